@@ -1,0 +1,33 @@
+# One non-recursive build. Each folder lists its own files in its Makefile.inc.
+
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir)/src/api
+AM_CFLAGS = -std=gnu99 $(MLC_WARNINGS)
+AM_CXXFLAGS = -std=c++20 $(MLC_WARNINGS)
+
+# For code that is loaded into other people's processes. It may use libstdc++'s headers but not its
+# library: preloading ours could displace the newer one that a program brings along.
+GUEST_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti -fno-threadsafe-statics \
+    -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt
+
+bin_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+check_PROGRAMS =
+check_LTLIBRARIES =
+check_DATA =
+CLEANFILES =
+EXTRA_DIST = LICENSE autogen.sh
+
+# The layers, lowest first. Each uses only those before it.
+include src/base/Makefile.inc
+include src/hook/Makefile.inc
+include src/cache/Makefile.inc
+include src/event/Makefile.inc
+include src/cuda/Makefile.inc
+include src/api/Makefile.inc
+include src/adapter/Makefile.inc
+include src/tools/Makefile.inc
+
+include test/Makefile.inc

@@ -1,0 +1,25 @@
+AC_PREREQ([2.69])
+AC_INIT([memlocus], [0.1.0])
+AC_CONFIG_SRCDIR([src/api/memlocus.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AC_CANONICAL_HOST
+
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AS
+AM_PROG_AR
+LT_INIT([pic-only])
+PKG_PROG_PKG_CONFIG
+AC_LANG([C++])
+
+MLC_COMPILER
+MLC_ZYDIS
+MLC_TEST_TOOLS
+
+AC_CONFIG_FILES([Makefile memlocus.pc:src/api/memlocus.pc.in])
+AC_OUTPUT

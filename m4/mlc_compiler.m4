@@ -1,0 +1,28 @@
+# MLC_COMPILER
+# Requires C++20 on 64-bit Linux, and sets MLC_WARNINGS.
+AC_DEFUN([MLC_COMPILER], [
+  AS_CASE([$host],
+    [x86_64-*linux*|aarch64-*linux*], [],
+    [AC_MSG_ERROR([memlocus runs on x86-64 and aarch64 Linux, not on $host])])
+  AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+
+  AC_MSG_CHECKING([whether $CXX supports C++20])
+  mlc_saved_flags=$CXXFLAGS
+  CXXFLAGS="-std=c++20 $CXXFLAGS"
+  AC_COMPILE_IFELSE(
+    [AC_LANG_SOURCE([[#include <span>
+                      constinit std::span<int> nothing;]])],
+    [AC_MSG_RESULT([yes])],
+    [AC_MSG_RESULT([no])
+     AC_MSG_ERROR([a C++20 compiler is needed: g++ 11, clang 14 or newer])])
+  CXXFLAGS=$mlc_saved_flags
+
+  AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+  MLC_WARNINGS="-Wall -Wextra -Wshadow -Wformat=2"
+  AC_COMPILE_IFELSE(
+    [AC_LANG_SOURCE([[static_assert(__clang__);]])],
+    [MLC_WARNINGS="$MLC_WARNINGS -Wthread-safety"],
+    [MLC_WARNINGS="$MLC_WARNINGS -Wno-missing-field-initializers"])
+  AS_IF([test "$enable_werror" = yes], [MLC_WARNINGS="$MLC_WARNINGS -Werror"])
+  AC_SUBST([MLC_WARNINGS])
+])

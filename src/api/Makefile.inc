@@ -1,0 +1,3 @@
+include_HEADERS = src/api/memlocus.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = memlocus.pc

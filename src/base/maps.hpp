@@ -1,0 +1,21 @@
+// Reads /proc/self/maps without allocating.
+#pragma once
+
+#include <string_view>
+
+#include "base/function_ref.hpp"
+#include "base/range.hpp"
+
+namespace mlc {
+
+struct Mapping {
+    Range range;
+    int protection = 0;  // PROT_* bits
+    bool shared = false;
+    std::string_view path;  // valid during the visit; empty for anonymous memory
+};
+
+// Visits the mappings in address order. False if the file could not be read to its end.
+[[nodiscard]] bool for_each_mapping(FunctionRef<void(const Mapping&)> visit);
+
+}  // namespace mlc

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <pthread.h>
+
+// Clang checks the locking rules from these annotations (-Wthread-safety).
+#ifdef __clang__
+#define MLC_ANALYSED(attribute) __attribute__((attribute))
+#else
+#define MLC_ANALYSED(attribute)
+#endif
+#define MLC_GUARDED_BY(mutex) MLC_ANALYSED(guarded_by(mutex))
+#define MLC_REQUIRES(mutex) MLC_ANALYSED(requires_capability(mutex))
+#define MLC_EXCLUDES(mutex) MLC_ANALYSED(locks_excluded(mutex))
+#define MLC_UNANALYSED MLC_ANALYSED(no_thread_safety_analysis)
+
+namespace mlc {
+
+// Constant-initialised and never destroyed, so it works in static constructors and destructors.
+class MLC_ANALYSED(capability("mutex")) Mutex {
+  public:
+    constexpr Mutex() = default;
+    Mutex(const Mutex&) = delete;
+    Mutex& operator=(const Mutex&) = delete;
+
+    void lock() MLC_ANALYSED(acquire_capability()) { pthread_mutex_lock(&mutex_); }
+    void unlock() MLC_ANALYSED(release_capability()) { pthread_mutex_unlock(&mutex_); }
+
+  private:
+    pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
+};
+
+class MLC_ANALYSED(scoped_lockable) Lock {
+  public:
+    explicit Lock(Mutex& mutex) MLC_ANALYSED(acquire_capability(mutex)) : mutex_(mutex) {
+        mutex_.lock();
+    }
+    ~Lock() MLC_ANALYSED(release_capability()) { mutex_.unlock(); }
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+
+  private:
+    Mutex& mutex_;
+};
+
+}  // namespace mlc

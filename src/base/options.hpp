@@ -1,0 +1,26 @@
+// The settings, read once from ucx.conf files and the environment.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "memlocus.h"
+
+namespace mlc {
+
+struct Options {
+    bool events = true;                        // UCX_MEM_EVENTS
+    unsigned hooks = MLC_HOOKS_BISTRO;         // UCX_MEM_CUDA_HOOK_MODE, as mlc_hooks_t bits
+    bool cache = true;                         // UCX_MEMTYPE_CACHE
+    bool far_jump = false;                     // UCX_MEM_BISTRO_FORCE_FAR_JUMP
+    mlc_log_level_t log_level = MLC_LOG_WARN;  // UCX_MEM_LOG_LEVEL
+    bool ucx_adapter = true;                   // MEMLOCUS_UCX
+};
+
+// The first call reads the settings, sets the log level and warns of bad values.
+const Options& options();
+
+// Row `index` of the option table, with the value in force; nothing past the last row.
+std::optional<mlc_setting_t> setting(std::size_t index);
+
+}  // namespace mlc

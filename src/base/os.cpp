@@ -1,0 +1,30 @@
+#include "base/os.hpp"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace mlc::os {
+
+std::size_t page_size() { return static_cast<std::size_t>(getpagesize()); }
+
+void* map(Address hint, std::size_t length, int protection, int flags) {
+    const long result = syscall(SYS_mmap, hint, length, long{protection},
+                                long{MAP_PRIVATE | MAP_ANONYMOUS | flags}, -1L, 0L);
+    return result == -1 ? nullptr : pointer_to(static_cast<Address>(result));
+}
+
+void unmap(Range range) { syscall(SYS_munmap, range.begin, range.length()); }
+
+bool protect(Range range, int protection) {
+    const Address begin = align_down(range.begin, page_size());
+    const Address end = align_up(range.end, page_size());
+    return syscall(SYS_mprotect, begin, end - begin, long{protection}) == 0;
+}
+
+KeepErrno::KeepErrno() : saved_(errno) {}
+KeepErrno::~KeepErrno() { errno = saved_; }
+
+}  // namespace mlc::os

@@ -1,0 +1,35 @@
+// The one boundary to the kernel's memory calls.
+//
+// These are raw system calls. UCX, Open MPI and sanitizers patch libc's versions, and run handlers
+// that take locks of their own; we call them while holding ours.
+#pragma once
+
+#include <cstddef>
+
+#include "base/range.hpp"
+
+namespace mlc::os {
+
+std::size_t page_size();
+
+// Maps private, zeroed memory, with `flags` added to mmap's. Null on failure, with errno set.
+void* map(Address hint, std::size_t length, int protection, int flags = 0);
+
+void unmap(Range range);
+
+// Acts on every page that `range` touches. False on failure, with errno set.
+[[nodiscard]] bool protect(Range range, int protection);
+
+// Leaves errno as the host program had it.
+class KeepErrno {
+  public:
+    KeepErrno();
+    ~KeepErrno();
+    KeepErrno(const KeepErrno&) = delete;
+    KeepErrno& operator=(const KeepErrno&) = delete;
+
+  private:
+    int saved_;
+};
+
+}  // namespace mlc::os

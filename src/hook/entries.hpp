@@ -1,0 +1,25 @@
+// Entry patching: sends every call of a function to a hook, however the caller found the function.
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <span>
+
+#include "base/text.hpp"
+
+namespace mlc::hook {
+
+struct EntryPatch {
+    const char* name;
+    void* entry;
+    void* hook;                // has the entry's signature
+    std::atomic<void*>* twin;  // set, before the hook can run, to what behaves as the entry did
+};
+
+enum class Jump { kNearest, kFar };
+
+// Patches every entry or none, and says why not. Other threads may be running the entries
+// meanwhile. Patches are never removed. One call at a time.
+[[nodiscard]] std::optional<Text> patch_entries(std::span<const EntryPatch> patches, Jump jump);
+
+}  // namespace mlc::hook

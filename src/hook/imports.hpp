@@ -1,0 +1,33 @@
+// Import-slot patching: sends the calls that loaded objects make through their GOT to a hook.
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <span>
+
+#include "base/text.hpp"
+
+namespace mlc::hook {
+
+struct ImportPatch {
+    const char* name;
+    void* hook;
+    // What the hook forwards to. While null, it is set to where the first slot found leads, or
+    // would lead once bound, before that slot is changed. Slots that lead elsewhere are left alone.
+    std::atomic<void*>* twin;
+    unsigned redirected = 0;  // output: slots that lead to the hook now, old ones included
+    unsigned left_alone = 0;  // output
+};
+
+// Both patch all the slots that they should or none, and say why not. Both may be called again, to
+// cover new objects and slots that a lazy binding overwrote. One call at a time.
+
+// In the one object that contains `address`.
+[[nodiscard]] std::optional<Text> patch_imports_of(const void* address,
+                                                   std::span<ImportPatch> patches);
+
+// In every loaded object but those that contain one of `except`.
+[[nodiscard]] std::optional<Text> patch_imports_everywhere(std::span<ImportPatch> patches,
+                                                           std::span<const void* const> except);
+
+}  // namespace mlc::hook

@@ -1,0 +1,20 @@
+# `make check` builds the test programs and hands them to test/run.
+
+TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/test $(GTEST_CFLAGS)
+TEST_LDFLAGS = -no-install -pthread
+TEST_LDADD = test/support/libsupport.la $(GTEST_LIBS)
+
+include test/sim/Makefile.inc
+
+if HAVE_GTEST
+check_LTLIBRARIES += test/support/libsupport.la
+test_support_libsupport_la_SOURCES = test/support/main.cpp
+test_support_libsupport_la_CPPFLAGS = $(TEST_CPPFLAGS)
+test_support_libsupport_la_LDFLAGS = -static
+
+include test/base/Makefile.inc
+include test/hook/Makefile.inc
+include test/cache/Makefile.inc
+include test/api/Makefile.inc
+include test/adapter/Makefile.inc
+endif
