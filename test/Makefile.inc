@@ -1,8 +1,8 @@
 # `make check` builds the test programs and hands them to test/run.
 
 TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/test $(GTEST_CFLAGS)
-TEST_LDFLAGS = -no-install -pthread
-TEST_LDADD = test/support/libsupport.la $(GTEST_LIBS)
+TEST_LINK_FLAGS = -no-install -pthread
+TEST_LIBS = test/support/libsupport.la $(GTEST_LIBS)
 
 include test/sim/Makefile.inc
 
