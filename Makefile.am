@@ -31,3 +31,4 @@ include src/adapter/Makefile.inc
 include src/tools/Makefile.inc
 
 include test/Makefile.inc
+include contrib/Makefile.inc

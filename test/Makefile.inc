@@ -18,3 +18,18 @@ include test/cache/Makefile.inc
 include test/api/Makefile.inc
 include test/adapter/Makefile.inc
 endif
+
+EXTRA_DIST += test/run test/suites test/support/suite.sh test/support/tap.awk
+
+.PHONY: test-programs
+test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_DATA)
+
+check-local: test-programs
+if HAVE_GTEST
+	$(srcdir)/test/run --build .
+else
+	@echo "The tests need GoogleTest (libgtest-dev): install it and run configure again." >&2; exit 1
+endif
+
+clean-local:
+	rm -rf test/logs

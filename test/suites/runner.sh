@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# test/run itself: a runner that overlooks a failure would hide every other suite's.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+not_on_gpu
+
+# judged SUMMARY BODY [OPTION...]: a suite with that body ends with that line.
+judged() {
+    local output status=0
+    printf '. %q\n%s\n' "$source_dir/test/support/suite.sh" "$2" >sample.sh
+    output=$("$source_dir/test/run" --build . "${@:3}" ./sample.sh) || status=$?
+    expect_equal "${output##*$'\n'}" "$1"
+    if [[ $1 == *" 0 failed"* ]]; then expect_equal $status 0; else expect_equal $status 1; fi
+}
+
+export CI=false
+check "results of several programs add up" judged "3 passed, 0 failed" \
+    'check a true; gtest b /bin/sh -c "echo 1..2; echo ok 1 - c; echo ok 2 - d"'
+check "any line of a check can fail it" judged "0 passed, 1 failed" \
+    'f() { false; true; }; check a f'
+check "a check's output is not taken for TAP" judged "1 passed, 0 failed" 'check a echo not ok'
+check "a short plan fails" judged "1 passed, 1 failed" 'echo 1..2; echo ok'
+check "a silent suite fails" judged "0 passed, 1 failed" ''
+check "a suite's exit status counts" judged "1 passed, 1 failed" 'check a true; exit 3'
+check "a crash after the last test fails" judged "1 passed, 1 failed" \
+    'gtest a /bin/sh -c "echo 1..1; echo ok 1 - b; kill -SEGV \$\$"'
+check "a program with no tests fails" judged "0 passed, 1 failed" 'gtest a /bin/echo 1..0'
+check "a hang fails" judged "0 passed, 1 failed" 'sleep 60' --time-limit 1
+check "skips are counted apart" judged "0 passed, 0 failed, 1 skipped" 'skip a "no reason"'
+export CI=true
+check "in CI only the lack of a GPU excuses a skip" judged "0 passed, 1 failed, 1 skipped" \
+    'skip a "no reason"; skip b "needs a GPU"'
+export UCX_MEM_EVENTS=no MEMLOCUS_UCX=no
+check "the user's settings do not reach a suite" judged "2 passed, 0 failed" \
+    'check a expect_status 1 printenv UCX_MEM_EVENTS; check b expect_status 1 printenv MEMLOCUS_UCX'
