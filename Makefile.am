@@ -18,7 +18,7 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 check_DATA =
 CLEANFILES =
-EXTRA_DIST = LICENSE autogen.sh
+EXTRA_DIST = LICENSE autogen.sh docs
 
 # The layers, lowest first. Each uses only those before it.
 include src/base/Makefile.inc

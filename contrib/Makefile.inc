@@ -1,0 +1,1 @@
+EXTRA_DIST += contrib/pack-gpu-tests

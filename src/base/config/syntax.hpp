@@ -1,0 +1,25 @@
+// The syntax of ucx.conf: a pure function over bytes, which knows no option by name.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "base/function_ref.hpp"
+
+namespace mlc::config {
+
+inline constexpr std::size_t kLongestLine = 4096;
+
+struct Line {
+    enum class Kind { kSection, kAssignment, kMalformed, kTooLong };
+
+    Kind kind;
+    unsigned number;         // from 1
+    std::string_view name;   // of a faulty line, its first word
+    std::string_view value;  // trimmed, with its quotes; of a faulty line, all of it
+};
+
+// Visits each line that is neither blank nor a comment.
+void for_each_line(std::string_view text, FunctionRef<void(const Line&)> visit);
+
+}  // namespace mlc::config
