@@ -1,0 +1,1 @@
+include src/tools/check/Makefile.inc
