@@ -1,6 +1,7 @@
 // Reads /proc/self/maps without allocating.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "base/function_ref.hpp"
@@ -14,6 +15,9 @@ struct Mapping {
     bool shared = false;
     std::string_view path;  // valid during the visit; empty for anonymous memory
 };
+
+// One line of the file, without its newline. Nothing if it is malformed.
+std::optional<Mapping> parse_mapping(std::string_view line);
 
 // Visits the mappings in address order. False if the file could not be read to its end.
 [[nodiscard]] bool for_each_mapping(FunctionRef<void(const Mapping&)> visit);

@@ -1,0 +1,54 @@
+// Reads the dynamic sections of loaded objects.
+#pragma once
+
+#include <elf.h>
+
+#include <span>
+
+#include "base/function_ref.hpp"
+#include "base/range.hpp"
+
+namespace mlc::hook {
+
+// A slot of the global offset table, through which an object reaches a symbol.
+struct Import {
+    const char* name;
+    const Elf64_Sym* symbol;
+    void** slot;
+    bool may_be_lazy;
+};
+
+// Its tables may be read only during for_each_object's visit, or while it is pinned.
+class Object {
+  public:
+    Object(Address bias, std::span<const Elf64_Phdr> segments);
+
+    Address bias() const { return bias_; }
+    const Elf64_Dyn* dynamic_section() const { return dynamic_; }
+    bool contains(const void* address) const { return extent_.contains(address_of(address)); }
+
+    const char* soname() const;  // null if it has none
+    void for_each_import(FunctionRef<void(const Import&)> visit) const;
+
+    // For an entry of this object's symbol table.
+    bool is_versioned(const Elf64_Sym* symbol) const;
+    const char* version_of(const Elf64_Sym* symbol) const;  // null if it has none
+
+  private:
+    const Elf64_Dyn* find(Elf64_Sxword tag) const;
+    std::size_t number(Elf64_Sxword tag) const;  // 0 if absent
+    template <class Entry>
+    const Entry* table(Elf64_Sxword tag) const;  // null if absent
+    unsigned version_index(const Elf64_Sym* symbol) const;
+
+    Address bias_;
+    Range extent_ = {UINTPTR_MAX, 0};
+    const Elf64_Dyn* dynamic_ = nullptr;
+};
+
+// In the order of loading, so the main program, whose path is empty, comes first. The visit runs
+// under the loader's list lock: it may not call the loader, nor write to the object, which may be
+// only half relocated.
+void for_each_object(FunctionRef<void(const Object&, const char* path)> visit);
+
+}  // namespace mlc::hook

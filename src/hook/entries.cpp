@@ -1,0 +1,162 @@
+// Whatever can fail comes first and changes nothing that the program can see: choosing the sites,
+// building the stubs, making the pages writable. Only then are twins published and jumps stored.
+#include "hook/entries.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/maps.hpp"
+#include "base/os.hpp"
+#include "hook/cores.hpp"
+#include "hook/list.hpp"
+#include "hook/machine.hpp"
+#include "hook/pages.hpp"
+#include "hook/stub_space.hpp"
+#include "hook/threads.hpp"
+
+namespace mlc::hook {
+namespace {
+
+// How much of a function is searched for branches back into its prologue.
+constexpr std::size_t kLongestSearch = 16384;
+
+struct Plan {
+    const EntryPatch* patch = nullptr;
+    Range code;          // from the entry to the end of executable memory
+    machine::Site site;  // stores nothing if an earlier plan has the same entry
+    decltype(machine::Stub::jump) jump{};
+    Address twin = 0;
+
+    Range stored() const { return Range::at(code.begin + site.offset, site.stored); }
+    // The bytes that must stay as they are for the patch to work.
+    Range claim() const { return Range::at(code.begin, std::max(site.offset + site.length, 1UL)); }
+};
+
+bool find_code(const List<Plan>& plans) {
+    constexpr int kCode = PROT_READ | PROT_EXEC;
+    return for_each_mapping([&](const Mapping& mapping) {
+        if ((mapping.protection & kCode) != kCode) return;
+        for (Plan& plan : plans) {
+            if (mapping.range.contains(plan.code.end)) plan.code.end = mapping.range.end;
+        }
+    });
+}
+
+machine::Function function_in(Range code) {
+    const auto* const entry = static_cast<const std::uint8_t*>(pointer_to(code.begin));
+    Dl_info info{};
+    void* symbol = nullptr;
+    const bool named =
+        dladdr1(entry, &info, &symbol, RTLD_DL_SYMENT) != 0 && info.dli_saddr == entry;
+    return {code.begin,
+            {entry, std::min(code.length(), kLongestSearch)},
+            named ? static_cast<const Elf64_Sym*>(symbol)->st_size : 0};
+}
+
+// The first bytes go into the reason: they are what a report of a new prologue needs.
+Text refusal(const char* name, const char* why, machine::Bytes code) {
+    constexpr std::size_t kShown = 20;
+    char shown[3 * kShown + 1] = {};
+    for (std::size_t index = 0; index < std::min(code.size(), kShown); ++index) {
+        std::snprintf(shown + 3 * index, 4, " %02x", code[index]);
+    }
+    return Text::format("%s: %s; it begins%s", name, why, shown);
+}
+
+class Installation {
+  public:
+    explicit Installation(Jump jump) : jump_(jump) {}
+
+    std::optional<Text> prepare(std::span<const EntryPatch> patches) {
+        for (const EntryPatch& patch : patches) {
+            plans_.add(
+                {.patch = &patch, .code = Range::at(address_of(patch.entry), 0), .site = {}});
+        }
+        if (!plans_.complete()) return Text::format("out of memory");
+        if (!find_code(plans_)) return Text::format("/proc/self/maps cannot be read");
+
+        for (Plan& plan : plans_) {
+            if (std::optional<Text> why_not = complete(plan)) return why_not;
+        }
+        if (!stubs_.seal()) return Text::format("the stubs cannot be made executable: %m");
+        return pages_.open();
+    }
+
+    void commit() {
+        stubs_.keep();
+        // One hook may call another's twin, so all are set before the first can run.
+        for (const Plan& plan : plans_) plan.patch->twin->store(pointer_to(plan.twin));
+        for (const Plan& plan : plans_) {
+            if (plan.site.stored == 0) continue;
+            machine::store_jump(plan.stored().begin, {plan.jump.data(), plan.site.stored});
+        }
+        if (!only_thread_) synchronise_cores();
+    }
+
+  private:
+    std::optional<Text> complete(Plan& plan) {
+        const char* const name = plan.patch->name;
+        if (plan.code.empty()) return Text::format("%s: not in readable, executable memory", name);
+
+        const Plan* const first = std::find_if(
+            plans_.begin(), &plan, [&](const Plan& other) { return other.code == plan.code; });
+        if (first != &plan) {
+            plan.twin = first->twin;
+            return std::nullopt;
+        }
+
+        const machine::Function function = function_in(plan.code);
+        const char* why_not = "its prologue has no place where a jump is safe";
+        const bool placed =
+            machine::offer_sites(function, only_thread_, [&](const machine::Site& site) {
+                plan.site = site;
+                why_not = place(plan, function);
+                return why_not == nullptr;
+            });
+        if (!placed) return refusal(name, why_not, function.code);
+        pages_.add(plan.stored());
+        return std::nullopt;
+    }
+
+    // Builds the stub for the plan's site, or says why not.
+    const char* place(Plan& plan, const machine::Function& function) {
+        const auto collides = [&](const Plan& other) {
+            return other.code.begin != plan.code.begin && other.claim().overlaps(plan.claim());
+        };
+        if (std::any_of(plans_.begin(), plans_.end(), collides))
+            return "it runs into another entry";
+
+        const std::optional<Address> address = stubs_.allocate(plan.site.reach, function.entry);
+        if (!address) return "no memory is free within reach of a safe jump";
+        const std::optional<machine::Stub> stub =
+            machine::build_stub(function, plan.site, *address, address_of(plan.patch->hook), jump_);
+        if (!stub) return "its prologue cannot be moved";
+
+        std::memcpy(pointer_to(*address), stub->code.data(), stub->code.size());
+        plan.jump = stub->jump;
+        plan.twin = *address + stub->twin_offset;
+        return nullptr;
+    }
+
+    const Jump jump_;
+    const bool only_thread_ = is_only_thread();
+    List<Plan> plans_;
+    StubSpace stubs_;
+    WritablePages pages_;
+};
+
+}  // namespace
+
+std::optional<Text> patch_entries(std::span<const EntryPatch> patches, Jump jump) {
+    const os::KeepErrno keep_errno;
+    Installation installation(jump);
+    std::optional<Text> why_not = installation.prepare(patches);
+    if (!why_not) installation.commit();
+    return why_not;
+}
+
+}  // namespace mlc::hook

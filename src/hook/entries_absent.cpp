@@ -1,0 +1,10 @@
+// Stands in for entries.cpp in a build that cannot decode this machine's instructions.
+#include "hook/entries.hpp"
+
+namespace mlc::hook {
+
+std::optional<Text> patch_entries(std::span<const EntryPatch> /*patches*/, Jump /*jump*/) {
+    return Text::format("this build has no entry patches: they need x86-64 and Zydis");
+}
+
+}  // namespace mlc::hook

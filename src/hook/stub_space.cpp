@@ -1,0 +1,100 @@
+#include "hook/stub_space.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "base/maps.hpp"
+#include "base/os.hpp"
+#include "hook/machine.hpp"
+
+namespace mlc::hook {
+namespace {
+
+// Clear of null pointers with an offset, and below the end of the smallest usual address space.
+constexpr Range kUsable = {Address{1} << 20, (Address{1} << 47) - (Address{1} << 20)};
+
+// Left free above the heap and below the main stack.
+constexpr std::size_t kRoomToGrow = std::size_t{1} << 30;
+
+// Another thread may take a gap between our seeing it and mapping it.
+constexpr int kAttempts = 16;
+
+constexpr std::size_t kBlockSize = 64 * machine::kStubSize;
+
+std::size_t distance(Address one, Address other) {
+    return std::max(one, other) - std::min(one, other);
+}
+
+// The unmapped pages closest to `near` that hold a stub beginning within `reach`.
+std::optional<Range> find_gap(Range reach, Address near) {
+    const std::size_t page = os::page_size();
+    const Range wanted = {align_down(reach.begin, page),
+                          align_up(reach.end - 1 + machine::kStubSize, page)};
+    std::optional<Range> best;
+    const auto consider = [&](Range gap) {
+        gap = gap.clipped_to(kUsable).clipped_to(wanted);
+        if (gap.empty()) return;
+        const std::size_t length = std::min(gap.length(), align_up(kBlockSize, page));
+        const Range block = Range::at(gap.end <= near ? gap.end - length : gap.begin, length);
+        const Address first = std::max(block.begin, reach.begin);
+        if (first >= reach.end || first + machine::kStubSize > block.end) return;
+        if (!best || distance(block.begin, near) < distance(best->begin, near)) best = block;
+    };
+
+    Address free_from = 0;
+    const bool listed = for_each_mapping([&](const Mapping& mapping) {
+        Range taken = mapping.range;
+        if (mapping.path == "[stack]") taken.begin -= std::min(taken.begin, kRoomToGrow);
+        if (mapping.path == "[heap]") taken.end += kRoomToGrow;
+        consider({free_from, taken.begin});
+        free_from = std::max(free_from, taken.end);
+    });
+    consider({free_from, kUsable.end});
+    return listed ? best : std::nullopt;
+}
+
+bool map_exactly(Range range) {
+    void* const mapped =
+        os::map(range.begin, range.length(), PROT_READ | PROT_WRITE, MAP_FIXED_NOREPLACE);
+    if (address_of(mapped) == range.begin) return true;
+    // Kernels before 4.17 take the address for a hint.
+    if (mapped != nullptr) os::unmap(Range::at(address_of(mapped), range.length()));
+    return false;
+}
+
+}  // namespace
+
+StubSpace::~StubSpace() {
+    for (const Block& block : blocks_) os::unmap(block.range);
+}
+
+std::optional<Address> StubSpace::Block::take(Range reach) {
+    const Address stub = std::max(unused, reach.begin);
+    if (stub >= reach.end || stub + machine::kStubSize > range.end) return std::nullopt;
+    unused = stub + machine::kStubSize;
+    return stub;
+}
+
+std::optional<Address> StubSpace::allocate(Range reach, Address near) {
+    if (reach.empty()) return std::nullopt;
+    for (Block& block : blocks_) {
+        if (const std::optional<Address> stub = block.take(reach)) return stub;
+    }
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+        const std::optional<Range> gap = find_gap(reach, near);
+        if (!gap) break;
+        if (!map_exactly(*gap)) continue;
+        if (blocks_.add({*gap, gap->begin})) return blocks_[blocks_.size() - 1].take(reach);
+        os::unmap(*gap);
+    }
+    return std::nullopt;
+}
+
+bool StubSpace::seal() {
+    return std::all_of(blocks_.begin(), blocks_.end(), [](const Block& block) {
+        return os::protect(block.range, PROT_READ | PROT_EXEC);
+    });
+}
+
+}  // namespace mlc::hook
