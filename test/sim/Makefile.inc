@@ -1,0 +1,60 @@
+# The simulated CUDA libraries. A program runs on them with test/sim/.libs in LD_LIBRARY_PATH.
+
+# libtool builds a shared library only if it is told a place to install it; nothing goes there.
+SIM_LINK_FLAGS = -shared -rpath $(abs_builddir)/test/sim/.libs -pthread -Wl,-Bsymbolic
+
+SIM_TARGETS = test/sim/libcuda.la test/sim/libnvidia-ml.la
+check_LTLIBRARIES += $(SIM_TARGETS)
+
+.PHONY: sim
+sim: $(SIM_TARGETS)
+
+test_sim_libcuda_la_SOURCES = \
+    test/sim/control.h \
+    test/sim/driver/allocation.cpp \
+    test/sim/driver/allocation.hpp \
+    test/sim/driver/api.hpp \
+    test/sim/driver/capture.cpp \
+    test/sim/driver/context.cpp \
+    test/sim/driver/context.hpp \
+    test/sim/driver/copy.cpp \
+    test/sim/driver/core.cpp \
+    test/sim/driver/core.hpp \
+    test/sim/driver/device.cpp \
+    test/sim/driver/entries.S \
+    test/sim/driver/entries.cpp \
+    test/sim/driver/entries.def \
+    test/sim/driver/errors.cpp \
+    test/sim/driver/file.cpp \
+    test/sim/driver/file.hpp \
+    test/sim/driver/gate.cpp \
+    test/sim/driver/gate.hpp \
+    test/sim/driver/graph.cpp \
+    test/sim/driver/graph.hpp \
+    test/sim/driver/heap.cpp \
+    test/sim/driver/heap.hpp \
+    test/sim/driver/interop.cpp \
+    test/sim/driver/interop.hpp \
+    test/sim/driver/memory.cpp \
+    test/sim/driver/module.cpp \
+    test/sim/driver/module.hpp \
+    test/sim/driver/pointer.cpp \
+    test/sim/driver/pool.cpp \
+    test/sim/driver/pool.hpp \
+    test/sim/driver/queue.cpp \
+    test/sim/driver/sharing.cpp \
+    test/sim/driver/space.cpp \
+    test/sim/driver/space.hpp \
+    test/sim/driver/stream.cpp \
+    test/sim/driver/stream.hpp \
+    test/sim/driver/types.hpp \
+    test/sim/driver/vmm.cpp \
+    test/sim/driver/vmm.hpp
+test_sim_libcuda_la_CXXFLAGS = $(AM_CXXFLAGS) -fvisibility=hidden -fno-exceptions
+test_sim_libcuda_la_LDFLAGS = $(SIM_LINK_FLAGS) -version-number 1 -Wl,-z,lazy \
+    -Wl,--version-script=$(srcdir)/test/sim/driver/exports.map
+test_sim_libcuda_la_LIBADD = -ldl
+EXTRA_DIST += test/sim/driver/exports.map
+
+test_sim_libnvidia_ml_la_SOURCES = test/sim/nvml.c
+test_sim_libnvidia_ml_la_LDFLAGS = $(SIM_LINK_FLAGS) -version-number 1

@@ -1,0 +1,57 @@
+/* What a test can ask of the simulated driver and cannot ask of a real one.
+ *
+ * Reach these through MLC_SIM_FIND, which gives NULL on a real driver. They are not driver calls:
+ * none is counted, and none can be hooked. An `entry` is an exported name ("cuMemAlloc_v2"), or
+ * NULL for any. An unknown name aborts, so that a misspelt test cannot pass.
+ *
+ * The environment, read at the first call:
+ *   MLC_SIM_VERSION         the driver's version, such as 12020; 13000 if unset
+ *   CUDA_VISIBLE_DEVICES    empty or -1: cuInit finds no device */
+#ifndef MLC_SIM_CONTROL_H
+#define MLC_SIM_CONTROL_H
+
+#include <dlfcn.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* `library` is what dlopen gave for libcuda.so.1, or RTLD_DEFAULT in a program linked with it. */
+#define MLC_SIM_FIND(library, control) ((__typeof__(&(control)))dlsym((library), #control))
+
+/* How many calls the entry has had, and how many of them returned an error. */
+uint64_t mlc_sim_calls(const char* entry);
+uint64_t mlc_sim_errors(const char* entry);
+
+/* The nth call from now (1 is the next) returns `error` and has no effect. 0 disarms. */
+void mlc_sim_fail(const char* entry, unsigned nth, int error);
+
+/* Each runs its callback once, on the thread that next calls the entry: before the call takes
+ * effect, while it holds the driver's lock, or after it has taken effect. Calling the driver with
+ * its lock held aborts, where a real one would hang. A null callback disarms. */
+typedef void (*mlc_sim_callback_t)(void* argument);
+void mlc_sim_before(const char* entry, mlc_sim_callback_t callback, void* argument);
+void mlc_sim_while_locked(const char* entry, mlc_sim_callback_t callback, void* argument);
+void mlc_sim_after(const char* entry, mlc_sim_callback_t callback, void* argument);
+
+/* The next `count` reservations are made by raw system call, unseen by the driver's imports. A new
+ * context makes one, as do a new pool and an allocation of more than 32 MiB. */
+void mlc_sim_hide_reservations(unsigned count);
+
+/* Sets the size of a device's memory, which starts at 80 GiB. */
+void mlc_sim_set_capacity(int device, size_t bytes);
+
+/* The address that a kernel in the current context would see for a variable of a loaded module or
+ * library, or NULL. */
+void* mlc_sim_variable_address(const char* name);
+
+/* A CUgraphicsResource of the current context, as if a graphics buffer had been registered. */
+void* mlc_sim_graphics_resource(size_t size);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,91 @@
+// Stream capture, and the calls that it forbids.
+
+#include "api.hpp"
+#include "graph.hpp"
+
+namespace mlc::sim {
+namespace {
+
+enum Mode { kGlobal, kThreadLocal, kRelaxed };
+enum Status { kNone, kActive, kInvalidated };
+
+constinit thread_local int thread_mode = kGlobal;
+
+struct Underway {
+    std::weak_ptr<Stream> stream;
+    int mode;
+    const void* thread;
+};
+std::vector<Underway>& underway() { return immortal<std::vector<Underway>>(); }
+
+template <class Forbids>
+Result spoil_captures(Result error, Forbids forbids) {
+    Result result = kSuccess;
+    for (const Underway& capture : underway()) {
+        const auto stream = capture.stream.lock();
+        if (!stream || !forbids(capture, *stream)) continue;
+        stream->capture->invalidated = true;
+        result = error;
+    }
+    return result;
+}
+
+}  // namespace
+
+Result check_not_capturing(Stream& stream) {
+    if (!stream.capturing()) return check_no_implicit_capture(stream);
+    stream.capture->invalidated = true;
+    return kCaptureUnsupported;
+}
+
+Result check_no_strict_capture() {
+    return spoil_captures(kCaptureUnsupported, [](const Underway& capture, const Stream&) {
+        if (thread_mode == kRelaxed || capture.mode == kRelaxed) return false;
+        return capture.thread == &thread_mode ||
+               (thread_mode == kGlobal && capture.mode == kGlobal);
+    });
+}
+
+Result check_no_implicit_capture(const Stream& stream) {
+    return spoil_captures(kCaptureImplicit, [&](const Underway&, const Stream& other) {
+        return stream.legacy && other.context == stream.context &&
+               !(other.flags & kStreamNonBlocking);
+    });
+}
+
+Result capture_begin(Stream& stream) { return capture_begin_v2(stream, kGlobal); }
+
+Result capture_begin_v2(Stream& stream, int mode) {
+    if (mode < kGlobal || mode > kRelaxed) return kInvalidValue;
+    if (stream.legacy) return kCaptureUnsupported;
+    if (stream.capturing()) return kIllegalState;
+    stream.capture = std::make_shared<Capture>(Capture{std::make_shared<Graph>(), &stream});
+    underway().push_back({stream.weak_from_this(), mode, &thread_mode});
+    return kSuccess;
+}
+
+Result capture_end(Stream& stream, Handle& handle) {
+    if (!stream.capturing() || stream.capture->origin != &stream) return kIllegalState;
+    std::erase_if(underway(), [&](const Underway& capture) {
+        return capture.stream.expired() || capture.stream.lock().get() == &stream;
+    });
+    Capture& capture = *stream.capture;
+    capture.ended = true;
+    auto graph = std::move(capture.graph);
+    handle = capture.invalidated ? nullptr : table<Graph>().add(std::move(graph));
+    return handle ? kSuccess : kCaptureInvalidated;
+}
+
+Result capture_status(Stream& stream, int& status) {
+    status = kNone;
+    if (stream.capturing()) status = stream.capture->invalidated ? kInvalidated : kActive;
+    return kSuccess;
+}
+
+Result capture_exchange_mode(int& mode) {
+    if (mode < kGlobal || mode > kRelaxed) return kInvalidValue;
+    std::swap(mode, thread_mode);
+    return kSuccess;
+}
+
+}  // namespace mlc::sim

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "stream.hpp"
+
+namespace mlc::sim {
+
+// One of the three members is set.
+struct Node {
+    Work work = nullptr;
+    std::shared_ptr<Piece> allocated = nullptr;
+    Address freed = 0;
+};
+
+// Nodes run in the order of their adding, which satisfies any dependencies they can have.
+struct Graph : Object {
+    std::vector<Node> nodes;
+};
+
+struct GraphExecutable : Object {
+    std::vector<Node> nodes;
+    bool frees_on_launch = false;
+};
+
+Result capture_node(Stream& stream, Node node);
+Result capture_allocation(Stream& stream, size_t size, Address& address);
+Result capture_free(Stream& stream, Address address);
+
+}  // namespace mlc::sim

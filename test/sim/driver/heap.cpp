@@ -1,0 +1,94 @@
+#include "heap.hpp"
+
+namespace mlc::sim {
+
+DeviceUsage& usage_of(Device device) {
+    static constinit DeviceUsage usage[kDeviceCount];
+    return usage[device];
+}
+
+Block::~Block() {
+    if (cpu_mapped) close_to_cpu(range);
+    if (!space) return;
+    if (file == device_file()) {
+        usage_of(device).used -= range.length();
+        if (written) file->discard(file_offset, range.length());
+    }
+    space->give(range);
+}
+
+std::shared_ptr<Block> mirror(const std::shared_ptr<Space>& space, Device device,
+                              std::shared_ptr<File> file, Range part) {
+    const size_t size = align_up(part.length(), kBlockSize);
+    const Address address = file && size ? space->take(size) : 0;
+    if (!address) return nullptr;
+    auto block = std::make_shared<Block>(Range::at(address, size), Memory::kDevice, device, space);
+    block->file = std::move(file);
+    block->file_offset = part.begin;
+    return block;
+}
+
+Piece::~Piece() {
+    if (heap) heap->take_back(*this);
+}
+
+std::shared_ptr<Piece> Heap::cut(size_t size) {
+    if (size > kLargestRequest) return nullptr;
+    const size_t padded = align_up(size, shape_.spacing);
+    Address address = free_.take(padded);
+    if (!address) address = grow(padded);
+    if (!address) return nullptr;
+    const auto& block = std::prev(blocks_.upper_bound(address))->second;
+    ++block->pieces;
+    used_ += size;
+    return std::make_shared<Piece>(Range::at(address, size), block, shared_from_this());
+}
+
+// Adds a block, whose first `size` bytes are the caller's.
+Address Heap::grow(size_t size) {
+    const size_t length = align_up(size, shape_.block_size);
+    if (memory_ == Memory::kDevice && length > usage_of(device_).available()) return 0;
+    const Address address = space_->take(length);
+    if (!address) return 0;
+
+    auto block = std::make_shared<Block>(Range::at(address, length), memory_, device_, space_);
+    if (memory_ == Memory::kDevice) {
+        usage_of(device_).used += length;
+        block->file = device_file();
+        block->file_offset = address;
+    } else {
+        block->cpu_mapped = true;
+        if (!open_to_cpu(block->range)) return 0;
+    }
+    // A large allocation has its block to itself, so that freeing it ends the mapping.
+    if (length == shape_.block_size || shape_.keeps_empty_blocks) {
+        free_.give({address + size, block->range.end}, {});
+    }
+    reserved_ += length;
+    blocks_.emplace(address, std::move(block));
+    return address;
+}
+
+void Heap::take_back(const Piece& piece) {
+    Block& block = *piece.block;
+    used_ -= piece.range.length();
+    if (block.range.length() == shape_.block_size || shape_.keeps_empty_blocks) {
+        free_.give({piece.range.begin, align_up(piece.range.end, shape_.spacing)}, block.range);
+    }
+    if (--block.pieces == 0 && !shape_.keeps_empty_blocks) drop(block.range);
+}
+
+void Heap::trim_to(size_t bytes) {
+    for (auto next = blocks_.begin(); next != blocks_.end() && reserved_ > bytes;) {
+        const Block& block = *(next++)->second;
+        if (block.pieces == 0) drop(block.range);
+    }
+}
+
+void Heap::drop(Range block) {
+    free_.remove(block);
+    reserved_ -= block.length();
+    blocks_.erase(block.begin);
+}
+
+}  // namespace mlc::sim

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "allocation.hpp"
+
+namespace mlc::sim {
+
+struct Pool : Object {
+    PoolProperties properties{};
+    std::shared_ptr<Space> space;
+    std::shared_ptr<Heap> heap;     // null in an imported pool
+    std::shared_ptr<File> foreign;  // the exporter's memory, in an imported pool
+    Access access;
+    bool is_default = false;
+    bool destroyed = false;  // it lasts until its allocations have gone
+    int reuse_policies[3] = {1, 1, 1};
+    uint64_t release_threshold = 0;
+    uint64_t reserved_high = 0;
+    uint64_t used_high = 0;
+};
+
+// A pool with its address space but no heap, or null.
+std::shared_ptr<Pool> make_pool(const PoolProperties& properties);
+
+// Brings each pool down to its release threshold, and ends those destroyed and empty.
+void shrink_pools();
+
+// Checks what pools and physical allocations both state about themselves.
+Result check_placement(Location location, unsigned handle_types, unsigned short usage);
+
+}  // namespace mlc::sim
