@@ -3,11 +3,12 @@
 # libtool builds a shared library only if it is told a place to install it; nothing goes there.
 SIM_LINK_FLAGS = -shared -rpath $(abs_builddir)/test/sim/.libs -pthread -Wl,-Bsymbolic
 
-SIM_TARGETS = test/sim/libcuda.la test/sim/libnvidia-ml.la
+SIM_TARGETS = test/sim/libcuda.la test/sim/libnvidia-ml.la \
+    test/sim/libcudart.la test/sim/libcudart_static.la test/sim/runtime/libcudart.la
 check_LTLIBRARIES += $(SIM_TARGETS)
 
 .PHONY: sim
-sim: $(SIM_TARGETS)
+sim: $(SIM_TARGETS) test/sim/.libs/libcudart.so.12
 
 test_sim_libcuda_la_SOURCES = \
     test/sim/control.h \
@@ -58,3 +59,28 @@ EXTRA_DIST += test/sim/driver/exports.map
 
 test_sim_libnvidia_ml_la_SOURCES = test/sim/nvml.c
 test_sim_libnvidia_ml_la_LDFLAGS = $(SIM_LINK_FLAGS) -version-number 1
+
+test_sim_libcudart_static_la_SOURCES = \
+    test/sim/cuda_runtime.h \
+    test/sim/cuda_runtime_types.h \
+    test/sim/runtime/device.cpp \
+    test/sim/runtime/memory.cpp \
+    test/sim/runtime/runtime.hpp \
+    test/sim/runtime/streams.cpp \
+    test/sim/runtime/variables.cpp
+test_sim_libcudart_static_la_CXXFLAGS = $(GUEST_CXXFLAGS)
+test_sim_libcudart_static_la_LIBADD = -ldl -lpthread
+
+# The shared runtimes are the same objects. Their symbols' version is their soname.
+test_sim_libcudart_la_SOURCES =
+test_sim_libcudart_la_LIBADD = test/sim/libcudart_static.la
+test_sim_libcudart_la_LDFLAGS = $(SIM_LINK_FLAGS) -Wl,--default-symver -version-number 13
+
+# For builds of UCX that were made with CUDA 12.
+test_sim_runtime_libcudart_la_SOURCES =
+test_sim_runtime_libcudart_la_LIBADD = test/sim/libcudart_static.la
+test_sim_runtime_libcudart_la_LDFLAGS = $(SIM_LINK_FLAGS) -Wl,--default-symver -version-number 12
+
+check_DATA += test/sim/.libs/libcudart.so.12
+test/sim/.libs/libcudart.so.12: test/sim/runtime/libcudart.la test/sim/libcudart.la
+	$(AM_V_GEN)cp -f test/sim/runtime/.libs/libcudart.so.12 $@
