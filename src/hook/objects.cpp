@@ -41,7 +41,7 @@ Open unwrapped_dlopen() {
 // none does. So a call from an anonymous page gets the loader's own answer for the program:
 // $ORIGIN, hardware subdirectories, the cache and files for other machines included. Where no page
 // may be made executable, the call is our own.
-[[gnu::no_sanitize("undefined")]] void* dlopen_from_nowhere(const char* soname, int mode) {
+__attribute__((no_sanitize("undefined"))) void* dlopen_from_nowhere(const char* soname, int mode) {
     const Open open = unwrapped_dlopen();
     char* const page = static_cast<char*>(os::map(0, os::page_size(), PROT_READ | PROT_WRITE));
     if (page == nullptr) return open(soname, mode);

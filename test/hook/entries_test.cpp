@@ -116,7 +116,7 @@ void expect_all_patchable(Jump jump) {
 template <std::size_t N>
 struct Hook {
     static inline std::atomic<void*> twin;
-    [[gnu::no_sanitize("undefined")]] static int run(int argument) {
+    __attribute__((no_sanitize("undefined"))) static int run(int argument) {
         return reinterpret_cast<int (*)(int)>(twin.load())(argument) + 1000;
     }
     static EntryPatch on(void* entry) {
@@ -124,7 +124,7 @@ struct Hook {
     }
 };
 
-[[gnu::no_sanitize("undefined")]] int call(void* entry, int argument = 1) {
+__attribute__((no_sanitize("undefined"))) int call(void* entry, int argument = 1) {
     return reinterpret_cast<int (*)(int)>(entry)(argument);
 }
 
@@ -134,7 +134,7 @@ TEST(Entries, FarJumpsBehaveTheSame) { expect_all_patchable(Jump::kFar); }
 
 TEST_IN_CHILD(Entries, ASingleThreadMayPatchWhatOthersCouldStandIn) {
     // Its only pun leads into the reserved margin.
-    void* const entry = load(probed(hex("99 b1 00 b2 00")), 0, 1 << 30);
+    void* const entry = load(probed(hex("f8 b1 00 b2 00")), 0, 1 << 30);
     if (is_only_thread()) in_child([&] { expect_patchable(entry); });
     const Bystander bystander;
     EXPECT_NE(patch(probe_patch(entry)), "");

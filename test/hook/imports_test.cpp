@@ -5,6 +5,10 @@
 
 #include "hook/support.hpp"
 
+// ThreadSanitizer cannot see the loader's locks, so it takes the memory they guard for unguarded.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __tsan_default_suppressions() { return "race:ld-linux\n"; }
+
 namespace mlc::hook {
 namespace {
 
