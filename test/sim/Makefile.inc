@@ -84,3 +84,11 @@ test_sim_runtime_libcudart_la_LDFLAGS = $(SIM_LINK_FLAGS) -Wl,--default-symver -
 check_DATA += test/sim/.libs/libcudart.so.12
 test/sim/.libs/libcudart.so.12: test/sim/runtime/libcudart.la test/sim/libcudart.la
 	$(AM_V_GEN)cp -f test/sim/runtime/.libs/libcudart.so.12 $@
+
+if HAVE_GTEST
+check_PROGRAMS += test/sim/sim_test
+test_sim_sim_test_SOURCES = test/sim/sim_test.cpp
+test_sim_sim_test_CPPFLAGS = $(TEST_CPPFLAGS)
+test_sim_sim_test_LDFLAGS = $(TEST_LINK_FLAGS)
+test_sim_sim_test_LDADD = test/sim/libcudart.la test/sim/libcuda.la $(TEST_LIBS)
+endif
