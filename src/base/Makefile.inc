@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += src/base/libbase.la
 src_base_libbase_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_base_libbase_la_SOURCES = \
+    src/base/arena.cpp src/base/arena.hpp \
     src/base/config/machine.cpp src/base/config/machine.hpp \
     src/base/config/section.cpp src/base/config/section.hpp \
     src/base/config/settings.cpp src/base/config/settings.hpp \
@@ -16,5 +17,7 @@ src_base_libbase_la_SOURCES = \
     src/base/options.cpp src/base/options.hpp \
     src/base/os.cpp src/base/os.hpp \
     src/base/range.hpp \
+    src/base/shared.hpp \
+    src/base/state_lock.cpp src/base/state_lock.hpp \
     src/base/strings.hpp \
     src/base/text.hpp

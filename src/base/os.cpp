@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include <ctime>
 
 namespace mlc::os {
 
@@ -24,7 +24,10 @@ bool protect(Range range, int protection) {
     return syscall(SYS_mprotect, begin, end - begin, long{protection}) == 0;
 }
 
-KeepErrno::KeepErrno() : saved_(errno) {}
-KeepErrno::~KeepErrno() { errno = saved_; }
+void pause() {
+    const KeepErrno keep_errno;
+    const timespec length{0, kPauseMicroseconds * 1000};
+    syscall(SYS_nanosleep, &length, nullptr);
+}
 
 }  // namespace mlc::os

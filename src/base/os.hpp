@@ -4,6 +4,7 @@
 // that take locks of their own; we call them while holding ours.
 #pragma once
 
+#include <cerrno>
 #include <cstddef>
 
 #include "base/range.hpp"
@@ -20,16 +21,20 @@ void unmap(Range range);
 // Acts on every page that `range` touches. False on failure, with errno set.
 [[nodiscard]] bool protect(Range range, int protection);
 
+// Gives up the processor for about kPauseMicroseconds. Not a cancellation point.
+constexpr long kPauseMicroseconds = 50;
+void pause();
+
 // Leaves errno as the host program had it.
 class KeepErrno {
   public:
-    KeepErrno();
-    ~KeepErrno();
+    KeepErrno() = default;
+    ~KeepErrno() { errno = saved_; }
     KeepErrno(const KeepErrno&) = delete;
     KeepErrno& operator=(const KeepErrno&) = delete;
 
   private:
-    int saved_;
+    int saved_ = errno;
 };
 
 }  // namespace mlc::os

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/range.hpp"
+#include "memlocus.h"
+
+namespace mlc::cache {
+
+// What is known of one allocation. The default is host memory.
+struct Allocation {
+    Range range;
+    std::uint64_t id = 0;
+    void* context = nullptr;
+    mlc_kind_t kind = MLC_KIND_HOST;
+    mlc_origin_t origin = MLC_ORIGIN_UNKNOWN;
+    int device = -1;
+    std::uint32_t capabilities = 0;
+
+    bool exists() const { return !range.empty(); }
+
+    mlc_info_t to_info() const {
+        mlc_info_t info{};
+        info.struct_size = sizeof info;
+        info.kind = kind;
+        info.device = device;
+        info.base = pointer_to(range.begin);
+        info.length = range.length();
+        info.id = id;
+        info.origin = origin;
+        info.capabilities = capabilities;
+        info.context = context;
+        return info;
+    }
+};
+
+}  // namespace mlc::cache

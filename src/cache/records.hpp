@@ -1,0 +1,107 @@
+// One record per allocation. Records never overlap.
+#pragma once
+
+#include "cache/address_map.hpp"
+#include "cache/allocation.hpp"
+
+namespace mlc::cache {
+
+// Only a live record answers lookups. Its entries carry its kind as their label; the others' carry
+// none, which sends a reader to the driver.
+enum class State : std::uint8_t {
+    kSketch,  // only its range is known; the driver is asked for the rest when someone needs it
+    kLive,
+    kSuspect,    // its addresses were unmapped, but no free was seen
+    kDying,      // a tombstone: its free has been announced, and is under way
+    kDead,       // found gone after the fact, which is being announced
+    kLingering,  // freed, but the driver will let go of it only at some later, unseen moment
+};
+
+class Record : public Extent {
+  public:
+    // For readers, within a Reading, and for the holder of the lock.
+    std::uint64_t id() const { return id_.load(); }
+    Allocation allocation() const {
+        const Traits traits = traits_.load();
+        return {range(),
+                id(),
+                context_.load(),
+                static_cast<mlc_kind_t>(traits.kind),
+                static_cast<mlc_origin_t>(traits.origin),
+                traits.device,
+                traits.capabilities};
+    }
+
+    State state() const MLC_REQUIRES(state_lock) { return state_; }
+    // No end of it has been announced.
+    bool is_standing() const MLC_REQUIRES(state_lock) {
+        return state_ == State::kSketch || state_ == State::kLive || state_ == State::kSuspect;
+    }
+
+    mlc_origin_t origin() const { return static_cast<mlc_origin_t>(traits_.load().origin); }
+    void set_origin(mlc_origin_t origin) MLC_REQUIRES(state_lock) {
+        Traits traits = traits_.load();
+        traits.origin = origin;
+        traits_.store(traits);
+    }
+
+    // The module, library or resource whose end is also this allocation's.
+    void* owner MLC_GUARDED_BY(state_lock);
+    // The subscriptions that have been told of it, one bit each.
+    std::uint64_t told MLC_GUARDED_BY(state_lock);
+    // While it is dying: which free made it so.
+    std::uint32_t ticket MLC_GUARDED_BY(state_lock);
+    // How often an import that the driver counts has been opened again.
+    std::uint16_t reopened MLC_GUARDED_BY(state_lock);
+
+  private:
+    friend class Records;
+
+    struct alignas(8) Traits {
+        std::uint8_t kind;
+        std::uint8_t origin;
+        std::int16_t device;
+        std::uint32_t capabilities;
+    };
+
+    State state_ MLC_GUARDED_BY(state_lock);
+    Shared<std::uint64_t> id_;
+    Shared<void*> context_;
+    Shared<Traits> traits_;
+};
+static_assert(sizeof(Record) == kCacheLine);
+
+class Records {
+  public:
+    // For readers, within a Reading, and for the holder of the lock.
+    const AddressMap& map() const { return map_; }
+    Record* at(Address address) const {
+        const Entry entry = kMappable.contains(address) ? map_.at(address) : Entry();
+        return entry.empty() ? nullptr : &entry.object<Record>();
+    }
+    Record* first_within(Range range) const {
+        const auto found = map_.first_value(range);
+        return found ? &found->entry.object<Record>() : nullptr;
+    }
+
+    // The range must be mappable and free of records. Null when memory runs out.
+    Record* insert(const Allocation& allocation, State state) MLC_REQUIRES(state_lock);
+    void set_state(Record& record, State state) MLC_REQUIRES(state_lock);
+    void erase(Record& record) MLC_REQUIRES(state_lock);
+
+    // Visits the records that overlap `range`, in order. The visitor may erase the one it is given.
+    template <class Visitor>
+    void for_each(Range range, const Visitor& visit) MLC_REQUIRES(state_lock) {
+        while (Record* record = first_within(range)) {
+            range.begin = record->range().end;
+            visit(*record);
+        }
+    }
+
+  private:
+    AddressMap map_;
+};
+
+extern constinit Records records;
+
+}  // namespace mlc::cache

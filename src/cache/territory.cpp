@@ -1,0 +1,7 @@
+#include "cache/territory.hpp"
+
+namespace mlc::cache {
+
+constinit Territory territory;
+
+}  // namespace mlc::cache
