@@ -1,0 +1,205 @@
+#include "event/subscriptions.hpp"
+
+#include <pthread.h>
+
+#include <array>
+#include <bit>
+#include <tuple>
+
+#include "base/os.hpp"
+
+namespace mlc::event {
+namespace {
+
+constexpr unsigned kSlots = MLC_MAX_SUBSCRIPTIONS;
+constexpr unsigned kEventTypes = 8;
+
+struct Subscription {
+    std::uint64_t serial = 0;  // 0: the slot is free
+    mlc_handler_t handler = nullptr;
+    void* arg = nullptr;
+    int priority = 0;
+    pthread_t replayer{};
+    Address being_replayed = 0;
+};
+
+// A handler call in progress. It lives on its thread's stack.
+struct Call {
+    std::uint64_t serial;
+    pthread_t thread = pthread_self();
+    bool waiting = false;  // its handler is itself inside unsubscribe
+    Call* next = nullptr;
+
+    bool is_ours() const { return pthread_equal(thread, pthread_self()) != 0; }
+};
+
+constinit std::array<Subscription, kSlots> slots MLC_GUARDED_BY(state_lock);
+constinit std::array<Members, kEventTypes> interested MLC_GUARDED_BY(state_lock){};
+constinit Members unfinished_replays MLC_GUARDED_BY(state_lock) = 0;
+constinit std::uint64_t newest_serial MLC_GUARDED_BY(state_lock) = 0;
+constinit Call* calls MLC_GUARDED_BY(state_lock) = nullptr;
+
+constexpr Members member(unsigned slot) { return Members{1} << slot; }
+constexpr unsigned lowest(Members members) { return std::countr_zero(members); }
+
+mlc_subscription_t handle_of(unsigned slot, std::uint64_t serial) {
+    return {serial * kSlots + slot};
+}
+
+template <class Predicate>
+void remove_calls(const Predicate& predicate) MLC_REQUIRES(state_lock) {
+    for (Call** link = &calls; *link != nullptr;) {
+        if (predicate(**link)) {
+            *link = (*link)->next;
+        } else {
+            link = &(*link)->next;
+        }
+    }
+}
+
+template <class Predicate>
+bool any_call(const Predicate& predicate) MLC_REQUIRES(state_lock) {
+    for (const Call* call = calls; call != nullptr; call = call->next) {
+        if (predicate(*call)) return true;
+    }
+    return false;
+}
+
+void mark_our_calls_waiting(bool waiting) MLC_REQUIRES(state_lock) {
+    for (Call* call = calls; call != nullptr; call = call->next) {
+        if (call->is_ours()) call->waiting = waiting;
+    }
+}
+
+// The member whose turn it is, or kSlots.
+unsigned first_in_line(Audience audience) MLC_REQUIRES(state_lock) {
+    unsigned first = kSlots;
+    for (Members rest = audience.members; rest != 0; rest &= rest - 1) {
+        const Subscription& candidate = slots[lowest(rest)];
+        if (candidate.serial == 0 || candidate.serial > audience.newest) continue;
+        if (first == kSlots || std::tie(candidate.priority, candidate.serial) <
+                                   std::tie(slots[first].priority, slots[first].serial)) {
+            first = lowest(rest);
+        }
+    }
+    return first;
+}
+
+bool would_overtake_replay(const Subscription& subscription, const Event& event) {
+    return event.type == MLC_EVENT_FREE && subscription.being_replayed == event.range.begin &&
+           pthread_equal(subscription.replayer, pthread_self()) == 0;
+}
+
+void end_subscription(unsigned slot) MLC_REQUIRES(state_lock) {
+    const std::uint64_t serial = slots[slot].serial;
+    slots[slot] = {};
+    for (Members& members : interested) members &= ~member(slot);
+    unfinished_replays &= ~member(slot);
+
+    // Two handlers that end each other must not wait for each other. A call that is waiting here
+    // has been entered, so passing it over still means that the handler is never called again.
+    const bool from_handler = inside_handler();
+    mark_our_calls_waiting(true);
+    while (any_call([&](const Call& call) {
+        return call.serial == serial && !(from_handler && call.waiting);
+    })) {
+        let_others_run();
+    }
+    mark_our_calls_waiting(false);
+}
+
+}  // namespace
+
+Audience audience_for(mlc_event_type_t type, Members except) {
+    return {interested[lowest(type)] & ~except, newest_serial};
+}
+
+Audience everyone() {
+    const Lock lock(state_lock);
+    return {~Members{0}, newest_serial};
+}
+
+Members replaying() { return unfinished_replays; }
+
+bool inside_handler() {
+    return any_call([](const Call& call) { return call.is_ours(); });
+}
+
+void raise(Audience audience, const Event& event) {
+    if (!audience) return;
+    const os::KeepErrno keep_errno;
+    const Lock lock(state_lock);
+    for (unsigned slot = 0; (slot = first_in_line(audience)) != kSlots;) {
+        const Subscription subscription = slots[slot];
+        if (would_overtake_replay(subscription, event)) {
+            let_others_run();
+            continue;
+        }
+        audience.members &= ~member(slot);
+        const mlc_event_t told{sizeof told,
+                               event.type,
+                               event.flags,
+                               pointer_to(event.range.begin),
+                               event.range.length(),
+                               event.info,
+                               handle_of(slot, subscription.serial)};
+        Call call{.serial = subscription.serial, .next = calls};
+        calls = &call;
+        state_lock.unlock();
+        subscription.handler(&told, subscription.arg);
+        state_lock.lock();
+        remove_calls([&](const Call& other) { return &other == &call; });
+    }
+}
+
+Newcomer::Newcomer(const mlc_subscription_attr_t& attr) {
+    unsigned slot = 0;
+    while (slot < kSlots && slots[slot].serial != 0) ++slot;
+    if (slot == kSlots) return;
+    slots[slot] = {++newest_serial, attr.handler, attr.arg, attr.priority, pthread_self()};
+    for (Members types = attr.events; types != 0; types &= types - 1) {
+        interested[lowest(types)] |= member(slot);
+    }
+    if ((attr.flags & MLC_SUBSCRIBE_REPLAY) != 0) unfinished_replays |= member(slot);
+    audience_ = {member(slot), newest_serial};
+}
+
+mlc_subscription_t Newcomer::handle() const {
+    return handle_of(lowest(audience_.members), audience_.newest);
+}
+
+bool Newcomer::still_wants(mlc_event_type_t type) const {
+    return first_in_line(audience_) != kSlots &&
+           (interested[lowest(type)] & audience_.members) != 0;
+}
+
+void Newcomer::hold_back_free(Address base) const {
+    if (const unsigned slot = first_in_line(audience_); slot != kSlots) {
+        slots[slot].being_replayed = base;
+    }
+}
+
+void Newcomer::finish_replay() const {
+    if (first_in_line(audience_) != kSlots) unfinished_replays &= ~audience_.members;
+}
+
+bool unsubscribe(mlc_subscription_t handle) {
+    const unsigned slot = handle.value % kSlots;
+    const std::uint64_t serial = handle.value / kSlots;
+    const Lock lock(state_lock);
+    if (serial == 0 || slots[slot].serial != serial) return false;
+    end_subscription(slot);
+    return true;
+}
+
+void unsubscribe(Audience audience) {
+    const Lock lock(state_lock);
+    for (unsigned slot = 0; (slot = first_in_line(audience)) != kSlots;) end_subscription(slot);
+}
+
+void forget_other_threads() {
+    remove_calls([](const Call& call) { return !call.is_ours(); });
+    for (Subscription& subscription : slots) subscription.being_replayed = 0;
+}
+
+}  // namespace mlc::event
