@@ -22,10 +22,12 @@ constexpr Result kNotInitialized = 3;
 constexpr Result kDeinitialized = 4;
 constexpr Result kStubLibrary = 34;
 constexpr Result kNoDevice = 100;
+constexpr Result kNotSupported = 801;
 
 enum class PointerAttribute : int {
     kContext = 1,
     kMemoryType = 2,
+    kHostPointer = 4,
     kBufferId = 7,
     kIsManaged = 8,
     kDeviceOrdinal = 9,
@@ -57,6 +59,18 @@ struct Extent {  // cudaExtent
 struct PitchedPointer {  // cudaPitchedPtr
     void* pointer;
     std::size_t pitch, width, height;
+};
+
+struct ExternalBuffer {  // the start of CUDA_EXTERNAL_MEMORY_BUFFER_DESC and of the runtime's twin
+    unsigned long long offset, size;
+};
+
+struct AllocationNode {  // CUDA_MEM_ALLOC_NODE_PARAMS, cudaMemAllocNodeParams
+    char pool_properties[88];
+    const void* access;
+    std::size_t access_count;
+    std::size_t size;
+    DevicePointer pointer;
 };
 
 }  // namespace mlc::cuda

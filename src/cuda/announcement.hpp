@@ -1,0 +1,56 @@
+// An allocation's event: prepared under the lock, with the change that it reports, and raised
+// after.
+#pragma once
+
+#include "cache/records.hpp"
+#include "event/subscriptions.hpp"
+
+namespace mlc::cuda {
+
+class Announcement {
+  public:
+    // To those who have not been told of it.
+    void prepare_alloc(cache::Record& record) MLC_REQUIRES(state_lock) {
+        prepare_alloc(record, event::audience_for(MLC_EVENT_ALLOC, record.told), 0);
+    }
+
+    void prepare_alloc(cache::Record& record, event::Audience audience, std::uint32_t flags)
+        MLC_REQUIRES(state_lock) {
+        record.told |= audience.members;
+        prepare(MLC_EVENT_ALLOC, record, audience, flags);
+    }
+
+    // A subscription whose replay has yet to reach the record hears of neither its start nor its
+    // end.
+    void prepare_free(cache::Record& record, std::uint32_t flags) MLC_REQUIRES(state_lock) {
+        const event::Members unaware =
+            event::replaying() & event::audience_for(MLC_EVENT_ALLOC, record.told).members;
+        record.told = 0;
+        prepare(MLC_EVENT_FREE, record, event::audience_for(MLC_EVENT_FREE, unaware), flags);
+    }
+
+    void raise() const MLC_EXCLUDES(state_lock) {
+        if (audience_) raise_to_audience();
+    }
+
+  private:
+    void prepare(mlc_event_type_t type, const cache::Record& record, event::Audience audience,
+                 std::uint32_t flags) {
+        audience_ = audience;
+        type_ = type;
+        flags_ = flags;
+        if (audience) allocation_ = record.allocation();
+    }
+
+    void raise_to_audience() const MLC_EXCLUDES(state_lock) {
+        const mlc_info_t info = allocation_.to_info();
+        event::raise(audience_, {type_, flags_, allocation_.range, &info});
+    }
+
+    event::Audience audience_;
+    mlc_event_type_t type_{};
+    std::uint32_t flags_ = 0;
+    cache::Allocation allocation_;
+};
+
+}  // namespace mlc::cuda

@@ -1,0 +1,13 @@
+// Finds the driver and chooses the mode. It happens once; until it has, the driver is asked.
+#pragma once
+
+namespace mlc::cuda {
+
+// For mlc_init. Later calls redirect the import slots of objects that have been loaded since.
+void attach();
+
+// For a lookup: notices a driver that has been loaded since the last look. If mlc_init found none,
+// the hooks go in now.
+void attach_if_driver_arrived();
+
+}  // namespace mlc::cuda

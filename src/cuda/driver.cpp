@@ -1,0 +1,70 @@
+#include "cuda/driver.hpp"
+
+#include <dlfcn.h>
+
+#include "base/os.hpp"
+#include "base/shared.hpp"
+#include "hook/objects.hpp"
+
+namespace mlc::cuda {
+namespace {
+
+constexpr const char* kSoname = "libcuda.so.1";
+
+constinit Driver calls;
+constinit Shared<void*> library;
+constinit Shared<std::uint64_t> loads_at_last_look;
+
+void* find_in(void* handle, const char* name) {
+    void* address = dlsym(handle, name);
+    if (address == nullptr) dlerror();  // the error is ours; do not leave it for the program
+    return address;
+}
+
+// Threads that race through here store the same values.
+const Driver* bind(void* handle) {
+    if (handle == nullptr) return nullptr;
+#define MLC_BIND(name, member, ...) calls.member.bind(find_in(handle, #name));
+    MLC_DRIVER_CALLS(MLC_BIND)
+#undef MLC_BIND
+    library.store(handle);
+    return &calls;
+}
+
+}  // namespace
+
+void* Driver::find(const char* name) const { return find_in(library.load(), name); }
+
+const char* Driver::path() const {
+    Dl_info object{};
+    return dladdr(pointer_attributes.address(), &object) != 0 ? object.dli_fname : kSoname;
+}
+
+int Driver::version() const {
+    int version = 0;
+    return get_version(&version) == kSuccess ? version : 0;
+}
+
+bool Driver::is_stub() const {
+    int version = 0;
+    return get_version(&version) == kStubLibrary;
+}
+
+const Driver* driver() { return library.load() != nullptr ? &calls : nullptr; }
+
+const Driver* notice_driver() {
+    if (const Driver* known = driver()) return known;
+    const std::uint64_t loads = hook::load_count();
+    if (loads == loads_at_last_look.load()) return nullptr;
+    const os::KeepErrno keep_errno;
+    const Driver* found = bind(hook::find_loaded(kSoname));
+    if (found == nullptr) loads_at_last_look.store(loads);
+    return found;
+}
+
+const Driver* open_driver() {
+    if (const Driver* loaded = notice_driver()) return loaded;
+    return bind(hook::open_as_program(kSoname));
+}
+
+}  // namespace mlc::cuda

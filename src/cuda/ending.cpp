@@ -1,0 +1,208 @@
+#include "cuda/ending.hpp"
+
+#include "cache/territory.hpp"
+#include "cuda/announcement.hpp"
+#include "cuda/describe.hpp"
+#include "cuda/ledger.hpp"
+#include "cuda/mode.hpp"
+
+namespace mlc::cuda {
+namespace {
+
+using cache::Record;
+using cache::records;
+using cache::State;
+
+constexpr std::size_t kSmallestMapping = std::size_t{2} << 20;
+
+constinit std::uint32_t last_ticket MLC_GUARDED_BY(state_lock) = 0;
+constinit Shared<bool> any_suspects;
+
+// Whether a free can be announced from this record as it is.
+bool suffices(const Record* record) MLC_REQUIRES(state_lock) {
+    if (record == nullptr) return false;
+    if (record->state() == State::kSketch) return !event::audience_for(MLC_EVENT_FREE);
+    return record->state() == State::kDying ||
+           (record->state() == State::kLive && mode().frees_complete());
+}
+
+// The next record in `rest` that is selected. Moves `rest` past it.
+Record* take_next(Range& rest, Selector select) MLC_REQUIRES(state_lock) {
+    while (Record* record = records.first_within(rest)) {
+        rest.begin = record->range().end;
+        if (select(*record)) return record;
+    }
+    return nullptr;
+}
+
+// What is copied out of a record so that the driver can be asked about it without the lock.
+struct Identity {
+    Address base;
+    std::uint64_t id;
+
+    Record* record() const MLC_REQUIRES(state_lock) {
+        Record* found = records.at(base);
+        return found != nullptr && found->id() == id ? found : nullptr;
+    }
+    bool known_to_driver() const {
+        const cache::Allocation found = describe(base, {MLC_ORIGIN_PLAIN, true});
+        return found.exists() && (id == 0 || found.id == id);
+    }
+};
+
+}  // namespace
+
+void Ending::mark(Record& record) {
+    while (ticket_ == 0) ticket_ = ++last_ticket;
+    const Range range = record.range();
+    span_ = span_.empty()
+                ? range
+                : Range{std::min(span_.begin, range.begin), std::max(span_.end, range.end)};
+    record.ticket = ticket_;
+    records.set_state(record, State::kDying);
+    note_change();
+}
+
+void Ending::condemn(Address base) {
+    if (base == 0) return;
+    Announcement announcement;
+    {
+        const Lock lock(state_lock);
+        Record* record = records.at(base);
+        if (!suffices(record)) {
+            state_lock.unlock();
+            learn(base);
+            state_lock.lock();
+            record = records.at(base);
+        }
+        // The driver refuses an interior pointer. A tombstone is that of an enclosing hook.
+        if (record == nullptr || record->range().begin != base || !record->is_standing()) {
+            return;
+        }
+        if (record->reopened > 0) {
+            --record->reopened;
+            return;
+        }
+        announcement.prepare_free(*record, 0);
+        mark(*record);
+    }
+    announcement.raise();
+}
+
+void Ending::condemn_within(Range range, Selector select) {
+    for (Range rest = range;;) {
+        Announcement announcement;
+        {
+            const Lock lock(state_lock);
+            Record* record = take_next(rest, [&](const Record& each) MLC_REQUIRES(state_lock) {
+                return each.is_standing() && range.contains(each.range()) && select(each);
+            });
+            if (record == nullptr) return;
+            announcement.prepare_free(*record, 0);
+            mark(*record);
+        }
+        announcement.raise();
+    }
+}
+
+void Ending::condemn_mappings(Range range) {
+    const auto in_territory = [](Address address) {
+        return cache::kMappable.contains(address) &&
+               cache::read([&] { return cache::territory.contains(address); });
+    };
+    for (Address address = range.begin; address < range.end;) {
+        const cache::Allocation found = learn(address);
+        if (!found.exists() && !in_territory(address)) break;
+        address = found.exists() ? found.range.end : address + kSmallestMapping;
+    }
+    condemn_within(range, [](const Record& record) { return record.origin() == MLC_ORIGIN_VMM; });
+}
+
+void Ending::condemn_all(Selector select) { condemn_within(cache::kMappable, select); }
+
+void Ending::finish(Outcome outcome) {
+    const auto is_ours = [&](const Record& record) MLC_REQUIRES(state_lock) {
+        return record.state() == State::kDying && record.ticket == ticket_;
+    };
+    for (Range rest = span_; !rest.empty();) {
+        Announcement announcement;
+        {
+            const Lock lock(state_lock);
+            note_change();
+            Record* record = take_next(rest, is_ours);
+            if (record == nullptr) return;
+            const Identity identity{record->range().begin, record->id()};
+
+            bool survives = outcome == Outcome::kFailed;
+            // The driver counts opens of a handle, and some may be older than the hooks.
+            if (!survives && record->origin() == MLC_ORIGIN_IPC_IMPORT) {
+                state_lock.unlock();
+                survives = identity.known_to_driver();
+                state_lock.lock();
+                note_change();
+                record = identity.record();
+                if (record == nullptr || !is_ours(*record)) continue;
+            }
+
+            if (survives && identity.id == 0) {
+                records.set_state(*record, State::kSketch);
+            } else if (survives) {
+                records.set_state(*record, State::kLive);
+                announcement.prepare_alloc(*record);
+            } else if (outcome == Outcome::kQueued && record->origin() != MLC_ORIGIN_POOL) {
+                records.set_state(*record, State::kLingering);
+            } else {
+                records.erase(*record);
+            }
+        }
+        announcement.raise();
+    }
+}
+
+void sweep(Selector select) {
+    const Lock lock(state_lock);
+    note_change();
+    Range rest = cache::kMappable;
+    while (const Record* next = take_next(rest, [&](const Record& each) MLC_REQUIRES(state_lock) {
+               return (each.is_standing() || each.state() == State::kLingering) && select(each);
+           })) {
+        const Identity identity{next->range().begin, next->id()};
+        const std::uint64_t changes_before = change_count();
+        state_lock.unlock();
+        const bool survives = identity.known_to_driver();
+        state_lock.lock();
+
+        Record* record = identity.record();
+        if (record == nullptr) continue;
+        const State state = record->state();
+        if (survives) {
+            if (state == State::kSuspect) records.set_state(*record, State::kLive);
+        } else if (state == State::kSketch) {
+            // Sketches have no id, so this may be a newer one at the same address.
+            if (change_count() == changes_before) records.erase(*record);
+        } else if (state != State::kDying && state != State::kDead) {
+            bury(*record);
+        }
+    }
+}
+
+void suspect(Range range) {
+    note_change();
+    records.for_each(range, [](Record& record) MLC_REQUIRES(state_lock) {
+        if (record.state() == State::kLive) {
+            records.set_state(record, State::kSuspect);
+            any_suspects.store(true);
+        } else if (record.state() == State::kSketch || record.state() == State::kLingering) {
+            records.erase(record);
+        }
+    });
+}
+
+void sweep_suspects() {
+    if (!any_suspects.load()) return;
+    any_suspects.store(false);
+    sweep([](const Record& record)
+              MLC_REQUIRES(state_lock) { return record.state() == State::kSuspect; });
+}
+
+}  // namespace mlc::cuda

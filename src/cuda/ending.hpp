@@ -1,0 +1,51 @@
+// How records end.
+//
+// Before the driver is called, each record that the call will free is announced and becomes a
+// tombstone. It answers nothing, and no lookup can put a fresh record in its place, which would
+// outlive the buffer. The driver may give the address to another thread before the call returns;
+// that thread's record then displaces the tombstone.
+#pragma once
+
+#include "base/function_ref.hpp"
+#include "cache/records.hpp"
+
+namespace mlc::cuda {
+
+// Called with the lock held.
+using Selector = FunctionRef<bool(const cache::Record&)>;
+
+class Ending {
+  public:
+    // The allocation that starts at `base`, whether or not it has a record.
+    void condemn(Address base) MLC_EXCLUDES(state_lock);
+
+    // Every mapping within `range`, whether or not it has a record.
+    void condemn_mappings(Range range) MLC_EXCLUDES(state_lock);
+
+    // Every record that is selected.
+    void condemn_all(Selector select) MLC_EXCLUDES(state_lock);
+
+    enum class Outcome {
+        kFailed,  // the allocations are announced again
+        kFreed,
+        kQueued,  // in stream order: only pool memory is gone at once
+    };
+    void finish(Outcome outcome) MLC_EXCLUDES(state_lock);
+
+  private:
+    void condemn_within(Range range, Selector select) MLC_EXCLUDES(state_lock);
+    void mark(cache::Record& record) MLC_REQUIRES(state_lock);
+
+    Range span_{};  // around all the tombstones
+    std::uint32_t ticket_ = 0;
+};
+
+// Holds the selected records to the driver, and raises late frees for those that it no longer has.
+void sweep(Selector select) MLC_EXCLUDES(state_lock);
+
+// The driver is about to unmap `range`. Any record there has outlived a free that no hook saw. No
+// handler may run now, so it is only silenced; the next hook sweeps it up.
+void suspect(Range range) MLC_REQUIRES(state_lock);
+void sweep_suspects() MLC_EXCLUDES(state_lock);
+
+}  // namespace mlc::cuda

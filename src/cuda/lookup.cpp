@@ -1,0 +1,69 @@
+#include "cuda/lookup.hpp"
+
+#include <optional>
+
+#include "cuda/attach.hpp"
+#include "cuda/ledger.hpp"
+
+namespace mlc::cuda {
+namespace {
+
+using cache::Allocation;
+using cache::records;
+using cache::territory;
+
+std::optional<Allocation> from_cache(Address address) {
+    if (!mode().trusts_territory() || !cache::kMappable.contains(address)) return std::nullopt;
+    return cache::read([&]() -> std::optional<Allocation> {
+        const cache::Entry entry = records.map().at(address);
+        if (entry.empty() && !territory.contains(address)) return Allocation();
+        if (entry.label() == 0 || address >= trusted_limit.load()) return std::nullopt;
+        return entry.object<cache::Record>().allocation();
+    });
+}
+
+// The next address after `address`, which is host memory, at which CUDA memory could begin. Where
+// only the driver knows, there is no way to enumerate it, and we settle for the last byte.
+Address next_to_probe(Address address, Address last) {
+    if (!mode().trusts_territory()) return last;
+    return cache::read([&] {
+        const Range rest{address + 1, last};
+        const auto record = records.map().first_value(rest);
+        const Range beyond_this_stretch{territory.first_gap({address, last}), last};
+        const Range stretch = territory.first_within(beyond_this_stretch);
+        return std::min(record ? record->address : last, stretch.empty() ? last : stretch.begin);
+    });
+}
+
+bool is_surely_host(Range range) {
+    return mode().trusts_territory() && cache::kMappable.contains(range) && cache::read([&] {
+               return !records.map().first_value(range) && territory.first_within(range).empty();
+           });
+}
+
+}  // namespace
+
+Allocation look_up(Address address) {
+    if (const auto cached = from_cache(address)) return *cached;
+    attach_if_driver_arrived();
+    return consult(address);
+}
+
+mlc_status_t check_extent(const Allocation& first, Range range) {
+    if (first.kind == MLC_KIND_UNKNOWN) return MLC_ERR_DRIVER;
+    if (first.exists() ? first.range.contains(range)
+                       : range.length() == 1 || is_surely_host(range)) {
+        return MLC_OK;
+    }
+    const Address last = range.end - 1;
+    Allocation current = first;
+    for (Address address = range.begin; address < last && current.range.end < range.end;) {
+        address = current.exists() ? current.range.end : next_to_probe(address, last);
+        current = look_up(address);
+        if (current.kind == MLC_KIND_UNKNOWN) return MLC_ERR_DRIVER;
+        if (current.kind != first.kind) return MLC_ERR_RANGE_MIXED;
+    }
+    return first.exists() ? MLC_ERR_RANGE_SPANS : MLC_OK;
+}
+
+}  // namespace mlc::cuda

@@ -1,0 +1,81 @@
+#include "cuda/mode.hpp"
+
+#include "base/log.hpp"
+#include "cache/address_map.hpp"
+#include "event/subscriptions.hpp"
+
+namespace mlc::cuda {
+namespace {
+
+constinit unsigned doubts MLC_GUARDED_BY(state_lock) = 0;
+constinit bool given_up MLC_GUARDED_BY(state_lock) = false;
+
+// Each is written once, because callers keep the strings.
+constinit Text reason_at_entry;
+constinit Text reason_for_giving_up;
+constinit Shared<const char*> current_reason{"mlc_init has not been called"};
+
+void publish(Mode mode) MLC_REQUIRES(state_lock) {
+    current_mode.store(mode);
+    const bool trusted = mode.driver_is_stub || (mode.trusts_records() && doubts == 0);
+    const Address limit = trusted ? cache::kMappable.end : 0;
+    if (trusted_limit.load() != limit) trusted_limit.store(limit);
+}
+
+}  // namespace
+
+constinit Isolated<Address> trusted_limit;
+constinit Isolated<Mode> current_mode;
+
+const char* mode_reason() { return current_reason.load(); }
+
+void enter_mode(Mode mode, const Text& reason) {
+    const Lock lock(state_lock);
+    if (given_up) {
+        mode.territory_proven = false;
+    } else {
+        reason_at_entry = reason;
+        current_reason.store(reason_at_entry.c_str());
+    }
+    publish(mode);
+}
+
+void note_no_driver() {
+    const Lock lock(state_lock);
+    if (!given_up && current_reason.load() != reason_at_entry.c_str()) {
+        current_reason.store("there is no CUDA driver");
+    }
+}
+
+void give_up_territory(const Text& reason) {
+    event::Audience audience;
+    {
+        const Lock lock(state_lock);
+        if (given_up) return;
+        given_up = true;
+        reason_for_giving_up = reason;
+        current_reason.store(reason_for_giving_up.c_str());
+        Mode degraded = mode();
+        degraded.territory_proven = false;
+        publish(degraded);
+        audience = event::audience_for(MLC_EVENT_TERRITORY_GAIN);
+    }
+    event::raise(audience, {MLC_EVENT_TERRITORY_GAIN, 0, cache::kMappable, nullptr});
+    log(MLC_LOG_WARN, "%s; every lookup now asks the driver", reason.c_str());
+}
+
+bool territory_is_everything() { return given_up; }
+
+Doubt::Doubt() {
+    const Lock lock(state_lock);
+    ++doubts;
+    publish(mode());
+}
+
+Doubt::~Doubt() {
+    const Lock lock(state_lock);
+    --doubts;
+    publish(mode());
+}
+
+}  // namespace mlc::cuda

@@ -1,0 +1,58 @@
+// How far the cache may be believed, and why no further.
+#pragma once
+
+#include "base/range.hpp"
+#include "base/shared.hpp"
+#include "base/state_lock.hpp"
+#include "base/text.hpp"
+#include "memlocus.h"
+
+namespace mlc::cuda {
+
+// Lookups below this address may be answered by the cache alone; it is zero when none may. One
+// comparison thus stands for the mode, a teardown in progress and an address beyond the maps.
+extern constinit Isolated<Address> trusted_limit;
+
+struct alignas(4) Mode {
+    std::uint8_t hooks = 0;         // mlc_hooks_t bits: what is installed
+    bool territory_proven = false;  // all GPU memory lies in the territory
+    bool cache_enabled = false;
+    bool driver_is_stub = false;
+
+    // Every allocation's end is seen, so a live record is right.
+    bool frees_complete() const { return (hooks & MLC_HOOKS_BISTRO) != 0; }
+    bool trusts_territory() const { return cache_enabled && territory_proven; }
+    bool trusts_records() const { return trusts_territory() && frees_complete(); }
+
+    // Hooks that outlive the territory still raise events, but no longer make a mode.
+    unsigned hooks_in_force() const { return territory_proven ? hooks : 0; }
+    const char* name() const {
+        constexpr const char* kNames[] = {"none", "bistro", "reloc", "bistro,reloc"};
+        return kNames[hooks_in_force()];
+    }
+};
+
+extern constinit Isolated<Mode> current_mode;
+inline Mode mode() { return current_mode.load(); }
+
+const char* mode_reason();
+
+// Once.
+void enter_mode(Mode mode, const Text& reason) MLC_EXCLUDES(state_lock);
+void note_no_driver() MLC_EXCLUDES(state_lock);
+
+// From now on the driver is asked about every address. The hooks stay and keep raising events, the
+// first of which says that the territory has become everything. Warns, once.
+void give_up_territory(const Text& reason) MLC_EXCLUDES(state_lock);
+bool territory_is_everything() MLC_REQUIRES(state_lock);
+
+// While one exists, no record is believed. It spans a call that may free we know not what.
+class Doubt {
+  public:
+    Doubt() MLC_EXCLUDES(state_lock);
+    ~Doubt() MLC_EXCLUDES(state_lock);
+    Doubt(const Doubt&) = delete;
+    Doubt& operator=(const Doubt&) = delete;
+};
+
+}  // namespace mlc::cuda

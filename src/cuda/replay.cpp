@@ -1,0 +1,81 @@
+// A replay walks the cache one record at a time, while other threads go on changing it. Each record
+// remembers who has been told of it, so the walk and the live events never say the same thing
+// twice.
+#include "cuda/replay.hpp"
+
+#include "cache/territory.hpp"
+#include "cuda/announcement.hpp"
+#include "cuda/ledger.hpp"
+#include "cuda/mode.hpp"
+
+namespace mlc::cuda {
+namespace {
+
+using cache::Record;
+using cache::records;
+using cache::State;
+
+void replay_territory(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock) {
+    Range rest = cache::kMappable;
+    while (!rest.empty() && newcomer.still_wants(MLC_EVENT_TERRITORY_GAIN)) {
+        const Range stretch =
+            territory_is_everything() ? cache::kMappable : cache::territory.first_within(rest);
+        if (stretch.empty()) return;
+        rest.begin = stretch.end;
+        state_lock.unlock();
+        event::raise(newcomer.audience(),
+                     {MLC_EVENT_TERRITORY_GAIN, MLC_EVENT_FLAG_REPLAYED, stretch, nullptr});
+        state_lock.lock();
+    }
+}
+
+void replay_allocations(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock) {
+    Range rest = cache::kMappable;
+    while (newcomer.still_wants(MLC_EVENT_ALLOC)) {
+        Record* record = records.first_within(rest);
+        if (record == nullptr) return;
+        const Address base = record->range().begin;
+        rest.begin = record->range().end;
+
+        if (record->is_standing() &&
+            (record->state() != State::kLive || !mode().frees_complete())) {
+            state_lock.unlock();
+            confirm(base);
+            state_lock.lock();
+            record = records.at(base);
+        }
+        if (record == nullptr || record->state() != State::kLive ||
+            (record->told & newcomer.audience().members) != 0 ||
+            !newcomer.still_wants(MLC_EVENT_ALLOC)) {
+            continue;
+        }
+        Announcement announcement;
+        announcement.prepare_alloc(*record, newcomer.audience(), MLC_EVENT_FLAG_REPLAYED);
+        newcomer.hold_back_free(record->range().begin);
+        state_lock.unlock();
+        announcement.raise();
+        state_lock.lock();
+        newcomer.hold_back_free(0);
+    }
+}
+
+}  // namespace
+
+std::optional<mlc_subscription_t> subscribe(const mlc_subscription_attr_t& attr) {
+    const Lock lock(state_lock);
+    const event::Newcomer newcomer(attr);
+    if (!newcomer.admitted()) return std::nullopt;
+    if (newcomer.still_wants(MLC_EVENT_ALLOC)) {
+        records.for_each(cache::kMappable, [&](Record& record) MLC_REQUIRES(state_lock) {
+            record.told &= ~newcomer.audience().members;  // that was the slot's previous tenant
+        });
+    }
+    if ((attr.flags & MLC_SUBSCRIBE_REPLAY) != 0) {
+        replay_territory(newcomer);
+        replay_allocations(newcomer);
+        newcomer.finish_replay();
+    }
+    return newcomer.handle();
+}
+
+}  // namespace mlc::cuda
