@@ -10,6 +10,9 @@ AM_CXXFLAGS = -std=c++20 $(MLC_WARNINGS)
 # library: preloading ours could displace the newer one that a program brings along.
 GUEST_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti -fno-threadsafe-statics \
     -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt
+# Patched code points into these libraries, so they are never unloaded. They are bound at load time:
+# a hook or a signal handler is no place to enter the loader.
+GUEST_LINK_FLAGS = -pthread -Wl,-z,nodelete -Wl,-z,now
 
 bin_PROGRAMS =
 lib_LTLIBRARIES =

@@ -1,0 +1,36 @@
+#include "api/lifetime.hpp"
+#include "api/sized.hpp"
+#include "base/options.hpp"
+#include "cuda/attach.hpp"
+#include "cuda/replay.hpp"
+#include "event/subscriptions.hpp"
+#include "memlocus.h"
+
+namespace {
+
+constexpr uint32_t kEvents =
+    MLC_EVENT_ALLOC | MLC_EVENT_FREE | MLC_EVENT_TERRITORY_GAIN | MLC_EVENT_TERRITORY_LOSS;
+constexpr uint32_t kFlags = MLC_SUBSCRIBE_REPLAY;
+
+}  // namespace
+
+mlc_status_t mlc_subscribe(const mlc_subscription_attr_t* attr, mlc_subscription_t* subscription) {
+    mlc_subscription_attr_t wish{};
+    if (const mlc_status_t status = mlc::api::copy_in(attr, wish); status != MLC_OK) return status;
+    if (subscription == nullptr || wish.handler == nullptr || wish.events == 0 ||
+        (wish.events & ~kEvents) != 0 || (wish.flags & ~kFlags) != 0) {
+        return MLC_ERR_INVALID_ARGUMENT;
+    }
+    if (!mlc::api::initialized()) return MLC_ERR_NOT_INITIALIZED;
+    if (!mlc::options().events) return MLC_ERR_UNSUPPORTED;
+
+    mlc::cuda::attach_if_driver_arrived();
+    const auto handle = mlc::cuda::subscribe(wish);
+    if (!handle) return MLC_ERR_LIMIT;
+    *subscription = *handle;
+    return MLC_OK;
+}
+
+mlc_status_t mlc_unsubscribe(mlc_subscription_t subscription) {
+    return mlc::event::unsubscribe(subscription) ? MLC_OK : MLC_ERR_STALE_HANDLE;
+}

@@ -1,0 +1,48 @@
+#include "memlocus.h"
+
+const char* mlc_version() { return PACKAGE_VERSION; }
+
+const char* mlc_status_string(mlc_status_t status) {
+    switch (status) {
+        case MLC_OK: return "success";
+        case MLC_ERR_INVALID_ARGUMENT: return "an argument is null, unsized or out of range";
+        case MLC_ERR_NOT_INITIALIZED: return "mlc_init has not been called";
+        case MLC_ERR_NO_MEMORY: return "out of memory";
+        case MLC_ERR_UNSUPPORTED: return "switched off, or beyond this library or driver";
+        case MLC_ERR_STALE_HANDLE: return "the handle has been released, or was never issued";
+        case MLC_ERR_LIMIT: return "a stated limit has been reached";
+        case MLC_ERR_DRIVER: return "the CUDA driver failed, or cannot answer any more";
+        case MLC_ERR_NO_MORE: return "there are no more items";
+        case MLC_ERR_RANGE_WRAPS: return "the range runs past the end of the address space";
+        case MLC_ERR_RANGE_SPANS: return "the range leaves its allocation";
+        case MLC_ERR_RANGE_MIXED: return "the range holds memory of more than one kind";
+    }
+    return "unknown status";
+}
+
+const char* mlc_kind_string(mlc_kind_t kind) {
+    switch (kind) {
+        case MLC_KIND_UNKNOWN: break;
+        case MLC_KIND_HOST: return "host";
+        case MLC_KIND_PINNED: return "pinned";
+        case MLC_KIND_DEVICE: return "device";
+        case MLC_KIND_MANAGED: return "managed";
+    }
+    return "unknown";
+}
+
+const char* mlc_origin_string(mlc_origin_t origin) {
+    switch (origin) {
+        case MLC_ORIGIN_UNKNOWN: break;
+        case MLC_ORIGIN_PLAIN: return "plain";
+        case MLC_ORIGIN_REGISTERED: return "registered";
+        case MLC_ORIGIN_POOL: return "pool";
+        case MLC_ORIGIN_VMM: return "vmm";
+        case MLC_ORIGIN_GRAPH: return "graph";
+        case MLC_ORIGIN_VARIABLE: return "variable";
+        case MLC_ORIGIN_IPC_IMPORT: return "ipc-import";
+        case MLC_ORIGIN_POOL_IMPORT: return "pool-import";
+        case MLC_ORIGIN_EXTERNAL: return "external";
+    }
+    return "unknown";
+}
