@@ -1,0 +1,65 @@
+#include "adapter/support.hpp"
+
+#include <dlfcn.h>
+
+#include <string_view>
+
+#include "memlocus.h"
+
+namespace mlc::adapter {
+namespace {
+
+bool is_ours(const void* address) {
+    Dl_info theirs{};
+    Dl_info ours{};
+    return dladdr(address, &theirs) != 0 && dladdr(reinterpret_cast<void*>(&is_ours), &ours) != 0 &&
+           theirs.dli_fbase == ours.dli_fbase;
+}
+
+// Attaching before the program's first CUDA call keeps the territory exact.
+[[gnu::constructor]] void start_early() { start(); }
+
+}  // namespace
+
+void start() {
+    static constinit std::atomic<bool> started{false};
+    if (started.load(std::memory_order_acquire)) return;
+    mlc_init();
+    if (started.exchange(true)) mlc_finalize();
+}
+
+bool is_enabled(const char* setting) {
+    mlc_setting_t row{};
+    row.struct_size = sizeof row;
+    for (std::size_t i = 0; mlc_setting_get(i, &row) == MLC_OK; ++i) {
+        if (std::string_view(row.name) == setting) return std::string_view(row.value) == "yes";
+    }
+    return false;
+}
+
+void* loaded_library(const char* name) {
+    void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+    if (library == nullptr) dlerror();  // the error is ours; do not leave it for the program
+    return library;
+}
+
+void* find_symbol(void* library, const char* name) {
+    if (library == nullptr) return nullptr;
+    void* address = dlsym(library, name);
+    if (address == nullptr) dlerror();
+    return address;
+}
+
+void* Original::find(const void* caller) {
+    Dl_info object{};
+    void* address = find_symbol(RTLD_NEXT, name_);
+    if (address == nullptr && dladdr(caller, &object) != 0) {
+        address = find_symbol(loaded_library(object.dli_fname), name_);
+    }
+    if (address == nullptr || is_ours(address))
+        address = find_symbol(loaded_library(soname_), name_);
+    address_.store(address, std::memory_order_release);
+    return address;
+}
+
+}  // namespace mlc::adapter

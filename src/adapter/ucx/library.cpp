@@ -1,0 +1,43 @@
+#include "adapter/ucx/library.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "adapter/support.hpp"
+#include "memlocus.h"
+
+namespace mlc::adapter::ucx {
+
+std::optional<Library> find_library() {
+    Library ucx;
+    void (*get_version)(unsigned*, unsigned*, unsigned*) = nullptr;
+    void* ucp = loaded_library("libucp.so.0");
+    if (!bind(ucp, "ucp_get_version", get_version)) {
+        mlc_log(MLC_LOG_DIAG, "UCX is left alone: without libucp its version cannot be told");
+        return std::nullopt;
+    }
+    unsigned release = 0;
+    get_version(&ucx.major, &ucx.minor, &release);
+
+    const std::optional<Layout> layout = layout_of(ucx.major, ucx.minor);
+    if (!layout || !bind(ucp, "ucm_event_enter", ucx.enter) ||
+        !bind(ucp, "ucm_event_leave", ucx.leave) ||
+        !bind(ucp, "ucm_event_dispatch", ucx.dispatch) ||
+        !bind(ucp, "ucm_set_external_event", ucx.set_external) ||
+        !bind(ucp, "ucm_event_installer_list", ucx.installers)) {
+        mlc_log(MLC_LOG_WARN, "UCX %u.%u is left alone: the adapter knows stock 1.13 to 1.22",
+                ucx.major, ucx.minor);
+        return std::nullopt;
+    }
+    ucx.layout = *layout;
+    return ucx;
+}
+
+bool serves_other_gpus() {
+    constexpr std::array kModules{"libuct_rocm.so.0", "libucm_rocm.so.0", "libuct_ze.so.0",
+                                  "libucm_ze.so.0", "libuct_gaudi.so.0"};
+    return std::ranges::any_of(kModules,
+                               [](const char* name) { return loaded_library(name) != nullptr; });
+}
+
+}  // namespace mlc::adapter::ucx

@@ -1,0 +1,28 @@
+// The UCX that is running in this process.
+#pragma once
+
+#include <optional>
+
+#include "adapter/ucx/abi.hpp"
+
+namespace mlc::adapter::ucx {
+
+struct Library {
+    unsigned major = 0;
+    unsigned minor = 0;
+    Layout layout{};
+
+    void (*enter)() = nullptr;
+    void (*leave)() = nullptr;
+    void (*dispatch)(int event_type, Event* event) = nullptr;
+    void (*set_external)(int events) = nullptr;
+    Link* installers = nullptr;
+};
+
+// Nothing if it is not one that we know; the log then says why.
+std::optional<Library> find_library();
+
+// Whether UCX also serves another maker's GPUs, whose hooks raise the same events as CUDA's.
+bool serves_other_gpus();
+
+}  // namespace mlc::adapter::ucx
