@@ -1,1 +1,15 @@
 include src/tools/check/Makefile.inc
+
+# The command finds its libraries relative to itself, so an installed prefix can be moved.
+bin_PROGRAMS += src/tools/memlocus
+src_tools_memlocus_SOURCES = \
+    src/tools/command.cpp src/tools/command.hpp \
+    src/tools/escape.cpp src/tools/escape.hpp \
+    src/tools/info.cpp \
+    src/tools/json.cpp src/tools/json.hpp \
+    src/tools/main.cpp \
+    src/tools/program.cpp src/tools/program.hpp \
+    src/tools/run.cpp
+src_tools_memlocus_LDFLAGS = \
+    -Wl,-rpath,'$$ORIGIN'/"`realpath -ms --relative-to='$(bindir)' '$(libdir)'`"
+src_tools_memlocus_LDADD = src/tools/check/libcheck.la src/api/libmemlocus.la -ldl

@@ -1,0 +1,19 @@
+#include "tools/command.hpp"
+
+#include <cstdio>
+#include <string>
+
+#include "tools/escape.hpp"
+
+namespace mlc::tools {
+
+int fail(int status, std::string_view message) {
+    std::fprintf(stderr, "memlocus: %s\n", printable(message).c_str());
+    return status;
+}
+
+int usage_error(std::string_view message) {
+    return fail(2, std::string(message) + " (see `memlocus --help`)");
+}
+
+}  // namespace mlc::tools

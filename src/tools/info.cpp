@@ -1,0 +1,147 @@
+// `memlocus info`: what memlocus does in a process started with this environment, and why.
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "memlocus.h"
+#include "tools/command.hpp"
+#include "tools/escape.hpp"
+#include "tools/json.hpp"
+
+namespace mlc::tools {
+namespace {
+
+// Raised when a member goes or changes its meaning, not when one is added.
+constexpr int kSchemaVersion = 1;
+
+struct Report {
+    mlc_state_t state{};
+    std::vector<mlc_hook_t> hooks;
+    std::vector<mlc_setting_t> settings;
+};
+
+template <class Item>
+std::vector<Item> list(mlc_status_t (*get)(std::size_t, Item*)) {
+    std::vector<Item> items;
+    Item item{};
+    item.struct_size = sizeof item;
+    while (get(items.size(), &item) == MLC_OK) items.push_back(item);
+    return items;
+}
+
+const char* state_of(const mlc_hook_t& hook) {
+    const bool reloc = (hook.installed & MLC_HOOKS_RELOC) != 0;
+    if ((hook.installed & MLC_HOOKS_BISTRO) != 0) return reloc ? "bistro,reloc" : "bistro";
+    return reloc ? "reloc" : "none";
+}
+
+Json as_json(const Report& report) {
+    std::vector<Json> hooks;
+    hooks.reserve(report.hooks.size());
+    for (const mlc_hook_t& hook : report.hooks) {
+        hooks.push_back(Json::object({{"name", Json::string(hook.name)},
+                                      {"table", Json::string(hook.table)},
+                                      {"installed", Json::string(state_of(hook))},
+                                      {"reason", Json::string(hook.reason)}}));
+    }
+    std::vector<Json::Member> config;
+    config.reserve(report.settings.size());
+    for (const mlc_setting_t& setting : report.settings) {
+        config.emplace_back(setting.name,
+                            Json::object({{"value", Json::string(setting.value)},
+                                          {"source", Json::string(setting.source)},
+                                          {"default", Json::string(setting.default_value)},
+                                          {"allowed", Json::string(setting.allowed)},
+                                          {"help", Json::string(setting.help)}}));
+    }
+    const mlc_state_t& state = report.state;
+    return Json::object({
+        {"schema_version", Json::number(kSchemaVersion)},
+        {"version", Json::string(mlc_version())},
+        {"driver", Json::object({{"path", Json::string(state.driver_path)},
+                                 {"version", Json::number(state.driver_version)}})},
+        {"mode", Json::string(state.mode)},
+        {"reason", Json::string(state.reason)},
+        {"hooks", Json::array(hooks)},
+        {"config", Json::object(config)},
+    });
+}
+
+template <std::size_t kColumns>
+void print_table(const std::vector<std::array<std::string, kColumns>>& rows) {
+    std::array<std::size_t, kColumns> widths{};
+    for (const auto& row : rows) {
+        for (std::size_t column = 0; column < kColumns; ++column) {
+            widths[column] = std::max(widths[column], row[column].size());
+        }
+    }
+    for (const auto& row : rows) {
+        std::string line;
+        for (std::size_t column = 0; column < kColumns; ++column) {
+            line.append(row[column]).append(widths[column] - row[column].size() + 2, ' ');
+        }
+        line.erase(line.find_last_not_of(' ') + 1);
+        std::puts(printable(line).c_str());
+    }
+}
+
+std::string describe_driver(const mlc_state_t& state) {
+    if (state.driver_path == nullptr) return "none";
+    std::string text = state.driver_path;
+    if (state.driver_version == 0) return text;
+    return text + " (CUDA " + std::to_string(state.driver_version / 1000) + "." +
+           std::to_string(state.driver_version % 1000 / 10) + ")";
+}
+
+void print_text(const Report& report) {
+    std::vector<std::array<std::string, 2>> summary = {
+        {"Version", mlc_version()},
+        {"Driver", describe_driver(report.state)},
+        {"Mode", report.state.mode},
+    };
+    if (*report.state.reason != '\0') summary.push_back({"Reason", report.state.reason});
+    print_table(summary);
+
+    std::vector<std::array<std::string, 4>> hooks = {{"HOOK", "TABLE", "INSTALLED", "REASON"}};
+    for (const mlc_hook_t& hook : report.hooks) {
+        hooks.push_back({hook.name, hook.table, state_of(hook), hook.reason});
+    }
+    std::puts("");
+    print_table(hooks);
+
+    std::vector<std::array<std::string, 3>> settings = {{"SETTING", "VALUE", "SOURCE"}};
+    for (const mlc_setting_t& setting : report.settings) {
+        settings.push_back({setting.name, setting.value, setting.source});
+    }
+    std::puts("");
+    print_table(settings);
+}
+
+}  // namespace
+
+int info(Arguments arguments) {
+    for (const std::string argument : arguments) {
+        if (argument != "--json") return usage_error("info has no option '" + argument + "'");
+    }
+    const bool json = !arguments.empty();
+
+    Report report;
+    report.state.struct_size = sizeof report.state;
+    mlc_status_t status = mlc_init();
+    if (status == MLC_OK) status = mlc_state_get(&report.state);
+    if (status != MLC_OK) return fail(1, mlc_status_string(status));
+    report.hooks = list(mlc_hook_get);
+    report.settings = list(mlc_setting_get);
+    mlc_finalize();
+
+    if (json) {
+        std::puts(as_json(report).text().c_str());
+    } else {
+        print_text(report);
+    }
+    return 0;
+}
+
+}  // namespace mlc::tools

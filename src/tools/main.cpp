@@ -1,0 +1,79 @@
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <string>
+
+#include "memlocus.h"
+#include "tools/check/check.hpp"
+#include "tools/command.hpp"
+
+namespace mlc::tools {
+namespace {
+
+struct Command {
+    const char* name;
+    const char* synopsis;
+    const char* help;
+    int (*start)(Arguments);
+    bool has_own_help = false;
+};
+
+constexpr Command kCommands[] = {
+    {"run", "[--] PROGRAM [ARGUMENT...]",
+     "Run a program with memlocus feeding UCX. The exit status is the program's, or\n"
+     "    125 if memlocus fails, 126 if the program cannot be run, 127 if it is not found.\n"
+     "    Under MPI: mpirun -n 2 memlocus run -- ./app",
+     run},
+    {"info", "[--json]",
+     "Show the CUDA driver, the hook mode, each hook, and each setting with its source.", info},
+    {"check", "[--list | WAY...]",
+     "Get GPU memory in every way, or in those named, and compare memlocus's answers with\n"
+     "    the driver's. The exit status is 1 for a difference, 3 if there is no usable GPU.",
+     check, /*has_own_help=*/true},
+};
+
+bool asks_for_help(std::string_view argument) { return argument == "--help" || argument == "-h"; }
+
+void describe(const Command& command) {
+    std::printf("memlocus %s %s\n    %s\n", command.name, command.synopsis, command.help);
+}
+
+void print_help() {
+    std::puts("Usage: memlocus COMMAND [ARGUMENT...] | --help | --version\n");
+    std::puts("Tracks CUDA memory, so that UCX and MPI know what each buffer is.\n");
+    for (const Command& command : kCommands) describe(command);
+    std::puts("\nExit status: 0 on success, 1 on failure, 2 for a mistake in the command line.");
+}
+
+int dispatch(Arguments arguments) {
+    if (arguments.empty()) return usage_error("a command is needed");
+    const std::string name = arguments.front();
+    const Arguments rest = arguments.subspan(1);
+
+    if (asks_for_help(name) || name == "help") {
+        print_help();
+        return 0;
+    }
+    if (name == "--version") {
+        std::printf("memlocus %s\n", mlc_version());
+        return 0;
+    }
+    for (const Command& command : kCommands) {
+        if (name != command.name) continue;
+        const bool help = !rest.empty() && asks_for_help(rest.front());
+        if (!help || command.has_own_help) return command.start(rest);
+        std::printf("Usage: ");
+        describe(command);
+        return 0;
+    }
+    return usage_error("there is no command or option '" + name + "'");
+}
+
+}  // namespace
+}  // namespace mlc::tools
+
+int main(int argc, char** argv) {
+    const int status = mlc::tools::dispatch({argv + (argc > 0 ? 1 : 0), argv + argc});
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+    return mlc::tools::fail(1, std::string("cannot write the output: ") + std::strerror(errno));
+}

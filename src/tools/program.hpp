@@ -1,0 +1,13 @@
+// What can be learnt of a program before it is started.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace mlc::tools {
+
+// The shared libraries that `program`, found as execvp would find it, names itself. Empty for
+// anything but a readable, dynamically linked 64-bit ELF file.
+std::vector<std::string> needed_libraries(const std::string& program);
+
+}  // namespace mlc::tools

@@ -1,0 +1,124 @@
+// `memlocus run`: becomes the program, with the adapter preloaded. Nothing here starts memlocus or
+// touches a signal, so the program inherits this process just as it was given.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "memlocus.h"
+#include "tools/command.hpp"
+#include "tools/program.hpp"
+
+namespace mlc::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kAdapter = "libmemlocus-mpi.so";
+
+// As env(1) and the shells have them.
+constexpr int kOwnFailure = 125;
+constexpr int kCannotRun = 126;
+constexpr int kNotFound = 127;
+
+std::string variable(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+void append_to(const char* name, const std::string& item) {
+    const std::string old = variable(name);
+    setenv(name, (old.empty() ? item : old + ":" + item).c_str(), 1);
+}
+
+// The folder of the libmemlocus that this command runs on, which it finds relative to itself.
+fs::path library_folder() {
+    Dl_info library{};
+    if (dladdr(mlc_version(), &library) == 0) return {};
+    std::error_code ignored;
+    return fs::canonical(library.dli_fname, ignored).parent_path();
+}
+
+std::optional<fs::path> find_adapter(const fs::path& installed) {
+    const fs::path in_build_tree = (installed / "../../adapter/.libs").lexically_normal();
+    for (const fs::path& folder : {installed, in_build_tree}) {
+        // The name without a version may be in a package that is not installed.
+        for (const char* version : {"", ".0"}) {
+            fs::path path = (folder / kAdapter).concat(version);
+            if (path.is_absolute() && access(path.c_str(), R_OK) == 0) return path;
+        }
+    }
+    return std::nullopt;
+}
+
+bool is_preloaded() {
+    const std::string list = " " + variable("LD_PRELOAD");
+    return std::ranges::any_of(std::string_view(" :/"), [&](char before) {
+        return list.find(before + std::string(kAdapter)) != std::string::npos;
+    });
+}
+
+// The adapter goes last: a sanitizer's runtime, or an interposer of the user's, must stay first.
+int preload_adapter() {
+    const fs::path folder = library_folder();
+    const std::optional<fs::path> adapter = find_adapter(folder);
+    if (!adapter) {
+        return fail(kOwnFailure, std::string(kAdapter) + " is missing from " + folder.string());
+    }
+
+    // The loader's lists have no quoting. LD_PRELOAD is split at spaces and colons, LD_LIBRARY_PATH
+    // at colons and semicolons.
+    const std::string path = adapter->string();
+    if (path.find_first_of(" :") == std::string::npos) {
+        append_to("LD_PRELOAD", path);
+    } else if (path.find_first_of(":;") == std::string::npos) {
+        append_to("LD_LIBRARY_PATH", adapter->parent_path());
+        append_to("LD_PRELOAD", adapter->filename());
+    } else {
+        return fail(kOwnFailure,
+                    "cannot preload " + path +
+                        ": the loader splits paths at ':' and ';', so move memlocus to "
+                        "a path without them");
+    }
+    return 0;
+}
+
+// AddressSanitizer's shared runtime aborts if any library is loaded before it, lest that one define
+// malloc. Ours does not. Preloading the runtime instead would force it on the program's children.
+void excuse_link_order(const std::string& program) {
+    if (std::ranges::any_of(needed_libraries(program), [](const std::string& library) {
+            return library.starts_with("libasan.") || library.starts_with("libclang_rt.asan");
+        })) {
+        append_to("ASAN_OPTIONS", "verify_asan_link_order=0");
+    }
+}
+
+}  // namespace
+
+int run(Arguments arguments) {
+    if (!arguments.empty() && arguments.front()[0] == '-') {
+        const std::string option = arguments.front();
+        if (option != "--") return usage_error("run has no option '" + option + "'");
+        arguments = arguments.subspan(1);
+    }
+    if (arguments.empty()) return usage_error("run needs a program");
+    const std::string program = arguments.front();
+
+    if (!is_preloaded()) {
+        if (const int status = preload_adapter(); status != 0) return status;
+    }
+    excuse_link_order(program);
+
+    execvp(program.c_str(), arguments.data());
+    const int error = errno;
+    return fail(error == ENOENT ? kNotFound : kCannotRun,
+                "cannot run '" + program + "': " + std::strerror(error));
+}
+
+}  // namespace mlc::tools

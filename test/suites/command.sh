@@ -1,0 +1,201 @@
+#!/usr/bin/env bash
+# The memlocus command: its command line, `run` and `info`.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+not_on_gpu
+
+adapter=$build_dir/src/adapter/.libs/libmemlocus-mpi.so
+
+# ---- The command line ----
+
+help_and_version() {
+    expect_match "$("$memlocus" --help)" '^memlocus info \[--json\]'
+    expect_match "$("$memlocus" run --help)" '^Usage: memlocus run'
+    expect_match "$("$memlocus" --version)" '^memlocus [0-9]+\.[0-9]+\.[0-9]+$'
+}
+check "--help and --version go to standard output" help_and_version
+
+mistake() {
+    expect_status 2 "$memlocus" "$@" >out 2>err
+    expect_equal "$(<out)" ""
+    expect_match "$(<err)" '^memlocus: .*--help'
+}
+for words in "" frobnicate --frobnicate run "run --" "run -x true" "info --yaml"; do
+    # shellcheck disable=SC2086 # split on purpose
+    check "'memlocus $words' is a usage error" mistake $words
+done
+
+full_disk() { expect_status 1 "$memlocus" info >/dev/full; }
+check "output that cannot be written is a failure" full_disk
+
+# ---- run ----
+
+run() { "$memlocus" run -- "$@"; }
+
+loads_adapter() { expect_match "$("$1" run cat /proc/self/maps)" "$2/libmemlocus-mpi\.so"; }
+check "run loads the adapter from the build tree" \
+    loads_adapter "$build_dir/src/tools/memlocus" "${adapter%/*}"
+
+passes_arguments() {
+    expect_equal "$(run printf '<%s>' '' 'a b' -- --help '*' $'\xff\n')" $'<><a b><--><--help><*><\xff\n>'
+    expect_equal "$("$memlocus" run echo --json)" --json
+    expect_equal "$(echo input | run cat)" input
+}
+check "run passes arguments and standard input on untouched" passes_arguments
+
+changes_only_preload() {
+    expect_equal "$(run env | grep -v '^_=' | sort)" \
+        "$(LD_PRELOAD=$adapter env | grep -v '^_=' | sort)"
+}
+check "run changes no variable but LD_PRELOAD" changes_only_preload
+
+keeps_preload() {
+    export LD_PRELOAD="libm.so.6 libdl.so.2"
+    expect_equal "$(run printenv LD_PRELOAD)" "$LD_PRELOAD:$adapter"
+    expect_equal "$(run "$memlocus" run printenv LD_PRELOAD)" "$LD_PRELOAD:$adapter"
+}
+check "run keeps the user's LD_PRELOAD first, and nesting adds nothing" keeps_preload
+
+keeps_status() {
+    expect_status 42 run sh -c 'exit 42'
+    expect_status 143 run sh -c 'kill -TERM $$'
+    expect_status 127 run no-such-program
+    expect_status 127 run ''
+    echo 'exit 7' >script
+    expect_status 126 run ./script
+    expect_status 126 run "$scratch"
+    chmod +x script
+    expect_status 7 run ./script
+}
+check "run's exit status is the program's, or a shell's" keeps_status
+
+keeps_signals() {
+    local with_signals=(env "--ignore-signal=PIPE,HUP" --block-signal=USR1)
+    local show=(grep -E '^Sig(Blk|Ign)' /proc/self/status)
+    expect_equal "$("${with_signals[@]}" "$memlocus" run "${show[@]}")" \
+        "$("${with_signals[@]}" "${show[@]}")"
+}
+check "run keeps ignored and blocked signals" keeps_signals
+
+leaves_driver_alone() {
+    expect_status 127 env LD_DEBUG=files "$memlocus" run no-such-program 2>loaded
+    expect_match "$(<loaded)" 'file=libmemlocus\.so'
+    expect_status 1 grep libcuda loaded
+}
+check "run itself does not load the driver" leaves_driver_alone
+
+runs_sanitized_program() {
+    gcc -fsanitize=address -x c -o sanitized - <<<'
+        #include <stdlib.h>
+        int main(int count, char** words) { char* volatile byte = malloc(1); byte[count - 1] = 0; free(byte); }'
+    export ASAN_OPTIONS=detect_leaks=0:exitcode=9 PATH=$scratch:$PATH
+    run sanitized
+    expect_status 9 run ./sanitized overflow 2>report
+    expect_match "$(<report)" heap-buffer-overflow
+    LD_PRELOAD=$(gcc -print-file-name=libasan.so) run ./sanitized
+}
+check "AddressSanitizer works under run, linked or preloaded" runs_sanitized_program
+
+# Lays out an installation by hand: `make install` relinks libraries that other suites are using.
+install_at() {
+    local libraries
+    libraries=$(objdump -p "$memlocus" | sed -n 's/.*PATH *.ORIGIN\/\([^:]*\).*/\1/p')
+    mkdir -p "$1/bin/$libraries"
+    libdir=$(realpath "$1/bin/$libraries")
+    cp "$memlocus" "$1/bin"
+    cp -a "$build_dir"/src/{api,adapter}/.libs/libmemlocus*.so.* "$libdir"
+    unset LD_LIBRARY_PATH
+}
+
+runs_from() {
+    install_at "$1"
+    ln -sf "$1/bin/memlocus" link
+    loads_adapter ./link "$libdir"
+}
+check "run works from a moved prefix" runs_from "$scratch/moved"
+check "run works from a path with a space" runs_from "$scratch/my tools"
+
+refuses_colon() {
+    install_at "$scratch/a:b"
+    expect_status 125 "$scratch/a:b/bin/memlocus" run true 2>err
+    expect_match "$(<err)" "cannot preload .*a:b"
+}
+check "run refuses a path with a colon" refuses_colon
+
+misses_adapter() {
+    install_at "$scratch/partial"
+    rm "$libdir"/libmemlocus-mpi.*
+    expect_status 125 partial/bin/memlocus run true 2>err
+    expect_match "$(<err)" "libmemlocus-mpi.so is missing from $libdir"
+}
+check "run says where the adapter is missing" misses_adapter
+
+# ---- info ----
+
+info_has() { "$memlocus" info --json | tee /dev/stderr | jq -e "$1"; }
+
+check "info --json describes the driver, the hooks and the settings" info_has '
+    .schema_version == 1 and (.driver.path | contains("libcuda.so")) and .driver.version >= 12000
+    and any(.hooks[]; .table == "territory" and .installed != "none")
+    and all(.hooks[]; .installed != "none" or .reason != "")
+    and (.config.UCX_MEM_EVENTS | .value == "yes" and .source == "default")'
+
+explains_mode() {
+    export UCX_MEM_CUDA_HOOK_MODE=None
+    info_has '.mode == "none" and .reason != "" and all(.hooks[]; .installed == "none")'
+    "$memlocus" info >out
+    expect_match "$(<out)" '^Driver +/.*libcuda\.so.* \(CUDA 1[0-9]\.[0-9]\)$'
+    expect_match "$(<out)" '^Reason +.*UCX_MEM_CUDA_HOOK_MODE'
+    expect_match "$(<out)" '^cuMemAlloc_v2 +driver +none +[^ ]'
+    expect_match "$(<out)" '^UCX_MEM_CUDA_HOOK_MODE +none +environment$'
+}
+check "info gives the reason for a lesser mode" explains_mode
+
+survives_any_bytes() {
+    export UCX_CONFIG_DIR=$scratch/$'"\\\n\e[31m\xc2\x9b\xff\xc0\x80\xed\xa0\x80\xe2\x82\xac\xe2'
+    mkdir "$UCX_CONFIG_DIR"
+    echo MEMLOCUS_UCX=no >"$UCX_CONFIG_DIR/ucx.conf"
+    info_has '.config.MEMLOCUS_UCX.source | endswith(
+        "/\"\\\n\u001b[31m\u009b" + "\ufffd" * 6 + "\u20ac\ufffd/ucx.conf:1")'
+    { "$memlocus" info && "$memlocus" info --json; } >out
+    expect_equal "$(tr -d '\n -~' <out)" $'\xe2\x82\xac\xe2\x82\xac'
+}
+check "info escapes whatever bytes a path holds" survives_any_bytes
+
+# ---- Without a working driver ----
+
+# quiet_with FOLDER, which holds the libcuda.so.1 to meet, if any
+quiet_with() {
+    use_system_driver
+    export LD_LIBRARY_PATH=$1:$LD_LIBRARY_PATH
+    "$memlocus" info >out 2>err
+    expect_match "$(<out)" '^Mode '
+    expect_equal "$(run printf hello 2>>err)" hello
+    expect_equal "$(<err)" ""
+}
+
+without_driver() {
+    mkdir absent
+    # A machine's own driver can only be hidden behind one that does not load.
+    if [[ $(PATH=$PATH:/sbin ldconfig -p) == *libcuda.so.1* ]]; then : >absent/libcuda.so.1; fi
+    quiet_with "$scratch/absent"
+    info_has '.driver.path == null and .reason != ""'
+}
+check "with no driver, info says so and all is quiet" without_driver
+
+# with_stub [LIBRARY]: by default, one whose every entry returns CUDA_ERROR_STUB_LIBRARY
+with_stub() {
+    cd "$(mktemp -d -p "$scratch")"
+    if (($#)); then
+        cp "$1" libcuda.so.1
+    else
+        nm -D --defined-only "$build_dir/test/sim/.libs/libcuda.so.1" |
+            awk '$3 ~ /^cu[A-Z]/ { sub(/@.*/, ""); print "int " $3 "(void) { return 34; }" }' |
+            gcc -O2 -shared -fPIC -Wl,-soname,libcuda.so.1 -x c -o libcuda.so.1 -
+    fi
+    quiet_with "$PWD"
+    info_has '.reason != ""'
+}
+check "with a stub driver, all is quiet" with_stub
+toolkit_stub=${CUDA_HOME:-/usr/local/cuda}/lib64/stubs/libcuda.so
+[[ ! -e $toolkit_stub ]] || check "with the toolkit's stub, all is quiet" with_stub "$toolkit_stub"
