@@ -1,1 +1,6 @@
-EXTRA_DIST += contrib/pack-gpu-tests
+EXTRA_DIST += \
+    contrib/examples/mpi_pitched.c \
+    contrib/pack-gpu-tests \
+    contrib/quickstart \
+    contrib/run-tests \
+    contrib/setup.sh

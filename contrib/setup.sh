@@ -1,0 +1,100 @@
+# shellcheck shell=bash
+# Shared by contrib/quickstart, contrib/run-tests and .ci/run: gets the tools, and builds.
+#
+#     MLC_BUILD_DIR   where to build (default: build, in the source tree)
+#     MLC_CUDA_MPI    the prefix of a CUDA-aware UCX and Open MPI. If unset, conda-forge's are
+#                     installed where possible; if empty, only the system's MPI is used.
+set -euo pipefail
+
+source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build_dir=$(realpath -m "${MLC_BUILD_DIR:-$source_dir/build}")
+cache_dir=${XDG_CACHE_HOME:-${HOME:-$build_dir}/.cache}/memlocus
+
+say() { printf '\n== %s\n' "$*"; }
+die() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 1
+}
+have() { command -v "$1" >/dev/null; }
+
+# Whether a need, written COMMAND or <HEADER>, is met.
+is_met() {
+    if [[ $1 == \<* ]]; then
+        # shellcheck disable=SC2086 # these hold several words
+        ${CXX:-g++} ${CPPFLAGS:-} -E -x c++ - <<<"#include $1" &>/dev/null
+    else
+        have "$1"
+    fi
+}
+
+# require NEED=PACKAGE...
+# Installs the Debian package of each need that is not met, or names them and fails.
+require() {
+    local entry missing=() as_root=()
+    for entry; do is_met "${entry%=*}" || missing+=("${entry#*=}"); done
+    ((${#missing[@]})) || return 0
+
+    have apt-get || die "please install what Debian calls: ${missing[*]}"
+    if ((EUID != 0)); then
+        sudo -n true 2>/dev/null || die "please run: sudo apt-get install ${missing[*]}"
+        as_root=(sudo -n)
+    fi
+    say "Installing ${missing[*]}"
+    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    "${apt[@]}" update </dev/null || true # one dead source need not matter
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >/dev/null ||
+        die "could not install: ${missing[*]}"
+}
+
+# What building, and running an MPI program, need. With no remote host, ssh is not among it.
+build_needs=(
+    "g++=g++" make=make autoreconf=autoconf automake=automake libtoolize=libtool
+    pkg-config=pkg-config mpicc=libopenmpi-dev mpirun=openmpi-bin
+)
+[[ $(uname -m) != x86_64 ]] || build_needs+=("<Zydis/Zydis.h>=libzydis-dev")
+# shellcheck disable=SC2034 # for the scripts that source this
+test_needs=("<gtest/gtest.h>=libgtest-dev" "<ucp/api/ucp.h>=libucx-dev" ucx_info=ucx-utils jq=jq)
+
+# conda_prefix NAME PACKAGE...
+# Prints the prefix of a cached environment of conda-forge's packages, and creates it if need be.
+conda_prefix() {
+    local prefix=$cache_dir/$1 tool
+    if [[ ! -e $prefix/.complete ]]; then
+        tool=$(type -P micromamba "${MAMBA_EXE:-mamba}" "${CONDA_EXE:-conda}" | head -n 1) || true
+        [[ -n $tool ]] || return 1
+        say "Installing ${*:2} from conda-forge into $prefix" >&2
+        rm -rf "$prefix"
+        "$tool" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+            "${@:2}" </dev/null >&2 || return 1
+        touch "$prefix/.complete"
+    fi
+    echo "$prefix"
+}
+
+# Exports MLC_CUDA_MPI, which is empty if there is no such MPI to be had.
+find_cuda_mpi() {
+    if [[ ! -v MLC_CUDA_MPI ]]; then
+        MLC_CUDA_MPI=$(conda_prefix ucx-1.22.0-openmpi-5.0.11 ucx=1.22.0 openmpi=5.0.11) ||
+            say "Going on without a CUDA-aware MPI: that takes micromamba or conda, and conda-forge"
+    fi
+    [[ -z $MLC_CUDA_MPI || -x $MLC_CUDA_MPI/bin/mpirun ]] ||
+        die "MLC_CUDA_MPI is $MLC_CUDA_MPI, which has no bin/mpirun"
+    export MLC_CUDA_MPI
+}
+
+# configure [OPTION...]
+# Always afresh, since packages may have come since the last time.
+configure() {
+    [[ $source_dir$build_dir != *[[:space:]]* ]] ||
+        die "autotools cannot build in a path with spaces: $source_dir, $build_dir"
+    say "Configuring in $build_dir"
+    [[ -x $source_dir/configure ]] || "$source_dir/autogen.sh" 2>&1 | sed '/installing\|copying\|putting/d'
+    mkdir -p "$build_dir"
+    (cd "$build_dir" && "$source_dir/configure" --quiet "$@")
+}
+
+# build TARGET...
+build() {
+    say "Building"
+    make -C "$build_dir" --no-print-directory -j"$(nproc)" "$@"
+}
