@@ -22,7 +22,6 @@ test_sim_libcuda_la_SOURCES = \
     test/sim/driver/core.cpp \
     test/sim/driver/core.hpp \
     test/sim/driver/device.cpp \
-    test/sim/driver/entries.S \
     test/sim/driver/entries.cpp \
     test/sim/driver/entries.def \
     test/sim/driver/errors.cpp \
@@ -42,6 +41,7 @@ test_sim_libcuda_la_SOURCES = \
     test/sim/driver/pointer.cpp \
     test/sim/driver/pool.cpp \
     test/sim/driver/pool.hpp \
+    test/sim/driver/prologues.S \
     test/sim/driver/queue.cpp \
     test/sim/driver/sharing.cpp \
     test/sim/driver/space.cpp \

@@ -24,6 +24,15 @@ int cuStreamWaitValue32_v2(cudaStream_t stream, void* word, unsigned value, unsi
 }
 // NOLINTEND(readability-identifier-naming)
 
+static std::atomic<int> reservations_seen;
+
+// The driver's import binds to this.
+extern "C" void* mmap64(void* address, size_t size, int protection, int flags, int fd,
+                        off64_t offset) noexcept {
+    ++reservations_seen;
+    return mmap(address, size, protection, flags, fd, offset);
+}
+
 namespace {
 
 constexpr size_t kLarge = size_t{64} << 20;
@@ -135,6 +144,15 @@ TEST_F(Simulation, KeepsDeviceMemoryFromTheCpuAndUnmapsLargeFrees) {
     EXPECT_EQ(mincore(pointer, 1, &resident), 0);
     EXPECT_EQ(cudaFree(pointer), cudaSuccess);
     EXPECT_EQ(mincore(pointer, 1, &resident), -1);
+}
+
+TEST_F(Simulation, ReservesThroughItsImportsUnlessToldToHide) {
+    const int seen = reservations_seen;
+    mlc_sim_hide_reservations(1);
+    EXPECT_EQ(type_of(allocate(kLarge)), cudaMemoryTypeDevice);
+    EXPECT_EQ(reservations_seen, seen);
+    allocate(kLarge);
+    EXPECT_EQ(reservations_seen, seen + 1);
 }
 
 TEST_F(Simulation, RunsOutOfMemoryAtItsCapacity) {

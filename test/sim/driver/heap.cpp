@@ -62,7 +62,7 @@ Address Heap::grow(size_t size) {
     }
     // A large allocation has its block to itself, so that freeing it ends the mapping.
     if (length == shape_.block_size || shape_.keeps_empty_blocks) {
-        free_.give({address + size, block->range.end}, {});
+        free_.give({address + size, block->range.end}, block->range);
     }
     reserved_ += length;
     blocks_.emplace(address, std::move(block));
@@ -86,7 +86,7 @@ void Heap::trim_to(size_t bytes) {
 }
 
 void Heap::drop(Range block) {
-    free_.remove(block);
+    free_.remove(block.begin);
     reserved_ -= block.length();
     blocks_.erase(block.begin);
 }

@@ -39,32 +39,42 @@ Range reserve(size_t size, size_t alignment) {
 Address Extents::take(size_t size) {
     const auto fit = by_size_.lower_bound({size, 0});
     if (fit == by_size_.end()) return 0;
-    const Range found = Range::at(fit->second, fit->first);
-    remove(found);
-    give({found.begin + size, found.end}, {});
-    return found.begin;
+    const auto [length, address] = *fit;
+    by_size_.erase(fit);
+    const auto next = by_address_.erase(by_address_.find(address));
+    insert(next, {address + size, address + length});
+    return address;
 }
 
 void Extents::give(Range range, Range merge_within) {
-    if (range.empty()) return;
-    const auto absorb = [&](auto entry) {
-        const Range other = Range::at(entry->first, entry->second);
-        const bool adjacent = other.begin == range.end || other.end == range.begin;
-        if (!adjacent || !merge_within.contains(other)) return;
-        remove(other);
-        range = {std::min(range.begin, other.begin), std::max(range.end, other.end)};
-    };
-    if (const auto next = by_address_.find(range.end); next != by_address_.end()) absorb(next);
-    if (const auto next = by_address_.lower_bound(range.begin); next != by_address_.begin()) {
-        absorb(std::prev(next));
+    auto next = by_address_.lower_bound(range.begin);
+    if (next != by_address_.end() && next->first == range.end && range.end < merge_within.end) {
+        range.end += next->second;
+        next = erase(next);
     }
-    by_address_.emplace(range.begin, range.length());
+    if (next != by_address_.begin() && range.begin > merge_within.begin) {
+        const auto before = std::prev(next);
+        if (before->first + before->second == range.begin) {
+            range.begin = before->first;
+            erase(before);
+        }
+    }
+    insert(next, range);
+}
+
+void Extents::remove(Address start) {
+    if (const auto found = by_address_.find(start); found != by_address_.end()) erase(found);
+}
+
+void Extents::insert(Position next, Range range) {
+    if (range.empty()) return;
+    by_address_.emplace_hint(next, range.begin, range.length());
     by_size_.emplace(range.length(), range.begin);
 }
 
-void Extents::remove(Range range) {
-    by_address_.erase(range.begin);
-    by_size_.erase({range.length(), range.begin});
+Extents::Position Extents::erase(Position position) {
+    by_size_.erase(by_size_.find({position->second, position->first}));
+    return by_address_.erase(position);
 }
 
 Space::~Space() {

@@ -18,9 +18,14 @@ class Extents {
   public:
     Address take(size_t size);  // 0 if none fits
     void give(Range range, Range merge_within = {0, ~Address{0}});
-    void remove(Range range);  // exactly one free range
+    void remove(Address start);  // the free range that starts there, if any
 
   private:
+    using Position = std::map<Address, size_t>::iterator;
+
+    void insert(Position next, Range range);
+    Position erase(Position position);
+
     std::map<Address, size_t> by_address_;
     std::set<std::pair<size_t, Address>> by_size_;
 };
