@@ -14,12 +14,11 @@ using cuda::Device;
 using cuda::DevicePointer;
 using cuda::Handle;
 using cuda::IpcHandle;
+using cuda::kNotSupported;
 using cuda::PointerAttribute;
 using cuda::Result;
 using cuda::Stream;
 using WideFlags = unsigned long long;
-
-constexpr Result kNotSupported = 801;
 
 constexpr unsigned kAttachGlobal = 1;
 constexpr unsigned kHostWriteCombined = 4;

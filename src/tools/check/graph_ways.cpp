@@ -22,17 +22,15 @@ Handle instantiate(Lease& lease, Handle graph) {
     return executable;
 }
 
-Buffer launch(Lease& lease, Handle graph, DevicePointer base) {
-    lease.cuda.cuGraphLaunch(instantiate(lease, graph), nullptr);
-    return {base, kLength, MLC_KIND_DEVICE, MLC_ORIGIN_GRAPH};
-}
+Buffer describe(DevicePointer base) { return {base, kLength, MLC_KIND_DEVICE, MLC_ORIGIN_GRAPH}; }
 
 Buffer launch_allocation_node(Lease& lease) {
     Handle graph = create_graph(lease);
     Handle node = nullptr;
     AllocationNode allocation{.length = kLength};
     lease.cuda.cuGraphAddMemAllocNode(&node, graph, nullptr, 0, &allocation);
-    return launch(lease, graph, allocation.address);
+    lease.cuda.cuGraphLaunch(instantiate(lease, graph), nullptr);
+    return describe(allocation.address);
 }
 
 void graph_node(Lease& lease) { hold_until_free_async(lease, launch_allocation_node(lease)); }
@@ -49,19 +47,10 @@ void graph_free_node(Lease& lease) {
 }
 
 void graph_captured(Lease& lease) {
-    Stream stream = nullptr;
-    lease.cuda.cuStreamCreate(&stream, kStreamNonBlocking);
-    lease.finally([&lease, stream] { lease.cuda.cuStreamDestroy_v2(stream); });
-
     DevicePointer base = 0;
-    Handle graph = nullptr;
-    lease.cuda.cuStreamBeginCapture_v2(stream, kCaptureThreadLocal);
-    const Result allocated = lease.cuda.cuMemAllocAsync.attempt(&base, kLength, stream);
-    const Result captured = lease.cuda.cuStreamEndCapture.attempt(stream, &graph);
-    require("cuMemAllocAsync", allocated);
-    require("cuStreamEndCapture", captured);
-    adopt(lease, graph);
-    hold_until_free_async(lease, launch(lease, graph, base));
+    capture_and_launch(lease,
+                       [&](Stream stream) { lease.cuda.cuMemAllocAsync(&base, kLength, stream); });
+    hold_until_free_async(lease, describe(base));
 }
 
 constexpr Way kWays[] = {
@@ -71,6 +60,24 @@ constexpr Way kWays[] = {
 };
 
 }  // namespace
+
+void capture_and_launch(Lease& lease, const std::function<void(Stream)>& work) {
+    Stream stream = nullptr;
+    lease.cuda.cuStreamCreate(&stream, kStreamNonBlocking);
+    lease.finally([&lease, stream] { lease.cuda.cuStreamDestroy_v2(stream); });
+
+    Handle graph = nullptr;
+    lease.cuda.cuStreamBeginCapture_v2(stream, kCaptureThreadLocal);
+    try {
+        work(stream);
+    } catch (const Failure&) {
+        lease.cuda.cuStreamEndCapture.attempt(stream, &graph);  // or the next ways fail too
+        throw;
+    }
+    lease.cuda.cuStreamEndCapture(stream, &graph);
+    adopt(lease, graph);
+    lease.cuda.cuGraphLaunch(instantiate(lease, graph), nullptr);
+}
 
 std::span<const Way> graph_ways() { return kWays; }
 

@@ -84,4 +84,7 @@ class Lease {
 // Ordinary memory at an unaligned address, for a way to register. It goes with the lease.
 void* host_memory(Lease& lease, std::size_t length);
 
+// Records as a graph what `work` puts on the stream, and launches it on the default stream.
+void capture_and_launch(Lease& lease, const std::function<void(Stream)>& work);
+
 }  // namespace mlc::tools
