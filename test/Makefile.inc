@@ -17,6 +17,10 @@ include test/hook/Makefile.inc
 include test/cache/Makefile.inc
 include test/api/Makefile.inc
 include test/adapter/Makefile.inc
+include test/abi/Makefile.inc
+include test/routes/Makefile.inc
+include test/mpi/Makefile.inc
+include test/frameworks/Makefile.inc
 endif
 
 EXTRA_DIST += test/run test/suites test/support/suite.sh test/support/tap.awk

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Every way to get memory, in every mode, attached early and late, with both kinds of runtime.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+# shellcheck source=test/support/modes.sh
+. "$source_dir/test/support/modes.sh"
+
+choose_runtime "every way"
+
+# routes ATTACH [WAY]
+routes() {
+    in_background gtest "$setting, $linkage runtime, $1" "$setting" "MLC_TEST_MODE=$mode" \
+        "MLC_TEST_ATTACH=$1" "MLC_TEST_WAY=${2:-}" "test/routes/${runtime}_$linkage"
+}
+
+for row in "${modes[@]}"; do
+    read -r setting mode <<<"$row"
+    for linkage in shared static; do
+        routes early
+        routes late
+        # These would take the other ways' buffers with them.
+        routes late primary-reset
+        routes late primary-release
+    done
+done
+wait_for_background

@@ -1,0 +1,46 @@
+# shellcheck shell=bash disable=SC2154
+# For suites that try every hook mode; source it after suite.sh.
+
+# Each setting that changes how memlocus works, then the mode that it brings about.
+# shellcheck disable=SC2034
+modes=(
+    "UCX_MEM_CUDA_HOOK_MODE=bistro bistro"
+    "UCX_MEM_CUDA_HOOK_MODE=reloc reloc"
+    "UCX_MEM_CUDA_HOOK_MODE=bistro,reloc bistro,reloc"
+    "UCX_MEM_CUDA_HOOK_MODE=none none"
+    "UCX_MEMTYPE_CACHE=no bistro"
+    "UCX_MEM_EVENTS=no none"
+    "UCX_MEM_BISTRO_FORCE_FAR_JUMP=yes bistro"
+)
+
+# A build without Zydis patches no entries, and falls back on import slots.
+grep -q '^#define HAVE_ZYDIS' "$build_dir/config.h" || modes=("${modes[@]/% bistro*/ reloc}")
+
+# choose_runtime TEST
+# Sets $runtime to suit the driver: "simulated" or "real". Ends the suite if that was not built.
+choose_runtime() {
+    runtime=simulated
+    on_gpu || return 0
+    runtime=real
+    LD_LIBRARY_PATH+=:${CUDA_HOME:-/usr/local/cuda}/lib64
+    [[ -x $build_dir/test/routes/${runtime}_shared ]] && return
+    skip "$1" "needs a build with the CUDA Toolkit"
+    exit
+}
+
+# in_background COMMAND...; ...; wait_for_background
+# Runs several checks at once where there are cores to spare, and prints their results in order.
+background_count=0
+in_background() {
+    local directory
+    while (($(jobs -rp | wc -l) >= ($(nproc) + 3) / 4)); do wait -n; done
+    printf -v directory '%s/background/%03d' "$scratch" $((background_count++))
+    mkdir -p "$directory"
+    scratch=$directory "$@" >"$directory/results" 2>&1 &
+}
+
+wait_for_background() {
+    wait
+    cat "$scratch"/background/*/results
+    rm -r "$scratch/background"
+}
