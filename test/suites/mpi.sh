@@ -74,12 +74,14 @@ check "the two-rank program builds" build_deliver
 for pml in "${pmls[@]}"; do
     for row in "${modes[@]}"; do
         setting=${row% *}
-        for linkage in shared static; do
-            for when in before after; do
-                in_background check \
-                    "every way delivers: pml $pml, $setting, $linkage runtime, $when MPI_Init" \
-                    delivers "$pml" "$setting" $linkage $when
-            done
+        variants=("shared before" "static after")
+        # Only a mode that patches import slots alone could tell the other two from these.
+        [[ $row != *" reloc" ]] || variants+=("shared after" "static before")
+        for variant in "${variants[@]}"; do
+            read -r linkage when <<<"$variant"
+            in_background check \
+                "every way delivers: pml $pml, $setting, $linkage runtime, $when MPI_Init" \
+                delivers "$pml" "$setting" "$linkage" "$when"
         done
     done
     for way in primary-reset primary-release; do

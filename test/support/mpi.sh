@@ -11,8 +11,8 @@ export TMPDIR=$scratch
 export OMPI_MCA_opal_common_ucx_tls=any OMPI_MCA_opal_common_ucx_devices=any
 export UCX_TLS=self,sm
 
-# Crashes are expected here: no backtraces. Nor need stock UCX wait after each of its patches.
-export UCX_HANDLE_ERRORS=none UCX_MEM_BISTRO_GRACE_DURATION=0 OMPI_MCA_opal_signal=
+# Crashes are expected here: no backtraces.
+export UCX_HANDLE_ERRORS=none OMPI_MCA_opal_signal=
 
 # What the last choice set.
 mpicc='' mpirun='' launcher_environment=()
@@ -38,7 +38,8 @@ use_cuda_mpi() {
         return 1
     fi
     mpirun=$prefix/bin/mpirun mpicc=$prefix/bin/mpicc
-    export OMPI_MCA_opal_cuda_support=1 OMPI_MCA_btl=self,sm,smcuda
+    export OMPI_MCA_opal_cuda_support=1 OMPI_MCA_btl=self,sm
+    export UCX_MEM_BISTRO_GRACE_DURATION=0 # or stock UCX waits after each of its patches
     export UCX_TLS=self,sm,cuda_copy
     if on_gpu; then UCX_TLS+=,cuda_ipc; fi
 
@@ -62,6 +63,9 @@ mpi_compile() {
 # mpi_run PML COMMAND...
 # Two ranks, which do not inherit the launcher's preload.
 mpi_run() {
+    local -x OMPI_MCA_btl=$OMPI_MCA_btl
+    # Only ob1 has a use for smcuda, which keeps CUDA handles that a reset would invalidate.
+    [[ $1 != ob1 || ! ${OMPI_MCA_opal_cuda_support:-} ]] || OMPI_MCA_btl+=,smcuda
     timeout --kill-after=5 120 env "${launcher_environment[@]}" \
         "$mpirun" -n 2 --oversubscribe --bind-to none --mca pml "$1" env -u LD_PRELOAD "${@:2}"
 }
