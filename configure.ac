@@ -20,6 +20,7 @@ AC_LANG([C++])
 MLC_COMPILER
 MLC_ZYDIS
 MLC_TEST_TOOLS
+MLC_BENCHMARK
 
 AC_CONFIG_FILES([Makefile memlocus.pc:src/api/memlocus.pc.in])
 AC_OUTPUT

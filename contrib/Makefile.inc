@@ -4,3 +4,5 @@ EXTRA_DIST += \
     contrib/quickstart \
     contrib/run-tests \
     contrib/setup.sh
+
+include contrib/bench/Makefile.inc

@@ -1,0 +1,54 @@
+# `make bench` builds what contrib/bench/run starts. The programs open CUDA and UCX at run time, so
+# one build serves the simulated driver and the real one.
+
+BENCH_LINK_FLAGS = -no-install -pthread
+BENCH_LIBS = contrib/bench/libsupport.la src/api/libmemlocus.la -ldl
+BENCH_SUPPORT = contrib/bench/libsupport.la
+BENCH_EXECUTABLES = contrib/bench/footprint contrib/bench/pairs
+
+contrib_bench_libsupport_la_SOURCES = \
+    contrib/bench/support/gpu.cpp contrib/bench/support/gpu.hpp \
+    contrib/bench/support/library.hpp \
+    contrib/bench/support/ucx.cpp contrib/bench/support/ucx.hpp
+contrib_bench_libsupport_la_LDFLAGS = -static
+
+contrib_bench_footprint_SOURCES = contrib/bench/footprint.cpp
+contrib_bench_footprint_LDFLAGS = $(BENCH_LINK_FLAGS)
+contrib_bench_footprint_LDADD = $(BENCH_LIBS)
+
+contrib_bench_pairs_SOURCES = contrib/bench/pairs.cpp
+contrib_bench_pairs_LDFLAGS = $(BENCH_LINK_FLAGS)
+contrib_bench_pairs_LDADD = $(BENCH_LIBS)
+
+if HAVE_BENCHMARK
+BENCH_SUPPORT += contrib/bench/libempty.la
+contrib_bench_libempty_la_SOURCES = contrib/bench/empty.c
+contrib_bench_libempty_la_LDFLAGS = -shared -avoid-version -rpath $(abs_builddir)/contrib/bench
+
+BENCH_EXECUTABLES += contrib/bench/lookups
+contrib_bench_lookups_SOURCES = contrib/bench/lookups.cpp
+contrib_bench_lookups_CPPFLAGS = $(AM_CPPFLAGS) $(BENCHMARK_CFLAGS)
+contrib_bench_lookups_LDFLAGS = $(BENCH_LINK_FLAGS)
+contrib_bench_lookups_LDADD = $(BENCH_LIBS) $(BENCHMARK_LIBS)
+endif
+
+check_LTLIBRARIES += $(BENCH_SUPPORT)
+check_PROGRAMS += $(BENCH_EXECUTABLES)
+
+.PHONY: bench
+bench: all sim $(BENCH_SUPPORT) $(BENCH_EXECUTABLES)
+
+EXTRA_DIST += \
+    contrib/bench/environment.sh \
+    contrib/bench/harness/__init__.py \
+    contrib/bench/harness/chart.py \
+    contrib/bench/harness/footprint.py \
+    contrib/bench/harness/lookups.py \
+    contrib/bench/harness/messages.py \
+    contrib/bench/harness/pairs.py \
+    contrib/bench/harness/report.py \
+    contrib/bench/harness/results.py \
+    contrib/bench/harness/session.py \
+    contrib/bench/messages.c \
+    contrib/bench/publish \
+    contrib/bench/run

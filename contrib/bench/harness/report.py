@@ -1,0 +1,38 @@
+"""The list of benchmarks, and their joint report in Markdown."""
+
+import math
+from collections.abc import Iterator
+from typing import Protocol
+
+from . import footprint, lookups, messages, pairs
+from .results import Results, Target, table
+from .session import Session
+
+
+class Benchmark(Protocol):
+    """What a benchmark's module provides. It drives the program of the same name."""
+
+    def measure(self, session: Session, results: Results) -> None: ...
+    def targets(self, results: Results) -> Iterator[Target]: ...
+    def tables(self, results: Results) -> Iterator[str]: ...
+
+
+BENCHMARKS: dict[str, Benchmark] = {
+    "lookups": lookups,
+    "pairs": pairs,
+    "messages": messages,
+    "footprint": footprint,
+}
+
+
+def report(results: Results) -> str:
+    targets = (target for each in BENCHMARKS.values() for target in each.targets(results))
+    parts = [
+        "".join(f"- {name}: {value}\n" for name, value in results.machine.items()),
+        table(
+            ["Measure", "Result", "Required", "Verdict"],
+            (target.row() for target in targets if not math.isnan(target.value)),
+        ),
+        *(part for each in BENCHMARKS.values() for part in each.tables(results)),
+    ]
+    return "\n".join(part for part in parts if part)

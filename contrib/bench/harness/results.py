@@ -1,0 +1,69 @@
+"""The raw samples of a run, and the pieces that reports are made of."""
+
+import json
+import math
+import operator
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+
+@dataclass
+class Results:
+    """Samples are named by a path, such as pairs/unhooked."""
+
+    machine: dict[str, str]
+    samples: dict[str, list[float]] = field(default_factory=dict)
+
+    @staticmethod
+    def load(path: Path) -> "Results":
+        return Results(**json.loads(path.read_text()))
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self), separators=(",", ":")).replace("],", "],\n") + "\n")
+
+    def add(self, name: str, value: float) -> None:
+        self.samples.setdefault(name, []).append(float(f"{value:.5g}"))
+
+    def median(self, *path: object) -> float:
+        """NaN for what this run left out, so that whatever is derived from it drops out too."""
+        values = self.samples.get("/".join(map(str, path)))
+        return statistics.median(values) if values else math.nan
+
+
+RELATIONS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
+
+
+@dataclass(frozen=True)
+class Target:
+    """A figure beside the bound that it must keep."""
+
+    measure: str
+    value: float
+    relation: str
+    bound: float
+    unit: str = "x"
+
+    def row(self) -> list[str]:
+        met = RELATIONS[self.relation](self.value, self.bound)
+        required = f"{self.relation} {self.bound:g}{self.unit}"
+        return [self.measure, number(self.value) + self.unit, required, "met" if met else "missed"]
+
+
+def number(value: float) -> str:
+    """Three significant digits, with no exponent."""
+    if math.isnan(value):
+        return ""
+    return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = ["| " + " | ".join(row) + " |\n" for row in (header, *rows)]
+    return "".join([lines[0], "|---" * len(header) + "|\n", *lines[1:]]) if lines[1:] else ""
+
+
+def figures(header: Sequence[str], rows: Iterable[tuple[str, Sequence[float]]]) -> str:
+    """A table of labelled rows, without those that have no figure."""
+    cells = ([label, *map(number, values)] for label, values in rows)
+    return table(header, (row for row in cells if any(row[1:])))

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# The benchmarks still run, and every contender still answers rightly. Nothing here is timed.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+not_on_gpu
+
+bench=$source_dir/contrib/bench
+
+# reports BENCHMARK PATTERN...
+reports() {
+    local report pattern
+    report=$("$bench/run" --build "$build_dir" --json "$1.json" --simulated --smoke "$1")
+    expect_match "$report" '^- GPU: none: simulated'
+    for pattern in "${@:2}"; do expect_match "$report" "$pattern"; done
+}
+
+figure=' -?[0-9][0-9,.]* \|'
+if [[ ${MLC_CUDA_MPI:-} ]]; then
+    lookups="($figure){5}" last_pair="stock UCX's hooks"
+    check "MPI is measured under both pmls" reports messages 'ranks, .pml ucx' 'ranks, .pml ob1' \
+        "allreduce, us \|($figure){4}"
+else
+    lookups="($figure){3}  \|$figure" last_pair="memlocus, no handler"
+    skip "MPI is measured under both pmls" "needs MLC_CUDA_MPI"
+fi
+if [[ -e $build_dir/contrib/bench/lookups ]]; then
+    check "lookups are measured" reports lookups "device, 1,024 live \|$lookups" "frees \|$lookups"
+else
+    skip "lookups are measured" "needs Google Benchmark (libbenchmark-dev)"
+fi
+check "allocation pairs are measured" reports pairs "$last_pair \|$figure"
+check "the footprint is measured" reports footprint "as allocated \|$figure"
+check "an unknown benchmark is refused" expect_status 2 "$bench/run" --build "$build_dir" nothing
