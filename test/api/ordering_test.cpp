@@ -1,0 +1,133 @@
+// The cache's protocol at its narrowest moments, which the simulated driver can hold open.
+#include <thread>
+
+#include "api/fixture.hpp"
+
+namespace mlc::test {
+namespace {
+
+using OrderingSim = Api;
+
+std::uint64_t driver_calls() { return SIM(calls)(nullptr); }
+
+TEST_F(OrderingSim, AWarmLookupMakesNoDriverCall) {
+    std::vector<char> heap(30000);
+    cuda.cuMemHostRegister_v2(&heap[10000], 10000, 0);
+    const DevicePointer host = tools::as_address(heap.data());
+    const DevicePointer plain = allocate(1000);
+    const DevicePointer pooled = allocate_async(1000);
+    kind(pooled);
+
+    const std::uint64_t before = driver_calls();
+    for (const DevicePointer address : {host + 9900, host + 10000, plain + 900, pooled + 900}) {
+        EXPECT_EQ(query(address, 100).info.kind, kind(address));
+    }
+    EXPECT_EQ(driver_calls(), before);
+    cuda.cuMemHostUnregister(&heap[10000]);
+    cuda.cuMemFree_v2(plain);
+    cuda.cuMemFree_v2(pooled);
+}
+
+TEST_F(OrderingSim, AnUnobservedAsyncPairMakesNoCallOfOurs) {
+    const std::uint64_t before = driver_calls();
+    cuda.cuMemFreeAsync(allocate_async(1000), nullptr);
+    EXPECT_EQ(driver_calls(), before + 2);
+}
+
+TEST_F(OrderingSim, ARecordIsRetractedBeforeTheDriverTakesTheMemoryBack) {
+    const DevicePointer base = allocate(1000);
+    const DevicePointer neighbour = allocate(1000);
+    mlc_kind_t just_before = MLC_KIND_UNKNOWN;
+    mlc_kind_t just_after = MLC_KIND_UNKNOWN;
+    auto before = [&] { just_before = kind(base); };
+    auto after = [&] { just_after = kind(base); };
+    SIM(before)("cuMemFree_v2", call<decltype(before)>, &before);
+    SIM(after)("cuMemFree_v2", call<decltype(after)>, &after);
+    cuda.cuMemFree_v2(base);
+    EXPECT_EQ(just_before, MLC_KIND_DEVICE);
+    EXPECT_EQ(just_after, MLC_KIND_HOST);
+    EXPECT_EQ(kind(base), MLC_KIND_HOST);
+    cuda.cuMemFree_v2(neighbour);
+}
+
+TEST_F(OrderingSim, AnAnswerFetchedAcrossAFreeIsNotKept) {
+    const DevicePointer base = allocate_async(1000);
+    auto free_meanwhile = [&] { cuda.cuMemFreeAsync(base, nullptr); };
+    SIM(after)("cuPointerGetAttributes", call<decltype(free_meanwhile)>, &free_meanwhile);
+    EXPECT_EQ(kind(base), MLC_KIND_DEVICE);
+    EXPECT_EQ(kind(base), MLC_KIND_HOST);
+}
+
+TEST_F(OrderingSim, AnAddressReusedBeforeItsFreeReturnsKeepsItsNewRecord) {
+    const Listener listener;
+    const DevicePointer base = allocate_async(1000);
+    auto reuse = [&] { EXPECT_EQ(allocate_async(700), base); };
+    SIM(after)("cuMemFreeAsync", call<decltype(reuse)>, &reuse);
+    cuda.cuMemFreeAsync(base, nullptr);
+    const std::uint64_t before = driver_calls();
+    EXPECT_EQ(query(base).info.length, 700U);
+    EXPECT_EQ(driver_calls(), before);
+    cuda.cuMemFreeAsync(base, nullptr);
+    EXPECT_EQ(listener.story(base), "AFAF");
+}
+
+TEST_F(OrderingSim, ALookupThatBeatsTheHookDoesNotCostTheEvent) {
+    const DevicePointer neighbour = allocate(1000);
+    const DevicePointer base = allocate(1000);
+    cuda.cuMemFree_v2(base);
+    const Listener listener;
+    auto look = [&] { EXPECT_EQ(kind(base), MLC_KIND_DEVICE); };
+    SIM(after)("cuMemAlloc_v2", call<decltype(look)>, &look);
+    ASSERT_EQ(allocate(1000), base);
+    cuda.cuMemFree_v2(base);
+    EXPECT_EQ(listener.story(base), "AF");
+    cuda.cuMemFree_v2(neighbour);
+}
+
+TEST_F(OrderingSim, AReleaseThatLeavesTheContextAliveCostsNoEventAndNoQuery) {
+    const DevicePointer base = allocate(1000);
+    const Listener listener;
+    const std::uint64_t before = SIM(calls)("cuPointerGetAttributes");
+    tools::Context again = nullptr;
+    cuda.cuDevicePrimaryCtxRetain(&again, 0);
+    cuda.cuDevicePrimaryCtxRelease_v2(0);
+    EXPECT_EQ(kind(base), MLC_KIND_DEVICE);
+    EXPECT_EQ(SIM(calls)("cuPointerGetAttributes"), before);
+    EXPECT_EQ(listener.story(base), "");
+    cuda.cuMemFree_v2(base);
+}
+
+TEST_F(OrderingSim, NoRecordIsBelievedWhileTheLastReleaseIsUnderWay) {
+    std::vector<char> heap(10000);
+    tools::Context second = nullptr;
+    cuda.cuDevicePrimaryCtxRetain(&second, 1);
+    cuda.cuCtxSetCurrent(second);
+    const Listener listener;
+    cuda.cuMemHostRegister_v2(heap.data(), heap.size(), 0);  // its end unmaps nothing
+    mlc_kind_t meanwhile = MLC_KIND_UNKNOWN;
+    auto look = [&] { meanwhile = mlc_kind(heap.data()); };
+    SIM(after)("cuDevicePrimaryCtxRelease_v2", call<decltype(look)>, &look);
+    cuda.cuDevicePrimaryCtxRelease_v2(1);
+    EXPECT_EQ(meanwhile, MLC_KIND_HOST);
+    EXPECT_EQ(listener.story(tools::as_address(heap.data())), "Al");
+}
+
+// The other thread's lookup waits for the driver's lock, and the driver then unmaps under that
+// lock.
+TEST_F(OrderingSim, AMissDoesNotDeadlockWithADriverThatReentersUs) {
+    const DevicePointer large = allocate(std::size_t{256} << 20);
+    const DevicePointer unseen = allocate_async(1000);
+    std::jthread other;
+    auto start_a_miss = [&] {
+        const std::uint64_t before = SIM(calls)("cuPointerGetAttributes");
+        other = std::jthread([&] { EXPECT_EQ(kind(unseen), MLC_KIND_DEVICE); });
+        while (SIM(calls)("cuPointerGetAttributes") == before) std::this_thread::yield();
+    };
+    SIM(while_locked)("cuMemFree_v2", call<decltype(start_a_miss)>, &start_a_miss);
+    cuda.cuMemFree_v2(large);
+    other.join();
+    cuda.cuMemFree_v2(unseen);
+}
+
+}  // namespace
+}  // namespace mlc::test

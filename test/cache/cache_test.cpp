@@ -1,0 +1,243 @@
+// The cache against a plain map, under seeded random operations.
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <random>
+#include <thread>
+#include <vector>
+
+#include "cache/records.hpp"
+#include "cache/territory.hpp"
+
+namespace mlc::cache {
+namespace {
+
+// Ranges of every scale, crowded around the boundaries of every level of the tree.
+class Dice {
+  public:
+    explicit Dice(unsigned seed) : engine_(seed) {}
+
+    Address below(Address limit) { return engine_() % limit; }
+    Address address() {
+        constexpr Address kCentres[] = {Address{5} << 32, 0x7f0000100000,
+                                        kMappable.end - (1 << 24)};
+        const Address reach = Address{1} << (4 + below(20));
+        return kCentres[below(3)] - reach + below(2 * reach);
+    }
+    Range range(unsigned longest_shift) {
+        const Address grain = Address{1} << below(13);
+        const Address length = align_up(1 + below(Address{1} << below(longest_shift)), grain);
+        return Range::at(align_down(address(), grain), length).clipped_to(kMappable);
+    }
+    std::vector<Address> probes(Range range) {
+        return {range.begin - 1,
+                range.begin,
+                range.begin + below(range.length()),
+                range.end - 1,
+                std::min(range.end, kMappable.end - 1),
+                address()};
+    }
+
+  private:
+    std::mt19937_64 engine_;
+};
+
+class RecordModel {
+  public:
+    struct Item {
+        Allocation allocation;
+        bool live;
+    };
+
+    Item* first_within(Range range) {
+        const auto next = by_end.upper_bound(range.begin);
+        return next != by_end.end() && next->second.allocation.range.overlaps(range) ? &next->second
+                                                                                     : nullptr;
+    }
+
+    std::map<Address, Item> by_end;
+};
+
+void expect_same(const Records& cache, RecordModel& model, Address address) {
+    const RecordModel::Item* expected = model.first_within(Range::at(address, 1));
+    const Record* actual = cache.at(address);
+    ASSERT_EQ(actual != nullptr, expected != nullptr) << std::hex << address;
+    if (expected == nullptr) return;
+    EXPECT_EQ(actual->range(), expected->allocation.range);
+    EXPECT_EQ(actual->id(), expected->allocation.id);
+    EXPECT_EQ(cache.map().at(address).label(), expected->live ? expected->allocation.kind : 0U);
+}
+
+class Model : public testing::TestWithParam<unsigned> {};
+INSTANTIATE_TEST_SUITE_P(Seeds, Model, testing::Values(1U, 2U, 3U));
+
+TEST_P(Model, RecordsAgreeWithAPlainMap) {
+    Dice dice(GetParam());
+    const auto cache = std::make_unique<Records>();
+    RecordModel model;
+    const Lock lock(state_lock);
+    for (std::uint64_t id = 1; id <= 40000 && !HasFailure(); ++id) {
+        const Range range = dice.range(id % 500 == 0 ? 35 : 18);
+        RecordModel::Item* item = model.first_within(range);
+        Record* record = cache->first_within(range);
+        ASSERT_EQ(record != nullptr ? record->id() : 0, item != nullptr ? item->allocation.id : 0);
+        const Range touched = item != nullptr ? item->allocation.range : range;
+        if (item == nullptr) {
+            const Allocation made{range, id, nullptr, static_cast<mlc_kind_t>(2 + dice.below(3))};
+            ASSERT_NE(cache->insert(made, State::kLive), nullptr);
+            model.by_end[range.end] = {made, true};
+        } else if (dice.below(2) == 0) {
+            item->live = !item->live;
+            cache->set_state(*record, item->live ? State::kLive : State::kDying);
+        } else {
+            cache->erase(*record);
+            model.by_end.erase(touched.end);
+        }
+        for (const Address address : dice.probes(touched)) expect_same(*cache, model, address);
+    }
+    std::size_t visited = 0;
+    cache->for_each(kMappable, [&](Record& record) MLC_REQUIRES(state_lock) {
+        visited += model.by_end.count(record.range().end);
+        cache->erase(record);
+    });
+    EXPECT_GT(visited, 100U);
+    EXPECT_EQ(visited, model.by_end.size());
+    EXPECT_EQ(cache->first_within(kMappable), nullptr);
+}
+
+TEST_P(Model, TerritoryAgreesWithAPlainMap) {
+    Dice dice(GetParam());
+    const auto cache = std::make_unique<Territory>();
+    std::map<Address, bool> from{{0, false}};  // each value holds up to the next key
+    const auto inside = [&](Address address) {
+        return std::prev(from.upper_bound(address))->second;
+    };
+    const auto first = [&](Range range, bool wanted) {
+        if (inside(range.begin) == wanted) return range.begin;
+        for (auto at = from.upper_bound(range.begin); at != from.end(); ++at) {
+            if (at->second == wanted) return std::min(at->first, range.end);
+        }
+        return range.end;
+    };
+    const Lock lock(state_lock);
+    for (int step = 0; step < 20000 && !HasFailure(); ++step) {
+        const Range range = dice.range(step % 500 == 0 ? 36 : 20);
+        const bool add = dice.below(2) == 0;
+        if (add) {
+            ASSERT_TRUE(cache->add(range));
+        } else {
+            cache->remove(range);
+        }
+        const bool after = inside(range.end);
+        from.erase(from.lower_bound(range.begin), from.upper_bound(range.end));
+        from.insert({{range.begin, add}, {range.end, after}});
+
+        for (const Address address : dice.probes(range)) {
+            EXPECT_EQ(cache->contains(address), inside(address)) << std::hex << address;
+        }
+        const Range asked = dice.range(24);
+        const Address begin = first(asked, true);
+        const Range expected =
+            begin == asked.end ? Range{} : Range{begin, first({begin, asked.end}, false)};
+        EXPECT_EQ(cache->first_within(asked), expected);
+    }
+}
+
+TEST(Memory, DoesNotGrowWithReservedAddressSpace) {
+    const auto cache = std::make_unique<Territory>();
+    const Lock lock(state_lock);
+    const std::size_t before = arena::bytes_taken();
+    ASSERT_TRUE(cache->add(Range::at(0x123456789000, std::size_t{64} << 40)));
+    EXPECT_LE(arena::bytes_taken() - before, 40U << 10);
+}
+
+TEST(Memory, IsSmallPerRecordAndFlatUnderChurn) {
+    constexpr std::size_t kCount = 100000;
+    Dice dice(7);
+    const auto cache = std::make_unique<Records>();
+    const Lock lock(state_lock);
+    const std::size_t empty = arena::bytes_taken();
+    std::size_t after_first_round = 0;
+    Address next = Address{9} << 32;
+    for (int round = 0; round < 3; ++round) {
+        for (std::size_t i = 0; i < kCount; ++i) {
+            const Range range = Range::at(next, 1 + dice.below(Address{1} << (6 + i % 11)));
+            ASSERT_NE(cache->insert({range, i + 1, nullptr, MLC_KIND_DEVICE}, State::kLive),
+                      nullptr);
+            next = align_up(range.end, 512);
+        }
+        if (round == 0) after_first_round = arena::bytes_taken();
+        cache->for_each(kMappable,
+                        [&](Record& record) MLC_REQUIRES(state_lock) { cache->erase(record); });
+    }
+    EXPECT_LE((after_first_round - empty) / kCount, 160U);
+    EXPECT_LE(arena::bytes_taken() - after_first_round, 128U << 10);
+}
+
+TEST(Addresses, BeyondTheMapsDoNotAlias) {
+    const auto cache = std::make_unique<Records>();
+    const Range low = Range::at(0x7f0000000000, 4096);
+    const Lock lock(state_lock);
+    ASSERT_NE(cache->insert({low, 1, nullptr, MLC_KIND_DEVICE}, State::kLive), nullptr);
+    for (const unsigned bit : {47, 48, 56, 63}) {
+        EXPECT_EQ(cache->at(low.begin | Address{1} << bit), nullptr) << bit;
+    }
+}
+
+// Every record's fields are a function of its id, so one that is torn or reused shows.
+TEST(Readers, NeverSeeATornRecordNorMissAStandingOne) {
+    constexpr Address kBase = Address{11} << 32;
+    constexpr std::size_t kSlots = 48;
+    const auto allocation = [](std::uint64_t id) {
+        return Allocation{Range::at(kBase + id % kSlots * 1536, 1 + id % 1000), id, pointer_to(~id),
+                          static_cast<mlc_kind_t>(2 + id % 3)};
+    };
+    const auto cache = std::make_unique<Records>();
+    const Allocation standing = allocation(kSlots);
+    {
+        const Lock lock(state_lock);
+        ASSERT_NE(cache->insert(standing, State::kLive), nullptr);
+    }
+
+    std::atomic<bool> done{false};
+    std::atomic<long> wrong{0};
+    std::atomic<long> hits{0};
+    const auto reader = [&] {
+        for (std::size_t slot = 0; !done; slot = (slot + 1) % kSlots) {
+            const Address address = kBase + slot * 1536;
+            const Allocation seen = read([&] {
+                const Record* record = cache->at(address);
+                if (slot % 8 == 1) std::this_thread::yield();  // lets the writer reuse it
+                return record != nullptr ? record->allocation() : Allocation();
+            });
+            const Allocation right = allocation(seen.id);
+            if (seen.exists()) ++hits;
+            if (seen.exists() ? seen.range.begin != address || seen.range != right.range ||
+                                    seen.kind != right.kind || seen.context != right.context
+                              : slot == 0) {
+                ++wrong;
+            }
+        }
+    };
+    std::jthread first(reader);
+    std::jthread second(reader);
+    Dice dice(5);
+    for (std::uint64_t step = 1; step < 300000 || hits < 1000; ++step) {
+        const Allocation next = allocation(step * kSlots + 1 + dice.below(kSlots - 1));
+        const Lock lock(state_lock);
+        if (Record* old = cache->at(next.range.begin)) {
+            cache->erase(*old);
+        } else {
+            cache->insert(next, State::kLive);
+        }
+    }
+    done = true;
+    first.join();
+    second.join();
+    EXPECT_EQ(wrong, 0);
+}
+
+}  // namespace
+}  // namespace mlc::cache

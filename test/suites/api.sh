@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Lookups and events through the public API.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+
+# api LABEL FILTER [VARIABLE=VALUE...]
+api() {
+    local unwanted=
+    if on_gpu; then unwanted='-*Sim.*'; fi
+    gtest "$1" "${@:3}" test/api/api_test --gtest_filter="$2$unwanted"
+}
+
+api bistro 'Query*:Events*:Ordering*'
+api reloc 'Query.*' UCX_MEM_CUDA_HOOK_MODE=reloc
+api none 'Query*' UCX_MEM_CUDA_HOOK_MODE=none
+
+exports_only_its_own_names() {
+    local library=$build_dir/src/api/.libs/libmemlocus.so.0
+    expect_equal "$(nm -D --defined-only "$library" | grep -vcE ' (mlc_|MEMLOCUS_)')" 0
+    expect_equal "$(readelf -d "$library" | grep NEEDED | grep -cE 'cuda|uc[mps]|mpi|stdc')" 0
+    expect_equal "$(nm -D --undefined-only "$library" | grep -c ' _Z')" 0
+}
+check "libmemlocus exports only mlc_*, and needs no CUDA, UCX, MPI or libstdc++" \
+    exports_only_its_own_names
+
+on_gpu && exit
+api unproven 'Unproven*'
+api "CUDA 12.2" 'Query*' MLC_SIM_VERSION=12020
+
+# Hides the system's driver, if there is one, behind a file that cannot be loaded.
+without_driver() {
+    : >libcuda.so.1
+    LD_LIBRARY_PATH=$PWD:$library_path "$build_dir/test/api/driverless" "$@" 2>&1
+}
+answers_host_quietly() { expect_equal "$(without_driver)" "host host none"; }
+check "with no driver all is host memory, quietly" answers_host_quietly
+
+notices_a_late_driver() {
+    expect_equal "$(without_driver "$build_dir/test/sim/.libs/libcuda.so.1" | tail -n 1)" \
+        "device device bistro"
+}
+check "a driver that arrives later by another path is noticed" notices_a_late_driver

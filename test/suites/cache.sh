@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# The territory and the records, without any driver.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+
+gtest cache test/cache/cache_test
