@@ -19,10 +19,15 @@ bool can_be_kept(const Allocation& allocation) {
            cache::kMappable.contains(allocation.range);
 }
 
-// The driver's answer, less the promise of a free event where the hooks cannot make it.
-Allocation as_promised(Allocation allocation) {
-    if (!mode().frees_complete()) allocation.capabilities &= ~MLC_CAP_CACHEABLE;
+// The driver's answer, less the promise of a free event.
+Allocation without_promise(Allocation allocation) {
+    allocation.capabilities &= ~MLC_CAP_CACHEABLE;
     return allocation;
+}
+
+Record* insert_live(const Allocation& allocation) MLC_REQUIRES(state_lock) {
+    return records.insert(mode().frees_complete() ? allocation : without_promise(allocation),
+                          State::kLive);
 }
 
 bool answers_for(const Record& record, const Allocation& allocation) MLC_REQUIRES(state_lock) {
@@ -61,7 +66,7 @@ void admit(const Allocation& allocation, const Birth* birth) MLC_EXCLUDES(state_
             record = nullptr;
         }
         if (record == nullptr) {
-            record = records.insert(as_promised(allocation), State::kLive);
+            record = insert_live(allocation);
         } else if (birth != nullptr && record->origin() == MLC_ORIGIN_IPC_IMPORT) {
             ++record->reopened;
         }
@@ -96,7 +101,7 @@ bool sketch(const Birth& birth, Sketching when) MLC_EXCLUDES(state_lock) {
 // Records it if nothing is in the way. Failing is harmless: the driver will be asked again.
 void keep(const Allocation& found) MLC_REQUIRES(state_lock) {
     if (can_be_kept(found) && records.first_within(found.range) == nullptr) {
-        records.insert(as_promised(found), State::kLive);
+        insert_live(found);
     }
 }
 
@@ -196,21 +201,25 @@ Allocation consult(Address address) {
     const std::uint64_t changes_before = change_count();
     const Glimpse known = glimpse(address);
     const Allocation found = describe_with(address, known);
+    if (!mode().frees_complete()) return without_promise(found);
     const bool recorded = known.exists && found.exists() && known.id == found.id;
-    if (found.kind == MLC_KIND_UNKNOWN || recorded || !(known.exists || can_be_kept(found)) ||
-        trusted_limit.load() == 0) {
-        return as_promised(found);
+    if (found.kind == MLC_KIND_UNKNOWN || recorded || !(known.exists || can_be_kept(found))) {
+        return found;
     }
 
     // Had anything begun or ended since the question, this could cache a dead buffer for ever.
     const Lock lock(state_lock);
-    if (change_count() != changes_before || trusted_limit.load() == 0) return found;
-    const Range range = found.exists() ? found.range : Range::at(address, 1);
-    records.for_each(range, [](Record& old) MLC_REQUIRES(state_lock) {
-        if (old.state() == State::kSketch || old.state() == State::kLingering) records.erase(old);
-    });
-    keep(found);
-    return found;
+    if (change_count() == changes_before && !in_doubt()) {
+        const Range range = found.exists() ? found.range : Range::at(address, 1);
+        records.for_each(range, [](Record& old) MLC_REQUIRES(state_lock) {
+            if (old.state() == State::kSketch || old.state() == State::kLingering) {
+                records.erase(old);
+            }
+        });
+        keep(found);
+    }
+    // A teardown announces only what has a record.
+    return records.at(address) != nullptr ? found : without_promise(found);
 }
 
 }  // namespace mlc::cuda

@@ -78,4 +78,6 @@ Doubt::~Doubt() {
     publish(mode());
 }
 
+bool in_doubt() { return doubts != 0; }
+
 }  // namespace mlc::cuda

@@ -105,8 +105,9 @@ constinit std::array<hook::ImportPatch, kTerritoryImports.size()> patches{};
 // the driver's devices or of /dev/zero. Other things look the same, such as guard pages and
 // malloc's reserves, and lookups there will go to the driver for nothing.
 bool may_be_the_drivers(const Mapping& mapping) {
-    if (mapping.path.starts_with("/dev/nvidia") || mapping.path.starts_with("/dev/dxg"))
-        return true;
+    for (const std::string_view device : {"/dev/nvidia", "/dev/dxg"}) {
+        if (mapping.path.find(device) != std::string_view::npos) return true;
+    }
     if (mapping.shared) return mapping.path.starts_with("/dev/zero");
     return mapping.protection == PROT_NONE &&
            (mapping.path.empty() || mapping.path.starts_with("[anon:"));
