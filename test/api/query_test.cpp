@@ -73,7 +73,9 @@ TEST_F(Query, AHostRangeThatRunsIntoPinnedMemoryIsMixed) {
     const DevicePointer base = tools::as_address(heap.data());
     cuda.cuMemHostRegister_v2(&heap[10000], 10000, 0);
     EXPECT_EQ(query(base, 10000).status, MLC_OK);
-    EXPECT_EQ(query(base, 10001).status, MLC_ERR_RANGE_MIXED);
+    if (state().hooks != MLC_HOOKS_RELOC) {  // which does not see a call made through dlsym
+        EXPECT_EQ(query(base, 10001).status, MLC_ERR_RANGE_MIXED);
+    }
     EXPECT_EQ(query(base + 20000, 10000).status, MLC_OK);
     if ((state().hooks & MLC_HOOKS_BISTRO) != 0) {
         EXPECT_EQ(query(base, 30000).status, MLC_ERR_RANGE_MIXED);

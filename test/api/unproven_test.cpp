@@ -18,9 +18,9 @@ TEST_F(UnprovenSim, MemoryMappedBehindOurBackSendsEveryLookupToTheDriver) {
     EXPECT_STREQ(state().mode, "none");
     EXPECT_NE(std::string(state().reason).find("outside the address space"), std::string::npos);
     EXPECT_EQ(kind(first), MLC_KIND_DEVICE);
-    const Listener::Heard everything = listener.heard().at(0);
-    EXPECT_EQ(everything.type, MLC_EVENT_TERRITORY_GAIN);
-    EXPECT_LT(second - everything.base, everything.length);
+    EXPECT_TRUE(std::ranges::any_of(listener.heard(), [&](const Listener::Heard& event) {
+        return event.type == MLC_EVENT_TERRITORY_GAIN && event.base == 0 && event.length > second;
+    }));
 
     const std::uint64_t before = SIM(calls)(nullptr);
     EXPECT_EQ(mlc_kind(&before), MLC_KIND_HOST);

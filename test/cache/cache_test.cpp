@@ -67,7 +67,8 @@ void expect_same(const Records& cache, RecordModel& model, Address address) {
     if (expected == nullptr) return;
     EXPECT_EQ(actual->range(), expected->allocation.range);
     EXPECT_EQ(actual->id(), expected->allocation.id);
-    EXPECT_EQ(cache.map().at(address).label(), expected->live ? expected->allocation.kind : 0U);
+    EXPECT_EQ(cache.map().at(address).label(),
+              expected->live ? expected->allocation.kind : MLC_KIND_UNKNOWN);
 }
 
 class Model : public testing::TestWithParam<unsigned> {};
