@@ -37,8 +37,8 @@ def chart(results: Results) -> str:
         return BOTTOM - (BOTTOM - TOP) * (math.log10(time) - lowest) / (highest - lowest)
 
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" '
-        f'viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="13" role="img">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}"',
+        f'  viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="13" role="img">',
         f"<title>{TITLE}</title>",
         f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>',
         text(WIDTH / 2, 24, TITLE, "middle"),
@@ -55,7 +55,9 @@ def chart(results: Results) -> str:
     for call, line in sorted(series.items(), key=lambda item: -item[1][-1]):
         colour = COLOURS[call]
         points = " ".join(f"{x:.0f},{height_of(time):.1f}" for x, time in zip(columns, line))
-        parts.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>')
+        parts.append(
+            f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>'
+        )
         label_y = max(height_of(line[-1]) + 4, label_y + LINE_HEIGHT)
         label = f"{CALLS[call].strip('`')} {number(line[-1])}"
         parts.append(text(RIGHT + 8, label_y, label, colour=colour))

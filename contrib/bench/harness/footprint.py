@@ -24,8 +24,12 @@ def measure(session: Session, results: Results) -> None:
 
 def targets(results: Results) -> Iterator[Target]:
     each = [results.median("footprint", stage) for stage in range(len(STAGES))]
-    yield Target("Memory per allocation, 1,000,000 live (simulated)", max(each), "at most", 160, " B")
-    yield Target("Its growth in the last 1,000,000 replacements", each[2] - each[1], "at most", 2, " B")
+    yield Target(
+        "Memory per allocation, 1,000,000 live (simulated)", max(each), "at most", 160, " B"
+    )
+    yield Target(
+        "Its growth in the last 1,000,000 replacements", each[2] - each[1], "at most", 2, " B"
+    )
 
 
 def tables(results: Results) -> Iterator[str]:

@@ -71,7 +71,9 @@ def targets(results: Results) -> Iterator[Target]:
     for pml in PMLS:
         latency, bandwidth = over("stock", pml, "latency"), over("stock", pml, "bandwidth")
         yield Target(f"Host latency over stock's, `pml {pml}`", latency, "at most", 1 + NOISE)
-        yield Target(f"Device bandwidth over stock's, `pml {pml}`", bandwidth, "at least", 1 - NOISE)
+        yield Target(
+            f"Device bandwidth over stock's, `pml {pml}`", bandwidth, "at least", 1 - NOISE
+        )
     gain = 1 / over("stock", "ucx", "init")
     yield Target("`MPI_Init` faster than stock, `pml ucx`", gain, "at least", 10)
 

@@ -21,7 +21,9 @@ class Results:
         return Results(**json.loads(path.read_text()))
 
     def save(self, path: Path) -> None:
-        path.write_text(json.dumps(asdict(self), separators=(",", ":")).replace("],", "],\n") + "\n")
+        path.write_text(
+            json.dumps(asdict(self), separators=(",", ":")).replace("],", "],\n") + "\n"
+        )
 
     def add(self, name: str, value: float) -> None:
         self.samples.setdefault(name, []).append(float(f"{value:.5g}"))

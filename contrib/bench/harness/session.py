@@ -18,7 +18,12 @@ def output_of(command: list[str], environment: dict[str, str]) -> str:
     """Runs a command to its end. timeout stops its whole process group, ranks included."""
     limited = ["timeout", "--kill-after=5", str(TIME_LIMIT_SECONDS), *command]
     done = subprocess.run(
-        limited, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
+        limited,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+        check=False,
     )
     if done.returncode != 0:
         raise Failure(f"status {done.returncode} from: {' '.join(command)}")
@@ -73,7 +78,9 @@ class Session:
             "GPU": "none: simulated driver, whose timings say nothing of a real one",
             "CPU": f"{cpu}, {len(os.sched_getaffinity(0))} hardware threads",
             "Kernel": os.uname().release,
-            "memlocus": first_match(r'PACKAGE_VERSION "(.*)"', (self.build / "config.h").read_text()),
+            "memlocus": first_match(
+                r'PACKAGE_VERSION "(.*)"', (self.build / "config.h").read_text()
+            ),
         }
         if self.smoke:
             facts["Smoke run"] = "too little work for any figure below to mean something"
