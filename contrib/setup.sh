@@ -53,7 +53,10 @@ build_needs=(
 )
 [[ $(uname -m) != x86_64 ]] || build_needs+=("<Zydis/Zydis.h>=libzydis-dev")
 # shellcheck disable=SC2034 # for the scripts that source this
-test_needs=("<gtest/gtest.h>=libgtest-dev" "<ucp/api/ucp.h>=libucx-dev" ucx_info=ucx-utils jq=jq)
+test_needs=(
+    "<gtest/gtest.h>=libgtest-dev" "<ucp/api/ucp.h>=libucx-dev" ucx_info=ucx-utils jq=jq
+    "<benchmark/benchmark.h>=libbenchmark-dev" python3=python3
+)
 
 # conda_prefix NAME PACKAGE...
 # Prints the prefix of a cached environment of conda-forge's packages, and creates it if need be.
