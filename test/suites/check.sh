@@ -37,7 +37,7 @@ for row in "${modes[@]}"; do
     read -r setting mode <<<"$row"
     in_background check "every way agrees with $setting" passes "$setting" "$mode"
 done
-wait_for_background
+wait
 
 check "a wrong kind is caught" catches kind "first byte: mlc_kind says host, the driver device"
 check "a wrong device is caught" catches device "first byte: .*device 1, the driver device 0"

@@ -36,4 +36,4 @@ in_background framework "PyTorch with expandable segments" torch \
     PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True
 in_background framework "PyTorch on cudaMallocAsync" torch \
     PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync
-wait_for_background
+wait

@@ -95,4 +95,4 @@ for way in runtime-pitched runtime-async-per-thread runtime-pool-per-thread grap
     runtime-kernel-address primary-reset runtime-device-reset; do
     in_background check "without memlocus, $way crashes" stock_crashes $way
 done
-wait_for_background
+wait

@@ -18,9 +18,11 @@ for row in "${modes[@]}"; do
     for linkage in shared static; do
         routes early
         routes late
-        # These would take the other ways' buffers with them.
+        # These two would take the other ways' buffers with them. They do not use the runtime, and
+        # only import slots can tell how the driver is called.
+        [[ $linkage == shared || $mode == reloc ]] || continue
         routes late primary-reset
         routes late primary-release
     done
 done
-wait_for_background
+wait

@@ -28,19 +28,15 @@ choose_runtime() {
     exit
 }
 
-# in_background COMMAND...; ...; wait_for_background
-# Runs several checks at once where there are cores to spare, and prints their results in order.
-background_count=0
+# in_background COMMAND...; ...; wait
+# Runs several checks at once where there are cores to spare. Each one's results are printed in one
+# piece as soon as it ends, so that a suite that runs out of time still shows how far it came.
 in_background() {
     local directory
     while (($(jobs -rp | wc -l) >= ($(nproc) + 3) / 4)); do wait -n; done
-    printf -v directory '%s/background/%03d' "$scratch" $((background_count++))
-    mkdir -p "$directory"
-    scratch=$directory "$@" >"$directory/results" 2>&1 &
-}
-
-wait_for_background() {
-    wait
-    cat "$scratch"/background/*/results
-    rm -r "$scratch/background"
+    directory=$(mktemp -d -p "$scratch")
+    {
+        scratch=$directory "$@" >"$directory/results" 2>&1
+        flock "$scratch" cat "$directory/results"
+    } &
 }

@@ -66,6 +66,6 @@ mpi_run() {
     local -x OMPI_MCA_btl=$OMPI_MCA_btl
     # Only ob1 has a use for smcuda, which keeps CUDA handles that a reset would invalidate.
     [[ $1 != ob1 || ! ${OMPI_MCA_opal_cuda_support:-} ]] || OMPI_MCA_btl+=,smcuda
-    timeout --kill-after=5 120 env "${launcher_environment[@]}" \
+    timeout --foreground --kill-after=5 120 env "${launcher_environment[@]}" \
         "$mpirun" -n 2 --oversubscribe --bind-to none --mca pml "$1" env -u LD_PRELOAD "${@:2}"
 }
