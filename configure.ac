@@ -22,5 +22,6 @@ MLC_ZYDIS
 MLC_TEST_TOOLS
 MLC_BENCHMARK
 
-AC_CONFIG_FILES([Makefile memlocus.pc:src/api/memlocus.pc.in])
+AC_CONFIG_FILES([Makefile memlocus.pc:src/api/memlocus.pc.in
+                 memlocus-mpi.pc:src/adapter/memlocus-mpi.pc.in])
 AC_OUTPUT

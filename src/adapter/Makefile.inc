@@ -1,11 +1,15 @@
 noinst_LTLIBRARIES += src/adapter/libadapter.la
 src_adapter_libadapter_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_adapter_libadapter_la_SOURCES = \
+    src/adapter/ompi/check_addr.cpp src/adapter/ompi/check_addr.hpp \
+    src/adapter/ompi/interpose.cpp \
     src/adapter/support.cpp src/adapter/support.hpp \
     src/adapter/ucx/abi.hpp \
     src/adapter/ucx/feed.cpp src/adapter/ucx/feed.hpp \
     src/adapter/ucx/interpose.cpp \
-    src/adapter/ucx/library.cpp src/adapter/ucx/library.hpp
+    src/adapter/ucx/library.cpp src/adapter/ucx/library.hpp \
+    src/adapter/ucx/lookups.cpp src/adapter/ucx/lookups.hpp \
+    src/adapter/ucx/plugin.h
 
 # It finds libmemlocus beside itself, wherever the two are moved.
 lib_LTLIBRARIES += src/adapter/libmemlocus-mpi.la
@@ -13,3 +17,14 @@ src_adapter_libmemlocus_mpi_la_SOURCES =
 src_adapter_libmemlocus_mpi_la_LIBADD = src/adapter/libadapter.la src/api/libmemlocus.la -ldl
 src_adapter_libmemlocus_mpi_la_LDFLAGS = $(GUEST_LINK_FLAGS) -version-info 0:0:0 \
     -Wl,-rpath,'$$ORIGIN'
+pkgconfig_DATA += memlocus-mpi.pc
+
+ucxplugindir = $(pkglibdir)/ucx
+ucxplugin_LTLIBRARIES = src/adapter/ucx/libucm_cuda.la
+src_adapter_ucx_libucm_cuda_la_SOURCES = src/adapter/ucx/plugin.c
+src_adapter_ucx_libucm_cuda_la_LIBADD = src/adapter/libmemlocus-mpi.la
+src_adapter_ucx_libucm_cuda_la_LDFLAGS = -module -shared -Wl,-rpath,'$$ORIGIN/../..'
+
+# libtool relinks the plugin as it installs it, against the installed library.
+install_ucxplugin = install-ucxpluginLTLIBRARIES
+$(install_ucxplugin): install-libLTLIBRARIES

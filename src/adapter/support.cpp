@@ -4,8 +4,6 @@
 
 #include <string_view>
 
-#include "memlocus.h"
-
 namespace mlc::adapter {
 namespace {
 
@@ -28,11 +26,18 @@ void start() {
     if (started.exchange(true)) mlc_finalize();
 }
 
+mlc_state_t state() {
+    mlc_state_t current{};
+    current.struct_size = sizeof current;
+    mlc_state_get(&current);
+    return current;
+}
+
 bool is_enabled(const char* setting) {
     mlc_setting_t row{};
     row.struct_size = sizeof row;
     for (std::size_t i = 0; mlc_setting_get(i, &row) == MLC_OK; ++i) {
-        if (std::string_view(row.name) == setting) return std::string_view(row.value) == "yes";
+        if (std::string_view(row.name) == setting) return std::string_view(row.value) != "no";
     }
     return false;
 }
@@ -50,14 +55,22 @@ void* find_symbol(void* library, const char* name) {
     return address;
 }
 
-void* Original::find(const void* caller) {
+void* find_variable(void* library, const char* name) {
+    void* copy = find_symbol(loaded_library(nullptr), name);
+    return copy != nullptr ? copy : find_symbol(library, name);
+}
+
+void* library_at(const void* address) {
     Dl_info object{};
+    return dladdr(address, &object) != 0 ? loaded_library(object.dli_fname) : nullptr;
+}
+
+void* Original::find(const void* caller) {
     void* address = find_symbol(RTLD_NEXT, name_);
-    if (address == nullptr && dladdr(caller, &object) != 0) {
-        address = find_symbol(loaded_library(object.dli_fname), name_);
-    }
-    if (address == nullptr || is_ours(address))
+    if (address == nullptr) address = find_symbol(library_at(caller), name_);
+    if (address == nullptr || is_ours(address)) {
         address = find_symbol(loaded_library(soname_), name_);
+    }
     address_.store(address, std::memory_order_release);
     return address;
 }

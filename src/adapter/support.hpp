@@ -3,12 +3,16 @@
 
 #include <atomic>
 
+#include "memlocus.h"
+
 namespace mlc::adapter {
 
 // Calls mlc_init, the first time. Another library's constructor may reach us before ours has run.
 void start();
 
-// Whether a yes-or-no setting is on.
+mlc_state_t state();
+
+// Whether a setting is anything but "no".
 bool is_enabled(const char* setting);
 
 // A handle to a library that is already loaded, in whatever scope; null if it is not. The handle is
@@ -16,6 +20,12 @@ bool is_enabled(const char* setting);
 void* loaded_library(const char* name);
 
 void* find_symbol(void* library, const char* name);
+
+// A program that names a library's variable gets a copy of it, which is then the one in use.
+void* find_variable(void* library, const char* name);
+
+// A handle to the loaded object that holds `address`, or null.
+void* library_at(const void* address);
 
 template <class Pointer>
 bool bind(void* library, const char* name, Pointer& pointer) {
@@ -42,6 +52,23 @@ class Original {
     const char* name_;
     const char* soname_;
     std::atomic<void*> address_{};
+};
+
+// Describes a range, as mlc_query does.
+struct Buffer : mlc_info_t {
+    Buffer(const void* address, std::size_t size) {  // NOLINT(*-member-init): mlc_query fills it
+        struct_size = sizeof(mlc_info_t);
+        status = mlc_query(address, size, this);
+    }
+
+    // Pinned memory without a context is a VMM mapping or a pool, which the CPU may be unable to
+    // read.
+    bool is_plain_host() const {
+        return status == MLC_OK &&
+               (kind == MLC_KIND_HOST || (kind == MLC_KIND_PINNED && context != nullptr));
+    }
+
+    mlc_status_t status;
 };
 
 }  // namespace mlc::adapter

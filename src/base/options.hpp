@@ -15,6 +15,7 @@ struct Options {
     bool far_jump = false;                     // UCX_MEM_BISTRO_FORCE_FAR_JUMP
     mlc_log_level_t log_level = MLC_LOG_WARN;  // UCX_MEM_LOG_LEVEL
     bool ucx_adapter = true;                   // MEMLOCUS_UCX
+    bool ompi_adapter = true;                  // MEMLOCUS_OMPI
 
     friend bool operator==(const Options&, const Options&) = default;
 };

@@ -6,16 +6,21 @@
 #include <cstdint>
 #include <optional>
 
+#include "memlocus.h"
+
 namespace mlc::adapter::ucx {
 
 using Status = std::int8_t;  // ucs_status_t is a packed enumeration
 constexpr Status kOk = 0;
+constexpr Status kNotFound = -12;  // from a lookup: host memory
 constexpr Status kUnsupported = -22;
 
 constexpr int kEventAlloc = 1 << 20;
 constexpr int kEventFree = 1 << 21;
 constexpr int kMemoryTypeEvents = kEventAlloc | kEventFree;
 
+constexpr int kTypeHost = 0;
+constexpr int kTypeCuda = 1;
 constexpr int kTypeCudaManaged = 2;
 constexpr std::uint8_t kUnknownDevice = 0xff;
 constexpr std::uint8_t kRegistrable = 1;
@@ -28,6 +33,15 @@ struct Event {
     std::uint8_t device = kUnknownDevice;
     std::uint8_t flags = kRegistrable;
     char rest_of_union[42] = {};
+};
+
+// ucs_memory_info_t. Before 1.22 it ends after `length`.
+struct MemoryInfo {
+    int type;
+    std::uint8_t device;
+    void* base;
+    std::size_t length;
+    std::uint8_t flags;
 };
 
 using Callback = void (*)(int event_type, Event* event, void* arg);
@@ -61,6 +75,11 @@ constexpr std::optional<Layout> layout_of(unsigned major, unsigned minor) {
     if (major != 1 || minor < 13 || minor > 22) return std::nullopt;
     const int unknown_type = minor <= 15 ? 5 : minor == 16 ? 6 : minor <= 20 ? 9 : 10;
     return Layout{unknown_type, minor >= 22};
+}
+
+// Stock 1.22 passes variables off as managed, because a network card cannot register them.
+inline bool passes_for_managed(const Layout& layout, const mlc_info_t& info) {
+    return layout.has_flags && info.origin == MLC_ORIGIN_VARIABLE;
 }
 
 }  // namespace mlc::adapter::ucx

@@ -6,24 +6,25 @@
 
 #include <pthread.h>
 
+#include <atomic>
+
 #include "adapter/support.hpp"
-#include "adapter/ucx/library.hpp"
 #include "memlocus.h"
 
 namespace mlc::adapter::ucx {
 namespace {
 
 constinit Library ucx;
+constinit std::atomic<bool> feeding_frees{false};
+constinit std::atomic<bool> feeding_allocations{false};
+constinit std::atomic<bool> territory_is_fed{false};
 
 Event unknown_memory(const mlc_event_t& event) {
     return {event.base, event.length, ucx.layout.unknown_type};
 }
 
-// Stock 1.22 passes variables off as managed, because a network card cannot register them.
 Event new_memory(const mlc_event_t& event) {
-    if (event.info->origin != MLC_ORIGIN_VARIABLE || !ucx.layout.has_flags) {
-        return unknown_memory(event);
-    }
+    if (!passes_for_managed(ucx.layout, *event.info)) return unknown_memory(event);
     return {event.base, event.length, kTypeCudaManaged, kUnknownDevice, 0};
 }
 
@@ -44,7 +45,7 @@ void forward(const mlc_event_t* event, void* /*arg*/) {
         case MLC_EVENT_FREE:
             // Only a free clears the registration caches, but it leaves a hole that reads as host.
             dispatch(kEventFree, unknown_memory(*event));
-            dispatch(kEventAlloc, unknown_memory(*event));
+            if (feeding_allocations) dispatch(kEventAlloc, unknown_memory(*event));
             break;
         case MLC_EVENT_TERRITORY_GAIN: dispatch(kEventAlloc, unknown_memory(*event)); break;
         case MLC_EVENT_TERRITORY_LOSS: dispatch(kEventFree, unknown_memory(*event)); break;
@@ -71,8 +72,8 @@ void replay(Handler* handler) {
         tell(*static_cast<Handler*>(arg), unknown_memory(*event));
     };
     mlc_subscription_t subscription{};
-    if (subscribe(tell_of, handler, MLC_EVENT_TERRITORY_GAIN, MLC_SUBSCRIBE_REPLAY, subscription) ==
-        MLC_OK) {
+    if (territory_is_fed && subscribe(tell_of, handler, MLC_EVENT_TERRITORY_GAIN,
+                                      MLC_SUBSCRIBE_REPLAY, subscription) == MLC_OK) {
         mlc_unsubscribe(subscription);
     } else {
         tell(*handler, {nullptr, std::size_t{1} << 48, ucx.layout.unknown_type});
@@ -81,59 +82,37 @@ void replay(Handler* handler) {
 
 constinit Installer feeding{[](int /*events*/) { return kOk; }, replay, {}};
 
-// UCX answers this refusal by running without the caches that depend on free events, and asks the
-// driver each time. Left to itself it would keep them on, unfed.
 constinit Installer refusing{
     [](int events) { return (events & kMemoryTypeEvents) != 0 ? kUnsupported : kOk; },
     [](Handler* /*handler*/) {},
     {}};
 
-// At the head, so that a refusal comes before stock's installer has hooked anything.
-void enlist(Installer& installer) {
-    Link& head = *ucx.installers;
-    installer.link = {&head, head.next};
-    head.next->previous = &installer.link;
-    head.next = &installer.link;
-}
-
-void attach_once() {
-    mlc_state_t state{};
-    state.struct_size = sizeof state;
-    mlc_state_get(&state);
-    if (!is_enabled("MEMLOCUS_UCX")) {
-        return mlc_log(MLC_LOG_INFO, "UCX is left alone: MEMLOCUS_UCX is no");
-    }
-    if (state.driver_version == 0) {
-        return mlc_log(MLC_LOG_INFO, "UCX is left alone: %s", state.reason);
-    }
-    const std::optional<Library> found = find_library();
-    if (!found) return;
-    ucx = *found;
-
-    constexpr std::uint32_t kEvents =
-        MLC_EVENT_ALLOC | MLC_EVENT_FREE | MLC_EVENT_TERRITORY_GAIN | MLC_EVENT_TERRITORY_LOSS;
-    mlc_subscription_t for_ever{};
-    if ((state.hooks & MLC_HOOKS_BISTRO) == 0 ||
-        subscribe(forward, nullptr, kEvents, 0, for_ever) != MLC_OK) {
-        enlist(refusing);
-        return mlc_log(MLC_LOG_INFO,
-                       "UCX %u.%u runs without its caches: free events are incomplete", ucx.major,
-                       ucx.minor);
-    }
-    enlist(feeding);
-    // Claiming the events keeps stock from hooking CUDA, but also every other maker's runtime.
-    const bool alone = !serves_other_gpus();
-    if (alone) ucx.set_external(kMemoryTypeEvents);
-    mlc_log(MLC_LOG_INFO, "feeding UCX %u.%u%s", ucx.major, ucx.minor,
-            alone ? "" : ", beside its own hooks");
-}
-
 }  // namespace
 
-void attach() {
-    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-    start();
-    pthread_once(&once, attach_once);
+bool start_feeding(const Library& library) {
+    ucx = library;
+    mlc_subscription_t for_ever{};
+    if ((state().hooks & MLC_HOOKS_BISTRO) == 0 ||
+        subscribe(forward, nullptr, MLC_EVENT_FREE, 0, for_ever) != MLC_OK) {
+        return false;
+    }
+    enlist(feeding);
+    feeding_frees = true;
+    return true;
 }
+
+void feed_allocations_too() {
+    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!feeding_frees) return;
+    pthread_once(&once, [] {
+        constexpr std::uint32_t kEvents =
+            MLC_EVENT_ALLOC | MLC_EVENT_TERRITORY_GAIN | MLC_EVENT_TERRITORY_LOSS;
+        mlc_subscription_t for_ever{};
+        feeding_allocations = true;
+        territory_is_fed = subscribe(forward, nullptr, kEvents, 0, for_ever) == MLC_OK;
+    });
+}
+
+void refuse_to_feed() { enlist(refusing); }
 
 }  // namespace mlc::adapter::ucx

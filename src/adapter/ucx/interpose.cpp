@@ -1,17 +1,124 @@
-// The UCX functions that the adapter stands in front of.
-#include "adapter/support.hpp"
-#include "adapter/ucx/abi.hpp"
-#include "adapter/ucx/feed.hpp"
-#include "memlocus.h"
+// Where UCX reaches the adapter, and what the adapter then decides to do.
+#include <pthread.h>
 
-using namespace mlc::adapter::ucx;  // NOLINT(google-build-using-namespace)
+#include <atomic>
+
+#include "adapter/support.hpp"
+#include "adapter/ucx/feed.hpp"
+#include "adapter/ucx/lookups.hpp"
+#include "adapter/ucx/plugin.h"
+
+namespace mlc::adapter::ucx {
+namespace {
+
+constinit Layout layout{};
+constinit bool feeding = false;
+constinit std::atomic<bool> answering{false};
+
+// UCX also files memory there that is not CUDA's, such as a network card's own. Once it has, an
+// address that we call host is looked up in its cache as well.
+constinit std::atomic<bool> has_foreign_memory{false};
+
+constinit Original add_handler{"ucm_set_event_handler", "libucm.so.0"};
+constinit Original their_lookup{"ucs_memtype_cache_lookup", "libucs.so.0"};
+constinit Original their_update{"ucs_memtype_cache_update", "libucs.so.0"};
+
+void decide() {
+    if (!is_enabled("MEMLOCUS_UCX")) {
+        return mlc_log(MLC_LOG_INFO, "UCX is left alone: MEMLOCUS_UCX is no");
+    }
+    if (state().driver_version == 0) {
+        return mlc_log(MLC_LOG_INFO, "UCX is left alone: %s", state().reason);
+    }
+    const std::optional<Library> ucx = find_library();
+    if (!ucx) return;
+    layout = ucx->layout;
+
+    // Claiming the events keeps stock from hooking CUDA, but also every other maker's runtime.
+    const bool alone = !serves_other_gpus();
+    feeding = start_feeding(*ucx);
+    if (!feeding) {
+        refuse_to_feed();
+        mlc_log(MLC_LOG_INFO, "UCX %u.%u runs without its caches: free events are incomplete",
+                ucx->major, ucx->minor);
+    } else {
+        if (alone) ucx->set_external(kMemoryTypeEvents);
+        mlc_log(MLC_LOG_INFO, "feeding UCX %u.%u%s", ucx->major, ucx->minor,
+                alone ? "" : ", beside its own hooks");
+    }
+    answering.store(alone && is_enabled("UCX_MEMTYPE_CACHE"), std::memory_order_release);
+}
+
+// Must come before UCX adds its first handler of memory type events.
+void attach() {
+    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+    start();
+    pthread_once(&once, decide);
+}
+
+bool is_answering() {
+    if (answering.load(std::memory_order_acquire)) [[likely]]
+        return true;
+    attach();
+    return answering.load(std::memory_order_acquire);
+}
+
+Status ask_ucx(const void* caller, const void* address, std::size_t size, MemoryInfo* info) {
+    auto* lookup = their_lookup.get<Status(const void*, std::size_t, MemoryInfo*)>(caller);
+    return lookup != nullptr ? lookup(address, size, info) : kUnsupported;
+}
+
+}  // namespace
+
+extern "C" {
 
 // Every UCX cache starts with this call, however and whenever UCX came to be loaded.
-extern "C" MLC_API Status ucm_set_event_handler(int events, int priority, Callback callback,
-                                                void* arg) {
-    static constinit mlc::adapter::Original original{"ucm_set_event_handler", "libucm.so.0"};
-    auto* add = original.get<decltype(ucm_set_event_handler)>(__builtin_return_address(0));
+MLC_API Status ucm_set_event_handler(int events, int priority, Callback callback, void* arg) {
+    auto* add = add_handler.get<decltype(ucm_set_event_handler)>(__builtin_return_address(0));
     if (add == nullptr) return kUnsupported;
     if ((events & kMemoryTypeEvents) != 0) attach();
+    if ((events & kEventAlloc) != 0) feed_allocations_too();
     return add(events, priority, callback, arg);
 }
+
+// UCX makes its own cache in its first lookup. While we answer, it never does; so its inlined test
+// for an empty cache stays false, and no allocation has to be announced to it.
+MLC_API Status ucs_memtype_cache_lookup(const void* address, std::size_t size, MemoryInfo* info) {
+    if (is_answering()) [[likely]] {
+        const Status status = look_up(layout, address, size, *info);
+        if (status != kNotFound || !has_foreign_memory.load(std::memory_order_acquire))
+            return status;
+    }
+    return ask_ucx(__builtin_return_address(0), address, size, info);
+}
+
+// Versions before 1.22 pass no flags, and ignore the ones that they are passed.
+MLC_API void ucs_memtype_cache_update(const void* address, std::size_t size, int type,
+                                      std::uint8_t device, std::uint8_t flags) {
+    const void* caller = __builtin_return_address(0);
+    if (is_answering()) {
+        if (type == kTypeCuda || type == kTypeCudaManaged) {
+            return remember({type, device, const_cast<void*>(address), size, flags});
+        }
+        if (type == kTypeHost || type == layout.unknown_type) return;
+        MemoryInfo unused{};
+        ask_ucx(caller, address, size, &unused);  // makes the cache
+        has_foreign_memory.store(true, std::memory_order_release);
+    }
+    auto* update = their_update.get<decltype(ucs_memtype_cache_update)>(caller);
+    if (update != nullptr) update(address, size, type, device, flags);
+}
+
+// The plugin has displaced stock's hooks, so there is no leaving UCX alone: it is fed or refused.
+void mlc_internal_ucx_plugin_loaded() {
+    attach();
+    if (feeding) {
+        feed_allocations_too();
+    } else {
+        refuse_to_feed();
+    }
+}
+
+}  // extern "C"
+
+}  // namespace mlc::adapter::ucx

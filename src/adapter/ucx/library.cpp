@@ -7,6 +7,14 @@
 #include "memlocus.h"
 
 namespace mlc::adapter::ucx {
+namespace {
+
+Link* installers() {
+    return static_cast<Link*>(
+        find_variable(loaded_library("libucm.so.0"), "ucm_event_installer_list"));
+}
+
+}  // namespace
 
 std::optional<Library> find_library() {
     Library ucx;
@@ -20,11 +28,10 @@ std::optional<Library> find_library() {
     get_version(&ucx.major, &ucx.minor, &release);
 
     const std::optional<Layout> layout = layout_of(ucx.major, ucx.minor);
-    if (!layout || !bind(ucp, "ucm_event_enter", ucx.enter) ||
+    if (!layout || installers() == nullptr || !bind(ucp, "ucm_event_enter", ucx.enter) ||
         !bind(ucp, "ucm_event_leave", ucx.leave) ||
         !bind(ucp, "ucm_event_dispatch", ucx.dispatch) ||
-        !bind(ucp, "ucm_set_external_event", ucx.set_external) ||
-        !bind(ucp, "ucm_event_installer_list", ucx.installers)) {
+        !bind(ucp, "ucm_set_external_event", ucx.set_external)) {
         mlc_log(MLC_LOG_WARN, "UCX %u.%u is left alone: the adapter knows stock 1.13 to 1.22",
                 ucx.major, ucx.minor);
         return std::nullopt;
@@ -38,6 +45,14 @@ bool serves_other_gpus() {
                                   "libucm_ze.so.0", "libuct_gaudi.so.0"};
     return std::ranges::any_of(kModules,
                                [](const char* name) { return loaded_library(name) != nullptr; });
+}
+
+void enlist(Installer& installer) {
+    Link* head = installers();
+    if (head == nullptr || installer.link.next != nullptr) return;
+    installer.link = {head, head->next};
+    head->next->previous = &installer.link;
+    head->next = &installer.link;
 }
 
 }  // namespace mlc::adapter::ucx

@@ -16,7 +16,6 @@ struct Library {
     void (*leave)() = nullptr;
     void (*dispatch)(int event_type, Event* event) = nullptr;
     void (*set_external)(int events) = nullptr;
-    Link* installers = nullptr;
 };
 
 // Nothing if it is not one that we know; the log then says why.
@@ -24,5 +23,8 @@ std::optional<Library> find_library();
 
 // Whether UCX also serves another maker's GPUs, whose hooks raise the same events as CUDA's.
 bool serves_other_gpus();
+
+// Puts it first in UCX's list, ahead of stock's own.
+void enlist(Installer& installer);
 
 }  // namespace mlc::adapter::ucx

@@ -39,7 +39,9 @@ inline constexpr Option kOptions[] = {
     {"UCX_MEM_BISTRO_FORCE_FAR_JUMP", kBoolean, "no", "no", into<&Options::far_jump>,
      "Patch entries with a far jump even where a near one would reach."},
     {"MEMLOCUS_UCX", kBoolean, "yes", "yes", into<&Options::ucx_adapter>,
-     "Feed UCX's memory events. With no, UCX is left to its own hooks."},
+     "Feed UCX's memory events and answer its lookups. With no, UCX is left to its own hooks."},
+    {"MEMLOCUS_OMPI", kBoolean, "yes", "yes", into<&Options::ompi_adapter>,
+     "Answer Open MPI's pointer checks. With no, Open MPI asks the driver itself."},
 
     {"UCX_MEM_BISTRO_GRACE_DURATION", kDuration, "50ms", "50ms", unused,
      "No effect: memlocus patches without a wait."},

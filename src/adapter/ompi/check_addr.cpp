@@ -1,0 +1,86 @@
+#include "adapter/ompi/check_addr.hpp"
+
+#include "adapter/support.hpp"
+
+namespace mlc::adapter::ompi {
+namespace {
+
+constexpr int kHost = 0;
+constexpr int kGpu = 1;
+constexpr int kNoDevice = -1;
+constexpr std::uint64_t kManagedFlag = 1;
+
+// Set while MPI is being initialised, before any thread can ask.
+struct Functions {
+    CheckAddr* original;
+    int (*finish_initialising)();
+    int (*current_context)(void**);
+    int (*set_context)(void*);
+    int (*primary_state)(int, unsigned*, int*);
+    int (*retain_primary)(void**, int);
+};
+constinit Functions call{};
+
+// Open MPI goes on to copy the buffer, so the original gives a context to a thread that has none:
+// the buffer's own, or else its device's primary one.
+bool ensure_context(const Buffer& buffer) {
+    void* context = nullptr;
+    if (call.current_context(&context) != 0) return false;
+    if (context != nullptr) return true;
+    context = buffer.context;
+    unsigned flags = 0;
+    int active = 0;
+    if (context == nullptr && (call.primary_state(buffer.device, &flags, &active) != 0 ||
+                               active == 0 || call.retain_primary(&context, buffer.device) != 0)) {
+        return false;
+    }
+    return call.set_context(context) == 0;
+}
+
+int host(int* device, std::uint64_t* flags) {
+    *device = kNoDevice;
+    *flags = 0;
+    return kHost;
+}
+
+// Answering for GPU memory is not only faster. Given graph memory or a __managed__ variable, which
+// have no context, the original pushes none and then pops the application's.
+[[gnu::noinline]] int check_cuda_addr(const void* address, int* device, std::uint64_t* flags) {
+    const Buffer buffer(address, 1);
+    if (buffer.is_plain_host()) return host(device, flags);
+    // Pinned VMM and pool memory counts as the device's if one may access it: the original knows.
+    if (buffer.status != MLC_OK || buffer.kind == MLC_KIND_PINNED || buffer.device < 0 ||
+        !ensure_context(buffer)) {
+        return call.original(address, device, flags);
+    }
+    call.finish_initialising();
+    *device = buffer.device;
+    *flags = buffer.kind == MLC_KIND_MANAGED ? kManagedFlag : 0;
+    return kGpu;
+}
+
+int check_addr(const void* address, int* device, std::uint64_t* flags) {
+    if (address == nullptr || flags == nullptr) return call.original(address, device, flags);
+    return mlc_kind(address) == MLC_KIND_HOST ? host(device, flags)
+                                              : check_cuda_addr(address, device, flags);
+}
+
+}  // namespace
+
+bool wrap(CheckAddr*& slot, void* component) {
+    Functions found{.original = slot};
+    if (!bind(component, "opal_accelerator_cuda_delayed_init", found.finish_initialising) ||
+        !bind(component, "cuCtxGetCurrent", found.current_context) ||
+        !bind(component, "cuCtxSetCurrent", found.set_context) ||
+        !bind(component, "cuDevicePrimaryCtxGetState", found.primary_state) ||
+        !bind(component, "cuDevicePrimaryCtxRetain", found.retain_primary)) {
+        return false;
+    }
+    call = found;
+    slot = check_addr;
+    return true;
+}
+
+bool is_wrapped(CheckAddr* function) { return function == check_addr; }
+
+}  // namespace mlc::adapter::ompi

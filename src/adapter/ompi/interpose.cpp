@@ -1,0 +1,66 @@
+// Where Open MPI reaches the adapter.
+//
+// Every way of starting Open MPI (MPI_Init, MPI_Init_thread, Sessions, the Fortran bindings) calls
+// opal_init, which chooses the accelerator. Standing there rather than in MPI_Init leaves the PMPI
+// interface to other tools, and means that no other MPI ever meets us.
+#include <dlfcn.h>
+
+#include <string_view>
+
+#include "adapter/ompi/check_addr.hpp"
+#include "adapter/support.hpp"
+
+namespace mlc::adapter::ompi {
+namespace {
+
+constexpr int kNotSupported = -8;
+
+void leave_alone(const char* version, const char* why) {
+    mlc_log(MLC_LOG_INFO, "Open MPI %s is left alone: %s", version, why);
+}
+
+// check_addr is the first slot of the accelerator's table in these.
+bool is_known(std::string_view version) {
+    return version.starts_with("5.0.") || version.starts_with("6.0.");
+}
+
+void attach(void* opal) {
+    const auto* version = static_cast<const char*>(find_variable(opal, "opal_version_string"));
+    if (version == nullptr) version = "of unknown version";
+    if (!is_enabled("MEMLOCUS_OMPI")) return leave_alone(version, "MEMLOCUS_OMPI is no");
+
+    auto* slot = static_cast<CheckAddr**>(find_variable(opal, "opal_accelerator"));
+    if (slot == nullptr || !is_known(version)) {
+        return leave_alone(version, "the adapter knows 5.0 and 6.0");
+    }
+    if (is_wrapped(*slot)) return;  // opal_init is counted
+
+    // Holding the component also keeps it loaded, so the slot is safe to leave as it is at the end.
+    void* component = library_at(reinterpret_cast<void*>(*slot));
+    const auto* cuda =
+        static_cast<CheckAddr**>(find_symbol(component, "opal_accelerator_cuda_module"));
+    if (cuda == nullptr || *cuda != *slot) return leave_alone(version, "it is not using CUDA");
+    if (!wrap(*slot, component)) return leave_alone(version, "its CUDA component is not stock");
+    mlc_log(MLC_LOG_INFO, "answering Open MPI %s's check_addr", version);
+}
+
+[[gnu::constructor]] void mention_another_mpi() {
+    if (find_symbol(RTLD_NEXT, "PMPI_Init") != nullptr &&
+        find_symbol(RTLD_NEXT, "opal_init") == nullptr) {
+        mlc_log(MLC_LOG_INFO, "this MPI is left alone: it is not Open MPI");
+    }
+}
+
+}  // namespace
+
+extern "C" MLC_API int opal_init(int* argc, char*** argv) {
+    static constinit Original original{"opal_init", "libopen-pal.so.80"};
+    auto* init = original.get<decltype(opal_init)>(__builtin_return_address(0));
+    if (init == nullptr) return kNotSupported;
+    start();
+    const int status = init(argc, argv);
+    if (status == 0) attach(library_at(reinterpret_cast<void*>(init)));
+    return status;
+}
+
+}  // namespace mlc::adapter::ompi

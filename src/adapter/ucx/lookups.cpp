@@ -1,0 +1,69 @@
+#include "adapter/ucx/lookups.hpp"
+
+#include <array>
+#include <atomic>
+
+#include "adapter/support.hpp"
+
+namespace mlc::adapter::ucx {
+namespace {
+
+// Ids count up, so their low bits spread live buffers evenly. Two that meet displace each other,
+// and UCX asks the driver again.
+constexpr unsigned kIndexBits = 17;
+
+struct Verdict {
+    std::uint64_t rest_of_id : 43;
+    std::uint64_t type : 4;   // never host, so zero is no verdict
+    std::uint64_t whole : 1;  // UCX wants to register the whole allocation, not just the message
+    std::uint64_t device : 8;
+    std::uint64_t flags : 8;
+};
+
+constinit std::array<std::atomic<Verdict>, 1U << kIndexBits> verdicts{};
+
+std::atomic<Verdict>& place_of(std::uint64_t id) { return verdicts[id % verdicts.size()]; }
+
+MemoryInfo from_memlocus(const Layout& layout, const Buffer& buffer, const void* address,
+                         std::size_t size) {
+    if (buffer.status == MLC_OK) {
+        const Verdict known = place_of(buffer.id).load(std::memory_order_acquire);
+        if (known.type != kTypeHost && known.rest_of_id == buffer.id >> kIndexBits) {
+            return {static_cast<int>(known.type), static_cast<std::uint8_t>(known.device),
+                    known.whole ? buffer.base : const_cast<void*>(address),
+                    known.whole ? buffer.length : size, static_cast<std::uint8_t>(known.flags)};
+        }
+        if (passes_for_managed(layout, buffer)) {
+            return {kTypeCudaManaged, kUnknownDevice, buffer.base, buffer.length, 0};
+        }
+    }
+    return {layout.unknown_type, kUnknownDevice, nullptr, SIZE_MAX, kRegistrable};
+}
+
+}  // namespace
+
+Status look_up(const Layout& layout, const void* address, std::size_t size, MemoryInfo& answer) {
+    const Buffer buffer(address, size);
+    if (buffer.is_plain_host()) return kNotFound;
+    const MemoryInfo found = from_memlocus(layout, buffer, address, size);
+    answer.type = found.type;
+    answer.device = found.device;
+    answer.base = found.base;
+    answer.length = found.length;
+    if (layout.has_flags) answer.flags = found.flags;
+    return kOk;
+}
+
+void remember(const MemoryInfo& verdict) {
+    const Buffer buffer(verdict.base, verdict.length);
+    if (buffer.status != MLC_OK || buffer.kind == MLC_KIND_HOST) return;
+    Verdict packed{};
+    packed.rest_of_id = buffer.id >> kIndexBits;
+    packed.type = verdict.type;
+    packed.whole = verdict.length == buffer.length;
+    packed.device = verdict.device;
+    packed.flags = verdict.flags;
+    place_of(buffer.id).store(packed, std::memory_order_release);
+}
+
+}  // namespace mlc::adapter::ucx
