@@ -14,6 +14,14 @@ reports() {
     for pattern in "${@:2}"; do expect_match "$report" "$pattern"; done
 }
 
+the_page_matches_its_samples() {
+    mkdir docs
+    cp "$source_dir/docs/performance.md" docs
+    "$bench/publish" --docs docs "$source_dir/docs/performance.json"
+    diff docs/performance.md "$source_dir/docs/performance.md"
+    diff docs/performance.svg "$source_dir/docs/performance.svg"
+}
+
 figure=' -?[0-9][0-9,.]* \|'
 if [[ ${MLC_CUDA_MPI:-} ]]; then
     lookups="($figure){5}" last_pair="stock UCX's hooks"
@@ -31,3 +39,4 @@ fi
 check "allocation pairs are measured" reports pairs "$last_pair \|$figure"
 check "the footprint is measured" reports footprint "as allocated \|$figure"
 check "an unknown benchmark is refused" expect_status 2 "$bench/run" --build "$build_dir" nothing
+check "the performance page matches its samples" the_page_matches_its_samples

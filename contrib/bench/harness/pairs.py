@@ -1,5 +1,6 @@
 """cudaMallocAsync + cudaFreeAsync under each contender's hooks: see pairs.cpp."""
 
+import math
 import os
 import random
 import statistics
@@ -59,7 +60,10 @@ def measure(session: Session, results: Results) -> None:
 
 
 def added(results: Results, contender: str) -> float:
-    return results.median("pairs", contender) - results.median("pairs/unhooked")
+    """Compares processes that ran side by side, since the driver drifts between repetitions."""
+    hooked, unhooked = (results.samples.get(f"pairs/{who}", []) for who in (contender, "unhooked"))
+    differences = [one - other for one, other in zip(hooked, unhooked)]
+    return statistics.median(differences) if differences else math.nan
 
 
 def targets(results: Results) -> Iterator[Target]:
