@@ -7,13 +7,6 @@
 namespace mlc::adapter {
 namespace {
 
-bool is_ours(const void* address) {
-    Dl_info theirs{};
-    Dl_info ours{};
-    return dladdr(address, &theirs) != 0 && dladdr(reinterpret_cast<void*>(&is_ours), &ours) != 0 &&
-           theirs.dli_fbase == ours.dli_fbase;
-}
-
 // Attaching before the program's first CUDA call keeps the territory exact.
 [[gnu::constructor]] void start_early() { start(); }
 
@@ -63,6 +56,14 @@ void* find_variable(void* library, const char* name) {
 void* library_at(const void* address) {
     Dl_info object{};
     return dladdr(address, &object) != 0 ? loaded_library(object.dli_fname) : nullptr;
+}
+
+bool is_ours(const void* address) {
+    Dl_info theirs{};
+    Dl_info ours{};
+    return dladdr(address, &theirs) != 0 &&
+           dladdr(reinterpret_cast<void*>(&start_early), &ours) != 0 &&
+           theirs.dli_fbase == ours.dli_fbase;
 }
 
 void* Original::find(const void* caller) {

@@ -27,6 +27,9 @@ void* find_variable(void* library, const char* name);
 // A handle to the loaded object that holds `address`, or null.
 void* library_at(const void* address);
 
+// Whether `address` lies in this library.
+bool is_ours(const void* address);
+
 template <class Pointer>
 bool bind(void* library, const char* name, Pointer& pointer) {
     pointer = reinterpret_cast<Pointer>(find_symbol(library, name));

@@ -3,8 +3,6 @@
 // Every way of starting Open MPI (MPI_Init, MPI_Init_thread, Sessions, the Fortran bindings) calls
 // opal_init, which chooses the accelerator. Standing there rather than in MPI_Init leaves the PMPI
 // interface to other tools, and means that no other MPI ever meets us.
-#include <dlfcn.h>
-
 #include <string_view>
 
 #include "adapter/ompi/check_addr.hpp"
@@ -44,10 +42,15 @@ void attach(void* opal) {
     mlc_log(MLC_LOG_INFO, "answering Open MPI %s's check_addr", version);
 }
 
-[[gnu::constructor]] void mention_another_mpi() {
-    if (find_symbol(RTLD_NEXT, "PMPI_Init") != nullptr &&
-        find_symbol(RTLD_NEXT, "opal_init") == nullptr) {
+// In these cases our opal_init is never called, and cannot say so itself.
+[[gnu::constructor]] void mention_mpi_out_of_reach() {
+    void* program = loaded_library(nullptr);
+    if (find_symbol(program, "PMPI_Init") == nullptr) return;
+    const void* first = find_symbol(program, "opal_init");
+    if (find_symbol(program, "ompi_mpi_comm_world") == nullptr) {
         mlc_log(MLC_LOG_INFO, "this MPI is left alone: it is not Open MPI");
+    } else if (first != nullptr && !is_ours(first)) {
+        mlc_log(MLC_LOG_INFO, "Open MPI is left alone: it was loaded ahead of the adapter");
     }
 }
 

@@ -57,8 +57,9 @@ void attach() {
 }
 
 bool is_answering() {
-    if (answering.load(std::memory_order_acquire)) [[likely]]
+    if (answering.load(std::memory_order_acquire)) [[likely]] {
         return true;
+    }
     attach();
     return answering.load(std::memory_order_acquire);
 }
@@ -67,6 +68,19 @@ Status ask_ucx(const void* caller, const void* address, std::size_t size, Memory
     auto* lookup = their_lookup.get<Status(const void*, std::size_t, MemoryInfo*)>(caller);
     return lookup != nullptr ? lookup(address, size, info) : kUnsupported;
 }
+
+// The plugin has displaced stock's hooks, so there is no leaving UCX alone: it is fed or refused.
+// UCX may load the plugin before the modules that bring the driver, or another maker's GPUs, so the
+// decision waits for the first cache.
+Status install_for_plugin(int events) {
+    if ((events & kMemoryTypeEvents) == 0) return kOk;
+    attach();
+    if (!feeding) return state().driver_version == 0 ? kOk : kUnsupported;
+    feed_allocations_too();  // once the events are claimed, we are not asked again
+    return kOk;
+}
+
+constinit Installer plugin{install_for_plugin, [](Handler* /*handler*/) {}, {}};
 
 }  // namespace
 
@@ -86,8 +100,9 @@ MLC_API Status ucm_set_event_handler(int events, int priority, Callback callback
 MLC_API Status ucs_memtype_cache_lookup(const void* address, std::size_t size, MemoryInfo* info) {
     if (is_answering()) [[likely]] {
         const Status status = look_up(layout, address, size, *info);
-        if (status != kNotFound || !has_foreign_memory.load(std::memory_order_acquire))
+        if (status != kNotFound || !has_foreign_memory.load(std::memory_order_acquire)) {
             return status;
+        }
     }
     return ask_ucx(__builtin_return_address(0), address, size, info);
 }
@@ -109,15 +124,7 @@ MLC_API void ucs_memtype_cache_update(const void* address, std::size_t size, int
     if (update != nullptr) update(address, size, type, device, flags);
 }
 
-// The plugin has displaced stock's hooks, so there is no leaving UCX alone: it is fed or refused.
-void mlc_internal_ucx_plugin_loaded() {
-    attach();
-    if (feeding) {
-        feed_allocations_too();
-    } else {
-        refuse_to_feed();
-    }
-}
+MLC_API void mlc_internal_ucx_plugin_loaded() { enlist(plugin); }
 
 }  // extern "C"
 
