@@ -4,6 +4,9 @@
 #     MLC_BUILD_DIR   where to build (default: build, in the source tree)
 #     MLC_CUDA_MPI    the prefix of a CUDA-aware UCX and Open MPI. If unset, conda-forge's are
 #                     installed where possible; if empty, only the system's MPI is used.
+#     MLC_OLDER_UCX   prefixes of older UCX versions with CUDA modules, separated by colons
+#     MLC_MPI4PY      a Python whose mpi4py uses the same Open MPI as MLC_CUDA_MPI
+#                     These two are for the tests, and are installed likewise if unset.
 set -euo pipefail
 
 source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -55,7 +58,7 @@ build_needs=(
 # shellcheck disable=SC2034 # for the scripts that source this
 test_needs=(
     "<gtest/gtest.h>=libgtest-dev" "<ucp/api/ucp.h>=libucx-dev" ucx_info=ucx-utils jq=jq
-    "<benchmark/benchmark.h>=libbenchmark-dev" python3=python3
+    "<benchmark/benchmark.h>=libbenchmark-dev" python3=python3 gfortran=gfortran
 )
 
 # conda_prefix NAME PACKAGE...
@@ -74,15 +77,34 @@ conda_prefix() {
     echo "$prefix"
 }
 
+cuda_mpi_packages=(ucx=1.22.0 openmpi=5.0.11)
+
 # Exports MLC_CUDA_MPI, which is empty if there is no such MPI to be had.
 find_cuda_mpi() {
     if [[ ! -v MLC_CUDA_MPI ]]; then
-        MLC_CUDA_MPI=$(conda_prefix ucx-1.22.0-openmpi-5.0.11 ucx=1.22.0 openmpi=5.0.11) ||
+        MLC_CUDA_MPI=$(conda_prefix ucx-1.22.0-openmpi-5.0.11 "${cuda_mpi_packages[@]}") ||
             say "Going on without a CUDA-aware MPI: that takes micromamba or conda, and conda-forge"
     fi
     [[ -z $MLC_CUDA_MPI || -x $MLC_CUDA_MPI/bin/mpirun ]] ||
         die "MLC_CUDA_MPI is $MLC_CUDA_MPI, which has no bin/mpirun"
     export MLC_CUDA_MPI
+}
+
+# Exports MLC_OLDER_UCX and MLC_MPI4PY, each empty if it cannot be had. Call find_cuda_mpi first.
+find_adapter_test_stacks() {
+    local version prefix
+    if [[ $MLC_CUDA_MPI && ! -v MLC_OLDER_UCX ]]; then
+        # Between them they have every older layout. Their dependencies serve only InfiniBand.
+        for version in 1.15.0 1.16.0 1.18.1 1.20.1; do
+            prefix=$(conda_prefix "ucx-$version" --no-deps "ucx=$version") || continue
+            MLC_OLDER_UCX+=${MLC_OLDER_UCX:+:}$prefix
+        done
+    fi
+    if [[ $MLC_CUDA_MPI && ! -v MLC_MPI4PY ]] &&
+        prefix=$(conda_prefix mpi4py-openmpi-5.0.11 mpi4py "${cuda_mpi_packages[@]}"); then
+        MLC_MPI4PY=$prefix/bin/python
+    fi
+    export MLC_OLDER_UCX=${MLC_OLDER_UCX:-} MLC_MPI4PY=${MLC_MPI4PY:-}
 }
 
 # configure [OPTION...]

@@ -8,7 +8,7 @@ SIM_TARGETS = test/sim/libcuda.la test/sim/libnvidia-ml.la \
 check_LTLIBRARIES += $(SIM_TARGETS)
 
 .PHONY: sim
-sim: $(SIM_TARGETS) test/sim/.libs/libcudart.so.12
+sim: $(SIM_TARGETS) test/sim/.libs/libcudart.so.12 test/sim/.libs/libcudart.so.11.0
 
 test_sim_libcuda_la_SOURCES = \
     test/sim/control.h \
@@ -84,6 +84,13 @@ test_sim_runtime_libcudart_la_LDFLAGS = $(SIM_LINK_FLAGS) -Wl,--default-symver -
 check_DATA += test/sim/.libs/libcudart.so.12
 test/sim/.libs/libcudart.so.12: test/sim/runtime/libcudart.la test/sim/libcudart.la
 	$(AM_V_GEN)cp -f test/sim/runtime/.libs/libcudart.so.12 $@
+
+# And with CUDA 11, whose soname libtool cannot spell.
+check_DATA += test/sim/.libs/libcudart.so.11.0
+test/sim/.libs/libcudart.so.11.0: test/sim/libcudart_static.la test/sim/libcudart.la
+	$(AM_V_CCLD)$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -o $@ \
+	    -Wl,-Bsymbolic,--default-symver,-soname,libcudart.so.11.0 \
+	    -Wl,--whole-archive test/sim/.libs/libcudart_static.a -Wl,--no-whole-archive -ldl
 
 if HAVE_GTEST
 check_PROGRAMS += test/sim/sim_test
