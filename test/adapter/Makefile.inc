@@ -1,0 +1,8 @@
+check_PROGRAMS += test/adapter/ucx_test
+test_adapter_ucx_test_SOURCES = test/adapter/ucx_test.cpp
+test_adapter_ucx_test_CPPFLAGS = $(TEST_CPPFLAGS)
+test_adapter_ucx_test_LDFLAGS = $(TEST_LINK_FLAGS)
+test_adapter_ucx_test_LDADD = \
+    src/adapter/libmemlocus-mpi.la src/api/libmemlocus.la src/tools/check/libways.la $(TEST_LIBS)
+
+EXTRA_DIST += test/adapter/future_ucp.c

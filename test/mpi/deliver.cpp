@@ -1,29 +1,24 @@
 // An ordinary two-rank MPI program, which knows nothing of memlocus. For each way it sends the end
 // of every buffer in both directions and checks what arrives; then the same from host memory mapped
 // where the buffer was. Rank 0 prints "delivered WAY" or "unsupported WAY: WHY" for each.
-//
-// Usage: deliver before|after [WAY]      whether the buffers are made before or after MPI_Init
-#include "mpi/deliver.h"
-
 #include <dlfcn.h>
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
-#include <cstring>
 #include <list>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "mpi/jobs.hpp"
 #include "routes/host_in_place.hpp"
 #include "routes/runtime_ways.hpp"
 
+namespace mlc::test {
 namespace {
 
-using namespace mlc::tools;
-using Bytes = std::vector<unsigned char>;
+using namespace tools;
 
 // One goes inline, the other by rendezvous.
 constexpr std::size_t kMessageLengths[] = {8, std::size_t{1} << 20};
@@ -41,15 +36,15 @@ class Courier {
     int deliver(std::unique_ptr<Lease> lease) {
         const std::vector<Buffer> buffers(lease->buffers().begin(), lease->buffers().end());
         for (const Buffer& buffer : buffers) exchange(buffer);
-        mpi_.on_both_ranks(true);  // the peer may still be reading
+        mpi_.on_all_ranks(true);  // the peer may still be reading
         lease->release();
         lease.reset();
 
         int replaced = 0;
         for (Buffer buffer : buffers) {
-            const mlc::test::HostInPlace& host = successors_.emplace_back(buffer);
+            const HostInPlace& host = successors_.emplace_back(buffer);
             buffer.kind = MLC_KIND_HOST;
-            if (!mpi_.on_both_ranks(static_cast<bool>(host))) continue;
+            if (!mpi_.on_all_ranks(static_cast<bool>(host))) continue;
             exchange(buffer);
             ++replaced;
         }
@@ -67,44 +62,17 @@ class Courier {
     }
 
     void pass(int sender, DevicePointer address, std::size_t length, bool on_gpu) {
-        const Bytes payload = next_payload(length);
+        const Bytes payload = make_payload(length, ++messages_);
         const int count = static_cast<int>(length);
         if (rank_ == sender) {
-            write(address, payload, on_gpu);
+            write(gpu_.driver, address, payload, on_gpu);
             mpi_.send(as_pointer(address), count, 1 - sender);
             return;
         }
         mpi_.receive(as_pointer(address), count, sender);
-        if (read(address, length, on_gpu) != payload) {
+        if (read(gpu_.driver, address, length, on_gpu) != payload) {
             throw Failure("a message of " + std::to_string(length) + " bytes arrived damaged");
         }
-    }
-
-    // The same on both ranks, and unlike the one before at every byte.
-    Bytes next_payload(std::size_t length) {
-        Bytes payload(length);
-        ++messages_;
-        for (std::size_t i = 0; i < length; ++i) payload[i] = (i + messages_) % 251;
-        return payload;
-    }
-
-    void write(DevicePointer address, const Bytes& bytes, bool on_gpu) const {
-        if (!on_gpu) {
-            std::memcpy(as_pointer(address), bytes.data(), bytes.size());
-            return;
-        }
-        gpu_.driver.cuMemcpyHtoD_v2(address, bytes.data(), bytes.size());
-        gpu_.driver.cuCtxSynchronize();
-    }
-
-    Bytes read(DevicePointer address, std::size_t length, bool on_gpu) const {
-        Bytes bytes(length);
-        if (on_gpu) {
-            gpu_.driver.cuMemcpyDtoH_v2(bytes.data(), address, length);
-        } else {
-            std::memcpy(bytes.data(), as_pointer(address), length);
-        }
-        return bytes;
     }
 
     const Messenger& mpi_;
@@ -112,7 +80,7 @@ class Courier {
     int rank_;
     std::size_t messages_ = 0;
     // Kept, since UCX pins what it sends and unpins it only some time after the munmap.
-    std::list<mlc::test::HostInPlace> successors_;
+    std::list<HostInPlace> successors_;
 };
 
 // UCX skips in silence a module that cannot load, and every buffer would then be host memory.
@@ -131,8 +99,12 @@ Attempt attempt(Gpu& gpu, const Way& way) {
     }
 }
 
-void run(const Messenger& mpi, bool before, std::string_view only) {
-    const std::vector<Way> ways = mlc::test::choose_ways(only, before);
+}  // namespace
+
+void deliver(const Messenger& mpi, bool before, std::string_view only) {
+    const bool lasting = only == "lasting";
+    std::vector<Way> ways = choose_ways(lasting ? "" : only, before);
+    if (lasting) std::erase_if(ways, [](const Way& way) { return way.reach != Reach::kBuffers; });
     Gpu gpu(open_driver());
     std::map<std::string_view, Attempt> older;
     if (before) {
@@ -142,15 +114,15 @@ void run(const Messenger& mpi, bool before, std::string_view only) {
     Courier courier(mpi, gpu);
     // UCX builds its cache at the first message, from whatever is mapped by then. That would hide
     // what it misses afterwards.
-    mpi.on_both_ranks(true);
+    mpi.on_all_ranks(true);
     courier.say(ucx_has_cuda() ? "UCX has its CUDA module" : "UCX lacks its CUDA module");
     for (const Way& way : ways) {
         const std::string name(way.name);
         courier.say("trying " + name);
         Attempt taken = before ? std::move(older[way.name]) : attempt(gpu, way);
-        if (mpi.on_both_ranks(taken.lease != nullptr)) {
+        if (mpi.on_all_ranks(taken.lease != nullptr)) {
             const int replaced = courier.deliver(std::move(taken.lease));
-            mpi.on_both_ranks(true);
+            mpi.on_all_ranks(true);
             courier.say("delivered " + name + (replaced ? ", and host memory in its place" : ""));
         } else {
             courier.say("unsupported " + name + ": " + taken.refusal);
@@ -159,16 +131,4 @@ void run(const Messenger& mpi, bool before, std::string_view only) {
     mpi.stop();
 }
 
-}  // namespace
-
-int deliver(const Messenger* mpi, int argc, char** argv) {
-    const std::string_view when = argc > 1 ? argv[1] : "";
-    try {
-        if (when != "before" && when != "after") throw Failure("usage: before|after [WAY]");
-        run(*mpi, when == "before", argc > 2 ? argv[2] : "");
-    } catch (const Failure& failure) {
-        std::fprintf(stderr, "deliver: %s\n", failure.what());
-        return EXIT_FAILURE;
-    }
-    return EXIT_SUCCESS;
-}
+}  // namespace mlc::test

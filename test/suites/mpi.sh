@@ -7,46 +7,49 @@
 # shellcheck source=test/support/mpi.sh
 . "$source_dir/test/support/mpi.sh"
 
-pmls=(ucx)
-
 # host_traffic_is_unharmed PML DRIVER
 host_traffic_is_unharmed() {
     "use_$2_driver"
     expect_equal "$(mpi_run "$1" "$memlocus" run -- ./host_traffic 2>&1)" delivered
 }
 
-# Links deliver-shared and deliver-static, each with that kind of runtime.
-build_deliver() {
-    local linkage libraries=$build_dir/test/mpi/.libs
-    for linkage in shared static; do
-        mpi_compile -o "deliver-$linkage" "$source_dir/test/mpi/deliver_main.c" \
-            -L"$libraries" -Wl,-rpath,"$libraries" "-l${runtime}_$linkage"
-    done
+build_jobs() {
+    build_job job-shared shared "$source_dir/test/mpi/main.c"
+    build_job job-static static "$source_dir/test/mpi/main.c"
 }
 
 # delivers PML SETTING LINKAGE WHEN [WAY]
 delivers() {
-    local output status=0
-    output=$(mpi_run "$1" "$2" "$memlocus" run -- "./deliver-$3" "${@:4}" 2>&1) || status=$?
-    ((status == 0)) || { tail -n 30 <<<"$output" && return 1; }
-    expect_match "$output" "^UCX has its CUDA module"
-    expect_match "$output" "^delivered ${5:-runtime-device-reset}, and host memory in its place$"
+    succeeds "$1" "$2" "$memlocus" run -- "./job-$3" "${@:4}"
+    if [[ ${5:-} == lasting ]]; then
+        expect_delivered runtime-ipc-import
+    else
+        expect_delivered "${5:-runtime-device-reset}, and host memory in its place"
+    fi
     # Nothing else is said, and only a real machine may lack something.
     on_gpu && output=$(grep -v '^unsupported ' <<<"$output")
-    expect_equal "$(grep -Ev '^(UCX has|trying|delivered) ' <<<"$output")" ""
+    expect_equal "$(grep -Ev '^(UCX (has|lacks)|trying|delivered) ' <<<"$output")" ""
 }
 
-# stock_crashes WAY
-stock_crashes() {
-    local output status=0
-    output=$(mpi_run ucx ./deliver-static after "$1" 2>&1) || status=$?
-    expect_match "$output" "^trying $1$"
-    expect_match "status $status" '^status (134|139)$' # SIGABRT or SIGSEGV
+# delivers_before_context_ends WAY
+# Under ob1 Open MPI keeps handles in the context, and may complain of them once it has ended.
+delivers_before_context_ends() {
+    output=$(mpi_run ob1 "$memlocus" run -- ./job-static after "$1" 2>&1) || true
+    expect_delivered "$1"
 }
 
-# The control: what crashes stock UCX is the way, not this program.
+# stock_fails PML WAY EXTENDED_REGEX
+stock_fails() {
+    output=$(mpi_run "$1" ./job-static after "$2" 2>&1) || output+=$'\n'"status $?"
+    expect_match "$output" "^trying $2$"
+    expect_match "$output" "$3"
+    [[ $output != *"delivered $2"* ]]
+}
+
+# The control: what stock fails on is the way, not this program.
 stock_delivers() {
-    expect_match "$(mpi_run ucx ./deliver-static after "$1" 2>&1)" "^delivered $1$"
+    succeeds "$1" ./job-static after runtime-plain
+    expect_delivered runtime-plain
 }
 
 if on_gpu; then
@@ -69,30 +72,45 @@ if ! use_cuda_mpi >missing; then
     exit
 fi
 choose_runtime "every way delivers"
-check "the two-rank program builds" build_deliver
+check "the test program builds" build_jobs
 
-for pml in "${pmls[@]}"; do
-    for row in "${modes[@]}"; do
-        setting=${row% *}
-        variants=("shared before" "static after")
-        # Only a mode that patches import slots alone could tell the other two from these.
-        [[ $row != *" reloc" ]] || variants+=("shared after" "static before")
-        for variant in "${variants[@]}"; do
-            read -r linkage when <<<"$variant"
-            in_background check \
-                "every way delivers: pml $pml, $setting, $linkage runtime, $when MPI_Init" \
-                delivers "$pml" "$setting" "$linkage" "$when"
-        done
-    done
-    for way in primary-reset primary-release; do
-        in_background check "$way delivers: pml $pml, before MPI_Init" \
-            delivers "$pml" UCX_MEM_CUDA_HOOK_MODE=bistro static before $way
+for row in "${modes[@]}"; do
+    setting=${row% *}
+    variants=("shared before" "static after")
+    # Only a mode that patches import slots alone could tell the other two from these.
+    [[ $row != *" reloc" ]] || variants+=("shared after" "static before")
+    for variant in "${variants[@]}"; do
+        read -r linkage when <<<"$variant"
+        in_background check \
+            "every way delivers: pml ucx, $setting, $linkage runtime, $when MPI_Init" \
+            delivers ucx "$setting" "$linkage" "$when"
     done
 done
+for way in primary-reset primary-release; do
+    in_background check "$way delivers: pml ucx, before MPI_Init" \
+        delivers ucx UCX_MEM_CUDA_HOOK_MODE=bistro static before $way
+done
 
-in_background check "without memlocus, runtime-plain delivers" stock_delivers runtime-plain
+for variant in "bistro shared before" "bistro static after" "reloc static after" "none shared after"; do
+    read -r mode linkage when <<<"$variant"
+    in_background check \
+        "every way that ends no context delivers: pml ob1, $mode, $linkage runtime, $when MPI_Init" \
+        delivers ob1 "UCX_MEM_CUDA_HOOK_MODE=$mode" "$linkage" "$when" lasting
+done
+for way in context-destroy context-detach primary-reset primary-release runtime-device-reset; do
+    in_background check "$way delivers: pml ob1" delivers_before_context_ends $way
+done
+
+for pml in ucx ob1; do
+    in_background check "without memlocus, runtime-plain delivers: pml $pml" stock_delivers $pml
+done
 for way in runtime-pitched runtime-async-per-thread runtime-pool-per-thread graph-node \
     runtime-kernel-address primary-reset runtime-device-reset; do
-    in_background check "without memlocus, $way crashes" stock_crashes $way
+    in_background check "without memlocus, $way crashes: pml ucx" \
+        stock_fails ucx $way '^status (134|139)$' # SIGABRT or SIGSEGV
+done
+for way in graph-node runtime-managed-variable; do
+    in_background check "without memlocus, $way aborts: pml ob1" \
+        stock_fails ob1 $way "Error in accelerator memcpy"
 done
 wait

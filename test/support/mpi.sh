@@ -61,11 +61,38 @@ mpi_compile() {
 }
 
 # mpi_run PML COMMAND...
-# Two ranks, which do not inherit the launcher's preload.
+# $ranks ranks, or two, which do not inherit the launcher's preload.
 mpi_run() {
     local -x OMPI_MCA_btl=$OMPI_MCA_btl
     # Only ob1 has a use for smcuda, which keeps CUDA handles that a reset would invalidate.
-    [[ $1 != ob1 || ! ${OMPI_MCA_opal_cuda_support:-} ]] || OMPI_MCA_btl+=,smcuda
+    [[ $1 != ob1 || ! ${OMPI_MCA_opal_cuda_support:-} ]] ||
+        OMPI_MCA_btl=${OMPI_MCA_btl/%,sm/,sm,smcuda}
     timeout --foreground --kill-after=5 120 env "${launcher_environment[@]}" \
-        "$mpirun" -n 2 --oversubscribe --bind-to none --mca pml "$1" env -u LD_PRELOAD "${@:2}"
+        "$mpirun" -n "${ranks:-2}" --oversubscribe --bind-to none --mca pml "$1" \
+        env -u LD_PRELOAD "${@:2}"
 }
+
+# build_job OUTPUT LINKAGE ARGUMENT...
+# Joins the test program's MPI half to its CUDA half, which has a shared or a static runtime.
+# choose_runtime comes first.
+build_job() {
+    local libraries=$build_dir/test/mpi/.libs
+    mpi_compile -o "$1" "$source_dir/test/mpi/messenger.c" "${@:3}" \
+        -L"$libraries" -Wl,-rpath,"$libraries" "-l${runtime}_$2"
+}
+
+# succeeds PML COMMAND...
+# Runs a job, and leaves what it printed in $output.
+succeeds() {
+    output=$(mpi_run "$@" 2>&1) && [[ $1 != ucx || $output != *"UCX lacks its CUDA"* ]] && return
+    echo "the job failed:"
+    tail -n 30 <<<"$output"
+    return 1
+}
+
+# expect_delivered WAY
+expect_delivered() { expect_match "$output" "^delivered $1(,|$)"; }
+
+# expect_logged EXTENDED_REGEX
+# For a job that ran with UCX_MEM_LOG_LEVEL=info.
+expect_logged() { expect_match "$(grep -a memlocus <<<"$output")" "$1"; }

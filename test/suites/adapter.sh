@@ -1,0 +1,81 @@
+#!/usr/bin/env bash
+# The UCX adapter on every version at hand: their layouts differ under one soname.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+# shellcheck source=test/support/modes.sh
+. "$source_dir/test/support/modes.sh"
+# shellcheck source=test/support/mpi.sh
+. "$source_dir/test/support/mpi.sh"
+
+# on_ucx LABEL FOLDER SUITE [VARIABLE=VALUE...]
+# One suite of ucx_test, on the UCX in FOLDER, or on the system's if that is empty.
+on_ucx() {
+    gtest "$1" "LD_LIBRARY_PATH=$LD_LIBRARY_PATH${2:+:$2}" "${@:4}" \
+        test/adapter/ucx_test "--gtest_filter=$3.*"
+}
+
+# test_version LABEL FOLDER
+test_version() {
+    on_ucx "$@" Answered
+    on_ucx "$1, reloc" "$2" Degraded UCX_MEM_CUDA_HOOK_MODE=reloc
+    [[ ${modes[0]} == *" bistro" ]] || return 0
+    on_ucx "$@" Fed
+    on_gpu && return
+    on_ucx "$@" FedSim
+    on_ucx "$1, none" "$2" Degraded UCX_MEM_CUDA_HOOK_MODE=none
+    on_ucx "$@" BesideOtherGpus "LD_PRELOAD=$PWD/libuct_rocm.so.0" UCX_MEM_BISTRO_GRACE_DURATION=0
+}
+
+build_stand_ins() {
+    gcc -shared -o libuct_rocm.so.0 -Wl,-soname,libuct_rocm.so.0 -x c /dev/null
+    mkdir future
+    gcc -shared -fPIC -o future/libucp.so.0 "$source_dir/test/adapter/future_ucp.c" \
+        -Wl,--no-as-needed -lucs -lucm
+}
+
+unknown_version_is_left_alone() {
+    output=$(on_ucx "UCX 1.99" "$PWD/future" LeftAlone)
+    expect_match "$output" "^ok 1 "
+    expect_logged "UCX 1\.99 is left alone"
+}
+
+# delivers_on PREFIX
+# The system's Open MPI knows nothing of CUDA, hands buffers straight to UCX, and opens that late.
+delivers_on() {
+    local version
+    version=$(sed -n 's/^Version: \([0-9]*\.[0-9]*\).*/\1/p' "$1/lib/pkgconfig/ucx.pc")
+    succeeds ucx "LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$1/lib" UCX_TLS=self,sm,cuda_copy \
+        UCX_MEM_LOG_LEVEL=info "$memlocus" run -- ./job after lasting
+    expect_logged "UCX $version"
+    for way in pitched async-per-thread graph-node runtime-ipc-import; do expect_delivered $way; done
+}
+
+choose_runtime "the adapter suits each UCX"
+on_gpu || check "the stand-ins build" build_stand_ins
+if [[ ${MLC_CUDA_MPI:-} ]]; then
+    test_version "the CUDA-aware MPI's UCX" "$MLC_CUDA_MPI/lib"
+else
+    skip "the adapter suits the CUDA-aware MPI's UCX" "needs MLC_CUDA_MPI"
+fi
+# The older versions want older CUDA runtimes, which only the simulation brings.
+on_gpu && exit
+
+test_version "the system's UCX" ""
+on_ucx "MEMLOCUS_UCX=no" "" LeftAlone MEMLOCUS_UCX=no
+check "an unknown version is left alone, with a warning" unknown_version_is_left_alone
+
+IFS=: read -ra prefixes <<<"${MLC_OLDER_UCX:-}"
+if ((${#prefixes[@]} == 0)); then
+    skip "the adapter suits older UCX versions" "needs MLC_OLDER_UCX to name their prefixes"
+    exit
+fi
+for prefix in "${prefixes[@]}"; do test_version "${prefix##*/}" "$prefix/lib"; done
+
+if ! use_system_mpi >missing; then
+    skip "every way delivers on older UCX versions" "$(<missing)"
+    exit
+fi
+check "the test program builds" build_job job static "$source_dir/test/mpi/main.c"
+for prefix in "${prefixes[@]}"; do
+    check "every way that ends no context delivers on ${prefix##*/}" delivers_on "$prefix"
+done

@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# What the adapters answer on the send path, what that costs, and that it holds under churn.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+# shellcheck source=test/support/modes.sh
+. "$source_dir/test/support/modes.sh"
+# shellcheck source=test/support/mpi.sh
+. "$source_dir/test/support/mpi.sh"
+
+check_addr_agrees() {
+    ranks=1 succeeds ucx "$memlocus" run -- ./job check-addr
+    expect_match "$output" "^agreed on managed$"
+    on_gpu || expect_equal "$(grep -v '^agreed on ' <<<"$output")" ""
+}
+
+# warm_messages_are_free PML
+warm_messages_are_free() {
+    succeeds "$1" "$memlocus" run -- ./job warm
+    expect_equal "$(sort -u <<<"$output")" $'device: 0 queries\nhost: 0 queries'
+}
+
+# The control: the count is of the calls that stock makes.
+stock_queries() {
+    succeeds ob1 ./job warm
+    expect_match "$output" "^host: [1-9]"
+    expect_match "$output" "^device: [1-9]"
+}
+
+# sync_memops_is_set COMMAND...
+sync_memops_is_set() {
+    succeeds ucx "$@" ./job sync-memops
+    expect_match "$output" "^set on first use$"
+}
+
+# survives_churn PML TRANSPORT
+survives_churn() {
+    if [[ $2 == TCP ]]; then
+        export UCX_TLS=self,tcp,cuda_copy UCX_NET_DEVICES=lo
+        [[ $1 == ucx ]] || OMPI_MCA_btl=self,tcp
+    fi
+    ranks=4 succeeds "$1" MLC_TEST_START=MPI_Init_thread "$memlocus" run -- ./job churn
+    expect_equal "$output" "360 messages intact"
+}
+
+if ! use_cuda_mpi >missing; then
+    skip "the adapters answer on the send path" "$(<missing)"
+    exit
+fi
+choose_runtime "the adapters answer on the send path"
+check "the test program builds" build_job job static "$source_dir/test/mpi/main.c"
+
+in_background check "check_addr agrees with the original, side effects included" check_addr_agrees
+in_background check "a buffer's first message sets SYNC_MEMOPS" \
+    sync_memops_is_set "$memlocus" run --
+in_background check "a buffer's first message sets SYNC_MEMOPS through the plugin" \
+    sync_memops_is_set "UCX_PLUGIN_PATH=$build_dir/src/adapter/ucx/.libs"
+
+# Only the simulated driver counts, and only with entry patches are GPU buffers cached.
+if ! on_gpu && [[ ${modes[0]} == *" bistro" ]]; then
+    for pml in ucx ob1; do
+        in_background check "a warm message makes no pointer query: pml $pml" \
+            warm_messages_are_free $pml
+    done
+    in_background check "without memlocus, it does" stock_queries
+fi
+on_gpu || in_background check "a buffer's first message sets SYNC_MEMOPS on a CUDA 12.0 driver" \
+    sync_memops_is_set MLC_SIM_VERSION=12000 "$memlocus" run --
+wait
+
+for pml in ucx ob1; do
+    for transport in "shared memory" TCP; do
+        check "four threaded ranks survive allocation churn: pml $pml, $transport" \
+            survives_churn $pml "$transport"
+    done
+done
