@@ -32,9 +32,10 @@ delivers() {
 }
 
 # delivers_before_context_ends WAY
-# Under ob1 Open MPI keeps handles in the context, and may complain of them once it has ended.
+# Under ob1 Open MPI keeps handles in the context, and a real driver may refuse them at the end.
 delivers_before_context_ends() {
-    output=$(mpi_run ob1 "$memlocus" run -- ./job-static after "$1" 2>&1) || true
+    output=$(mpi_run ob1 "$memlocus" run -- ./job-static after "$1" 2>&1) || on_gpu ||
+        { echo "$output" && return 1; }
     expect_delivered "$1"
 }
 
