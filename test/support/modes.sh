@@ -13,6 +13,13 @@ modes=(
     "UCX_MEM_BISTRO_FORCE_FAR_JUMP=yes bistro"
 )
 
+# A real driver makes contexts slowly and one at a time, and every pass over the ways makes several.
+# There only `memlocus check` tries the settings that are not modes of their own.
+if on_gpu; then
+    export CUDA_DEVICE_MAX_CONNECTIONS=1
+    [[ $0 == */check.sh ]] || modes=("${modes[@]:0:4}")
+fi
+
 # A build without Zydis patches no entries, and falls back on import slots.
 grep -q '^#define HAVE_ZYDIS' "$build_dir/config.h" || modes=("${modes[@]/% bistro*/ reloc}")
 
