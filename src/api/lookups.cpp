@@ -1,13 +1,23 @@
 #include <cstdint>
 
 #include "api/sized.hpp"
+#include "cache/glance.hpp"
 #include "cuda/lookup.hpp"
+#include "cuda/mode.hpp"
 #include "memlocus.h"
 
 namespace {
 
 using mlc::Address;
 using mlc::cache::Allocation;
+using mlc::cache::Glance;
+using mlc::cache::Record;
+using mlc::cache::records;
+using mlc::cache::territory;
+using mlc::cuda::trusted_limit;
+
+constexpr mlc_info_t kHostInfo{
+    .struct_size = sizeof kHostInfo, .kind = MLC_KIND_HOST, .device = -1};
 
 // Out of line, so that the usual cases need no stack frame.
 [[gnu::noinline]] mlc_kind_t general_kind(Address address) {
@@ -29,18 +39,38 @@ using mlc::cache::Allocation;
 }  // namespace
 
 mlc_kind_t mlc_kind(const void* ptr) {
-    const mlc_kind_t kind = mlc::cuda::try_kind(mlc::address_of(ptr));
-    return kind != MLC_KIND_UNKNOWN ? kind : general_kind(mlc::address_of(ptr));
+    const Address address = mlc::address_of(ptr);
+    if (address < trusted_limit.load()) [[likely]] {
+        const Glance glance(records, address);
+        if (glance.finds_nothing(territory, address)) {
+            if (glance.valid()) [[likely]]
+                return MLC_KIND_HOST;
+        } else if (const unsigned label = glance.label(); label != 0 && glance.valid()) [[likely]] {
+            return static_cast<mlc_kind_t>(label);
+        }
+    }
+    return general_kind(address);
 }
 
 mlc_status_t mlc_query(const void* ptr, size_t length, mlc_info_t* info) {
     const Address address = mlc::address_of(ptr);
-    const Address last = address + length - (length != 0 ? 1 : 0);
-    Allocation found;
+    const Address last = address + length - 1;
     if (info != nullptr && info->struct_size == sizeof *info && last >= address &&
-        mlc::cuda::try_query(address, last, found)) [[likely]] {
-        *info = found.to_info();
-        return MLC_OK;
+        last < trusted_limit.load()) [[likely]] {
+        const Glance glance(records, address);
+        if (glance.finds_nothing(territory, last)) {
+            if (glance.valid()) [[likely]] {
+                *info = kHostInfo;
+                return MLC_OK;
+            }
+        } else if (const Record* record = glance.candidate()) [[likely]] {
+            const Allocation found = record->allocation();
+            if (found.range.begin <= address && last < found.range.end && glance.valid())
+                [[likely]] {
+                *info = found.to_info();
+                return MLC_OK;
+            }
+        }
     }
     return general_query(address, length, info);
 }

@@ -1,4 +1,4 @@
-// The memory behind the cache: one reservation, handed out in cache lines and never taken back.
+// The memory behind the cache: one reservation, handed out piece by piece and never taken back.
 //
 // It does not come from malloc, because it is needed inside the driver's munmap. It is never
 // unmapped, so a lock-free reader may follow a stale offset without a fault.
@@ -12,20 +12,36 @@
 
 namespace mlc::arena {
 
-// Half the size of a pointer. A multiple of kCacheLine, which leaves the low bits free for tags.
-// Zero is none.
+// Half the size of a pointer. Its alignment leaves the low bits free for tags. Zero is none.
 using Offset = std::uint32_t;
+constexpr std::size_t kAlignment = 32;
+
+// The arena begins with this many zeros, so a reader may follow a zero offset without a test.
+constexpr std::size_t kZeros = 16384;
 
 extern constinit Isolated<std::byte*> start;
+
+// Sets `start`, if it is not set yet. False if the kernel refuses.
+[[nodiscard]] bool open() MLC_REQUIRES(state_lock);
 
 // Zeroed memory, or none when the arena is full or the kernel refuses.
 Offset take(std::size_t bytes) MLC_REQUIRES(state_lock);
 
+// Shadows aside.
 std::size_t bytes_taken() MLC_REQUIRES(state_lock);
 
 template <class T>
 T* at(Offset offset) {
     return reinterpret_cast<T*>(start.load() + offset);
+}
+
+// Every kAlignment bytes have a shadow of half that size, in a mirror image of the arena below its
+// start. What readers want most from small objects lies twice as densely there. A shadow that is
+// never written takes no memory.
+template <class T>
+T* shadow_of(const std::byte* arena_start, Offset offset) {
+    static_assert(sizeof(T) <= kAlignment / 2);
+    return reinterpret_cast<T*>(const_cast<std::byte*>(arena_start) - kAlignment / 2 - offset / 2);
 }
 
 inline Offset offset_of(const void* object) {

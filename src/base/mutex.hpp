@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pthread.h>
+#include <atomic>
 
 // Clang checks the locking rules from these annotations (-Wthread-safety).
 #ifdef __clang__
@@ -15,18 +15,28 @@
 
 namespace mlc {
 
-// Constant-initialised and never destroyed, so it works in static constructors and destructors.
+// For short sections that never block. Releasing it is a plain store, which halves the atomic
+// operations that a hooked allocation pays for; the price is that waiters poll, and soon sleep
+// between polls. Constant-initialised and never destroyed, so it works in static constructors and
+// destructors.
 class MLC_ANALYSED(capability("mutex")) Mutex {
   public:
     constexpr Mutex() = default;
     Mutex(const Mutex&) = delete;
     Mutex& operator=(const Mutex&) = delete;
 
-    void lock() MLC_ANALYSED(acquire_capability()) { pthread_mutex_lock(&mutex_); }
-    void unlock() MLC_ANALYSED(release_capability()) { pthread_mutex_unlock(&mutex_); }
+    void lock() MLC_ANALYSED(acquire_capability()) {
+        if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]]
+            wait_and_lock();
+    }
+    void unlock() MLC_ANALYSED(release_capability()) {
+        held_.store(false, std::memory_order_release);
+    }
 
   private:
-    pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
+    void wait_and_lock();
+
+    std::atomic<bool> held_{false};
 };
 
 class MLC_ANALYSED(scoped_lockable) Lock {

@@ -2,8 +2,10 @@ noinst_LTLIBRARIES += src/cache/libcache.la
 src_cache_libcache_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_cache_libcache_la_SOURCES = \
     src/cache/address_map.cpp src/cache/address_map.hpp \
+    src/cache/address_set.cpp src/cache/address_set.hpp \
     src/cache/allocation.hpp \
     src/cache/entry.hpp \
+    src/cache/glance.hpp \
     src/cache/reclaim.cpp src/cache/reclaim.hpp \
     src/cache/records.cpp src/cache/records.hpp \
     src/cache/territory.cpp src/cache/territory.hpp

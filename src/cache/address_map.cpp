@@ -7,22 +7,23 @@ namespace {
 
 using Slot = Shared<Entry>;
 
-constexpr unsigned kRootShift = AddressMap::kRootShift;
-constexpr unsigned kTableShift = AddressMap::kTableShift;
-constexpr unsigned kNodeBits = AddressMap::kNodeBits;
-constexpr std::size_t kNodeSlots = 1U << kNodeBits;
-constexpr std::size_t kTableSlots = 1U << (kRootShift - kTableShift);
-
-// A change splits cells along the paths to its two ends, and nowhere else.
-constexpr std::size_t kTablesPerChange = 2;
-constexpr std::size_t kNodesPerChange = 2 * kTableShift / kNodeBits;
+constexpr std::size_t slots_below(unsigned shift) { return 1U << (shift - shift_below(shift)); }
 
 // Tables are never retired: finding one empty would cost every free a scan of it.
-constinit Slab tables{kTableSlots * sizeof(Slot)};
-constinit Slab nodes{kNodeSlots * sizeof(Slot)};
+constinit Slab tables{slots_below(kRootShift) * sizeof(Slot)};
+constinit Slab wide_nodes{slots_below(kTableShift) * sizeof(Slot)};
+constinit Slab narrow_nodes{slots_below(kPageShift) * sizeof(Slot)};
 
-constexpr unsigned shift_below(unsigned shift) {
-    return shift == kRootShift ? kTableShift : shift - kNodeBits;
+constexpr Slab& slab_below(unsigned shift) {
+    return shift == kRootShift ? tables : shift > kPageShift ? wide_nodes : narrow_nodes;
+}
+
+// A change splits cells along the paths to its two ends, and nowhere else; but an object needs a
+// table for every root cell that it touches.
+bool reserve_for(Range range, bool is_object) MLC_REQUIRES(state_lock) {
+    constexpr std::size_t kEnds = 2;
+    return tables.reserve(kEnds + (is_object ? range.length() >> kRootShift : 0)) &&
+           wide_nodes.reserve(kEnds * 2) && narrow_nodes.reserve(kEnds * 4);
 }
 
 // A row of cells, each 1 << kShift bytes long: the root, a table or a node. The shift is a template
@@ -41,6 +42,18 @@ struct Row {
     }
     Below below(std::size_t index, Entry child) const {
         return {child.children(), cell(index).begin};
+    }
+
+    void put(std::size_t index, Entry entry) const {
+        slots[index].store(entry);
+        if constexpr (kShift == kGrainShift) {
+            const Range grain = cell(index);
+            const Range part =
+                entry.is_partial() ? entry.object().range().clipped_to(grain) : grain;
+            arena::shadow_of<Digests>(arena::start.load(), arena::offset_of(slots))
+                ->grains[index]
+                .store(Digests::of(entry.label(), part.begin == grain.begin ? part.length() : 0));
+        }
     }
 };
 
@@ -63,55 +76,63 @@ std::optional<AddressMap::Found> search(Row<kShift> row, Range range, bool want_
     return std::nullopt;
 }
 
+// `entry` is of a cell at kShift, and nothing leads to it any more.
+template <unsigned kShift>
 void retire_nodes(Entry entry) MLC_REQUIRES(state_lock) {
-    if (!entry.is_child()) return;
-    for (const Slot& slot : std::span(entry.children(), kNodeSlots)) retire_nodes(slot.load());
-    nodes.retire(entry.offset());
+    if constexpr (kShift > 0 && kShift != kRootShift) {
+        if (!entry.is_child()) return;
+        for (const Slot& slot : std::span(entry.children(), slots_below(kShift))) {
+            retire_nodes<shift_below(kShift)>(slot.load());
+        }
+        slab_below(kShift).retire(entry.offset());
+    }
 }
 
-// Replaces a node whose cells all agree with what they agree on.
-void collapse(Slot& slot) MLC_REQUIRES(state_lock) {
-    const Entry node = slot.load();
-    const Entry first = node.children()[0].load();
-    for (const Slot& other : std::span(node.children(), kNodeSlots).subspan(1)) {
-        if (other.load() != first) return;
+// Replaces the node of cell `index`, if its cells all agree, with what they agree on.
+template <unsigned kShift>
+bool collapse(Row<kShift> row, std::size_t index, Entry node) MLC_REQUIRES(state_lock) {
+    if constexpr (kShift != kRootShift) {
+        const Entry first = node.children()[0].load();
+        for (const Slot& other : std::span(node.children(), slots_below(kShift)).subspan(1)) {
+            if (other.load() != first) return false;
+        }
+        row.put(index, first);
+        slab_below(kShift).retire(node.offset());
     }
-    slot.store(first);
-    nodes.retire(node.offset());
+    return kShift != kRootShift;
 }
 
 // A child that says what `entry` says of cell `index`. It is filled in before anything leads to it.
 template <unsigned kShift>
 Entry split(Row<kShift> row, std::size_t index, Entry entry) MLC_REQUIRES(state_lock) {
-    constexpr bool kTable = kShift == kRootShift;
-    const Entry child = Entry::leading_to(kTable ? tables.take() : nodes.take());
+    const Entry child = Entry::leading_to(slab_below(kShift).take());
     const auto below = row.below(index, child);
     const Range covered = entry.is_partial() ? entry.object().range() : row.cell(index);
-    for (std::size_t i = 0; i < (kTable ? kTableSlots : kNodeSlots); ++i) {
+    for (std::size_t i = 0; i < slots_below(kShift); ++i) {
         const Range cell = below.cell(i);
-        below.slots[i].store(covered.overlaps(cell) ? entry.partial(!covered.contains(cell))
-                                                    : Entry());
+        below.put(i, covered.overlaps(cell) ? entry.partial(!covered.contains(cell)) : Entry());
     }
+    row.put(index, child);
     return child;
 }
 
 template <unsigned kShift>
 void paint(Row<kShift> row, Range range, Entry value) MLC_REQUIRES(state_lock) {
     for (std::size_t i = row.index_of(range.begin); i <= row.index_of(range.end - 1); ++i) {
-        Slot& slot = row.slots[i];
-        Entry entry = slot.load();
-        const bool is_table = kShift == kRootShift && entry.is_child();
-        if (range.contains(row.cell(i)) && !is_table) {
-            slot.store(value);
-            retire_nodes(entry);
-        } else if (entry.empty() && value.offset() != 0) {
-            slot.store(value.partial(true));
+        const Entry entry = row.slots[i].load();
+        const bool may_stop = kShift != kRootShift || (!entry.is_child() && value.offset() == 0);
+        const bool wants_digest = kShift == kPageShift;
+        if (may_stop && range.contains(row.cell(i))) {
+            row.put(i, value);
+            retire_nodes<kShift>(entry);
+        } else if (may_stop && entry.empty() && value.offset() != 0 && !wants_digest) {
+            row.put(i, value.partial(true));
         } else if constexpr (row.kDivisible) {
             if (entry == value) continue;
-            if (!entry.is_child()) slot.store(entry = split(row, i, entry));
-            paint(row.below(i, entry), range.clipped_to(row.cell(i)), value);
+            const Entry child = entry.is_child() ? entry : split(row, i, entry);
+            paint(row.below(i, child), range.clipped_to(row.cell(i)), value);
             // Where an object has just been painted, some cell of the child differs from the rest.
-            if (kShift != kRootShift && value.offset() == 0) collapse(slot);
+            if (value.offset() == 0) collapse(row, i, child);
         }
     }
 }
@@ -120,16 +141,30 @@ template <unsigned kShift>
 void substitute(Row<kShift> row, Range range, arena::Offset object, Entry value)
     MLC_REQUIRES(state_lock) {
     for (std::size_t i = row.index_of(range.begin); i <= row.index_of(range.end - 1); ++i) {
-        Slot& slot = row.slots[i];
-        const Entry entry = slot.load();
+        const Entry entry = row.slots[i].load();
         if (entry.offset() == object) {
-            slot.store(value.partial(entry.is_partial() && !value.empty()));
+            row.put(i, value.partial(entry.is_partial() && !value.empty()));
         } else if constexpr (row.kDivisible) {
             if (!entry.is_child()) continue;
             substitute(row.below(i, entry), range.clipped_to(row.cell(i)), object, value);
-            if (kShift != kRootShift) collapse(slot);
+            collapse(row, i, entry);
         }
     }
+}
+
+// Most ranges are small, and the way down to the lowest row that holds one needs none of the
+// arithmetic above. `visit` is given that row, and says whether its node may now collapse.
+template <unsigned kShift, class Visitor>
+[[gnu::always_inline]] inline bool dive(Row<kShift> row, Range range,
+                                        const Visitor& visit) MLC_UNANALYSED {
+    if constexpr (kShift > kGrainShift) {
+        const std::size_t i = row.index_of(range.begin);
+        const Entry entry = row.slots[i].load();
+        if (entry.is_child() && (range.begin ^ (range.end - 1)) >> kShift == 0) {
+            return dive(row.below(i, entry), range, visit) && collapse(row, i, entry);
+        }
+    }
+    return visit(row);
 }
 
 Row<kRootShift> root_row(const Slot* slots) { return {const_cast<Slot*>(slots), 0}; }
@@ -139,7 +174,12 @@ Row<kRootShift> root_row(const Slot* slots) { return {const_cast<Slot*>(slots), 
 std::optional<AddressMap::Found> AddressMap::first_value(Range range) const {
     range = range.clipped_to(kMappable);
     if (range.empty()) return std::nullopt;
-    return search(root_row(root_.data()), range, true);
+    std::optional<Found> found;
+    dive(root_row(root_.data()), range, [&](auto row) {
+        found = search(row, range, true);
+        return false;
+    });
+    return found;
 }
 
 Address AddressMap::first_gap(Range range) const {
@@ -152,15 +192,21 @@ Address AddressMap::first_gap(Range range) const {
 bool AddressMap::assign(Range range, Entry value) {
     range = range.clipped_to(kMappable);
     if (range.empty()) return true;
-    if (!tables.reserve(kTablesPerChange) || !nodes.reserve(kNodesPerChange)) return false;
-    paint(root_row(root_.data()), range, value);
+    if (!reserve_for(range, value.offset() != 0)) return false;
+    dive(root_row(root_.data()), range, [&](auto row) MLC_REQUIRES(state_lock) {
+        paint(row, range, value);
+        return value.offset() == 0;
+    });
     return true;
 }
 
 void AddressMap::replace(const Extent& object, Entry value) {
     const Range range = object.range().clipped_to(kMappable);
     if (range.empty()) return;
-    substitute(root_row(root_.data()), range, arena::offset_of(&object), value);
+    dive(root_row(root_.data()), range, [&](auto row) MLC_REQUIRES(state_lock) {
+        substitute(row, range, arena::offset_of(&object), value);
+        return true;
+    });
 }
 
 }  // namespace mlc::cache

@@ -1,7 +1,7 @@
 // A map from addresses to entries, exact to the byte, that is read without a lock.
 //
 // It is a radix tree. The root has a cell for each 4 GiB, a table below it one for each MiB, and
-// every node below that decides one more hexadecimal digit, in one cache line. An entry at any
+// every node below that decides three or four more bits. An entry at any
 // level can speak for its whole cell, so a range costs memory at its two ends only: reserving a
 // terabyte takes no more than reserving a gigabyte.
 //
@@ -20,37 +20,46 @@ namespace mlc::cache {
 // Maps hold nothing outside this range.
 constexpr Range kMappable{0, Address{1} << 48};
 
-class AddressMap {
-  public:
-    static constexpr unsigned kRootShift = 32;
-    static constexpr unsigned kTableShift = 20;
-    static constexpr unsigned kNodeBits = 4;
+// The cells of each level are 1 << shift bytes long.
+constexpr unsigned kRootShift = 32;
+constexpr unsigned kTableShift = 20;
+constexpr unsigned kPageShift = 12;
+constexpr unsigned kGrainShift = 9;  // CUDA aligns allocations to this
 
-    struct Cell {
-        Entry entry;
-        unsigned shift;  // the cell is 1 << shift bytes long, and aligned to that
+constexpr unsigned shift_below(unsigned shift) {
+    return shift == kRootShift ? kTableShift : shift - (shift > kPageShift ? 4 : 3);
+}
 
-        bool holds_both(Address one, Address other) const { return (one ^ other) >> shift == 0; }
-    };
+// Which of the children of a cell at `shift` holds the address.
+constexpr std::size_t index_below(unsigned shift, Address address) {
+    return (address % (Address{1} << shift)) >> shift_below(shift);
+}
 
-    // The smallest cell around a mappable address. A partial entry may not cover the address.
-    [[gnu::always_inline]] Cell cell_of(Address address) const {
-        Entry entry = root_[address >> kRootShift].load();
-        if (!entry.is_child()) return {entry, kRootShift};
-        entry = entry.children()[static_cast<std::uint32_t>(address) >> kTableShift].load();
-        if (!entry.is_child()) return {entry, kTableShift};
-#pragma GCC unroll 8
-        for (unsigned shift = kTableShift; shift > 0;) {
-            shift -= kNodeBits;
-            entry = entry.children()[(address >> shift) % (1U << kNodeBits)].load();
-            if (!entry.is_child()) return {entry, shift};
-        }
-        return {};  // led astray by a reused node: the Reading will fail
+// Among small allocations, whether an address falls in a whole cell or in a partial one is a coin
+// toss, and a mispredicted branch costs more than all the rest of a lookup. So a node that divides
+// a page keeps a digest of each entry in its shadow, which answers without the object or a branch.
+struct Digests {
+    static constexpr unsigned kLabelBits = 3;
+
+    // `label` holds for the first `length` bytes of the grain.
+    static std::uint16_t of(unsigned label, std::size_t length) {
+        return length << kLabelBits | label;
     }
 
+    std::array<Shared<std::uint16_t>, 1U << (kPageShift - kGrainShift)> grains;
+};
+
+class AddressMap {
+  public:
     // The value at a mappable address.
-    [[gnu::always_inline]] Entry at(Address address) const {
-        const Entry entry = cell_of(address).entry;
+    Entry at(Address address) const {
+        Entry entry = root_[address >> kRootShift].load();
+        // A reader who is led astray by a reused node may find a child even at the last level.
+#pragma GCC unroll 8
+        for (unsigned shift = kRootShift; shift > 0; shift = shift_below(shift)) {
+            if (!entry.is_child()) break;
+            entry = entry.children()[index_below(shift, address)].load();
+        }
         return entry.is_partial() && !entry.object().range().contains(address) ? Entry() : entry;
     }
 
@@ -74,6 +83,9 @@ class AddressMap {
     void replace(const Extent& object, Entry value) MLC_REQUIRES(state_lock);
 
   private:
+    friend class Glance;
+
+    // No object stands here, so a reader in search of one can go straight on to the table.
     std::array<Shared<Entry>, (kMappable.end >> kRootShift)> root_;
 };
 

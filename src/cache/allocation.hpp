@@ -19,6 +19,13 @@ struct Allocation {
 
     bool exists() const { return !range.empty(); }
 
+    // The same, less the promise of a free event.
+    Allocation without_promise() const {
+        Allocation copy = *this;
+        copy.capabilities &= ~MLC_CAP_CACHEABLE;
+        return copy;
+    }
+
     mlc_info_t to_info() const {
         mlc_info_t info{};
         info.struct_size = sizeof info;

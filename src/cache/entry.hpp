@@ -42,7 +42,7 @@ class Entry {
     bool is_child() const { return (bits_ & kChild) != 0; }
     bool is_partial() const { return (bits_ & kPartial) != 0; }
     unsigned label() const { return bits_ & kLabel; }
-    arena::Offset offset() const { return bits_ & ~arena::Offset{kCacheLine - 1}; }
+    arena::Offset offset() const { return bits_ & ~arena::Offset{arena::kAlignment - 1}; }
 
     Entry partial(bool is) const { return Entry(is ? bits_ | kPartial : bits_ & ~kPartial); }
 
@@ -55,6 +55,8 @@ class Entry {
     friend constexpr bool operator==(Entry, Entry) = default;
 
   private:
+    friend class Glance;
+
     static constexpr std::uint32_t kLabel = 7;
     static constexpr std::uint32_t kPartial = 8;
     static constexpr std::uint32_t kChild = 16;

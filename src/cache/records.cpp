@@ -5,13 +5,11 @@ namespace {
 
 constinit Slab slab{sizeof(Record)};
 
-unsigned label_for(mlc_kind_t kind, State state) { return state == State::kLive ? kind : 0; }
-
 }  // namespace
 
 constinit Records records;
 
-Record* Records::insert(const Allocation& allocation, State state) {
+Record* Records::insert(const Allocation& allocation) {
     if (!slab.reserve(1)) return nullptr;
     const arena::Offset offset = slab.take();
     Record& record = *arena::at<Record>(offset);
@@ -21,12 +19,12 @@ Record* Records::insert(const Allocation& allocation, State state) {
     record.traits_.store({static_cast<std::uint8_t>(allocation.kind),
                           static_cast<std::uint8_t>(allocation.origin),
                           static_cast<std::int16_t>(allocation.device), allocation.capabilities});
-    record.state_ = state;
+    record.state_ = State::kLive;
     record.owner = nullptr;
     record.told = 0;
     record.ticket = 0;
     record.reopened = 0;
-    if (map_.assign(allocation.range, Entry::of(record, label_for(allocation.kind, state)))) {
+    if (map_.assign(allocation.range, Entry::of(record, allocation.kind))) {
         return &record;
     }
     slab.retire(offset);
@@ -37,7 +35,7 @@ void Records::set_state(Record& record, State state) {
     const bool relabel = (record.state_ == State::kLive) != (state == State::kLive);
     record.state_ = state;
     if (!relabel) return;
-    map_.replace(record, Entry::of(record, label_for(record.allocation().kind, state)));
+    map_.replace(record, Entry::of(record, state == State::kLive ? record.allocation().kind : 0));
 }
 
 void Records::erase(Record& record) {

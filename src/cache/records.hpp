@@ -9,7 +9,6 @@ namespace mlc::cache {
 // Only a live record answers lookups. Its entries carry its kind as their label; the others' carry
 // none, which sends a reader to the driver.
 enum class State : std::uint8_t {
-    kSketch,  // only its range is known; the driver is asked for the rest when someone needs it
     kLive,
     kSuspect,    // its addresses were unmapped, but no free was seen
     kDying,      // a tombstone: its free has been announced, and is under way
@@ -35,7 +34,7 @@ class Record : public Extent {
     State state() const MLC_REQUIRES(state_lock) { return state_; }
     // No end of it has been announced.
     bool is_standing() const MLC_REQUIRES(state_lock) {
-        return state_ == State::kSketch || state_ == State::kLive || state_ == State::kSuspect;
+        return state_ == State::kLive || state_ == State::kSuspect;
     }
 
     mlc_origin_t origin() const { return static_cast<mlc_origin_t>(traits_.load().origin); }
@@ -84,8 +83,8 @@ class Records {
         return found ? &found->entry.object<Record>() : nullptr;
     }
 
-    // The range must be mappable and free of records. Null when memory runs out.
-    Record* insert(const Allocation& allocation, State state) MLC_REQUIRES(state_lock);
+    // A live record. The range must be mappable and free of records. Null when memory runs out.
+    Record* insert(const Allocation& allocation) MLC_REQUIRES(state_lock);
     void set_state(Record& record, State state) MLC_REQUIRES(state_lock);
     void erase(Record& record) MLC_REQUIRES(state_lock);
 

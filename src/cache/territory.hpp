@@ -11,9 +11,8 @@ namespace mlc::cache {
 class Territory {
   public:
     // For readers, within a Reading, and for the holder of the lock.
-    bool contains(Address address) const { return !cell_of(address).entry.empty(); }
-    AddressMap::Cell cell_of(Address address) const { return map_.cell_of(address); }
-
+    const AddressMap& map() const { return map_; }
+    bool contains(Address address) const { return !map_.at(address).empty(); }
     Address first_gap(Range range) const { return map_.first_gap(range); }
 
     // The first unbroken stretch of territory within `range`; empty if there is none.

@@ -2,8 +2,11 @@
 
 #include <optional>
 
+#include "cache/records.hpp"
+#include "cache/territory.hpp"
 #include "cuda/attach.hpp"
 #include "cuda/ledger.hpp"
+#include "cuda/mode.hpp"
 
 namespace mlc::cuda {
 namespace {

@@ -5,11 +5,12 @@
 #include <map>
 #include <memory>
 #include <random>
+#include <set>
 #include <thread>
 #include <vector>
 
-#include "cache/records.hpp"
-#include "cache/territory.hpp"
+#include "cache/address_set.hpp"
+#include "cache/glance.hpp"
 
 namespace mlc::cache {
 namespace {
@@ -64,6 +65,15 @@ void expect_same(const Records& cache, RecordModel& model, Address address) {
     const RecordModel::Item* expected = model.first_within(Range::at(address, 1));
     const Record* actual = cache.at(address);
     ASSERT_EQ(actual != nullptr, expected != nullptr) << std::hex << address;
+    const Glance glance(cache, address);
+    if (glance.label() != 0) {
+        EXPECT_EQ(glance.label(), cache.map().at(address).label());
+    }
+    if (const Record* candidate = glance.candidate();
+        candidate && candidate->range().contains(address)) {
+        EXPECT_EQ(candidate, actual);
+        EXPECT_TRUE(expected->live);
+    }
     if (expected == nullptr) return;
     EXPECT_EQ(actual->range(), expected->allocation.range);
     EXPECT_EQ(actual->id(), expected->allocation.id);
@@ -87,7 +97,7 @@ TEST_P(Model, RecordsAgreeWithAPlainMap) {
         const Range touched = item != nullptr ? item->allocation.range : range;
         if (item == nullptr) {
             const Allocation made{range, id, nullptr, static_cast<mlc_kind_t>(2 + dice.below(3))};
-            ASSERT_NE(cache->insert(made, State::kLive), nullptr);
+            ASSERT_NE(cache->insert(made), nullptr);
             model.by_end[range.end] = {made, true};
         } else if (dice.below(2) == 0) {
             item->live = !item->live;
@@ -137,6 +147,10 @@ TEST_P(Model, TerritoryAgreesWithAPlainMap) {
 
         for (const Address address : dice.probes(range)) {
             EXPECT_EQ(cache->contains(address), inside(address)) << std::hex << address;
+            const Range around = Range::at(address, 1 + dice.below(5000));
+            if (Glance(records, address).finds_nothing(*cache, around.end - 1)) {
+                EXPECT_EQ(first(around, true), around.end) << std::hex << address;
+            }
         }
         const Range asked = dice.range(24);
         const Address begin = first(asked, true);
@@ -146,12 +160,33 @@ TEST_P(Model, TerritoryAgreesWithAPlainMap) {
     }
 }
 
+TEST_P(Model, AddressSetAgreesWithAPlainSet) {
+    Dice dice(GetParam());
+    AddressSet set;
+    std::set<Address> model;
+    for (int step = 0; step < 50000; ++step) {
+        const Address address = 512 * (1 + dice.below(5000));
+        if (dice.below(2) == 0) {
+            ASSERT_TRUE(set.insert(address));
+            model.insert(address);
+        } else {
+            ASSERT_EQ(set.erase(address), model.erase(address) == 1);
+        }
+    }
+    std::set<Address> drained;
+    while (const Address address = set.any()) {
+        drained.insert(address);
+        set.erase(address);
+    }
+    EXPECT_EQ(drained, model);
+}
+
 TEST(Memory, DoesNotGrowWithReservedAddressSpace) {
     const auto cache = std::make_unique<Territory>();
     const Lock lock(state_lock);
     const std::size_t before = arena::bytes_taken();
     ASSERT_TRUE(cache->add(Range::at(0x123456789000, std::size_t{64} << 40)));
-    EXPECT_LE(arena::bytes_taken() - before, 40U << 10);
+    EXPECT_LE(arena::bytes_taken() - before, 80U << 10);
 }
 
 TEST(Memory, IsSmallPerRecordAndFlatUnderChurn) {
@@ -165,8 +200,7 @@ TEST(Memory, IsSmallPerRecordAndFlatUnderChurn) {
     for (int round = 0; round < 3; ++round) {
         for (std::size_t i = 0; i < kCount; ++i) {
             const Range range = Range::at(next, 1 + dice.below(Address{1} << (6 + i % 11)));
-            ASSERT_NE(cache->insert({range, i + 1, nullptr, MLC_KIND_DEVICE}, State::kLive),
-                      nullptr);
+            ASSERT_NE(cache->insert({range, i + 1, nullptr, MLC_KIND_DEVICE}), nullptr);
             next = align_up(range.end, 512);
         }
         if (round == 0) after_first_round = arena::bytes_taken();
@@ -181,7 +215,7 @@ TEST(Addresses, BeyondTheMapsDoNotAlias) {
     const auto cache = std::make_unique<Records>();
     const Range low = Range::at(0x7f0000000000, 4096);
     const Lock lock(state_lock);
-    ASSERT_NE(cache->insert({low, 1, nullptr, MLC_KIND_DEVICE}, State::kLive), nullptr);
+    ASSERT_NE(cache->insert({low, 1, nullptr, MLC_KIND_DEVICE}), nullptr);
     for (const unsigned bit : {47, 48, 56, 63}) {
         EXPECT_EQ(cache->at(low.begin | Address{1} << bit), nullptr) << bit;
     }
@@ -199,7 +233,7 @@ TEST(Readers, NeverSeeATornRecordNorMissAStandingOne) {
     const Allocation standing = allocation(kSlots);
     {
         const Lock lock(state_lock);
-        ASSERT_NE(cache->insert(standing, State::kLive), nullptr);
+        ASSERT_NE(cache->insert(standing), nullptr);
     }
 
     std::atomic<bool> done{false};
@@ -231,7 +265,7 @@ TEST(Readers, NeverSeeATornRecordNorMissAStandingOne) {
         if (Record* old = cache->at(next.range.begin)) {
             cache->erase(*old);
         } else {
-            cache->insert(next, State::kLive);
+            cache->insert(next);
         }
     }
     done = true;

@@ -1,0 +1,46 @@
+#include "cache/address_set.hpp"
+
+#include <sys/mman.h>
+
+#include "base/os.hpp"
+
+namespace mlc::cache {
+
+bool AddressSet::erase(Address address) {
+    if (count_ == 0) return false;
+    std::size_t hole = place_of(address);
+    if (slots_[hole] == 0) return false;
+    // Close the hole with whichever followers would otherwise be cut off from their homes.
+    for (std::size_t next = wrap(hole + 1); slots_[next] != 0; next = wrap(next + 1)) {
+        if (wrap(next - home_of(slots_[next])) >= wrap(next - hole)) {
+            slots_[hole] = slots_[next];
+            hole = next;
+        }
+    }
+    slots_[hole] = 0;
+    --count_;
+    return true;
+}
+
+Address AddressSet::any() {
+    if (count_ == 0) return 0;
+    while (slots_[cursor_] == 0) cursor_ = wrap(cursor_ + 1);
+    return slots_[cursor_];
+}
+
+bool AddressSet::grow() {
+    constexpr std::size_t kFewestSlots = 512;
+    const os::KeepErrno keep_errno;
+    const std::span<Address> old = slots_;
+    const std::size_t size = std::max(kFewestSlots, 2 * old.size());
+    void* memory = os::map(0, size * sizeof(Address), PROT_READ | PROT_WRITE);
+    if (memory == nullptr) return false;
+    slots_ = {static_cast<Address*>(memory), size};
+    for (const Address address : old) {
+        if (address != 0) slots_[place_of(address)] = address;
+    }
+    if (!old.empty()) os::unmap(Range::at(address_of(old.data()), old.size_bytes()));
+    return true;
+}
+
+}  // namespace mlc::cache

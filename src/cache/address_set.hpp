@@ -1,0 +1,50 @@
+// A hash set of non-null addresses, for the holder of the lock alone. Its memory comes straight
+// from the kernel.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "base/range.hpp"
+
+namespace mlc::cache {
+
+class AddressSet {
+  public:
+    // False when memory runs out.
+    [[nodiscard]] bool insert(Address address) {
+        if (2 * count_ >= slots_.size() && !grow()) return false;
+        Address& slot = slots_[place_of(address)];
+        if (slot == 0) ++count_;
+        slot = address;
+        return true;
+    }
+
+    // Whether it was there.
+    bool erase(Address address);
+
+    // Some member, or 0. Draining the set this way takes one pass.
+    Address any();
+
+  private:
+    std::size_t home_of(Address address) const {
+        constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+        return wrap(address * kGoldenRatio >> 32);
+    }
+    std::size_t wrap(std::size_t index) const { return index & (slots_.size() - 1); }
+
+    // Where it is, or else the free slot where it belongs.
+    std::size_t place_of(Address address) const {
+        std::size_t index = home_of(address);
+        while (slots_[index] != 0 && slots_[index] != address) index = wrap(index + 1);
+        return index;
+    }
+
+    bool grow();
+
+    std::span<Address> slots_;
+    std::size_t count_ = 0;
+    std::size_t cursor_ = 0;
+};
+
+}  // namespace mlc::cache
