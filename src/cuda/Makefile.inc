@@ -4,10 +4,12 @@ src_cuda_libcuda_layer_la_SOURCES = \
     src/cuda/abi.hpp \
     src/cuda/announcement.hpp \
     src/cuda/attach.cpp src/cuda/attach.hpp \
+    src/cuda/changes.hpp \
     src/cuda/describe.cpp src/cuda/describe.hpp \
     src/cuda/driver.cpp src/cuda/driver.hpp \
     src/cuda/driver_table.cpp \
     src/cuda/ending.cpp src/cuda/ending.hpp \
+    src/cuda/identity.hpp \
     src/cuda/install.cpp src/cuda/install.hpp \
     src/cuda/ledger.cpp src/cuda/ledger.hpp \
     src/cuda/lookup.cpp src/cuda/lookup.hpp \
@@ -15,5 +17,6 @@ src_cuda_libcuda_layer_la_SOURCES = \
     src/cuda/mode.cpp src/cuda/mode.hpp \
     src/cuda/replay.cpp src/cuda/replay.hpp \
     src/cuda/runtime_table.cpp \
+    src/cuda/sketches.cpp src/cuda/sketches.hpp \
     src/cuda/table.hpp \
     src/cuda/territory_hooks.cpp src/cuda/territory_hooks.hpp

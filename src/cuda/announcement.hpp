@@ -2,6 +2,8 @@
 // after.
 #pragma once
 
+#include <optional>
+
 #include "cache/records.hpp"
 #include "event/subscriptions.hpp"
 
@@ -23,14 +25,17 @@ class Announcement {
     // A subscription whose replay has yet to reach the record hears of neither its start nor its
     // end.
     void prepare_free(cache::Record& record, std::uint32_t flags) MLC_REQUIRES(state_lock) {
-        const event::Members unaware =
-            event::replaying() & event::audience_for(MLC_EVENT_ALLOC, record.told).members;
+        event::Audience audience = event::audience_for(MLC_EVENT_FREE);
+        if (audience) {
+            audience.members &=
+                ~(event::replaying() & event::audience_for(MLC_EVENT_ALLOC, record.told).members);
+        }
         record.told = 0;
-        prepare(MLC_EVENT_FREE, record, event::audience_for(MLC_EVENT_FREE, unaware), flags);
+        prepare(MLC_EVENT_FREE, record, audience, flags);
     }
 
     void raise() const MLC_EXCLUDES(state_lock) {
-        if (audience_) raise_to_audience();
+        if (allocation_) raise_to_audience();
     }
 
   private:
@@ -43,14 +48,14 @@ class Announcement {
     }
 
     void raise_to_audience() const MLC_EXCLUDES(state_lock) {
-        const mlc_info_t info = allocation_.to_info();
-        event::raise(audience_, {type_, flags_, allocation_.range, &info});
+        const mlc_info_t info = allocation_->to_info();
+        event::raise(audience_, {type_, flags_, allocation_->range, &info});
     }
 
     event::Audience audience_;
     mlc_event_type_t type_{};
     std::uint32_t flags_ = 0;
-    cache::Allocation allocation_;
+    std::optional<cache::Allocation> allocation_;
 };
 
 }  // namespace mlc::cuda

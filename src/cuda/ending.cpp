@@ -2,7 +2,8 @@
 
 #include "cache/territory.hpp"
 #include "cuda/announcement.hpp"
-#include "cuda/describe.hpp"
+#include "cuda/changes.hpp"
+#include "cuda/identity.hpp"
 #include "cuda/ledger.hpp"
 #include "cuda/mode.hpp"
 
@@ -21,7 +22,6 @@ constinit Shared<bool> any_suspects;
 // Whether a free can be announced from this record as it is.
 bool suffices(const Record* record) MLC_REQUIRES(state_lock) {
     if (record == nullptr) return false;
-    if (record->state() == State::kSketch) return !event::audience_for(MLC_EVENT_FREE);
     return record->state() == State::kDying ||
            (record->state() == State::kLive && mode().frees_complete());
 }
@@ -35,21 +35,6 @@ Record* take_next(Range& rest, Selector select) MLC_REQUIRES(state_lock) {
     return nullptr;
 }
 
-// What is copied out of a record so that the driver can be asked about it without the lock.
-struct Identity {
-    Address base;
-    std::uint64_t id;
-
-    Record* record() const MLC_REQUIRES(state_lock) {
-        Record* found = records.at(base);
-        return found != nullptr && found->id() == id ? found : nullptr;
-    }
-    bool known_to_driver() const {
-        const cache::Allocation found = describe(base, {MLC_ORIGIN_PLAIN, true});
-        return found.exists() && (id == 0 || found.id == id);
-    }
-};
-
 }  // namespace
 
 void Ending::mark(Record& record) {
@@ -60,11 +45,10 @@ void Ending::mark(Record& record) {
                 : Range{std::min(span_.begin, range.begin), std::max(span_.end, range.end)};
     record.ticket = ticket_;
     records.set_state(record, State::kDying);
-    note_change();
+    changes.note();
 }
 
 void Ending::condemn(Address base) {
-    if (base == 0) return;
     Announcement announcement;
     {
         const Lock lock(state_lock);
@@ -128,25 +112,21 @@ void Ending::finish(Outcome outcome) {
         Announcement announcement;
         {
             const Lock lock(state_lock);
-            note_change();
+            changes.note();
             Record* record = take_next(rest, is_ours);
             if (record == nullptr) return;
-            const Identity identity{record->range().begin, record->id()};
 
             bool survives = outcome == Outcome::kFailed;
             // The driver counts opens of a handle, and some may be older than the hooks.
             if (!survives && record->origin() == MLC_ORIGIN_IPC_IMPORT) {
-                state_lock.unlock();
+                const Identity identity(*record);
                 survives = identity.known_to_driver();
-                state_lock.lock();
-                note_change();
+                changes.note();
                 record = identity.record();
                 if (record == nullptr || !is_ours(*record)) continue;
             }
 
-            if (survives && identity.id == 0) {
-                records.set_state(*record, State::kSketch);
-            } else if (survives) {
+            if (survives) {
                 records.set_state(*record, State::kLive);
                 announcement.prepare_alloc(*record);
             } else if (outcome == Outcome::kQueued && record->origin() != MLC_ORIGIN_POOL) {
@@ -159,40 +139,34 @@ void Ending::finish(Outcome outcome) {
     }
 }
 
+Record* verify(Record& record) {
+    const Identity identity(record);
+    const bool survives = identity.known_to_driver();
+    Record* still = identity.record();
+    if (still == nullptr || !still->is_standing()) return nullptr;
+    if (!survives) {
+        bury(*still);
+        return nullptr;
+    }
+    records.set_state(*still, State::kLive);
+    return still;
+}
+
 void sweep(Selector select) {
     const Lock lock(state_lock);
-    note_change();
     Range rest = cache::kMappable;
-    while (const Record* next = take_next(rest, [&](const Record& each) MLC_REQUIRES(state_lock) {
-               return (each.is_standing() || each.state() == State::kLingering) && select(each);
-           })) {
-        const Identity identity{next->range().begin, next->id()};
-        const std::uint64_t changes_before = change_count();
-        state_lock.unlock();
-        const bool survives = identity.known_to_driver();
-        state_lock.lock();
-
-        Record* record = identity.record();
-        if (record == nullptr) continue;
-        const State state = record->state();
-        if (survives) {
-            if (state == State::kSuspect) records.set_state(*record, State::kLive);
-        } else if (state == State::kSketch) {
-            // Sketches have no id, so this may be a newer one at the same address.
-            if (change_count() == changes_before) records.erase(*record);
-        } else if (state != State::kDying && state != State::kDead) {
-            bury(*record);
-        }
+    while (Record* record = take_next(rest, select)) {
+        if (record->is_standing()) verify(*record);
     }
 }
 
 void suspect(Range range) {
-    note_change();
+    changes.note();
     records.for_each(range, [](Record& record) MLC_REQUIRES(state_lock) {
         if (record.state() == State::kLive) {
             records.set_state(record, State::kSuspect);
             any_suspects.store(true);
-        } else if (record.state() == State::kSketch || record.state() == State::kLingering) {
+        } else if (record.state() == State::kLingering) {
             records.erase(record);
         }
     });

@@ -40,7 +40,11 @@ class Ending {
     std::uint32_t ticket_ = 0;
 };
 
-// Holds the selected records to the driver, and raises late frees for those that it no longer has.
+// Holds a standing record to the driver, releasing the lock to ask. Returns it if it is live then.
+// If the driver no longer has it, that is raised as a late free.
+cache::Record* verify(cache::Record& record) MLC_REQUIRES(state_lock);
+
+// Verifies the selected records.
 void sweep(Selector select) MLC_EXCLUDES(state_lock);
 
 // The driver is about to unmap `range`. Any record there has outlived a free that no hook saw. No

@@ -10,7 +10,7 @@ namespace mlc::cuda {
 
 // What a hook saw of an allocation that has just succeeded.
 struct Birth {
-    Range range;
+    Address base;
     mlc_origin_t origin;
     Handle owner = nullptr;
 };
@@ -22,18 +22,13 @@ void began(const Birth& birth) MLC_EXCLUDES(state_lock);
 // who knows that nobody else is freeing it. Returns what the driver said.
 cache::Allocation learn(Address address) MLC_EXCLUDES(state_lock);
 
-// The same for a record that is there already, whatever other threads are doing to it. Sketches
-// cannot be told apart, so it needs a subscription in place, which stops new ones from being made.
-void confirm(Address base) MLC_EXCLUDES(state_lock);
-
 // Asks the driver, and keeps the answer if that is safe. It raises no event: lookups are made under
 // the locks that handlers take.
 cache::Allocation consult(Address address) MLC_EXCLUDES(state_lock);
 
-// Counts beginnings and endings. An answer that was fetched from the driver while the count moved
-// may be out of date.
-void note_change() MLC_REQUIRES(state_lock);
-std::uint64_t change_count();
+// Turns every sketch into a record, releasing the lock on the way. Someone must be listening for
+// allocations, so that no new sketch is made.
+void record_sketches() MLC_REQUIRES(state_lock);
 
 // Drops a record whose allocation is found to be gone. If that is news, it is raised as a late
 // free, for which the lock is released.

@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "cache/address_map.hpp"
+#include "cuda/changes.hpp"
 #include "event/subscriptions.hpp"
 
 namespace mlc::cuda {
@@ -18,7 +19,7 @@ constinit Shared<const char*> current_reason{"mlc_init has not been called"};
 void publish(Mode mode) MLC_REQUIRES(state_lock) {
     current_mode.store(mode);
     const bool trusted = mode.driver_is_stub || (mode.trusts_records() && doubts == 0);
-    const Address limit = trusted ? cache::kMappable.end : 0;
+    const Address limit = trusted && arena::open() ? cache::kMappable.end : 0;
     if (trusted_limit.load() != limit) trusted_limit.store(limit);
 }
 
@@ -68,16 +69,16 @@ bool territory_is_everything() { return given_up; }
 
 Doubt::Doubt() {
     const Lock lock(state_lock);
+    changes.begin();
     ++doubts;
     publish(mode());
 }
 
 Doubt::~Doubt() {
     const Lock lock(state_lock);
+    changes.end();
     --doubts;
     publish(mode());
 }
-
-bool in_doubt() { return doubts != 0; }
 
 }  // namespace mlc::cuda

@@ -55,6 +55,4 @@ class Doubt {
     Doubt& operator=(const Doubt&) = delete;
 };
 
-bool in_doubt() MLC_REQUIRES(state_lock);
-
 }  // namespace mlc::cuda

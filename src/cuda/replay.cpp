@@ -5,6 +5,7 @@
 
 #include "cache/territory.hpp"
 #include "cuda/announcement.hpp"
+#include "cuda/ending.hpp"
 #include "cuda/ledger.hpp"
 #include "cuda/mode.hpp"
 
@@ -30,22 +31,15 @@ void replay_territory(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock) 
 }
 
 void replay_allocations(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock) {
+    if (newcomer.still_wants(MLC_EVENT_ALLOC)) record_sketches();
     Range rest = cache::kMappable;
     while (newcomer.still_wants(MLC_EVENT_ALLOC)) {
         Record* record = records.first_within(rest);
         if (record == nullptr) return;
-        const Address base = record->range().begin;
         rest.begin = record->range().end;
-
-        if (record->is_standing() &&
-            (record->state() != State::kLive || !mode().frees_complete())) {
-            state_lock.unlock();
-            confirm(base);
-            state_lock.lock();
-            record = records.at(base);
-        }
-        if (record == nullptr || record->state() != State::kLive ||
-            (record->told & newcomer.audience().members) != 0 ||
+        if (!record->is_standing()) continue;
+        if (record->state() != State::kLive || !mode().frees_complete()) record = verify(*record);
+        if (record == nullptr || (record->told & newcomer.audience().members) != 0 ||
             !newcomer.still_wants(MLC_EVENT_ALLOC)) {
             continue;
         }

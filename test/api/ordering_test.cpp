@@ -50,6 +50,22 @@ TEST_F(OrderingSim, ARecordIsRetractedBeforeTheDriverTakesTheMemoryBack) {
     cuda.cuMemFree_v2(neighbour);
 }
 
+TEST_F(OrderingSim, ALookupDuringTheFreeOfUnrecordedMemoryIsNotKept) {
+    const DevicePointer base = allocate_async(1000);
+    auto look = [&] { EXPECT_EQ(kind(base), MLC_KIND_DEVICE); };
+    SIM(before)("cuMemFreeAsync", call<decltype(look)>, &look);
+    cuda.cuMemFreeAsync(base, nullptr);
+    EXPECT_EQ(kind(base), MLC_KIND_HOST);
+}
+
+TEST_F(OrderingSim, AListenerForFreesAloneHearsOfUnrecordedMemory) {
+    const Listener listener({MLC_EVENT_FREE});
+    const DevicePointer base = allocate_async(1000);
+    cuda.cuMemFreeAsync(base, nullptr);
+    ASSERT_EQ(listener.story(base), "F");
+    EXPECT_EQ(listener.heard().back().length, 1000U);
+}
+
 TEST_F(OrderingSim, AnAnswerFetchedAcrossAFreeIsNotKept) {
     const DevicePointer base = allocate_async(1000);
     auto free_meanwhile = [&] { cuda.cuMemFreeAsync(base, nullptr); };

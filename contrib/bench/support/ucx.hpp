@@ -37,7 +37,8 @@ class Ucx {
     using Detect = void(void* context, const void* address, std::size_t size, MemoryInfo* info);
 
     Library library_{"libucp.so.0"};
-    Lookup* lookup_ = library_.find<Lookup>("ucs_memtype_cache_lookup");
+    // As UCX's own callers bind it: to the adapter's, where that is preloaded.
+    Lookup* lookup_ = Library(nullptr).find<Lookup>("ucs_memtype_cache_lookup");
     Detect* detect_ = library_.find<Detect>("ucp_memory_detect_slowpath");
     void* context_ = nullptr;
 };

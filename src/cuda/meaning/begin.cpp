@@ -17,10 +17,10 @@ Result on_success(Forward forward, mlc_origin_t origin, const RangeOf& range_of,
     const Result result = forward();
     if (result != kSuccess) return result;
     const Range range = range_of();
-    if (range.begin == 0) return result;
+    if (range.begin == 0 || range.empty()) return result;
     if (origin != MLC_ORIGIN_REGISTERED) prove_territory(range);
     sweep_suspects();
-    if (origin != MLC_ORIGIN_GRAPH) began({range, origin, owner});
+    if (origin != MLC_ORIGIN_GRAPH) began({range.begin, origin, owner});
     return result;
 }
 

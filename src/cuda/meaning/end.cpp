@@ -7,6 +7,7 @@
 #include "cuda/ledger.hpp"
 #include "cuda/meaning/meanings.hpp"
 #include "cuda/mode.hpp"
+#include "cuda/sketches.hpp"
 #include "cuda/territory_hooks.hpp"
 
 namespace mlc::cuda::meaning {
@@ -20,6 +21,18 @@ Result conclude(Ending& ending, Forward forward, Outcome on_success = Outcome::k
     ending.finish(result == kSuccess ? on_success : Outcome::kFailed);
     sweep_suspects();
     return result;
+}
+
+Result free_one(Forward forward, Address base, Outcome on_success) {
+    if (base == 0) return forward();
+    if (const SketchedFree sketched(base); sketched) {
+        const Result result = forward();
+        if (result != kSuccess) began({base, MLC_ORIGIN_POOL});
+        return result;
+    }
+    Ending ending;
+    ending.condemn(base);
+    return conclude(ending, forward, on_success);
 }
 
 // Those `certain` to go are announced first. Those that `may` go are not believed during the call,
@@ -60,16 +73,10 @@ Context primary_context(Device device) {
 
 }  // namespace
 
-Result release(Forward forward, Address base) {
-    Ending ending;
-    ending.condemn(base);
-    return conclude(ending, forward);
-}
+Result release(Forward forward, Address base) { return free_one(forward, base, Outcome::kFreed); }
 
 Result release_async(Forward forward, Address base, Stream /*stream*/) {
-    Ending ending;
-    ending.condemn(base);
-    return conclude(ending, forward, Outcome::kQueued);
+    return free_one(forward, base, Outcome::kQueued);
 }
 
 Result unmap(Forward forward, Address base, Size size) {
