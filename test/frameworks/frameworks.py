@@ -7,6 +7,7 @@ buffers, and that memlocus has not had to leave its default mode.
 """
 
 import ctypes
+import faulthandler
 import hashlib
 import sys
 
@@ -90,6 +91,7 @@ def classify(buffers):
 
 
 def main():
+    faulthandler.dump_traceback_later(40, exit=True)
     compute = {"torch": with_torch, "cupy": with_cupy, "jax": with_jax}[sys.argv[1]]
     start = numpy.random.default_rng(1).integers(7, size=(SIDE, SIDE)).astype(numpy.float32)
     result, buffers = compute(start)

@@ -124,7 +124,8 @@ class Watch {
         SCOPED_TRACE(label() + ", replaced by host memory");
         const HostInPlace host(buffer_);
         if (!host) {
-            EXPECT_NE(way_.name, "large") << "the driver always unmaps this one";
+            // Among other live buffers, even this one may share its mapping.
+            EXPECT_TRUE(way_.name != "large" || kLate) << "alone, it is always unmapped";
             return;
         }
         EXPECT_EQ(mlc_kind(tools::as_pointer(buffer_.base)), MLC_KIND_HOST);

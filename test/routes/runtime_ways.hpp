@@ -21,7 +21,8 @@ inline std::vector<tools::Way> choose_ways(std::string_view only, bool at_once) 
         for (const tools::Way& way : family) {
             const bool clashes = at_once && way.reach == tools::Reach::kPrimaryContext &&
                                  &way != &runtime_ways().back();
-            if (only.empty() ? !clashes : way.name == only) ways.push_back(way);
+            if (only.empty() ? !clashes && !way.only_by_name : way.name == only)
+                ways.push_back(way);
         }
     }
     return ways;

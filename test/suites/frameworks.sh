@@ -5,6 +5,7 @@
 # shellcheck source=test/support/modes.sh
 . "$source_dir/test/support/modes.sh"
 
+export JAX_PLATFORMS=cuda,cpu               # or it goes looking for TPUs
 export XLA_PYTHON_CLIENT_PREALLOCATE=false # or JAX takes most of the GPU
 
 # is_unchanged MODULE [VARIABLE=VALUE]

@@ -21,6 +21,7 @@ for row in "${modes[@]}"; do
         # These two would take the other ways' buffers with them. They do not use the runtime, and
         # only import slots can tell how the driver is called.
         [[ $linkage == shared || $mode == reloc ]] || continue
+        routes early pool-managed
         routes late primary-reset
         routes late primary-release
     done

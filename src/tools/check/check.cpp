@@ -139,7 +139,10 @@ int check(std::span<char* const> arguments) {
         }
         chosen.push_back(*way);
     }
-    return run(chosen.empty() ? all : chosen);
+    if (chosen.empty()) {
+        std::ranges::remove_copy_if(all, std::back_inserter(chosen), &Way::only_by_name);
+    }
+    return run(chosen);
 }
 
 }  // namespace mlc::tools

@@ -78,7 +78,8 @@ constexpr Way kWays[] = {
     {"pool-per-thread", pool_per_thread},
     {"pool-shareable", pool_shareable},
     {"pool-host", pool_host},
-    {"pool-managed", pool_managed},
+    // Driver 580 may crash in some later call once a managed pool has been used.
+    {"pool-managed", pool_managed, Reach::kBuffers, true},
     {"pool-destroyed-first", pool_destroyed_first},
 };
 

@@ -38,6 +38,7 @@ struct Way {
     std::string_view name;
     void (*acquire)(Lease&);
     Reach reach = Reach::kBuffers;
+    bool only_by_name = false;  // it can upset the driver, so it needs a process to itself
 };
 
 // The driver API's ways, in an order in which one process can take them all.
