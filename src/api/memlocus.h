@@ -41,7 +41,11 @@ typedef enum mlc_status {
     MLC_ERR_NO_MORE = 8,      /* an index past the last item */
     MLC_ERR_RANGE_WRAPS = 9,  /* the range runs past the end of the address space */
     MLC_ERR_RANGE_SPANS = 10, /* the range is of one kind, but not of one allocation */
-    MLC_ERR_RANGE_MIXED = 11  /* the range holds memory of more than one kind */
+    MLC_ERR_RANGE_MIXED = 11, /* the range holds memory of more than one kind */
+    MLC_ERR_RANGE_NULL = 12,
+    MLC_ERR_RANGE_EMPTY = 13,
+    MLC_ERR_RANGE_OVERLAPS = 14, /* the range lies partly inside a region, and partly outside */
+    MLC_ERR_WRONG_KIND = 15      /* the driver says that the memory is of another kind */
 } mlc_status_t;
 
 MLC_API const char* mlc_status_string(mlc_status_t status);
@@ -98,7 +102,14 @@ typedef enum mlc_capability {
     MLC_CAP_DECOMPRESS = 1 << 5     /* marked for hardware decompression, engine or no engine */
 } mlc_capability_t;
 
-/* The driver's allocation. For MLC_KIND_HOST, device is -1 and the other fields are zero. */
+typedef struct mlc_region {
+    uint64_t value;
+} mlc_region_t;
+
+/*
+ * Up to offset, this is the driver's allocation. MLC_KIND_HOST has none: device is then -1, and the
+ * rest zero.
+ */
 typedef struct mlc_info {
     size_t struct_size;
     mlc_kind_t kind;
@@ -109,6 +120,12 @@ typedef struct mlc_info {
     mlc_origin_t origin;
     uint32_t capabilities; /* mlc_capability_t bits */
     void* context;         /* the CUcontext that owns it; null for pool, VMM and graph memory */
+    size_t offset;         /* of the queried address from base, as the peer of an IPC needs it */
+
+    /* The innermost registered region that holds the whole range; all zero if there is none. */
+    mlc_region_t region;
+    void* region_base;
+    size_t region_length;
 } mlc_info_t;
 
 /*
@@ -148,7 +165,14 @@ typedef enum mlc_event_type {
      * handlers must call neither CUDA nor memlocus.
      */
     MLC_EVENT_TERRITORY_GAIN = 1 << 2,
-    MLC_EVENT_TERRITORY_LOSS = 1 << 3
+    MLC_EVENT_TERRITORY_LOSS = 1 << 3,
+    /*
+     * A region has been registered; or it has been deregistered or has expired, whichever came
+     * first. Raised in every mode, with info as for a query of the region's first byte. These
+     * handlers may call CUDA and memlocus.
+     */
+    MLC_EVENT_REGION_BEGIN = 1 << 4,
+    MLC_EVENT_REGION_END = 1 << 5
 } mlc_event_type_t;
 
 typedef enum mlc_event_flag {
@@ -175,8 +199,8 @@ typedef void (*mlc_handler_t)(const mlc_event_t* event, void* arg);
 
 typedef enum mlc_subscribe_flag {
     /*
-     * Before mlc_subscribe returns, announce the territory and every allocation that memlocus
-     * knows to be live. Each allocation is still announced once, and before its free.
+     * Before mlc_subscribe returns, announce the territory, and every allocation and region that
+     * memlocus knows to be live. Each of those is still announced once, and before its end.
      */
     MLC_SUBSCRIBE_REPLAY = 1 << 0
 } mlc_subscribe_flag_t;
@@ -201,6 +225,128 @@ MLC_API mlc_status_t mlc_subscribe(const mlc_subscription_attr_t* attr,
  * again. An allocation handler may end any subscription, its own included.
  */
 MLC_API mlc_status_t mlc_unsubscribe(mlc_subscription_t subscription);
+
+/* ---- Regions --------------------------------------------------------------------------------- */
+
+typedef enum mlc_region_flag {
+    /* Pin host memory, in the current context, for as long as it is registered. */
+    MLC_REGION_PIN = 1 << 0
+} mlc_region_flag_t;
+
+#define MLC_MAX_REGION_NAME 63
+#define MLC_MAX_REGION_DEPTH 16
+
+typedef struct mlc_region_attr {
+    size_t struct_size;
+    const char* name; /* copied; for reports */
+    mlc_kind_t kind;  /* checked with the driver; MLC_KIND_UNKNOWN takes the driver's word */
+    uint32_t flags;   /* mlc_region_flag_t bits */
+} mlc_region_attr_t;
+
+/*
+ * Tells memlocus of a pool, or of a block in one. Lookups inside it then name it, and never ask the
+ * driver, in any mode. It must be of one kind, and may lie within or around other regions but not
+ * across their ends. A null attr means defaults. Registering does not make memory fit for IPC.
+ *
+ * A region expires when a hook sees the CUDA memory under it go. Where that may go unseen (the
+ * backing lacks MLC_CAP_CACHEABLE, or is host memory), deregister before you free.
+ */
+MLC_API mlc_status_t mlc_register(void* base, size_t length, const mlc_region_attr_t* attr,
+                                  mlc_region_t* region);
+
+/* Needed for an expired region too. Those inside it stay. Works after mlc_finalize. */
+MLC_API mlc_status_t mlc_deregister(mlc_region_t region);
+
+typedef struct mlc_region_info {
+    size_t struct_size;
+    void* base;
+    size_t length;
+    mlc_region_t parent; /* the region around it, or zero */
+    mlc_kind_t kind;
+    int expired;
+    char name[MLC_MAX_REGION_NAME + 1];
+} mlc_region_info_t;
+
+/* Also works in a handler of the region's MLC_EVENT_REGION_END. */
+MLC_API mlc_status_t mlc_region_get(mlc_region_t region, mlc_region_info_t* info);
+
+/* ---- Routes ---------------------------------------------------------------------------------- */
+
+/* The ways for a buffer to reach a peer, best first. Moving the data is the transport's job. */
+typedef enum mlc_path {
+    MLC_PATH_DIRECT = 0,     /* the peer uses the address as it is */
+    MLC_PATH_LEGACY_IPC = 1, /* cuIpcGetMemHandle of base; the peer adds offset */
+    MLC_PATH_HANDLE = 2,     /* the shareable handle of its pool or VMM allocation */
+    MLC_PATH_RDMA = 3,       /* registered with a network card by its address */
+    MLC_PATH_DMABUF = 4,     /* registered with a network card as a dma-buf */
+    MLC_PATH_STAGED = 5      /* copied through host memory; never refused */
+} mlc_path_t;
+
+#define MLC_MAX_PATHS 16
+
+typedef enum mlc_refusal {
+    MLC_REFUSAL_NONE = 0,
+    /* The path is not one to this peer. */
+    MLC_REFUSAL_OTHER_PROCESS = 1,
+    MLC_REFUSAL_SAME_PROCESS = 2,
+    MLC_REFUSAL_OTHER_NODE = 3,
+    MLC_REFUSAL_SAME_NODE = 4,
+    MLC_REFUSAL_NO_PEER_ACCESS = 5,
+    /* The buffer is unfit for it. */
+    MLC_REFUSAL_HOST_MEMORY = 6,
+    MLC_REFUSAL_MANAGED_MEMORY = 7,
+    MLC_REFUSAL_POOL_MEMORY = 8,
+    MLC_REFUSAL_VMM_MEMORY = 9,
+    MLC_REFUSAL_GRAPH_MEMORY = 10,
+    MLC_REFUSAL_VARIABLE = 11,
+    MLC_REFUSAL_IMPORTED = 12,
+    MLC_REFUSAL_PLAIN_MEMORY = 13,
+    MLC_REFUSAL_NO_HANDLE_TYPE = 14,
+    MLC_REFUSAL_NO_RDMA_FLAG = 15,
+    MLC_REFUSAL_SEVERAL_ALLOCATIONS = 16,
+    /* The device or its driver lacks it. */
+    MLC_REFUSAL_DEVICE = 17
+} mlc_refusal_t;
+
+typedef enum mlc_locality {
+    MLC_PEER_THIS_PROCESS = 0,
+    MLC_PEER_THIS_NODE = 1,
+    MLC_PEER_REMOTE = 2
+} mlc_locality_t;
+
+typedef enum mlc_peer_flag {
+    MLC_PEER_HAS_DEVICE = 1 << 0, /* device is set; otherwise the peer can reach the buffer's GPU */
+    MLC_PEER_SAME_FABRIC = 1 << 1 /* remote, but in this node's NVLink domain */
+} mlc_peer_flag_t;
+
+typedef struct mlc_peer {
+    size_t struct_size;
+    mlc_locality_t locality;
+    uint32_t flags; /* mlc_peer_flag_t bits */
+    int device;     /* the GPU that the peer works on, by its ordinal in this process */
+} mlc_peer_t;
+
+typedef struct mlc_route {
+    size_t struct_size;
+    size_t count;                          /* of usable paths; at least 1 */
+    mlc_path_t paths[MLC_MAX_PATHS];       /* the usable ones, best first */
+    mlc_refusal_t refusals[MLC_MAX_PATHS]; /* indexed by mlc_path_t */
+} mlc_route_t;
+
+/*
+ * How [ptr, ptr + length) can travel to peer. It judges the memory and the GPU; whether a network
+ * card can do its part is for the transport to find out. Fails as mlc_query does, except that a
+ * range over several allocations of one kind has a route.
+ */
+MLC_API mlc_status_t mlc_route_get(const void* ptr, size_t length, const mlc_peer_t* peer,
+                                   mlc_route_t* route);
+
+/* "legacy-ipc". */
+MLC_API const char* mlc_path_string(mlc_path_t path);
+
+/* Why, in a sentence; and what to change, or "" where nothing would help. */
+MLC_API const char* mlc_refusal_reason(mlc_refusal_t refusal);
+MLC_API const char* mlc_refusal_cure(mlc_refusal_t refusal);
 
 /* ---- What is in force, and why --------------------------------------------------------------- */
 

@@ -16,6 +16,10 @@ const char* mlc_status_string(mlc_status_t status) {
         case MLC_ERR_RANGE_WRAPS: return "the range runs past the end of the address space";
         case MLC_ERR_RANGE_SPANS: return "the range leaves its allocation";
         case MLC_ERR_RANGE_MIXED: return "the range holds memory of more than one kind";
+        case MLC_ERR_RANGE_NULL: return "the range starts at null";
+        case MLC_ERR_RANGE_EMPTY: return "the range is empty";
+        case MLC_ERR_RANGE_OVERLAPS: return "the range partly overlaps a region";
+        case MLC_ERR_WRONG_KIND: return "the driver says that the memory is of another kind";
     }
     return "unknown status";
 }

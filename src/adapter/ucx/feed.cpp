@@ -49,6 +49,8 @@ void forward(const mlc_event_t* event, void* /*arg*/) {
             break;
         case MLC_EVENT_TERRITORY_GAIN: dispatch(kEventAlloc, unknown_memory(*event)); break;
         case MLC_EVENT_TERRITORY_LOSS: dispatch(kEventFree, unknown_memory(*event)); break;
+        case MLC_EVENT_REGION_BEGIN: dispatch(kEventAlloc, unknown_memory(*event)); break;
+        case MLC_EVENT_REGION_END: break;  // the memory is still there
     }
     ucx.leave();
 }
