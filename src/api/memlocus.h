@@ -45,7 +45,12 @@ typedef enum mlc_status {
     MLC_ERR_RANGE_NULL = 12,
     MLC_ERR_RANGE_EMPTY = 13,
     MLC_ERR_RANGE_OVERLAPS = 14, /* the range lies partly inside a region, and partly outside */
-    MLC_ERR_WRONG_KIND = 15      /* the driver says that the memory is of another kind */
+    MLC_ERR_WRONG_KIND = 15,     /* the driver says that the memory is of another kind */
+    MLC_ERR_NO_CONTEXT = 16,     /* the call needs a current CUDA context, or a device */
+    MLC_ERR_CONTEXT_GONE = 17,   /* destroyed or reset; or the driver has shut down */
+    MLC_ERR_DOUBLE_FREE = 18,
+    MLC_ERR_FOREIGN_POINTER = 19, /* not the start of any pool's block */
+    MLC_ERR_CAPTURING = 20        /* not possible while a graph is being captured */
 } mlc_status_t;
 
 MLC_API const char* mlc_status_string(mlc_status_t status);
@@ -347,6 +352,152 @@ MLC_API const char* mlc_path_string(mlc_path_t path);
 /* Why, in a sentence; and what to change, or "" where nothing would help. */
 MLC_API const char* mlc_refusal_reason(mlc_refusal_t refusal);
 MLC_API const char* mlc_refusal_cure(mlc_refusal_t refusal);
+
+/* ---- Pools ----------------------------------------------------------------------------------- */
+
+/*
+ * A pool hands out blocks of one kind from one CUDA context, whichever is current at the time.
+ * Pools and markers need no mlc_init, and leave the current context as they found it.
+ *
+ * A stream is a CUstream or cudaStream_t. Null is the legacy default stream. Here it and the
+ * per-thread default stream are those of the pool's context.
+ */
+typedef struct mlc_pool {
+    uint64_t value;
+} mlc_pool_t;
+
+typedef enum mlc_backing {
+    MLC_BACKING_SLAB = 0,  /* cut from plain allocations, so legacy IPC accepts device blocks */
+    MLC_BACKING_DRIVER = 1 /* a CUmemoryPool of its own; for device memory only */
+} mlc_backing_t;
+
+typedef enum mlc_pool_flag {
+    /*
+     * device is set. The pool belongs to the current context if that is on the device, and else to
+     * the device's primary context, which is then retained for good.
+     */
+    MLC_POOL_HAS_DEVICE = 1 << 0,
+    /*
+     * To move a block between streams, a slab pool waits for all of the context's work, and CUDA
+     * answers that by invalidating any graph capture under way. With this flag the pool grows
+     * instead, and only mlc_pool_trim and mlc_pool_destroy wait.
+     */
+    MLC_POOL_NO_CONTEXT_WAIT = 1 << 1
+} mlc_pool_flag_t;
+
+#define MLC_POOL_ALIGNMENT 256 /* of every block, at least */
+
+typedef struct mlc_pool_attr {
+    size_t struct_size;
+    mlc_kind_t kind; /* device, managed or pinned; MLC_KIND_UNKNOWN means device */
+    mlc_backing_t backing;
+    uint32_t flags; /* mlc_pool_flag_t bits */
+    int device;
+    size_t limit; /* on the bytes reserved (slab) or used (driver); 0 is none */
+
+    /* For MLC_BACKING_DRIVER only. */
+    size_t release_threshold; /* the bytes that it keeps at a synchronisation; 0 keeps all */
+    uint64_t handle_types;    /* MLC_CAP_HANDLE_FD, MLC_CAP_HANDLE_FABRIC */
+} mlc_pool_attr_t;
+
+/* A null attr means a slab pool of device memory in the current context. */
+MLC_API mlc_status_t mlc_pool_create(const mlc_pool_attr_t* attr, mlc_pool_t* pool);
+
+#define MLC_CURRENT_DEVICE (-1)
+
+/*
+ * The slab pool of that kind which all users of a context share. The context is the current one, or
+ * is chosen by device as for MLC_POOL_HAS_DEVICE. The pool cannot be destroyed. After a reset, ask
+ * again.
+ */
+MLC_API mlc_status_t mlc_pool_default(mlc_kind_t kind, int device, mlc_pool_t* pool);
+
+/* Releases the handle. Its blocks stay valid, and their memory goes back as they are freed. */
+MLC_API mlc_status_t mlc_pool_destroy(mlc_pool_t pool);
+
+/*
+ * A block for work that is queued on stream from now on. A size of 0 gives null. When memory or the
+ * limit runs out, the pool is trimmed and tried again before MLC_ERR_NO_MEMORY.
+ *
+ * A slab block that is allocated or freed on a capturing stream is not reused until it has been
+ * freed and that graph and its executables are gone. A driver pool adds CUDA's own graph nodes.
+ */
+MLC_API mlc_status_t mlc_pool_alloc(mlc_pool_t pool, size_t size, void* stream, void** ptr);
+
+/*
+ * Frees a block after the work that is queued on stream so far; order any other use before that.
+ * Null is ignored. It succeeds, without touching stream, when the context or the driver has gone.
+ * A second free is MLC_ERR_DOUBLE_FREE for as long as the pool can tell.
+ */
+MLC_API mlc_status_t mlc_pool_free(void* ptr, void* stream);
+
+/* Gives unused memory back until at most keep bytes are reserved. May wait for the context. */
+MLC_API mlc_status_t mlc_pool_trim(mlc_pool_t pool, size_t keep);
+
+typedef struct mlc_pool_info {
+    size_t struct_size;
+    mlc_kind_t kind;
+    mlc_backing_t backing;
+    int device;
+    uint32_t flags; /* mlc_pool_flag_t bits */
+    void* context;  /* the CUcontext */
+    size_t limit;
+
+    void* driver_pool;     /* the CUmemoryPool, to export or to grant access; null for slabs */
+    int decompress_flag;   /* its memory is marked for hardware decompression */
+    int decompress_engine; /* the device can decompress */
+
+    size_t used; /* bytes in blocks, as rounded up; those that a graph keeps included */
+    size_t used_peak;
+    size_t reserved; /* bytes taken from the driver */
+    size_t reserved_peak;
+    size_t blocks;
+    uint64_t allocations; /* so far */
+
+    /* For MLC_BACKING_SLAB only. */
+    size_t slabs;
+    size_t free_ranges; /* as many as slabs, when all is free and coalesced */
+    uint64_t waits;     /* how often it has waited, or made a stream wait, for the context */
+} mlc_pool_info_t;
+
+MLC_API mlc_status_t mlc_pool_get(mlc_pool_t pool, mlc_pool_info_t* info);
+
+/*
+ * The device's default pool, in the form that torch.cuda.memory.CUDAPluggableAllocator loads. A
+ * failure is logged, and gives null.
+ */
+MLC_API void* mlc_torch_alloc(size_t size, int device, void* stream);
+MLC_API void mlc_torch_free(void* ptr, size_t size, int device, void* stream);
+
+/* ---- Markers --------------------------------------------------------------------------------- */
+
+/* A point in the GPU's work. It is reached when all that was queued before it has finished. */
+typedef struct mlc_marker {
+    uint64_t value;
+} mlc_marker_t;
+
+/* Marks one stream's work. Default streams are those of the current context. */
+MLC_API mlc_status_t mlc_marker_record_stream(void* stream, mlc_marker_t* marker);
+
+/*
+ * Marks the work on every stream of a live CUcontext, such as mlc_info_t's; null is the current
+ * one. Before CUDA 12.5, and under MEMLOCUS_CONTEXT_EVENTS=no, this waits for the work instead.
+ * If one of those streams is capturing, the result is MLC_ERR_CAPTURING, and CUDA may have
+ * invalidated the capture.
+ */
+MLC_API mlc_status_t mlc_marker_record_context(void* context, mlc_marker_t* marker);
+
+/* Sets reached to 1 or 0. A marker whose context has gone counts as reached, here and below. */
+MLC_API mlc_status_t mlc_marker_poll(mlc_marker_t marker, int* reached);
+
+/* Blocks the calling thread until it is reached. */
+MLC_API mlc_status_t mlc_marker_wait(mlc_marker_t marker);
+
+/* Holds back what is queued on stream from now on, but not the caller. Any context's will do. */
+MLC_API mlc_status_t mlc_marker_wait_stream(mlc_marker_t marker, void* stream);
+
+/* It need not have been reached, and streams that wait for it go on waiting. */
+MLC_API mlc_status_t mlc_marker_destroy(mlc_marker_t marker);
 
 /* ---- What is in force, and why --------------------------------------------------------------- */
 

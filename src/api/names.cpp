@@ -20,6 +20,11 @@ const char* mlc_status_string(mlc_status_t status) {
         case MLC_ERR_RANGE_EMPTY: return "the range is empty";
         case MLC_ERR_RANGE_OVERLAPS: return "the range partly overlaps a region";
         case MLC_ERR_WRONG_KIND: return "the driver says that the memory is of another kind";
+        case MLC_ERR_NO_CONTEXT: return "no CUDA context is current";
+        case MLC_ERR_CONTEXT_GONE: return "the CUDA context has been destroyed or reset";
+        case MLC_ERR_DOUBLE_FREE: return "the block has been freed already";
+        case MLC_ERR_FOREIGN_POINTER: return "the pointer is not the start of a pool's block";
+        case MLC_ERR_CAPTURING: return "not possible while a graph is being captured";
     }
     return "unknown status";
 }
