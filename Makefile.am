@@ -29,6 +29,7 @@ include src/hook/Makefile.inc
 include src/cache/Makefile.inc
 include src/event/Makefile.inc
 include src/cuda/Makefile.inc
+include src/route/Makefile.inc
 include src/api/Makefile.inc
 include src/adapter/Makefile.inc
 include src/tools/Makefile.inc

@@ -10,12 +10,15 @@ src_api_libapi_la_SOURCES = \
     src/api/lifetime.cpp src/api/lifetime.hpp \
     src/api/lookups.cpp \
     src/api/names.cpp \
+    src/api/regions.cpp \
+    src/api/routes.cpp \
     src/api/sized.hpp
 
 # Without sources of its own it is linked as C, and so without libstdc++.
 lib_LTLIBRARIES += src/api/libmemlocus.la
 src_api_libmemlocus_la_SOURCES =
-src_api_libmemlocus_la_LIBADD = src/api/libapi.la src/cuda/libcuda_layer.la src/event/libevent.la \
+src_api_libmemlocus_la_LIBADD = src/api/libapi.la src/route/libroute.la \
+    src/cuda/libcuda_layer.la src/event/libevent.la \
     src/cache/libcache.la src/hook/libhook.la src/base/libbase.la -ldl
 src_api_libmemlocus_la_LDFLAGS = $(GUEST_LINK_FLAGS) -version-info 0:0:0 \
     -Wl,--version-script=$(srcdir)/src/api/memlocus.map

@@ -8,8 +8,9 @@
 
 namespace {
 
-constexpr uint32_t kEvents =
-    MLC_EVENT_ALLOC | MLC_EVENT_FREE | MLC_EVENT_TERRITORY_GAIN | MLC_EVENT_TERRITORY_LOSS;
+constexpr uint32_t kEvents = MLC_EVENT_ALLOC | MLC_EVENT_FREE | MLC_EVENT_TERRITORY_GAIN |
+                             MLC_EVENT_TERRITORY_LOSS | MLC_EVENT_REGION_BEGIN |
+                             MLC_EVENT_REGION_END;
 constexpr uint32_t kFlags = MLC_SUBSCRIBE_REPLAY;
 
 }  // namespace

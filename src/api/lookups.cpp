@@ -32,7 +32,7 @@ constexpr mlc_info_t kHostInfo{
     Allocation first = mlc::cuda::look_up(address);
     const mlc_status_t status = mlc::cuda::check_extent(first, range);
     if (status != MLC_OK && status != MLC_ERR_RANGE_SPANS) first.kind = MLC_KIND_UNKNOWN;
-    mlc::api::copy_out(first.to_info(), info);
+    mlc::api::copy_out(mlc::cuda::with_region(first.to_info(address), range), info);
     return status;
 }
 
@@ -58,6 +58,9 @@ mlc_status_t mlc_query(const void* ptr, size_t length, mlc_info_t* info) {
     if (info != nullptr && info->struct_size == sizeof *info && last >= address &&
         last < trusted_limit.load()) [[likely]] {
         const Glance glance(records, address);
+        if (!glance.finds_none(mlc::cache::regions)) [[unlikely]] {
+            return general_query(address, length, info);
+        }
         if (glance.finds_nothing(territory, last)) {
             if (glance.valid()) [[likely]] {
                 *info = kHostInfo;
@@ -67,7 +70,7 @@ mlc_status_t mlc_query(const void* ptr, size_t length, mlc_info_t* info) {
             const Allocation found = record->allocation();
             if (found.range.begin <= address && last < found.range.end && glance.valid())
                 [[likely]] {
-                *info = found.to_info();
+                *info = found.to_info(address);
                 return MLC_OK;
             }
         }

@@ -55,3 +55,15 @@ const char* mlc_origin_string(mlc_origin_t origin) {
     }
     return "unknown";
 }
+
+const char* mlc_path_string(mlc_path_t path) {
+    switch (path) {
+        case MLC_PATH_DIRECT: return "direct";
+        case MLC_PATH_LEGACY_IPC: return "legacy-ipc";
+        case MLC_PATH_HANDLE: return "handle";
+        case MLC_PATH_RDMA: return "rdma";
+        case MLC_PATH_DMABUF: return "dma-buf";
+        case MLC_PATH_STAGED: return "staged";
+    }
+    return "unknown";
+}

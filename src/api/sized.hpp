@@ -18,6 +18,15 @@ bool is_sized(const Struct* theirs) {
            theirs->struct_size <= kAbsurd;
 }
 
+// A C caller can store any number in an enumeration, which C++ may not load as one.
+template <class Enumeration>
+unsigned number_in(const Enumeration& field) {
+    unsigned number = 0;
+    static_assert(sizeof number == sizeof field);
+    std::memcpy(&number, &field, sizeof number);
+    return number;
+}
+
 // Writes the fields that the caller has room for, and zeroes those that we do not know.
 template <class Struct>
 void copy_out(Struct ours, Struct* theirs) {

@@ -57,18 +57,27 @@ struct Row {
     }
 };
 
-// The first address of `range`, which lies within the row, that has a value or lacks one.
+struct Sought {
+    bool value;            // or a gap
+    arena::Offset except;  // an object that does not count, or none
+
+    bool matches(Entry entry) const {
+        return entry.empty() != value && (except == 0 || entry.offset() != except);
+    }
+};
+
+// The first such address of `range`, which lies within the row.
 template <unsigned kShift>
-std::optional<AddressMap::Found> search(Row<kShift> row, Range range, bool want_value) {
+std::optional<AddressMap::Found> search(Row<kShift> row, Range range, Sought sought) {
     for (std::size_t i = row.index_of(range.begin); i <= row.index_of(range.end - 1); ++i) {
         const Entry entry = row.slots[i].load();
-        if (entry.empty() && want_value) continue;
+        if (!entry.is_child() && !sought.matches(entry)) continue;
         Range part = range.clipped_to(row.cell(i));
         if (entry.is_child()) {
             if constexpr (row.kDivisible) {
-                if (auto found = search(row.below(i, entry), part, want_value)) return found;
+                if (auto found = search(row.below(i, entry), part, sought)) return found;
             }
-        } else if (entry.empty() != want_value) {
+        } else {
             if (entry.is_partial()) part = part.clipped_to(entry.object().range());
             if (!part.empty()) return AddressMap::Found{part.begin, entry};
         }
@@ -121,7 +130,7 @@ void paint(Row<kShift> row, Range range, Entry value) MLC_REQUIRES(state_lock) {
     for (std::size_t i = row.index_of(range.begin); i <= row.index_of(range.end - 1); ++i) {
         const Entry entry = row.slots[i].load();
         const bool may_stop = kShift != kRootShift || (!entry.is_child() && value.offset() == 0);
-        const bool wants_digest = kShift == kPageShift;
+        const bool wants_digest = kShift == kPageShift && value.label() != 0;
         if (may_stop && range.contains(row.cell(i))) {
             row.put(i, value);
             retire_nodes<kShift>(entry);
@@ -171,12 +180,12 @@ Row<kRootShift> root_row(const Slot* slots) { return {const_cast<Slot*>(slots), 
 
 }  // namespace
 
-std::optional<AddressMap::Found> AddressMap::first_value(Range range) const {
+std::optional<AddressMap::Found> AddressMap::first_value(Range range, const Extent* except) const {
     range = range.clipped_to(kMappable);
     if (range.empty()) return std::nullopt;
     std::optional<Found> found;
     dive(root_row(root_.data()), range, [&](auto row) {
-        found = search(row, range, true);
+        found = search(row, range, {true, except != nullptr ? arena::offset_of(except) : 0});
         return false;
     });
     return found;
@@ -185,7 +194,7 @@ std::optional<AddressMap::Found> AddressMap::first_value(Range range) const {
 Address AddressMap::first_gap(Range range) const {
     const Range part = range.clipped_to(kMappable);
     if (part.empty()) return range.begin;
-    const auto gap = search(root_row(root_.data()), part, false);
+    const auto gap = search(root_row(root_.data()), part, {false, 0});
     return gap ? gap->address : part.end;
 }
 

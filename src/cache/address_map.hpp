@@ -68,13 +68,14 @@ class AddressMap {
         Entry entry;
     };
 
-    // The lowest address in `range` that has a value.
-    std::optional<Found> first_value(Range range) const;
+    // The lowest address in `range` that has a value, other than the object `except`.
+    std::optional<Found> first_value(Range range, const Extent* except = nullptr) const;
 
     // The lowest address in `range` that has none, or its end. For maps without objects.
     Address first_gap(Range range) const;
 
-    // Gives all of `range` this value, which may be empty. An object's range must be `range`.
+    // Gives all of `range` this value, which may be empty. An object's own range may be larger only
+    // where other objects stand.
     // False, with nothing changed, when memory runs out.
     [[nodiscard]] bool assign(Range range, Entry value) MLC_REQUIRES(state_lock);
 

@@ -26,7 +26,7 @@ struct Allocation {
         return copy;
     }
 
-    mlc_info_t to_info() const {
+    mlc_info_t to_info(Address queried) const {
         mlc_info_t info{};
         info.struct_size = sizeof info;
         info.kind = kind;
@@ -37,6 +37,7 @@ struct Allocation {
         info.origin = origin;
         info.capabilities = capabilities;
         info.context = context;
+        info.offset = exists() ? queried - range.begin : 0;
         return info;
     }
 };

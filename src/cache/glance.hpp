@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cache/records.hpp"
+#include "cache/regions.hpp"
 #include "cache/territory.hpp"
 
 namespace mlc::cache {
@@ -30,6 +31,11 @@ class Glance {
         if (!entry.is_child()) return false;
         entry = child_of(entry, kTableShift);
         return or_below(entry, shift_below(kTableShift)).empty() && apart >> kPageShift == 0;
+    }
+
+    // Whether no region comes near the address.
+    bool finds_none(const Regions& all) const {
+        return in_table(all.map().root_[address_ >> kRootShift].load()).empty();
     }
 
     // The kind of the live record at the address, or 0.

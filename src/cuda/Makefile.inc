@@ -15,6 +15,8 @@ src_cuda_libcuda_layer_la_SOURCES = \
     src/cuda/lookup.cpp src/cuda/lookup.hpp \
     src/cuda/meaning/begin.cpp src/cuda/meaning/end.cpp src/cuda/meaning/meanings.hpp \
     src/cuda/mode.cpp src/cuda/mode.hpp \
+    src/cuda/region_events.cpp src/cuda/region_events.hpp \
+    src/cuda/registry.cpp src/cuda/registry.hpp \
     src/cuda/replay.cpp src/cuda/replay.hpp \
     src/cuda/runtime_table.cpp \
     src/cuda/sketches.cpp src/cuda/sketches.hpp \

@@ -42,6 +42,8 @@ enum class PointerAttribute : int {
     kIsDecompressCapable = 21,
 };
 
+enum class DeviceAttribute : int { kRdmaSupported = 116, kDmaBufSupported = 124 };
+
 constexpr unsigned kMemoryTypeHost = 1;
 constexpr unsigned kMemoryTypeDevice = 2;
 

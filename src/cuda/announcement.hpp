@@ -22,16 +22,10 @@ class Announcement {
         prepare(MLC_EVENT_ALLOC, record, audience, flags);
     }
 
-    // A subscription whose replay has yet to reach the record hears of neither its start nor its
-    // end.
     void prepare_free(cache::Record& record, std::uint32_t flags) MLC_REQUIRES(state_lock) {
-        event::Audience audience = event::audience_for(MLC_EVENT_FREE);
-        if (audience) {
-            audience.members &=
-                ~(event::replaying() & event::audience_for(MLC_EVENT_ALLOC, record.told).members);
-        }
+        prepare(MLC_EVENT_FREE, record,
+                event::audience_for_end(MLC_EVENT_FREE, MLC_EVENT_ALLOC, record.told), flags);
         record.told = 0;
-        prepare(MLC_EVENT_FREE, record, audience, flags);
     }
 
     void raise() const MLC_EXCLUDES(state_lock) {
@@ -48,7 +42,7 @@ class Announcement {
     }
 
     void raise_to_audience() const MLC_EXCLUDES(state_lock) {
-        const mlc_info_t info = allocation_->to_info();
+        const mlc_info_t info = allocation_->to_info(allocation_->range.begin);
         event::raise(audience_, {type_, flags_, allocation_->range, &info});
     }
 

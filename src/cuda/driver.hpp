@@ -12,6 +12,10 @@
       DevicePointer)                                                                   \
     X(cuMemRetainAllocationHandle, retain_handle, AllocationHandle*, void*)            \
     X(cuMemRelease, release_handle, AllocationHandle)                                  \
+    X(cuMemHostRegister_v2, pin_host, void*, std::size_t, unsigned)                    \
+    X(cuMemHostUnregister, unpin_host, void*)                                          \
+    X(cuDeviceGetAttribute, device_attribute, int*, DeviceAttribute, Device)           \
+    X(cuDeviceCanAccessPeer, can_access_peer, int*, Device, Device)                    \
     X(cuCtxGetCurrent, current_context, Context*)                                      \
     X(cuCtxGetDevice, current_device, Device*)                                         \
     X(cuDevicePrimaryCtxGetState, primary_state, Device, unsigned*, int*)              \

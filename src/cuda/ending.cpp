@@ -6,6 +6,7 @@
 #include "cuda/identity.hpp"
 #include "cuda/ledger.hpp"
 #include "cuda/mode.hpp"
+#include "cuda/region_events.hpp"
 
 namespace mlc::cuda {
 namespace {
@@ -126,6 +127,7 @@ void Ending::finish(Outcome outcome) {
                 if (record == nullptr || !is_ours(*record)) continue;
             }
 
+            if (!survives) expire_regions_over(*record);
             if (survives) {
                 records.set_state(*record, State::kLive);
                 announcement.prepare_alloc(*record);
@@ -153,11 +155,14 @@ Record* verify(Record& record) {
 }
 
 void sweep(Selector select) {
-    const Lock lock(state_lock);
-    Range rest = cache::kMappable;
-    while (Record* record = take_next(rest, select)) {
-        if (record->is_standing()) verify(*record);
+    {
+        const Lock lock(state_lock);
+        Range rest = cache::kMappable;
+        while (Record* record = take_next(rest, select)) {
+            if (record->is_standing()) verify(*record);
+        }
     }
+    announce_expired_regions();
 }
 
 void suspect(Range range) {
@@ -172,7 +177,8 @@ void suspect(Range range) {
     });
 }
 
-void sweep_suspects() {
+void catch_up() {
+    announce_expired_regions();
     if (!any_suspects.load()) return;
     any_suspects.store(false);
     sweep([](const Record& record)

@@ -50,6 +50,8 @@ void sweep(Selector select) MLC_EXCLUDES(state_lock);
 // The driver is about to unmap `range`. Any record there has outlived a free that no hook saw. No
 // handler may run now, so it is only silenced; the next hook sweeps it up.
 void suspect(Range range) MLC_REQUIRES(state_lock);
-void sweep_suspects() MLC_EXCLUDES(state_lock);
+
+// Raises the events that had to wait: of suspects, and of regions that have expired.
+void catch_up() MLC_EXCLUDES(state_lock);
 
 }  // namespace mlc::cuda

@@ -5,6 +5,7 @@
 #include "cuda/describe.hpp"
 #include "cuda/identity.hpp"
 #include "cuda/mode.hpp"
+#include "cuda/region_events.hpp"
 #include "cuda/sketches.hpp"
 
 namespace mlc::cuda {
@@ -98,6 +99,7 @@ Allocation describe_with(Address address, const Glimpse& known) {
 }  // namespace
 
 void bury(Record& record) {
+    expire_regions_over(record);
     if (!record.is_standing()) return records.erase(record);
     const Identity identity(record);
     Announcement announcement;
@@ -135,6 +137,12 @@ Allocation learn(Address address) {
         Record* stale = records.at(address);
         if (stale != nullptr && stale->id() == known.id && stale->is_standing()) bury(*stale);
     }
+    return found;
+}
+
+Allocation adopt(Address address, Hint hint) {
+    const Allocation found = describe(address, hint);
+    if (found.exists() && cache::kMappable.contains(found.range)) admit(found, nullptr);
     return found;
 }
 

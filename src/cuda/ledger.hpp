@@ -5,6 +5,7 @@
 
 #include "cache/records.hpp"
 #include "cuda/abi.hpp"
+#include "cuda/describe.hpp"
 
 namespace mlc::cuda {
 
@@ -21,6 +22,9 @@ void began(const Birth& birth) MLC_EXCLUDES(state_lock);
 // Makes the record at an address match the driver, raising no allocation event. Only for a caller
 // who knows that nobody else is freeing it. Returns what the driver said.
 cache::Allocation learn(Address address) MLC_EXCLUDES(state_lock);
+
+// The same, also for memory whose end no hook will see. The caller must see to that.
+cache::Allocation adopt(Address address, Hint hint = {}) MLC_EXCLUDES(state_lock);
 
 // Asks the driver, and keeps the answer if that is safe. It raises no event: lookups are made under
 // the locks that handlers take.

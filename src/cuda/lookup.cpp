@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cache/records.hpp"
+#include "cache/regions.hpp"
 #include "cache/territory.hpp"
 #include "cuda/attach.hpp"
 #include "cuda/ledger.hpp"
@@ -16,12 +17,23 @@ using cache::records;
 using cache::territory;
 
 std::optional<Allocation> from_cache(Address address) {
-    if (!mode().trusts_territory() || !cache::kMappable.contains(address)) return std::nullopt;
+    if (!cache::kMappable.contains(address)) return std::nullopt;
+    const Mode now = mode();
     return cache::read([&]() -> std::optional<Allocation> {
         const cache::Entry entry = records.map().at(address);
-        if (entry.empty() && !territory.contains(address)) return Allocation();
-        if (entry.label() == 0 || address >= trusted_limit.load()) return std::nullopt;
-        return entry.object<cache::Record>().allocation();
+        const cache::Region* region = cache::regions.around(Range::at(address, 1));
+        if (entry.empty()) {
+            const bool vouched = region != nullptr && region->kind() == MLC_KIND_HOST;
+            if ((now.trusts_territory() || vouched) && !territory.contains(address))
+                return Allocation();
+        } else if (entry.label() != 0) {
+            // Where records are trusted as a rule, a teardown is the exception, for regions too.
+            const bool vouched = region != nullptr && region->kind() == entry.label();
+            if (now.trusts_records() ? address < trusted_limit.load() : vouched) {
+                return entry.object<cache::Record>().allocation();
+            }
+        }
+        return std::nullopt;
     });
 }
 
@@ -39,8 +51,11 @@ Address next_to_probe(Address address, Address last) {
 }
 
 bool is_surely_host(Range range) {
-    return mode().trusts_territory() && cache::kMappable.contains(range) && cache::read([&] {
-               return !records.map().first_value(range) && territory.first_within(range).empty();
+    return cache::kMappable.contains(range) && cache::read([&] {
+               const cache::Region* region = cache::regions.around(range);
+               return (mode().trusts_territory() ||
+                       (region != nullptr && region->kind() == MLC_KIND_HOST)) &&
+                      !records.map().first_value(range) && territory.first_within(range).empty();
            });
 }
 
@@ -50,6 +65,14 @@ Allocation look_up(Address address) {
     if (const auto cached = from_cache(address)) return *cached;
     attach_if_driver_arrived();
     return consult(address);
+}
+
+mlc_info_t with_region(const mlc_info_t& info, Range range) {
+    return cache::read([&] {
+        mlc_info_t named = info;
+        if (const cache::Region* region = cache::regions.around(range)) region->describe_in(named);
+        return named;
+    });
 }
 
 mlc_status_t check_extent(const Allocation& first, Range range) {

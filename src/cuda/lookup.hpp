@@ -8,6 +8,9 @@ namespace mlc::cuda {
 // Right in every mode and for every address. Takes no lock when the cache has the answer.
 cache::Allocation look_up(Address address);
 
+// Adds the innermost region that holds `range`.
+mlc_info_t with_region(const mlc_info_t& info, Range range);
+
 // Whether `range`, whose first byte lies in `first`, is all one allocation or all host memory.
 // Otherwise the status that mlc_query reports.
 mlc_status_t check_extent(const cache::Allocation& first, Range range);

@@ -8,12 +8,15 @@
 #include "cuda/ending.hpp"
 #include "cuda/ledger.hpp"
 #include "cuda/mode.hpp"
+#include "cuda/region_events.hpp"
 
 namespace mlc::cuda {
 namespace {
 
 using cache::Record;
 using cache::records;
+using cache::Region;
+using cache::regions;
 using cache::State;
 
 void replay_territory(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock) {
@@ -45,11 +48,43 @@ void replay_allocations(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock
         }
         Announcement announcement;
         announcement.prepare_alloc(*record, newcomer.audience(), MLC_EVENT_FLAG_REPLAYED);
-        newcomer.hold_back_free(record->range().begin);
+        newcomer.hold_back_end(record->range().begin);
         state_lock.unlock();
         announcement.raise();
         state_lock.lock();
-        newcomer.hold_back_free(0);
+        newcomer.hold_back_end(0);
+    }
+}
+
+// Each before those inside it.
+void replay_regions(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock) {
+    for (Range rest = cache::kMappable; newcomer.still_wants(MLC_EVENT_REGION_BEGIN);) {
+        Range beyond = rest;
+        Region* region = regions.next_innermost(beyond);
+        if (region == nullptr) return;
+        Region* untold = nullptr;
+        for (; region != nullptr; region = region->parent()) {
+            if ((region->told & newcomer.audience().members) == 0) untold = region;
+        }
+        if (untold == nullptr) {
+            rest = beyond;
+            continue;
+        }
+        newcomer.hold_back_end(untold->range().begin);
+        announce_begin(*untold, newcomer.audience(), MLC_EVENT_FLAG_REPLAYED);
+        newcomer.hold_back_end(0);
+    }
+}
+
+void forget_previous_tenant(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock) {
+    const event::Members others = ~newcomer.audience().members;
+    if (newcomer.still_wants(MLC_EVENT_ALLOC)) {
+        records.for_each(cache::kMappable,
+                         [&](Record& record) MLC_REQUIRES(state_lock) { record.told &= others; });
+    }
+    if (!newcomer.still_wants(MLC_EVENT_REGION_BEGIN)) return;
+    for (Range rest = cache::kMappable; Region* region = regions.next_innermost(rest);) {
+        for (; region != nullptr; region = region->parent()) region->told &= others;
     }
 }
 
@@ -59,14 +94,11 @@ std::optional<mlc_subscription_t> subscribe(const mlc_subscription_attr_t& attr)
     const Lock lock(state_lock);
     const event::Newcomer newcomer(attr);
     if (!newcomer.admitted()) return std::nullopt;
-    if (newcomer.still_wants(MLC_EVENT_ALLOC)) {
-        records.for_each(cache::kMappable, [&](Record& record) MLC_REQUIRES(state_lock) {
-            record.told &= ~newcomer.audience().members;  // that was the slot's previous tenant
-        });
-    }
+    forget_previous_tenant(newcomer);
     if ((attr.flags & MLC_SUBSCRIBE_REPLAY) != 0) {
         replay_territory(newcomer);
         replay_allocations(newcomer);
+        replay_regions(newcomer);
         newcomer.finish_replay();
     }
     return newcomer.handle();

@@ -15,7 +15,8 @@ constinit cache::AddressSet sketches MLC_GUARDED_BY(state_lock);
 [[gnu::noinline]] void announce_free(Address base, event::Audience audience) {
     const cache::Allocation found = describe(base, {MLC_ORIGIN_POOL, true});
     if (found.origin != MLC_ORIGIN_POOL) return;  // its stream was being captured
-    const mlc_info_t info = (mode().frees_complete() ? found : found.without_promise()).to_info();
+    const mlc_info_t info =
+        (mode().frees_complete() ? found : found.without_promise()).to_info(base);
     event::raise(audience, {MLC_EVENT_FREE, 0, found.range, &info});
 }
 

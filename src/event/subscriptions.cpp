@@ -86,7 +86,8 @@ unsigned first_in_line(Audience audience) MLC_REQUIRES(state_lock) {
 }
 
 bool would_overtake_replay(const Subscription& subscription, const Event& event) {
-    return event.type == MLC_EVENT_FREE && subscription.being_replayed == event.range.begin &&
+    return (event.type == MLC_EVENT_FREE || event.type == MLC_EVENT_REGION_END) &&
+           subscription.being_replayed == event.range.begin &&
            pthread_equal(subscription.replayer, pthread_self()) == 0;
 }
 
@@ -119,7 +120,9 @@ Audience everyone() {
     return {~Members{0}, newest_serial};
 }
 
-Members replaying() { return unfinished_replays; }
+Audience audience_for_end(mlc_event_type_t type, mlc_event_type_t beginning, Members told) {
+    return audience_for(type, unfinished_replays & interested[lowest(beginning)] & ~told);
+}
 
 bool inside_handler() {
     return any_call([](const Call& call) { return call.is_ours(); });
@@ -173,7 +176,7 @@ bool Newcomer::still_wants(mlc_event_type_t type) const {
            (interested[lowest(type)] & audience_.members) != 0;
 }
 
-void Newcomer::hold_back_free(Address base) const {
+void Newcomer::hold_back_end(Address base) const {
     if (const unsigned slot = first_in_line(audience_); slot != kSlots) {
         slots[slot].being_replayed = base;
     }

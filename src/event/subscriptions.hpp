@@ -35,8 +35,10 @@ Audience audience_for(mlc_event_type_t type, Members except = 0) MLC_REQUIRES(st
 
 Audience everyone() MLC_EXCLUDES(state_lock);
 
-// Those whose replay has not finished.
-Members replaying() MLC_REQUIRES(state_lock);
+// The same for the end of something whose `beginning` has been `told` to some. A subscription whose
+// replay has yet to reach it hears of neither.
+Audience audience_for_end(mlc_event_type_t type, mlc_event_type_t beginning, Members told)
+    MLC_REQUIRES(state_lock);
 
 void raise(Audience audience, const Event& event) MLC_EXCLUDES(state_lock);
 
@@ -54,8 +56,8 @@ class Newcomer {
     Audience audience() const { return audience_; }
     bool still_wants(mlc_event_type_t type) const MLC_REQUIRES(state_lock);
 
-    // The allocation at `base` is about to be replayed: its free must wait until that is done.
-    void hold_back_free(Address base) const MLC_REQUIRES(state_lock);
+    // What is at `base` is about to be replayed: its end must wait until that is done.
+    void hold_back_end(Address base) const MLC_REQUIRES(state_lock);
     void finish_replay() const MLC_REQUIRES(state_lock);
 
   private:

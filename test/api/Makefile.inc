@@ -4,6 +4,8 @@ test_api_api_test_SOURCES = \
     test/api/fixture.hpp \
     test/api/ordering_test.cpp \
     test/api/query_test.cpp \
+    test/api/regions_test.cpp \
+    test/api/routes_test.cpp \
     test/api/unproven_test.cpp
 test_api_api_test_CPPFLAGS = $(TEST_CPPFLAGS)
 test_api_api_test_LDFLAGS = $(TEST_LINK_FLAGS)

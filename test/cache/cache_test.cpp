@@ -160,6 +160,53 @@ TEST_P(Model, TerritoryAgreesWithAPlainMap) {
     }
 }
 
+TEST_P(Model, RegionsAgreeWithAPlainList) {
+    Dice dice(GetParam());
+    const auto cache = std::make_unique<Regions>();
+    std::vector<Region*> model;  // the oldest first
+    const auto innermost = [&](Range range) {
+        Region* best = nullptr;
+        for (Region* region : model) {
+            const Range where = region->range();
+            if (where.contains(range) && (best == nullptr || best->range().contains(where)))
+                best = region;
+        }
+        return best;
+    };
+    const Lock lock(state_lock);
+    for (int step = 0; step < 6000 && !HasFailure(); ++step) {
+        Range range = dice.range(26);
+        if (model.size() > dice.below(300)) {
+            const auto victim = model.begin() + static_cast<long>(dice.below(model.size()));
+            range = (*victim)->range();
+            if (dice.below(8) != 0) {  // or else its very range is registered again
+                cache->unlink(**victim);
+                Regions::destroy(**victim);
+                EXPECT_EQ(Regions::find((*victim)->handle()), nullptr);
+                model.erase(victim);
+                range = dice.below(2) == 0 ? range : Range{range.begin, range.begin + 1};
+            }
+        }
+        const bool crosses = std::ranges::any_of(model, [&](const Region* region) {
+            const Range where = region->range();
+            return where.overlaps(range) && !where.contains(range) && !range.contains(where);
+        });
+        Region* made = nullptr;
+        if (dice.below(4) != 0) {
+            const mlc_status_t status = cache->insert(range, MLC_KIND_HOST, "", made);
+            EXPECT_EQ(status == MLC_ERR_RANGE_OVERLAPS, crosses);
+            if (status == MLC_OK) model.push_back(made);
+        }
+        for (const Address address : dice.probes(range)) {
+            const Range asked = Range::at(address, 1 + dice.below(2) * dice.below(5000));
+            EXPECT_EQ(cache->around(asked), innermost(asked)) << std::hex << address;
+        }
+    }
+    EXPECT_GT(model.size(), 20U);
+    for (Region* region : model) cache->unlink(*region);
+    EXPECT_FALSE(cache->map().first_value(kMappable));
+}
+
 TEST_P(Model, AddressSetAgreesWithAPlainSet) {
     Dice dice(GetParam());
     AddressSet set;

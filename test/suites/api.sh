@@ -10,9 +10,9 @@ api() {
     gtest "$1" "${@:3}" test/api/api_test --gtest_filter="$2$unwanted"
 }
 
-api bistro 'Query*:Events*:Ordering*'
-api reloc 'Query.*' UCX_MEM_CUDA_HOOK_MODE=reloc
-api none 'Query*' UCX_MEM_CUDA_HOOK_MODE=none
+api bistro 'Query*:Regions*:Routes*:Events*:Ordering*'
+api reloc 'Query.*:Regions*:Routes*' UCX_MEM_CUDA_HOOK_MODE=reloc
+api none 'Query*:Regions*:Routes*' UCX_MEM_CUDA_HOOK_MODE=none
 
 exports_only_its_own_names() {
     local library=$build_dir/src/api/.libs/libmemlocus.so.0

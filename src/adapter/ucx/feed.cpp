@@ -30,6 +30,7 @@ Event new_memory(const mlc_event_t& event) {
 
 // Host memory that was only pinned stays what it was. UCX pins and unpins it under its own locks.
 bool concerns_ucx(const mlc_event_t& event) {
+    if (event.info != nullptr && event.info->kind == MLC_KIND_HOST) return false;
     return event.info == nullptr || event.info->kind != MLC_KIND_PINNED ||
            (event.info->origin != MLC_ORIGIN_REGISTERED &&
             event.info->origin != MLC_ORIGIN_UNKNOWN);
@@ -107,8 +108,8 @@ void feed_allocations_too() {
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!feeding_frees) return;
     pthread_once(&once, [] {
-        constexpr std::uint32_t kEvents =
-            MLC_EVENT_ALLOC | MLC_EVENT_TERRITORY_GAIN | MLC_EVENT_TERRITORY_LOSS;
+        constexpr std::uint32_t kEvents = MLC_EVENT_ALLOC | MLC_EVENT_REGION_BEGIN |
+                                          MLC_EVENT_TERRITORY_GAIN | MLC_EVENT_TERRITORY_LOSS;
         mlc_subscription_t for_ever{};
         feeding_allocations = true;
         territory_is_fed = subscribe(forward, nullptr, kEvents, 0, for_ever) == MLC_OK;

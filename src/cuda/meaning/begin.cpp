@@ -19,7 +19,7 @@ Result on_success(Forward forward, mlc_origin_t origin, const RangeOf& range_of,
     const Range range = range_of();
     if (range.begin == 0 || range.empty()) return result;
     if (origin != MLC_ORIGIN_REGISTERED) prove_territory(range);
-    sweep_suspects();
+    catch_up();
     if (origin != MLC_ORIGIN_GRAPH) began({range.begin, origin, owner});
     return result;
 }

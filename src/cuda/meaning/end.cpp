@@ -19,7 +19,7 @@ using Outcome = Ending::Outcome;
 Result conclude(Ending& ending, Forward forward, Outcome on_success = Outcome::kFreed) {
     const Result result = forward();
     ending.finish(result == kSuccess ? on_success : Outcome::kFailed);
-    sweep_suspects();
+    catch_up();
     return result;
 }
 
