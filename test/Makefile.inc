@@ -16,6 +16,7 @@ include test/base/Makefile.inc
 include test/hook/Makefile.inc
 include test/cache/Makefile.inc
 include test/api/Makefile.inc
+include test/report/Makefile.inc
 include test/adapter/Makefile.inc
 include test/abi/Makefile.inc
 include test/routes/Makefile.inc

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <cstdarg>
+#include <cstdio>
 #include <string_view>
 
 namespace mlc::adapter {
@@ -24,6 +26,16 @@ mlc_state_t state() {
     current.struct_size = sizeof current;
     mlc_state_get(&current);
     return current;
+}
+
+void tell(Outcome outcome, const char* pattern, ...) {
+    char detail[256];
+    va_list arguments;
+    va_start(arguments, pattern);
+    std::vsnprintf(detail, sizeof detail, pattern, arguments);
+    va_end(arguments);
+    mlc_log(outcome.level, "%s", detail);
+    mlc_report_adapter(outcome.adapter, outcome.in_effect ? 1 : 0, detail);
 }
 
 bool is_enabled(const char* setting) {

@@ -12,6 +12,14 @@ void start();
 
 mlc_state_t state();
 
+// Says in the log, and in the report, what became of an adapter.
+struct Outcome {
+    const char* adapter;
+    bool in_effect;
+    mlc_log_level_t level = MLC_LOG_INFO;
+};
+[[gnu::format(printf, 2, 3)]] void tell(Outcome outcome, const char* pattern, ...);
+
 // Whether a setting is anything but "no".
 bool is_enabled(const char* setting);
 
@@ -69,6 +77,13 @@ struct Buffer : mlc_info_t {
     bool is_plain_host() const {
         return status == MLC_OK &&
                (kind == MLC_KIND_HOST || (kind == MLC_KIND_PINNED && context != nullptr));
+    }
+
+    // Within a node, UCX and Open MPI export a buffer by legacy IPC, or by a fabric handle.
+    void report(const void* address, std::size_t size) const {
+        const bool fabric = (capabilities & MLC_CAP_HANDLE_FABRIC) != 0;
+        mlc_report_transfer(address, size,
+                            1U << MLC_PATH_LEGACY_IPC | (fabric ? 1U << MLC_PATH_HANDLE : 0));
     }
 
     mlc_status_t status;

@@ -11,13 +11,15 @@ src_api_libapi_la_SOURCES = \
     src/api/lookups.cpp \
     src/api/names.cpp \
     src/api/regions.cpp \
+    src/api/reports.cpp \
     src/api/routes.cpp \
     src/api/sized.hpp
 
 # Without sources of its own it is linked as C, and so without libstdc++.
 lib_LTLIBRARIES += src/api/libmemlocus.la
 src_api_libmemlocus_la_SOURCES =
-src_api_libmemlocus_la_LIBADD = src/api/libapi.la src/route/libroute.la \
+src_api_libmemlocus_la_LIBADD = src/api/libapi.la src/report/libreport.la \
+    src/route/libroute.la \
     src/cuda/libcuda_layer.la src/event/libevent.la \
     src/cache/libcache.la src/hook/libhook.la src/base/libbase.la -ldl
 src_api_libmemlocus_la_LDFLAGS = $(GUEST_LINK_FLAGS) -version-info 0:0:0 \

@@ -5,6 +5,7 @@
 #include "cuda/attach.hpp"
 #include "event/subscriptions.hpp"
 #include "memlocus.h"
+#include "report/output.hpp"
 
 namespace {
 
@@ -17,6 +18,7 @@ bool mlc::api::initialized() { return users.load() > 0; }
 mlc_status_t mlc_init() {
     mlc::cuda::attach();
     ++users;
+    if (mlc::report::start_as_configured()) ++users;  // its subscriptions last to the end
     return MLC_OK;
 }
 

@@ -50,7 +50,8 @@ typedef enum mlc_status {
     MLC_ERR_CONTEXT_GONE = 17,   /* destroyed or reset; or the driver has shut down */
     MLC_ERR_DOUBLE_FREE = 18,
     MLC_ERR_FOREIGN_POINTER = 19, /* not the start of any pool's block */
-    MLC_ERR_CAPTURING = 20        /* not possible while a graph is being captured */
+    MLC_ERR_CAPTURING = 20,       /* not possible while a graph is being captured */
+    MLC_ERR_IO = 21               /* errno says more */
 } mlc_status_t;
 
 MLC_API const char* mlc_status_string(mlc_status_t status);
@@ -554,6 +555,29 @@ typedef enum mlc_log_level {
 /* Writes one line to memlocus's log, if UCX_MEM_LOG_LEVEL lets it through. For adapters. */
 MLC_API void mlc_log(mlc_log_level_t level, const char* format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* ---- Reports --------------------------------------------------------------------------------- */
+
+typedef enum mlc_report_format { MLC_REPORT_TEXT = 0, MLC_REPORT_JSON = 1 } mlc_report_format_t;
+
+/*
+ * Starts to collect what a report says, as MEMLOCUS_REPORT does. It takes one subscription, and
+ * counts as an mlc_init that is never undone.
+ */
+MLC_API mlc_status_t mlc_report_start(void);
+
+/* The report as of now, to a file descriptor. MLC_ERR_NOT_INITIALIZED if none is being collected.
+ */
+MLC_API mlc_status_t mlc_report_write(mlc_report_format_t format, int fd);
+
+/* For adapters: whether one took effect, and how or why not. The last word under a name stands. */
+MLC_API void mlc_report_adapter(const char* name, int in_effect, const char* detail);
+
+/*
+ * For transports: this buffer is a message's, and paths (bits of 1 << mlc_path_t) are those that
+ * the transport can take within a node. Returns at once unless a report is being collected.
+ */
+MLC_API void mlc_report_transfer(const void* ptr, size_t length, uint32_t paths);
 
 #ifdef __cplusplus
 }

@@ -25,6 +25,7 @@ const char* mlc_status_string(mlc_status_t status) {
         case MLC_ERR_DOUBLE_FREE: return "the block has been freed already";
         case MLC_ERR_FOREIGN_POINTER: return "the pointer is not the start of a pool's block";
         case MLC_ERR_CAPTURING: return "not possible while a graph is being captured";
+        case MLC_ERR_IO: return "the output could not be written";
     }
     return "unknown status";
 }

@@ -10,6 +10,7 @@ src_base_libbase_la_SOURCES = \
     src/base/config/table.hpp \
     src/base/config/types.cpp src/base/config/types.hpp \
     src/base/config/ucx_library.cpp src/base/config/ucx_library.hpp \
+    src/base/escape.hpp \
     src/base/function_ref.hpp \
     src/base/log.cpp src/base/log.hpp \
     src/base/maps.cpp src/base/maps.hpp \

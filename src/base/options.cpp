@@ -58,4 +58,11 @@ const Options& options() { return settings().options(); }
 
 std::optional<mlc_setting_t> setting(std::size_t index) { return settings().setting(index); }
 
+const char* setting_text(const char* name) {
+    for (std::size_t index = 0; const auto row = setting(index); ++index) {
+        if (std::string_view(row->name) == name) return row->value;
+    }
+    return "";
+}
+
 }  // namespace mlc

@@ -16,6 +16,9 @@ struct Options {
     mlc_log_level_t log_level = MLC_LOG_WARN;  // UCX_MEM_LOG_LEVEL
     bool ucx_adapter = true;                   // MEMLOCUS_UCX
     bool ompi_adapter = true;                  // MEMLOCUS_OMPI
+    enum class Report { kNo, kText, kJson };
+    Report report = Report::kNo;  // MEMLOCUS_REPORT
+    bool timeline = false;        // MEMLOCUS_TIMELINE
 
     friend bool operator==(const Options&, const Options&) = default;
 };
@@ -25,5 +28,8 @@ const Options& options();
 
 // Row `index` of the option table, with the value in force; nothing past the last row.
 std::optional<mlc_setting_t> setting(std::size_t index);
+
+// The value in force of an option that is text.
+const char* setting_text(const char* name);
 
 }  // namespace mlc

@@ -17,6 +17,16 @@ struct Allocation {
     int device = -1;
     std::uint32_t capabilities = 0;
 
+    static Allocation from(const mlc_info_t& info) {
+        return {Range::at(address_of(info.base), info.length),
+                info.id,
+                info.context,
+                info.kind,
+                info.origin,
+                info.device,
+                info.capabilities};
+    }
+
     bool exists() const { return !range.empty(); }
 
     // The same, less the promise of a free event.

@@ -6,6 +6,7 @@
 #include "cache/regions.hpp"
 #include "cache/territory.hpp"
 #include "cuda/attach.hpp"
+#include "cuda/driver.hpp"
 #include "cuda/ledger.hpp"
 #include "cuda/mode.hpp"
 
@@ -15,6 +16,9 @@ namespace {
 using cache::Allocation;
 using cache::records;
 using cache::territory;
+
+constinit Isolated<bool> counting;
+constinit std::atomic<std::uint64_t> consulted{0};
 
 std::optional<Allocation> from_cache(Address address) {
     if (!cache::kMappable.contains(address)) return std::nullopt;
@@ -64,8 +68,12 @@ bool is_surely_host(Range range) {
 Allocation look_up(Address address) {
     if (const auto cached = from_cache(address)) return *cached;
     attach_if_driver_arrived();
+    if (counting.load() && driver() != nullptr) consulted.fetch_add(1, std::memory_order_relaxed);
     return consult(address);
 }
+
+void count_consultations() { counting.store(true); }
+std::uint64_t consultations() { return consulted.load(std::memory_order_relaxed); }
 
 mlc_info_t with_region(const mlc_info_t& info, Range range) {
     return cache::read([&] {

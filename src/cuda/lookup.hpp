@@ -15,4 +15,8 @@ mlc_info_t with_region(const mlc_info_t& info, Range range);
 // Otherwise the status that mlc_query reports.
 mlc_status_t check_extent(const cache::Allocation& first, Range range);
 
+// How many lookups have gone to the driver since counting began. Until then none writes anything.
+void count_consultations();
+std::uint64_t consultations();
+
 }  // namespace mlc::cuda

@@ -4,7 +4,7 @@ include src/tools/check/Makefile.inc
 bin_PROGRAMS += src/tools/memlocus
 src_tools_memlocus_SOURCES = \
     src/tools/command.cpp src/tools/command.hpp \
-    src/tools/escape.cpp src/tools/escape.hpp \
+    src/tools/escape.hpp \
     src/tools/info.cpp \
     src/tools/json.cpp src/tools/json.hpp \
     src/tools/main.cpp \

@@ -1,16 +1,21 @@
-// Paths and settings may hold any bytes. These make them safe to show.
+// base/escape.hpp, for those who have std::string.
 #pragma once
 
 #include <string>
-#include <string_view>
+
+#include "base/escape.hpp"
 
 namespace mlc::tools {
 
-// For a terminal: control characters and bytes that are not UTF-8 become \xNN.
-std::string printable(std::string_view bytes);
+inline std::string escaped(std::string_view bytes, decltype(escape::printable)& how) {
+    std::string result;
+    how(bytes, [&](std::string_view piece) { result += piece; });
+    return result;
+}
 
-// A JSON string, with its quotes. Control characters become \uNNNN, and bytes that are not UTF-8
-// become U+FFFD.
-std::string json_string(std::string_view bytes);
+inline std::string printable(std::string_view bytes) { return escaped(bytes, escape::printable); }
+inline std::string json_string(std::string_view bytes) {
+    return escaped(bytes, escape::json_string);
+}
 
 }  // namespace mlc::tools

@@ -99,13 +99,39 @@ void excuse_link_order(const std::string& program) {
     }
 }
 
+// Each option sets a variable, which is how it reaches the library in the program.
+int apply(const std::string& option) {
+    constexpr std::string_view kDirectory = "--report-dir=";
+    if (option == "--report" || option == "--report=text") {
+        setenv("MEMLOCUS_REPORT", "text", 1);
+    } else if (option == "--report=json") {
+        setenv("MEMLOCUS_REPORT", "json", 1);
+    } else if (option == "--timeline") {
+        setenv("MEMLOCUS_TIMELINE", "yes", 1);
+    } else if (option.starts_with(kDirectory)) {
+        const fs::path directory = option.substr(kDirectory.size());
+        std::error_code error;
+        fs::create_directories(directory, error);
+        const fs::path absolute = error ? fs::path() : fs::canonical(directory, error);
+        if (error) {
+            return fail(kOwnFailure, "cannot use '" + directory.string() + "': " + error.message());
+        }
+        setenv("MEMLOCUS_REPORT_DIR", absolute.c_str(), 1);
+    } else {
+        return usage_error("run has no option '" + option + "'");
+    }
+    setenv("_MEMLOCUS_LAUNCHED", std::to_string(getpid()).c_str(), 1);
+    return 0;
+}
+
 }  // namespace
 
 int run(Arguments arguments) {
-    if (!arguments.empty() && arguments.front()[0] == '-') {
+    while (!arguments.empty() && arguments.front()[0] == '-') {
         const std::string option = arguments.front();
-        if (option != "--") return usage_error("run has no option '" + option + "'");
         arguments = arguments.subspan(1);
+        if (option == "--") break;
+        if (const int status = apply(option); status != 0) return status;
     }
     if (arguments.empty()) return usage_error("run needs a program");
     const std::string program = arguments.front();

@@ -25,10 +25,10 @@ constinit Original their_update{"ucs_memtype_cache_update", "libucs.so.0"};
 
 void decide() {
     if (!is_enabled("MEMLOCUS_UCX")) {
-        return mlc_log(MLC_LOG_INFO, "UCX is left alone: MEMLOCUS_UCX is no");
+        return tell({"ucx", false}, "UCX is left alone: MEMLOCUS_UCX is no");
     }
     if (state().driver_version == 0) {
-        return mlc_log(MLC_LOG_INFO, "UCX is left alone: %s", state().reason);
+        return tell({"ucx", false}, "UCX is left alone: %s", state().reason);
     }
     const std::optional<Library> ucx = find_library();
     if (!ucx) return;
@@ -39,21 +39,30 @@ void decide() {
     feeding = start_feeding(*ucx);
     if (!feeding) {
         refuse_to_feed();
-        mlc_log(MLC_LOG_INFO, "UCX %u.%u runs without its caches: free events are incomplete",
-                ucx->major, ucx->minor);
+        tell({"ucx", true}, "UCX %u.%u runs without its caches: free events are incomplete",
+             ucx->major, ucx->minor);
     } else {
         if (alone) ucx->set_external(kMemoryTypeEvents);
-        mlc_log(MLC_LOG_INFO, "feeding UCX %u.%u%s", ucx->major, ucx->minor,
-                alone ? "" : ", beside its own hooks");
+        tell({"ucx", true}, "feeding UCX %u.%u%s", ucx->major, ucx->minor,
+             alone ? "" : ", beside its own hooks");
     }
     answering.store(alone && is_enabled("UCX_MEMTYPE_CACHE"), std::memory_order_release);
+}
+
+// Unless UCX's constructors have been here first.
+constinit std::atomic<bool> decided{false};
+[[gnu::constructor]] void mention_absence() {
+    if (!decided) mlc_report_adapter("ucx", 0, "UCX was not asked about any memory");
 }
 
 // Must come before UCX adds its first handler of memory type events.
 void attach() {
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
     start();
-    pthread_once(&once, decide);
+    pthread_once(&once, [] {
+        decided = true;
+        decide();
+    });
 }
 
 bool is_answering() {
@@ -111,10 +120,10 @@ MLC_API Status ucs_memtype_cache_lookup(const void* address, std::size_t size, M
 MLC_API void ucs_memtype_cache_update(const void* address, std::size_t size, int type,
                                       std::uint8_t device, std::uint8_t flags) {
     const void* caller = __builtin_return_address(0);
+    const bool is_cuda = type == kTypeCuda || type == kTypeCudaManaged;
+    if (is_cuda) Buffer(address, size).report(address, size);  // this is its first use
     if (is_answering()) {
-        if (type == kTypeCuda || type == kTypeCudaManaged) {
-            return remember({type, device, const_cast<void*>(address), size, flags});
-        }
+        if (is_cuda) return remember({type, device, const_cast<void*>(address), size, flags});
         if (type == kTypeHost || type == layout.unknown_type) return;
         MemoryInfo unused{};
         ask_ucx(caller, address, size, &unused);  // makes the cache

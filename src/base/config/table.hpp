@@ -27,6 +27,9 @@ void into(Options& options, std::uint64_t number) {
 // UCX drop those after it.
 inline void unused(Options& /*options*/, std::uint64_t /*number*/) {}
 
+// For those that are read with setting_text.
+inline constexpr auto& as_text = unused;
+
 inline constexpr Option kOptions[] = {
     {"UCX_MEM_EVENTS", kBoolean, "yes", "no", into<&Options::events>,
      "With no, nothing is hooked, subscriptions are refused, and every lookup asks the driver."},
@@ -42,6 +45,12 @@ inline constexpr Option kOptions[] = {
      "Feed UCX's memory events and answer its lookups. With no, UCX is left to its own hooks."},
     {"MEMLOCUS_OMPI", kBoolean, "yes", "yes", into<&Options::ompi_adapter>,
      "Answer Open MPI's pointer checks. With no, Open MPI asks the driver itself."},
+    {"MEMLOCUS_REPORT", kReport, "no", "no", into<&Options::report>,
+     "Write a report when the process exits."},
+    {"MEMLOCUS_TIMELINE", kBoolean, "no", "no", into<&Options::timeline>,
+     "Write a timeline of allocations that Perfetto opens."},
+    {"MEMLOCUS_REPORT_DIR", kPath, "", "", as_text,
+     "Where both go. If empty, the report goes to standard error and the timeline here."},
 
     {"UCX_MEM_BISTRO_GRACE_DURATION", kDuration, "50ms", "50ms", unused,
      "No effect: memlocus patches without a wait."},

@@ -20,6 +20,7 @@ constexpr Word kNo{"no n off 0 false", 0};
 constexpr Word kBooleans[] = {kYes, kNo};
 constexpr Word kTernaries[] = {kYes, kNo, {"try maybe auto", 1}};
 constexpr Word kHooks[] = {{"none", 0}, {"bistro", MLC_HOOKS_BISTRO}, {"reloc", MLC_HOOKS_RELOC}};
+constexpr Word kReports[] = {kNo, {"text yes y on 1 true", 1}, {"json", 2}};
 constexpr Word kUnloadModes[] = {{"lazy", 0}, {"now", 0}, {"none", 0}};
 constexpr Word kLogLevels[] = {
     {"fatal", MLC_LOG_FATAL},
@@ -113,13 +114,19 @@ std::optional<Value> parse_duration(std::string_view text) {
     }
     const std::string_view amount = take(text, text.size() - rest.size());
     const std::optional<Value> unit = look_up(kTimeUnits, rest.empty() ? "s" : trimmed(rest));
-    if (digits == 0 || !unit || amount.size() + sizeof "ms" > sizeof unit->text) {
-        return std::nullopt;
-    }
+    constexpr std::size_t kLongestAmount = 29;
+    if (digits == 0 || !unit || amount.size() > kLongestAmount) return std::nullopt;
 
     Value duration = spelled(amount, 0);
     std::ranges::copy(std::string_view(unit->text), duration.text + amount.size());
     return duration;
+}
+
+std::optional<Value> parse_path(std::string_view text) {
+    Value path;
+    if (text.size() >= sizeof path.text) return std::nullopt;
+    std::ranges::copy(text, path.text);
+    return path;
 }
 
 }  // namespace
@@ -133,5 +140,7 @@ constinit const Type kLogLevel{"fatal, error, warn, diag, info, debug, trace",
 constinit const Type kUnloadMode{"lazy, now, none", parse_word<kUnloadModes>};
 constinit const Type kDuration{"a number with m, s, ms, us or ns", parse_duration};
 constinit const Type kSize{"a number with an optional K, M, G or T; inf; auto", parse_size};
+constinit const Type kReport{"no, text, json", parse_word<kReports>};
+constinit const Type kPath{"a path of up to 255 bytes", parse_path};
 
 }  // namespace mlc::config

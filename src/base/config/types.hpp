@@ -9,7 +9,7 @@ namespace mlc::config {
 
 struct Value {
     std::uint64_t number = 0;  // what goes into the option's field
-    char text[32] = {};        // the canonical spelling
+    char text[256] = {};       // the canonical spelling
 };
 
 struct Type {
@@ -25,5 +25,7 @@ extern const Type kLogLevel;    // mlc_log_level_t
 extern const Type kUnloadMode;  // has no number
 extern const Type kDuration;    // has no number
 extern const Type kSize;        // bytes
+extern const Type kReport;      // Options::Report
+extern const Type kPath;        // has no number, and keeps its letter case
 
 }  // namespace mlc::config

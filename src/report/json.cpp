@@ -1,0 +1,116 @@
+#include <cinttypes>
+#include <utility>
+
+#include "report/render.hpp"
+
+namespace mlc::report {
+namespace {
+
+constexpr int kSchemaVersion = 1;
+
+// An object or an array, open for as long as it is in scope.
+class Group {
+  public:
+    Group(Page& page, const char* brackets) : page_(page), close_(brackets[1]) {
+        page_.print("%c", brackets[0]);
+    }
+    ~Group() { page_.print("%c", close_); }
+    Group(const Group&) = delete;
+    Group& operator=(const Group&) = delete;
+
+    Page& item() {
+        if (!std::exchange(first_, false)) page_.print(", ");
+        return page_;
+    }
+    Page& member(const char* name) {
+        item().json_string(name);
+        page_.print(": ");
+        return page_;
+    }
+    void text(const char* name, const char* value) { member(name).json_string(value); }
+    void number(const char* name, std::int64_t value) { member(name).print("%" PRId64, value); }
+    void count(const char* name, std::uint64_t value) { member(name).print("%" PRIu64, value); }
+
+  private:
+    Page& page_;
+    char close_;
+    bool first_ = true;
+};
+
+void usage(Page& page, const Usage& it) {
+    Group object(page, "{}");
+    object.count("live_bytes", it.live_bytes);
+    object.count("live_count", it.live_count);
+    object.count("peak_bytes", it.peak_bytes);
+    object.count("made", it.made);
+}
+
+template <class Key>
+void usage_by(Page& page, std::span<const Usage> rows, const char* (*name_of)(Key)) {
+    Group object(page, "{}");
+    for (std::size_t key = 0; key < rows.size(); ++key) {
+        if (rows[key].made != 0) usage(object.member(name_of(static_cast<Key>(key))), rows[key]);
+    }
+}
+
+void memory(Page& page, const Facts& facts) {
+    Group object(page, "{}");
+    usage_by(object.member("by_kind"), facts.by_kind, mlc_kind_string);
+    usage_by(object.member("by_origin"), facts.by_origin, mlc_origin_string);
+    usage(object.member("other_regions"), facts.other_regions);
+    Group names(object.member("by_region"), "{}");
+    for (const NamedUsage& row : facts.by_region_name.items()) {
+        usage(names.member(row.name.data()), row.usage);
+    }
+}
+
+void adapters(Page& page, const Facts& facts) {
+    Group all(page, "{}");
+    for (const Adapter& adapter : facts.adapters.items()) {
+        Group one(all.member(adapter.name.data()), "{}");
+        one.member("in_effect").print("%s", adapter.in_effect ? "true" : "false");
+        one.text("detail", adapter.detail.c_str());
+    }
+}
+
+void buffers(Page& page, const Buffers& list) {
+    Group object(page, "{}");
+    object.count("count", list.count);
+    object.count("bytes", list.bytes);
+    Group largest(object.member("largest"), "[]");
+    for (const Buffer& buffer : list.largest.items()) {
+        const cache::Allocation& it = buffer.allocation;
+        Group one(largest.item(), "{}");
+        one.member("base").print("\"%p\"", pointer_to(it.range.begin));
+        one.count("length", it.range.length());
+        one.count("id", it.id);
+        one.text("kind", mlc_kind_string(it.kind));
+        one.text("origin", mlc_origin_string(it.origin));
+        one.number("device", it.device);
+        if (buffer.refusal == MLC_REFUSAL_NONE) continue;
+        one.text("region", buffer.region.data());
+        one.text("reason", mlc_refusal_reason(buffer.refusal));
+        one.text("cure", mlc_refusal_cure(buffer.refusal));
+    }
+}
+
+}  // namespace
+
+void render_json(const Subject& subject, const Facts& facts, Page& page) {
+    {
+        Group report(page, "{}");
+        report.number("schema_version", kSchemaVersion);
+        report.number("process", subject.process);
+        if (subject.rank) report.number("rank", *subject.rank);
+        report.text("mode", subject.state.mode);
+        report.text("reason", subject.state.reason);
+        adapters(report.member("adapters"), facts);
+        memory(report.member("memory"), facts);
+        report.count("driver_lookups", facts.driver_lookups);
+        buffers(report.member("not_zero_copy"), facts.copied);
+        buffers(report.member("not_freed"), facts.unfreed);
+    }
+    page.print("\n");
+}
+
+}  // namespace mlc::report

@@ -1,0 +1,29 @@
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "report/render.hpp"
+
+namespace mlc::report {
+namespace {
+
+std::optional<long> rank_from_launcher() {
+    for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+        const char* text = std::getenv(name);
+        if (text == nullptr || *text == '\0') continue;
+        char* end = nullptr;
+        const long number = std::strtol(text, &end, 10);
+        if (*end == '\0' && number >= 0) return number;
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+Subject Subject::here() {
+    Subject subject{getpid(), rank_from_launcher(), {.struct_size = sizeof(mlc_state_t)}};
+    mlc_state_get(&subject.state);
+    return subject;
+}
+
+}  // namespace mlc::report
