@@ -30,6 +30,7 @@ include src/cache/Makefile.inc
 include src/event/Makefile.inc
 include src/cuda/Makefile.inc
 include src/route/Makefile.inc
+include src/pool/Makefile.inc
 include src/report/Makefile.inc
 include src/api/Makefile.inc
 include src/adapter/Makefile.inc

@@ -9,7 +9,9 @@ src_api_libapi_la_SOURCES = \
     src/api/introspection.cpp \
     src/api/lifetime.cpp src/api/lifetime.hpp \
     src/api/lookups.cpp \
+    src/api/markers.cpp \
     src/api/names.cpp \
+    src/api/pools.cpp \
     src/api/regions.cpp \
     src/api/reports.cpp \
     src/api/routes.cpp \
@@ -19,7 +21,7 @@ src_api_libapi_la_SOURCES = \
 lib_LTLIBRARIES += src/api/libmemlocus.la
 src_api_libmemlocus_la_SOURCES =
 src_api_libmemlocus_la_LIBADD = src/api/libapi.la src/report/libreport.la \
-    src/route/libroute.la \
+    src/route/libroute.la src/pool/libpool.la \
     src/cuda/libcuda_layer.la src/event/libevent.la \
     src/cache/libcache.la src/hook/libhook.la src/base/libbase.la -ldl
 src_api_libmemlocus_la_LDFLAGS = $(GUEST_LINK_FLAGS) -version-info 0:0:0 \

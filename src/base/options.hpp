@@ -16,6 +16,7 @@ struct Options {
     mlc_log_level_t log_level = MLC_LOG_WARN;  // UCX_MEM_LOG_LEVEL
     bool ucx_adapter = true;                   // MEMLOCUS_UCX
     bool ompi_adapter = true;                  // MEMLOCUS_OMPI
+    bool context_events = true;                // MEMLOCUS_CONTEXT_EVENTS
     enum class Report { kNo, kText, kJson };
     Report report = Report::kNo;  // MEMLOCUS_REPORT
     bool timeline = false;        // MEMLOCUS_TIMELINE

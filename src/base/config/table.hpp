@@ -45,6 +45,8 @@ inline constexpr Option kOptions[] = {
      "Feed UCX's memory events and answer its lookups. With no, UCX is left to its own hooks."},
     {"MEMLOCUS_OMPI", kBoolean, "yes", "yes", into<&Options::ompi_adapter>,
      "Answer Open MPI's pointer checks. With no, Open MPI asks the driver itself."},
+    {"MEMLOCUS_CONTEXT_EVENTS", kBoolean, "yes", "no", into<&Options::context_events>,
+     "With no, markers and pools wait for a context with cuCtxSynchronize, not cuCtxRecordEvent."},
     {"MEMLOCUS_REPORT", kReport, "no", "no", into<&Options::report>,
      "Write a report when the process exits."},
     {"MEMLOCUS_TIMELINE", kBoolean, "no", "no", into<&Options::timeline>,

@@ -1,0 +1,100 @@
+#include "pool/pools.hpp"
+
+#include "api/sized.hpp"
+#include "base/log.hpp"
+#include "memlocus.h"
+
+namespace {
+
+constexpr uint32_t kFlags = MLC_POOL_HAS_DEVICE | MLC_POOL_NO_CONTEXT_WAIT;
+constexpr uint64_t kHandleTypes = MLC_CAP_HANDLE_FD | MLC_CAP_HANDLE_FABRIC;
+
+// Puts in the default. False for a kind that no pool can have.
+bool resolve(mlc_kind_t& kind) {
+    if (kind == MLC_KIND_UNKNOWN) kind = MLC_KIND_DEVICE;
+    return kind == MLC_KIND_DEVICE || kind == MLC_KIND_MANAGED || kind == MLC_KIND_PINNED;
+}
+
+mlc_status_t check(mlc_pool_attr_t& attr) {
+    if (!resolve(attr.kind) || (attr.flags & ~kFlags) != 0 ||
+        (attr.handle_types & ~kHandleTypes) != 0) {
+        return MLC_ERR_INVALID_ARGUMENT;
+    }
+    // A device without its flag would quietly give memory of another one.
+    if ((attr.flags & MLC_POOL_HAS_DEVICE) != 0 ? attr.device < 0 : attr.device != 0) {
+        return MLC_ERR_INVALID_ARGUMENT;
+    }
+    if (attr.backing == MLC_BACKING_DRIVER) {
+        return attr.kind == MLC_KIND_DEVICE ? MLC_OK : MLC_ERR_UNSUPPORTED;
+    }
+    return attr.backing == MLC_BACKING_SLAB && attr.release_threshold == 0 && attr.handle_types == 0
+               ? MLC_OK
+               : MLC_ERR_INVALID_ARGUMENT;
+}
+
+}  // namespace
+
+mlc_status_t mlc_pool_create(const mlc_pool_attr_t* attr, mlc_pool_t* pool) {
+    if (pool == nullptr) return MLC_ERR_INVALID_ARGUMENT;
+    mlc_pool_attr_t wish{};
+    mlc_status_t status = attr != nullptr ? mlc::api::copy_in(attr, wish) : MLC_OK;
+    if (status == MLC_OK) status = check(wish);
+    mlc_pool_t created{};
+    if (status == MLC_OK) status = mlc::pool::create(wish, created.value);
+    if (status == MLC_OK) *pool = created;
+    return status;
+}
+
+mlc_status_t mlc_pool_default(mlc_kind_t kind, int device, mlc_pool_t* pool) {
+    if (pool == nullptr || !resolve(kind) || device < MLC_CURRENT_DEVICE) {
+        return MLC_ERR_INVALID_ARGUMENT;
+    }
+    mlc_pool_t found{};
+    const mlc_status_t status = mlc::pool::default_pool(kind, device, found.value);
+    if (status == MLC_OK) *pool = found;
+    return status;
+}
+
+mlc_status_t mlc_pool_destroy(mlc_pool_t pool) { return mlc::pool::destroy(pool.value); }
+
+mlc_status_t mlc_pool_alloc(mlc_pool_t pool, size_t size, void* stream, void** ptr) {
+    if (ptr == nullptr) return MLC_ERR_INVALID_ARGUMENT;
+    mlc::Address base = 0;
+    const mlc_status_t status = mlc::pool::allocate(pool.value, size, stream, base);
+    if (status == MLC_OK) *ptr = mlc::pointer_to(base);
+    return status;
+}
+
+mlc_status_t mlc_pool_free(void* ptr, void* stream) {
+    return ptr != nullptr ? mlc::pool::free(mlc::address_of(ptr), stream) : MLC_OK;
+}
+
+mlc_status_t mlc_pool_trim(mlc_pool_t pool, size_t keep) {
+    return mlc::pool::trim(pool.value, keep);
+}
+
+mlc_status_t mlc_pool_get(mlc_pool_t pool, mlc_pool_info_t* info) {
+    if (!mlc::api::is_sized(info)) return MLC_ERR_INVALID_ARGUMENT;
+    mlc_pool_info_t ours{};
+    const mlc_status_t status = mlc::pool::describe(pool.value, ours);
+    if (status == MLC_OK) mlc::api::copy_out(ours, info);
+    return status;
+}
+
+void* mlc_torch_alloc(size_t size, int device, void* stream) {
+    mlc_pool_t pool{};
+    void* block = nullptr;
+    mlc_status_t status = mlc_pool_default(MLC_KIND_DEVICE, device, &pool);
+    if (status == MLC_OK) status = mlc_pool_alloc(pool, size, stream, &block);
+    if (status != MLC_OK) {
+        mlc::log(MLC_LOG_ERROR, "cannot allocate %zu bytes on device %d: %s", size, device,
+                 mlc_status_string(status));
+    }
+    return block;
+}
+
+void mlc_torch_free(void* ptr, size_t /*size*/, int /*device*/, void* stream) {
+    if (const mlc_status_t status = mlc_pool_free(ptr, stream)) {
+        mlc::log(MLC_LOG_ERROR, "cannot free %p: %s", ptr, mlc_status_string(status));
+    }
+}

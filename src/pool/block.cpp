@@ -1,0 +1,44 @@
+#include "pool/block.hpp"
+
+#include <bit>
+#include <span>
+#include <utility>
+
+#include "pool/storage.hpp"
+
+namespace mlc::pool {
+
+constinit Blocks blocks;
+
+bool Blocks::restock() {
+    for (bool grown = true; !has_spare() || spares_->next == nullptr;) {
+        if (!grown) return false;
+        const std::size_t before = count_;
+        pool_lock.unlock();
+        grown = grow_from(before);
+        pool_lock.lock();
+    }
+    return true;
+}
+
+bool Blocks::grow_from(std::size_t before) {
+    constexpr std::size_t kFirstCount = 256;
+    const std::size_t after = std::max(2 * before, kFirstCount);
+    Owned<Block> fresh(make<Block>(after - before));
+    Owned<Bucket> table(make<Bucket>(after));
+    if (!fresh || !table) return false;
+
+    const Lock lock(pool_lock);
+    if (count_ != before) return true;
+    for (Block& block : std::span(fresh.release(), after - before)) put_spare(block);
+    Bucket* const old = std::exchange(buckets_, table.release());
+    table.reset(old);
+    count_ = after;
+    shift_ = 64 - std::countr_zero(after);
+    for (Bucket& chain : std::span(old, before)) {
+        while (chain.first != nullptr) insert(*std::exchange(chain.first, chain.first->next));
+    }
+    return true;
+}
+
+}  // namespace mlc::pool

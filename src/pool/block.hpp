@@ -1,0 +1,95 @@
+// Blocks are described on the host, apart from their memory, which the host may be unable to touch.
+#pragma once
+
+#include <cstdint>
+
+#include "base/range.hpp"
+#include "pool/lock.hpp"
+
+namespace mlc::pool {
+
+struct Lane;
+struct Pool;
+struct Slab;
+
+// Counts a heap's frees. Zero is before all of them.
+using Moment = std::uint64_t;
+
+struct Block {
+    Address base = 0;
+    std::size_t size = 0;
+    Block* next = nullptr;      // in a free list, a bucket of the map, or the spares
+    Block* previous = nullptr;  // in a free list
+    Block* below = nullptr;     // its neighbours in the slab
+    Block* above = nullptr;
+    Lane* lane = nullptr;  // set while it is free
+    Moment freed = 0;
+    Slab* slab = nullptr;  // null in a driver pool
+    Pool* pool = nullptr;
+    std::uint32_t holders = 0;  // the user, and each graph that may use it
+    bool with_user = false;
+};
+
+// Every Block there is: the spare ones, and by address those that users have. Both grow only in
+// restock, so that nothing under the lock needs malloc.
+class Blocks {
+  public:
+    bool has_spare() const MLC_REQUIRES(pool_lock) { return spares_ != nullptr; }
+
+    // Sees to two spares, enough for a new slab and its first cut. Releases the lock if it must
+    // allocate. False if there is no memory.
+    [[nodiscard]] bool restock() MLC_REQUIRES(pool_lock);
+
+    Block& take_spare() MLC_REQUIRES(pool_lock) {
+        Block& block = *spares_;
+        spares_ = block.next;
+        return block;
+    }
+    void put_spare(Block& block) MLC_REQUIRES(pool_lock) {
+        block.next = spares_;
+        spares_ = &block;
+    }
+
+    // An address can be here twice, if the first block's context has gone. Frees take the older one
+    // first, so the newer is not reused while either user may still have it.
+    void insert(Block& block) MLC_REQUIRES(pool_lock) {
+        Block** link = &bucket(block.base);
+        while (*link != nullptr) link = &(*link)->next;
+        block.next = nullptr;
+        block.with_user = true;
+        *link = &block;
+    }
+
+    Block* extract(Address base) MLC_REQUIRES(pool_lock) {
+        if (buckets_ == nullptr) return nullptr;
+        for (Block** link = &bucket(base); *link != nullptr; link = &(*link)->next) {
+            Block* block = *link;
+            if (block->base != base) continue;
+            *link = block->next;
+            block->with_user = false;
+            return block;
+        }
+        return nullptr;
+    }
+
+  private:
+    struct Bucket {
+        Block* first;
+    };
+
+    bool grow_from(std::size_t before) MLC_EXCLUDES(pool_lock);
+
+    Block*& bucket(Address base) {
+        constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+        return buckets_[base * kGoldenRatio >> shift_].first;
+    }
+
+    Block* spares_ = nullptr;
+    Bucket* buckets_ = nullptr;
+    unsigned shift_ = 0;
+    std::size_t count_ = 0;  // of buckets, and of Blocks
+};
+
+extern constinit Blocks blocks;
+
+}  // namespace mlc::pool

@@ -1,0 +1,121 @@
+#include "pool/driver_backing.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "pool/capture.hpp"
+
+namespace mlc::pool::driver {
+namespace {
+
+constinit std::array<Address, 256> last_freed MLC_GUARDED_BY(pool_lock){};
+constinit std::size_t frees MLC_GUARDED_BY(pool_lock) = 0;
+
+// The driver gives back only memory whose free it has seen complete. Needs a Visit.
+Result wait_and_trim(const Pool& pool, std::size_t keep) {
+    if (capture_under_way(*pool.owner)) return kCaptureUnsupported;
+    if (const Result result = calls.synchronize_context()) return result;
+    return calls.trim_pool(pool.driver_pool, keep);
+}
+
+// Needs a Visit.
+Result allocate_or_trim(const Pool& pool, std::size_t size, Stream stream, DevicePointer& base) {
+    if (is_capturing(stream)) watch_capture(*pool.owner, stream);
+    const Result result = calls.allocate_async(&base, size, pool.driver_pool, stream);
+    if (result != cuda::kOutOfMemory || (pool.attr.flags & MLC_POOL_NO_CONTEXT_WAIT) != 0 ||
+        wait_and_trim(pool, 0) != kSuccess) {
+        return result;
+    }
+    return calls.allocate_async(&base, size, pool.driver_pool, stream);
+}
+
+}  // namespace
+
+mlc_status_t open(Pool& pool) {
+    PoolProperties properties{.device = pool.owner->device};
+    if ((pool.attr.handle_types & MLC_CAP_HANDLE_FD) != 0) {
+        properties.handle_types |= cuda::kHandleTypeFd;
+    }
+    if ((pool.attr.handle_types & MLC_CAP_HANDLE_FABRIC) != 0) {
+        properties.handle_types |= cuda::kHandleTypeFabric;
+    }
+    // To an older driver the field is reserved, and must be zero.
+    if (cuda::driver()->version() >= kDecompressSince) properties.usage = kUsageDecompress;
+    Result result = calls.create_pool(&pool.driver_pool, &properties);
+    if (result != kSuccess && properties.usage != 0) {
+        properties.usage = 0;
+        result = calls.create_pool(&pool.driver_pool, &properties);
+    }
+    if (result != kSuccess) {
+        return result == cuda::kInvalidValue ? MLC_ERR_UNSUPPORTED : status_of(result);
+    }
+    pool.decompress_flag = properties.usage != 0;
+
+    std::uint64_t threshold = pool.attr.release_threshold;
+    if (threshold == 0) threshold = std::numeric_limits<std::uint64_t>::max();
+    result =
+        calls.set_pool_attribute(pool.driver_pool, PoolAttribute::kReleaseThreshold, &threshold);
+    if (result != kSuccess) close(pool);
+    return status_of(result);
+}
+
+// A CUmemoryPool is the device's, and outlives contexts.
+void close(const Pool& pool) { calls.destroy_pool(pool.driver_pool); }
+
+mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base) {
+    const Visit visit(*pool.owner);
+    if (!visit) return MLC_ERR_CONTEXT_GONE;
+    Block* block = nullptr;
+    {
+        const Lock lock(pool_lock);
+        if (!blocks.restock() || size > pool.room(pool.used)) return MLC_ERR_NO_MEMORY;
+        block = &blocks.take_spare();
+        pool.promised += size;
+    }
+    DevicePointer address = 0;
+    const Result result = allocate_or_trim(pool, size, stream, address);
+    const Lock lock(pool_lock);
+    pool.promised -= size;
+    if (result != kSuccess) {
+        blocks.put_spare(*block);
+        return status_of(result);
+    }
+    *block = {.base = address, .size = size, .pool = &pool};
+    base = pool.hand_out(*block);
+    return MLC_OK;
+}
+
+mlc_status_t free(Block& block, Stream stream, bool& drained) {
+    Pool& pool = *block.pool;
+    Result result = kSuccess;
+    if (const Visit visit(*pool.owner); visit) {
+        result = calls.free_async(block.base, stream);
+    } else {
+        calls.free_device(block.base);  // the memory outlives the context, but the stream does not
+    }
+    const Lock lock(pool_lock);
+    if (result != kSuccess) {
+        blocks.insert(block);
+        return status_of(result);
+    }
+    last_freed[frees++ % last_freed.size()] = block.base;
+    pool.take_back(block);
+    blocks.put_spare(block);
+    drained = pool.closed && pool.block_count == 0;
+    return MLC_OK;
+}
+
+mlc_status_t trim(Pool& pool, std::size_t keep) {
+    const Visit visit(*pool.owner);
+    return visit ? status_of(wait_and_trim(pool, keep)) : MLC_OK;
+}
+
+void read_reserved(const Pool& pool, mlc_pool_info_t& info) {
+    calls.pool_attribute(pool.driver_pool, PoolAttribute::kReserved, &info.reserved);
+    calls.pool_attribute(pool.driver_pool, PoolAttribute::kReservedPeak, &info.reserved_peak);
+}
+
+bool freed_lately(Address base) { return std::ranges::find(last_freed, base) != last_freed.end(); }
+
+}  // namespace mlc::pool::driver

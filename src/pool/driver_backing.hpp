@@ -1,0 +1,24 @@
+// The driver backing: a CUmemoryPool does the work, and we keep the accounts.
+#pragma once
+
+#include "pool/pool.hpp"
+
+namespace mlc::pool::driver {
+
+// Needs a Visit.
+mlc_status_t open(Pool& pool);
+void close(const Pool& pool);
+
+mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base)
+    MLC_EXCLUDES(pool_lock);
+
+// On failure the block is the user's again. `drained` says that a closed pool has no blocks left.
+mlc_status_t free(Block& block, Stream stream, bool& drained) MLC_EXCLUDES(pool_lock);
+
+mlc_status_t trim(Pool& pool, std::size_t keep);
+void read_reserved(const Pool& pool, mlc_pool_info_t& info);
+
+// Whether it is among the last few addresses that any driver pool took back.
+bool freed_lately(Address base) MLC_REQUIRES(pool_lock);
+
+}  // namespace mlc::pool::driver

@@ -1,0 +1,75 @@
+// A handle is a slot's index below the slot's generation, which is never zero.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "pool/storage.hpp"
+
+namespace mlc::pool {
+
+template <class T>
+class Handles {
+  public:
+    // Zero if there is no memory.
+    std::uint64_t add(T& object) MLC_EXCLUDES(pool_lock) {
+        for (std::uint32_t seen = 0;;) {
+            {
+                const Lock lock(pool_lock);
+                if (vacant_ != count_) {
+                    const std::uint32_t index = vacant_;
+                    vacant_ = slots_[index].next_vacant;
+                    slots_[index].object = &object;
+                    return std::uint64_t{slots_[index].generation} << 32 | index;
+                }
+                seen = count_;
+            }
+            if (!grow_to(std::max(2 * seen, kFirstCount))) return 0;
+        }
+    }
+
+    T* find(std::uint64_t handle) const MLC_REQUIRES(pool_lock) {
+        const auto index = static_cast<std::uint32_t>(handle);
+        return index < count_ && slots_[index].generation == handle >> 32 ? slots_[index].object
+                                                                          : nullptr;
+    }
+
+    // `handle` must be one that is found.
+    void remove(std::uint64_t handle) MLC_REQUIRES(pool_lock) {
+        const auto index = static_cast<std::uint32_t>(handle);
+        Slot& slot = slots_[index];
+        slot.object = nullptr;
+        // A slot that has run out of generations is not used again.
+        if (++slot.generation != 0) slot.next_vacant = std::exchange(vacant_, index);
+    }
+
+  private:
+    static constexpr std::uint32_t kFirstCount = 64;
+
+    // The vacant slots form a list that ends at count_, so new ones join it by being there.
+    struct Slot {
+        T* object = nullptr;
+        std::uint32_t generation = 1;
+        std::uint32_t next_vacant = 0;
+    };
+
+    bool grow_to(std::uint32_t count) MLC_EXCLUDES(pool_lock) {
+        Owned<Slot> fresh(make<Slot>(count));
+        if (!fresh) return false;
+        for (std::uint32_t i = 0; i < count; ++i) fresh.get()[i].next_vacant = i + 1;
+        const Lock lock(pool_lock);
+        if (count <= count_) return true;
+        std::copy_n(slots_, count_, fresh.get());
+        Slot* const old = std::exchange(slots_, fresh.release());
+        fresh.reset(old);
+        count_ = count;
+        return true;
+    }
+
+    Slot* slots_ = nullptr;
+    std::uint32_t count_ = 0;
+    std::uint32_t vacant_ = 0;
+};
+
+}  // namespace mlc::pool

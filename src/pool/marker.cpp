@@ -1,0 +1,142 @@
+#include "pool/marker.hpp"
+
+#include "base/function_ref.hpp"
+#include "pool/capture.hpp"
+#include "pool/handles.hpp"
+
+namespace mlc::pool {
+namespace {
+
+struct Marker {
+    Owner* owner = nullptr;
+    Handle event = nullptr;
+    unsigned users = 1;  // the handle, and each call under way
+};
+
+constinit Handles<Marker> markers;
+
+// Also fails for the legacy stream, where to use it would invalidate another stream's capture.
+Result refuse_capture(Stream stream) {
+    int capturing = 0;
+    const Result result = calls.capture_status(stream, &capturing);
+    return result == kSuccess && capturing != 0 ? kCaptureUnsupported : result;
+}
+
+Result new_event(Handle& event, FunctionRef<Result()> record) {
+    if (const Result result = calls.create_event(&event, kEventDisableTiming)) return result;
+    const Result result = record();
+    if (result != kSuccess) calls.destroy_event(event);
+    return result;
+}
+
+mlc_status_t add(Context context, std::uint64_t& handle,
+                 FunctionRef<Result(const Owner&, Handle&)> record) {
+    Owned<Marker> marker(make<Marker>());
+    if (!marker) return MLC_ERR_NO_MEMORY;
+    if (const mlc_status_t status = owner_of_context(context, marker->owner)) return status;
+    const Visit visit(*marker->owner);
+    if (!visit) return MLC_ERR_CONTEXT_GONE;
+    if (const Result result = record(*marker->owner, marker->event)) return status_of(result);
+    const std::uint64_t added = markers.add(*marker);
+    if (added == 0) {
+        if (marker->event != nullptr) calls.destroy_event(marker->event);
+        return MLC_ERR_NO_MEMORY;
+    }
+    static_cast<void>(marker.release());
+    handle = added;
+    return MLC_OK;
+}
+
+void leave(Marker* marker) {
+    {
+        const Lock lock(pool_lock);
+        if (--marker->users != 0) return;
+    }
+    if (marker->event != nullptr && marker->owner->lives()) calls.destroy_event(marker->event);
+    std::free(marker);
+}
+
+// Skips `act` where there is nothing left to wait for.
+mlc_status_t with_event(std::uint64_t handle, FunctionRef<Result(const Marker&)> act) {
+    Marker* marker = nullptr;
+    {
+        const Lock lock(pool_lock);
+        marker = markers.find(handle);
+        if (marker == nullptr) return MLC_ERR_STALE_HANDLE;
+        ++marker->users;
+    }
+    mlc_status_t status = MLC_OK;
+    if (marker->event != nullptr) {
+        if (marker->owner->lives()) {
+            status = status_of(act(*marker));
+        } else if (!marker->owner->gone.load()) {
+            status = MLC_ERR_DRIVER;
+        }
+    }
+    leave(marker);
+    return status;
+}
+
+}  // namespace
+
+Result mark_context(const Owner& owner, Handle& event) {
+    event = nullptr;
+    if (calls.record_context_event.address() == nullptr) return calls.synchronize_context();
+    return new_event(event, [&] { return calls.record_context_event(owner.context, event); });
+}
+
+mlc_status_t record_stream(Stream stream, std::uint64_t& handle) {
+    if (!bind_calls()) return MLC_ERR_DRIVER;
+    Context context = nullptr;
+    if (!is_default(stream)) {
+        if (const Result result = calls.stream_context(stream, &context)) return status_of(result);
+    }
+    return add(context, handle, [&](const Owner&, Handle& event) {
+        if (const Result result = refuse_capture(stream)) return result;
+        return new_event(event, [&] { return calls.record_event(event, stream); });
+    });
+}
+
+mlc_status_t record_context(Context context, std::uint64_t& handle) {
+    return add(context, handle, [](const Owner& owner, Handle& event) {
+        return capture_under_way(owner) ? kCaptureUnsupported : mark_context(owner, event);
+    });
+}
+
+mlc_status_t poll_marker(std::uint64_t handle, bool& reached) {
+    reached = true;
+    return with_event(handle, [&](const Marker& marker) {
+        const Visit visit(marker.owner->context);
+        const Result result = calls.query_event(marker.event);
+        reached = result == kSuccess;
+        return result == kNotReady ? kSuccess : result;
+    });
+}
+
+mlc_status_t wait_for_marker(std::uint64_t handle) {
+    return with_event(handle, [](const Marker& marker) {
+        const Visit visit(marker.owner->context);
+        return calls.synchronize_event(marker.event);
+    });
+}
+
+mlc_status_t make_stream_wait(std::uint64_t handle, Stream stream) {
+    return with_event(handle, [&](const Marker& marker) {
+        if (const Result result = refuse_capture(stream)) return result;
+        return calls.wait_event(stream, marker.event, 0);
+    });
+}
+
+mlc_status_t destroy_marker(std::uint64_t handle) {
+    Marker* marker = nullptr;
+    {
+        const Lock lock(pool_lock);
+        marker = markers.find(handle);
+        if (marker == nullptr) return MLC_ERR_STALE_HANDLE;
+        markers.remove(handle);
+    }
+    leave(marker);
+    return MLC_OK;
+}
+
+}  // namespace mlc::pool

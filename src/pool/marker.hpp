@@ -1,0 +1,20 @@
+// Completion markers. Each is an event, or nothing where the work was waited for on the spot.
+#pragma once
+
+#include <cstdint>
+
+#include "pool/owner.hpp"
+
+namespace mlc::pool {
+
+mlc_status_t record_stream(Stream stream, std::uint64_t& handle);
+mlc_status_t record_context(Context context, std::uint64_t& handle);
+mlc_status_t poll_marker(std::uint64_t handle, bool& reached);
+mlc_status_t wait_for_marker(std::uint64_t handle);
+mlc_status_t make_stream_wait(std::uint64_t handle, Stream stream);
+mlc_status_t destroy_marker(std::uint64_t handle);
+
+// Gives a new event for all of the visited context's work; or waits for that work, and gives null.
+Result mark_context(const Owner& owner, Handle& event);
+
+}  // namespace mlc::pool

@@ -1,0 +1,264 @@
+#include "pool/pools.hpp"
+
+#include <utility>
+
+#include "base/function_ref.hpp"
+#include "pool/driver_backing.hpp"
+#include "pool/handles.hpp"
+#include "pool/slab_backing.hpp"
+
+namespace mlc::pool {
+namespace {
+
+constinit Handles<Pool> handles;
+constinit Pool* all_pools MLC_GUARDED_BY(pool_lock) = nullptr;
+
+bool is_slab(const Pool& pool) { return pool.driver_pool == nullptr; }
+
+void dispose(Pool* pool) {
+    if (!is_slab(*pool)) driver::close(*pool);
+    for (Lane* lane = pool->heap.lanes(); lane != nullptr;) {
+        std::free(std::exchange(lane, lane->next));
+    }
+    std::free(pool);
+}
+
+// Ends a call, and the pool with it if nothing else keeps it.
+void leave(Pool* pool) {
+    {
+        const Lock lock(pool_lock);
+        if (--pool->calls_under_way != 0 || !pool->closed) return;
+        if (pool->block_count != 0 || pool->reserved != 0) return;
+        Pool** link = &all_pools;
+        while (*link != pool) link = &(*link)->next;
+        *link = pool->next;
+    }
+    dispose(pool);
+}
+
+mlc_status_t with_pool(std::uint64_t handle, FunctionRef<mlc_status_t(Pool&)> act) {
+    Pool* pool = nullptr;
+    {
+        const Lock lock(pool_lock);
+        pool = handles.find(handle);
+        if (pool == nullptr) return MLC_ERR_STALE_HANDLE;
+        ++pool->calls_under_way;
+    }
+    const mlc_status_t status = act(*pool);
+    leave(pool);
+    return status;
+}
+
+Pool* enter_next_closed(const Pool* after) {
+    const Lock lock(pool_lock);
+    Pool* pool = after != nullptr ? after->next : all_pools;
+    while (pool != nullptr && !pool->closed) pool = pool->next;
+    if (pool != nullptr) ++pool->calls_under_way;
+    return pool;
+}
+
+// Gives back what closed pools no longer use. It visits them all, because a graph lets go of its
+// blocks on a thread that may not call CUDA, and a capture may have been in the way before.
+void collect() {
+    for (Pool* pool = enter_next_closed(nullptr); pool != nullptr;) {
+        if (is_slab(*pool)) slab::trim(*pool, 0);
+        leave(std::exchange(pool, enter_next_closed(pool)));
+    }
+}
+
+mlc_status_t open(Owner& owner, const mlc_pool_attr_t& attr, bool is_default,
+                  std::uint64_t& handle) {
+    const Visit visit(owner);
+    if (!visit) return MLC_ERR_CONTEXT_GONE;
+    Owned<Pool> fresh(make<Pool>());
+    if (!fresh) return MLC_ERR_NO_MEMORY;
+    fresh->owner = &owner;
+    fresh->attr = attr;
+    fresh->is_default = is_default;
+    int algorithms = 0;
+    if (cuda::driver()->version() >= kDecompressSince) {
+        calls.device_attribute(&algorithms, kDecompressAlgorithms, owner.device);
+    }
+    fresh->decompress_engine = algorithms != 0;
+    if (attr.backing == MLC_BACKING_DRIVER) {
+        if (const mlc_status_t status = driver::open(*fresh)) return status;
+    }
+
+    Pool* pool = fresh.release();
+    handle = handles.add(*pool);
+    if (handle == 0) {
+        dispose(pool);
+        return MLC_ERR_NO_MEMORY;
+    }
+    const Lock lock(pool_lock);
+    pool->next = std::exchange(all_pools, pool);
+    return MLC_OK;
+}
+
+mlc_status_t close(std::uint64_t handle, bool even_if_default) {
+    {
+        const Lock lock(pool_lock);
+        Pool* pool = handles.find(handle);
+        if (pool == nullptr) return MLC_ERR_STALE_HANDLE;
+        if (pool->is_default && !even_if_default) return MLC_ERR_INVALID_ARGUMENT;
+        handles.remove(handle);
+        pool->closed = true;
+    }
+    collect();
+    return MLC_OK;
+}
+
+[[gnu::noinline]] mlc_status_t allocate_slowly(std::uint64_t handle, std::size_t size,
+                                               Stream stream, Address& base) {
+    return with_pool(handle, [&](Pool& pool) {
+        if (size > kLargestBlock) return MLC_ERR_NO_MEMORY;
+        base = 0;
+        if (size == 0) return MLC_OK;
+        const auto attempt = [&] {
+            return (is_slab(pool) ? slab::allocate : driver::allocate)(
+                pool, align_up(size, kGranule), stream, base);
+        };
+        const mlc_status_t status = attempt();
+        if (status != MLC_ERR_NO_MEMORY || (pool.attr.flags & MLC_POOL_NO_CONTEXT_WAIT) != 0) {
+            return status;
+        }
+        collect();
+        return attempt();
+    });
+}
+
+[[gnu::noinline]] mlc_status_t free_slowly(Block& block, Stream stream) {
+    bool drained = false;
+    if (block.slab != nullptr) {
+        drained = slab::free(block, stream);
+    } else if (const mlc_status_t status = driver::free(block, stream, drained)) {
+        return status;
+    }
+    if (drained) collect();
+    return MLC_OK;
+}
+
+[[gnu::cold]] mlc_status_t explain_bad_free(Address base) MLC_REQUIRES(pool_lock) {
+    for (const Pool* pool = all_pools; pool != nullptr; pool = pool->next) {
+        if (const Block* block = pool->heap.block_around(base)) {
+            return block->with_user || base % MLC_POOL_ALIGNMENT != 0 ? MLC_ERR_FOREIGN_POINTER
+                                                                      : MLC_ERR_DOUBLE_FREE;
+        }
+    }
+    return driver::freed_lately(base) ? MLC_ERR_DOUBLE_FREE : MLC_ERR_FOREIGN_POINTER;
+}
+
+// False if the stream is not one for the fast paths.
+bool identify(Stream stream, Id& id) {
+    return calls.stream_id(stream, &id) == kSuccess && !is_capturing(stream);
+}
+
+}  // namespace
+
+mlc_status_t create(const mlc_pool_attr_t& attr, std::uint64_t& handle) {
+    Owner* owner = nullptr;
+    const mlc_status_t status = (attr.flags & MLC_POOL_HAS_DEVICE) != 0
+                                    ? owner_of_device(attr.device, owner)
+                                    : owner_of_context(nullptr, owner);
+    return status != MLC_OK ? status : open(*owner, attr, false, handle);
+}
+
+mlc_status_t default_pool(mlc_kind_t kind, int device, std::uint64_t& handle) {
+    Owner* owner = nullptr;
+    mlc_status_t status = device != MLC_CURRENT_DEVICE ? owner_of_device(device, owner)
+                                                       : owner_of_context(nullptr, owner);
+    if (status != MLC_OK) return status;
+    handle = owner->default_pools[kind].load();
+    if (handle != 0) return MLC_OK;
+
+    mlc_pool_attr_t attr{};
+    attr.kind = kind;
+    std::uint64_t ours = 0;
+    status = open(*owner, attr, true, ours);
+    if (status != MLC_OK) return status;
+    if (!owner->default_pools[kind].compare_exchange_strong(handle, ours)) return close(ours, true);
+    handle = ours;
+    return MLC_OK;
+}
+
+mlc_status_t destroy(std::uint64_t handle) { return close(handle, false); }
+
+// Only streams of the pool's context have lanes, and their ids end with it. So to find the lane is
+// to know that the context lives. A default stream is the pool's only if its context is current.
+mlc_status_t allocate(std::uint64_t handle, std::size_t size, Stream stream, Address& base) {
+    Id context = 0;
+    Id id = 0;
+    if (size - 1 < kLargestBlock &&
+        (!is_default(stream) || calls.context_id(nullptr, &context) == kSuccess) &&
+        identify(stream, id)) [[likely]] {
+        const std::size_t rounded = align_up(size, kGranule);
+        const Lock lock(pool_lock);
+        Pool* pool = handles.find(handle);
+        const bool ours = pool != nullptr && (!is_default(stream) || context == pool->owner->id);
+        const Lane* lane = ours ? pool->heap.lane_of(id) : nullptr;
+        Block* block = lane != nullptr ? lane->lists[grade_of(rounded)].fit(rounded) : nullptr;
+        if (block != nullptr && blocks.has_spare()) [[likely]] {
+            pool->heap.take(*block, rounded);
+            base = pool->hand_out(*block);
+            return MLC_OK;
+        }
+    }
+    return allocate_slowly(handle, size, stream, base);
+}
+
+// The block comes first: unless its context lives, the stream's handle may dangle.
+mlc_status_t free(Address base, Stream stream) {
+    Block* block = nullptr;
+    {
+        const Lock lock(pool_lock);
+        block = blocks.extract(base);
+        if (block == nullptr) return explain_bad_free(base);
+    }
+    Pool& pool = *block->pool;
+    Id id = 0;
+    if (is_slab(pool) && pool.owner->is_current() && identify(stream, id)) [[likely]] {
+        const Lock lock(pool_lock);
+        Lane* lane = pool.closed ? nullptr : pool.heap.lane_of(id);
+        if (lane != nullptr) [[likely]] {
+            slab::release(*block, lane);
+            return MLC_OK;
+        }
+    }
+    return free_slowly(*block, stream);
+}
+
+mlc_status_t trim(std::uint64_t handle, std::size_t keep) {
+    return with_pool(handle, [&](Pool& pool) {
+        collect();
+        return (is_slab(pool) ? slab::trim : driver::trim)(pool, keep);
+    });
+}
+
+mlc_status_t describe(std::uint64_t handle, mlc_pool_info_t& info) {
+    return with_pool(handle, [&](const Pool& pool) {
+        info.kind = pool.attr.kind;
+        info.backing = pool.attr.backing;
+        info.device = pool.owner->device;
+        info.flags = pool.attr.flags;
+        info.context = pool.owner->context;
+        info.limit = pool.attr.limit;
+        info.driver_pool = pool.driver_pool;
+        info.decompress_flag = pool.decompress_flag;
+        info.decompress_engine = pool.decompress_engine;
+        {
+            const Lock lock(pool_lock);
+            info.used = pool.used;
+            info.used_peak = pool.used_peak;
+            info.reserved = pool.reserved;
+            info.reserved_peak = pool.reserved_peak;
+            info.blocks = pool.block_count;
+            info.allocations = pool.allocations;
+            info.waits = pool.waits;
+            pool.heap.count(info.slabs, info.free_ranges);
+        }
+        if (!is_slab(pool)) driver::read_reserved(pool, info);
+        return MLC_OK;
+    });
+}
+
+}  // namespace mlc::pool

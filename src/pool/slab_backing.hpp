@@ -1,0 +1,28 @@
+// The slab backing: what the heap needs of the driver, which is slabs and waits.
+//
+// Streams are remembered by id alone. A handle may dangle by the time another stream wants the
+// block, so that stream waits for the whole context instead.
+#pragma once
+
+#include "pool/pool.hpp"
+
+namespace mlc::pool::slab {
+
+// Ends one holder's use. True if a closed pool now has a slab to give back.
+inline bool release(Block& block, Lane* lane) MLC_REQUIRES(pool_lock) {
+    if (--block.holders != 0) return false;
+    Pool& pool = *block.pool;
+    const Slab& slab = *block.slab;
+    pool.take_back(block);
+    pool.heap.give(block, lane);
+    return pool.closed && slab.taken == 0;
+}
+
+// These serve any stream in any state. `size` is a multiple of kGranule.
+mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base)
+    MLC_EXCLUDES(pool_lock);
+bool free(Block& block, Stream stream) MLC_EXCLUDES(pool_lock);  // returns as release does
+
+mlc_status_t trim(Pool& pool, std::size_t keep) MLC_EXCLUDES(pool_lock);
+
+}  // namespace mlc::pool::slab

@@ -1,0 +1,29 @@
+// Objects from malloc, since operator new is libstdc++'s. They end with std::free.
+#pragma once
+
+#include <cstdlib>
+#include <memory>
+#include <new>
+#include <type_traits>
+
+#include "pool/lock.hpp"
+
+namespace mlc::pool {
+
+// Value-initialised, or null.
+template <class T>
+T* make(std::size_t count = 1) MLC_EXCLUDES(pool_lock) {
+    static_assert(std::is_trivially_destructible_v<T>);
+    auto* objects = static_cast<T*>(std::malloc(count * sizeof(T)));
+    if (objects != nullptr) std::uninitialized_value_construct_n(objects, count);
+    return objects;
+}
+
+// Declare it before the Lock, so that it is freed after the lock is released.
+struct Free {
+    void operator()(void* memory) const { std::free(memory); }
+};
+template <class T>
+using Owned = std::unique_ptr<T, Free>;
+
+}  // namespace mlc::pool
