@@ -21,7 +21,7 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 check_DATA =
 CLEANFILES =
-EXTRA_DIST = LICENSE autogen.sh docs
+EXTRA_DIST =
 
 # The layers, lowest first. Each uses only those before it.
 include src/base/Makefile.inc
@@ -33,8 +33,16 @@ include src/route/Makefile.inc
 include src/pool/Makefile.inc
 include src/report/Makefile.inc
 include src/api/Makefile.inc
+if WITH_ADAPTERS
 include src/adapter/Makefile.inc
+endif
+if WITH_COMMAND
 include src/tools/Makefile.inc
+dist_man_MANS = docs/memlocus.1
 
+# The tests and benchmarks use every part.
 include test/Makefile.inc
 include contrib/Makefile.inc
+endif
+
+include contrib/packaging/Makefile.inc

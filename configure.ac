@@ -18,10 +18,11 @@ PKG_PROG_PKG_CONFIG
 AC_LANG([C++])
 
 MLC_COMPILER
+MLC_PARTS
 MLC_ZYDIS
 MLC_TEST_TOOLS
-MLC_BENCHMARK
 
 AC_CONFIG_FILES([Makefile memlocus.pc:src/api/memlocus.pc.in
                  memlocus-mpi.pc:src/adapter/memlocus-mpi.pc.in])
 AC_OUTPUT
+MLC_SUMMARY

@@ -49,12 +49,14 @@ require() {
         die "could not install: ${missing[*]}"
 }
 
-# What building, and running an MPI program, need. With no remote host, ssh is not among it.
-build_needs=(
+library_needs=(
     "g++=g++" make=make autoreconf=autoconf automake=automake libtoolize=libtool
-    pkg-config=pkg-config mpicc=libopenmpi-dev mpirun=openmpi-bin
+    pkg-config=pkg-config
 )
-[[ $(uname -m) != x86_64 ]] || build_needs+=("<Zydis/Zydis.h>=libzydis-dev")
+[[ $(uname -m) != x86_64 ]] || library_needs+=("<Zydis/Zydis.h>=libzydis-dev")
+# What building, and running an MPI program, need. With no remote host, ssh is not among it.
+# shellcheck disable=SC2034 # for the scripts that source this
+build_needs=("${library_needs[@]}" mpicc=libopenmpi-dev mpirun=openmpi-bin)
 # shellcheck disable=SC2034 # for the scripts that source this
 test_needs=(
     "<gtest/gtest.h>=libgtest-dev" "<ucp/api/ucp.h>=libucx-dev" ucx_info=ucx-utils jq=jq

@@ -1,8 +1,8 @@
 # MLC_TEST_TOOLS
 # Looks for what only the tests and benchmarks use. Nothing found here changes the libraries.
 AC_DEFUN([MLC_TEST_TOOLS], [
-  PKG_CHECK_MODULES([GTEST], [gtest], [have_gtest=yes], [have_gtest=no])
-  AM_CONDITIONAL([HAVE_GTEST], [test "$have_gtest" = yes])
+  MLC_OPTIONAL_PACKAGE([gtest], [GoogleTest], [libgtest-dev], [most of the tests])
+  MLC_OPTIONAL_PACKAGE([benchmark], [Google Benchmark], [libbenchmark-dev], [the lookup benchmark])
 
   AC_ARG_WITH([cuda],
     [AS_HELP_STRING([--with-cuda=DIR], [the CUDA Toolkit, for tests and benchmarks only])],
@@ -14,7 +14,7 @@ AC_DEFUN([MLC_TEST_TOOLS], [
   AS_IF([test -n "$NVCC"],
     [CUDA_HOME=$(dirname "$(dirname "$(readlink -f "$NVCC")")")],
     [test "$with_cuda" != check && test "$with_cuda" != no],
-    [AC_MSG_ERROR([--with-cuda was given, but nvcc was not found])])
+    [AC_MSG_ERROR([--with-cuda was given, but nvcc was not found: name the CUDA Toolkit with --with-cuda=DIR])])
   AC_SUBST([CUDA_HOME])
   AM_CONDITIONAL([HAVE_CUDA], [test -n "$NVCC"])
 ])

@@ -29,11 +29,13 @@ EXTRA_DIST += test/run test/suites test/support/suite.sh test/support/tap.awk
 .PHONY: test-programs
 test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_DATA)
 
+# `make check SUITES="api hook"` runs only those.
 check-local: test-programs
 if HAVE_GTEST
-	$(srcdir)/test/run --build .
+	$(srcdir)/test/run --build . $(SUITES)
 else
-	@echo "The tests need GoogleTest (libgtest-dev): install it and run configure again." >&2; exit 1
+	@echo "Without GoogleTest (libgtest-dev), only the command and its manual are tested." >&2
+	$(srcdir)/test/run --build . command manual
 endif
 
 clean-local:

@@ -1,0 +1,35 @@
+# What other projects' build systems find memlocus with, and the release tarball.
+
+aclocaldir = $(datadir)/aclocal
+aclocal_DATA = contrib/packaging/memlocus.m4
+
+cmakedir = $(libdir)/cmake/memlocus
+cmake_DATA = memlocus-config.cmake memlocus-config-version.cmake
+CLEANFILES += $(cmake_DATA)
+
+# Made here and not by configure, which leaves the folders unexpanded.
+FILL_IN_CMAKE = sed -e 's|[@]VERSION@|$(PACKAGE_VERSION)|' \
+    -e "s|[@]LIB_TO_INCLUDE@|`realpath -ms --relative-to='$(libdir)' '$(includedir)'`|" \
+    -e 's|[@]ZYDIS_LIBS@|$(ZYDIS_LIBS)|'
+memlocus-config.cmake: contrib/packaging/config.cmake.in Makefile
+	$(AM_V_GEN)$(FILL_IN_CMAKE) $(srcdir)/contrib/packaging/config.cmake.in >$@
+memlocus-config-version.cmake: contrib/packaging/config-version.cmake.in Makefile
+	$(AM_V_GEN)$(FILL_IN_CMAKE) $(srcdir)/contrib/packaging/config-version.cmake.in >$@
+
+uninstall-hook:
+	for folder in '$(cmakedir)' '$(pkglibdir)/ucx' '$(pkglibdir)'; do \
+	    rmdir "$(DESTDIR)$$folder" 2>/dev/null || :; \
+	done
+
+# The tarball holds every tracked file. EXTRA_DIST cannot promise that, since it varies with what
+# configure found. MANIFEST stands in for git when a tarball is made from a tarball.
+dist-hook:
+	if test -e $(srcdir)/.git; then git -C $(srcdir) ls-files; else cat $(srcdir)/MANIFEST; fi \
+	    >$(distdir)/MANIFEST
+	tar -C $(srcdir) -cf $(distdir)/tracked.tar -T - <$(distdir)/MANIFEST
+	chmod -R u+w $(distdir)
+	tar -C $(distdir) -xf $(distdir)/tracked.tar --no-same-owner --skip-old-files
+	rm $(distdir)/tracked.tar
+
+# distcheck is about the tarball: its `make check` runs only the suites that need none of these.
+AM_DISTCHECK_CONFIGURE_FLAGS = --without-gtest --without-benchmark --without-cuda

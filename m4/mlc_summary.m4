@@ -1,0 +1,24 @@
+# MLC_SUMMARY
+# Says what will be built.
+AC_DEFUN([MLC_SUMMARY], [
+  AS_IF([test "$host_cpu" = x86_64 && test "$with_zydis" = no],
+    [mlc_patches="no (--without-zydis): lookups of GPU memory will ask the driver"],
+    [mlc_patches=yes])
+  AC_MSG_RESULT([
+$PACKAGE_STRING, for $host
+
+  Prefix             $prefix
+  Compiler           $CXX $CXXFLAGS
+  Shared library     $enable_shared
+  Static library     $enable_static
+  Entry patches      $mlc_patches
+  MPI adapters       $enable_adapters
+  Command            $enable_command
+
+For tests and benchmarks only:
+
+  GoogleTest         $have_gtest
+  Google Benchmark   $have_benchmark
+  CUDA Toolkit       ${NVCC:-no}
+])
+])

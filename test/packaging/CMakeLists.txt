@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.13)
+project(consumer C)
+set(CMAKE_C_STANDARD 99)
+
+find_package(memlocus 99 QUIET)
+if(memlocus_FOUND)
+  message(FATAL_ERROR "a version from the future was found")
+endif()
+find_package(memlocus 0.1 REQUIRED COMPONENTS static mpi)
+
+foreach(target memlocus static mpi)
+  add_executable(with_${target} consumer.c)
+  target_link_libraries(with_${target} memlocus::${target} "${DRIVER}")
+endforeach()
+target_link_libraries(with_mpi memlocus::memlocus)
