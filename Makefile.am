@@ -14,6 +14,10 @@ GUEST_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti -fno-threadsafe-static
 # a hook or a signal handler is no place to enter the loader.
 GUEST_LINK_FLAGS = -pthread -Wl,-z,nodelete -Wl,-z,now
 
+# libtool would compile each file a second time for archives, which can hold the same objects.
+AM_LIBTOOLFLAGS = --tag=disable-static
+src_api_libmemlocus_la_LIBTOOLFLAGS =
+
 bin_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
