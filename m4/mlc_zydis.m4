@@ -1,7 +1,8 @@
 # MLC_ZYDIS
-# Finds the decoder that entry patching needs on x86-64. Sets ZYDIS_CPPFLAGS, ZYDIS_LIBS, and
-# HAVE_ZYDIS as a macro and a conditional. Its absence is an error unless it was declined: a build
-# that silently lacked entry patches would be slow for no visible reason.
+# Finds the decoder that entry patching needs on x86-64. Sets ZYDIS_CPPFLAGS, ZYDIS_LIBS, the
+# conditional HAVE_ZYDIS, and HAVE_ENTRY_PATCHES as a macro and a conditional. Its absence is an
+# error unless it was declined: a build that silently lacked entry patches would be slow for no
+# visible reason.
 AC_DEFUN([MLC_ZYDIS], [
   AC_ARG_WITH([zydis],
     [AS_HELP_STRING([--with-zydis=DIR],
@@ -24,9 +25,14 @@ AC_DEFUN([MLC_ZYDIS], [
       [AC_MSG_RESULT([no])
        AC_MSG_ERROR([Zydis 4 was not found: install libzydis-dev, or pass --with-zydis=DIR or --without-zydis])])
     CPPFLAGS=$mlc_saved_flags LIBS=$mlc_saved_libs
-    AC_DEFINE([HAVE_ZYDIS], [1], [Define to 1 to patch x86-64 entries with Zydis.])
   ])
   AC_SUBST([ZYDIS_CPPFLAGS])
   AC_SUBST([ZYDIS_LIBS])
   AM_CONDITIONAL([HAVE_ZYDIS], [test "$with_zydis" != no])
+
+  mlc_entry_patches=yes
+  AS_IF([test "$host_cpu" = x86_64 && test "$with_zydis" = no],
+    [mlc_entry_patches=no],
+    [AC_DEFINE([HAVE_ENTRY_PATCHES], [1], [Define to 1 if entries can be patched.])])
+  AM_CONDITIONAL([HAVE_ENTRY_PATCHES], [test "$mlc_entry_patches" = yes])
 ])

@@ -14,6 +14,7 @@ test_support_libsupport_la_LDFLAGS = -static
 
 include test/base/Makefile.inc
 include test/hook/Makefile.inc
+include test/fuzz/Makefile.inc
 include test/cache/Makefile.inc
 include test/api/Makefile.inc
 include test/report/Makefile.inc
@@ -24,7 +25,7 @@ include test/mpi/Makefile.inc
 include test/frameworks/Makefile.inc
 endif
 
-EXTRA_DIST += test/run test/suites test/support/suite.sh test/support/tap.awk
+EXTRA_DIST += test/aarch64 test/run test/suites test/support/suite.sh test/support/tap.awk
 
 .PHONY: test-programs
 test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_DATA)

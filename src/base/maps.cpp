@@ -58,31 +58,42 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
     const std::optional<Address> begin = parse_address(take_until(line, '-'));
     const std::optional<Address> end = parse_address(take_until(line, ' '));
     const std::string_view rights = take_until(line, ' ');
-    if (!begin || !end || *end <= *begin || rights.size() != 4) return std::nullopt;
-    for (int unused_fields = 3; unused_fields > 0; --unused_fields) {
+    const std::optional<Address> offset = parse_address(take_until(line, ' '));
+    if (!begin || !end || *end <= *begin || rights.size() != 4 || !offset) return std::nullopt;
+    for (int unused_fields = 2; unused_fields > 0; --unused_fields) {
         if (take_until(line, ' ').empty()) return std::nullopt;
     }
     line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
 
     const int protection = (rights[0] == 'r' ? PROT_READ : 0) |
                            (rights[1] == 'w' ? PROT_WRITE : 0) | (rights[2] == 'x' ? PROT_EXEC : 0);
-    return Mapping{{*begin, *end}, protection, rights[3] == 's', line};
+    return Mapping{{*begin, *end}, protection, rights[3] == 's', line, *offset};
 }
 
-bool for_each_mapping(FunctionRef<void(const Mapping&)> visit) {
-    const os::KeepErrno keep_errno;
-    // The process's own file is empty once its first thread has exited; a thread's never is.
-    int file = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-    if (file < 0) file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-    if (file < 0) return false;
-
-    const bool complete = for_each_line(file, [&](std::string_view line) {
+bool read_mappings(int file, FunctionRef<void(const Mapping&)> visit) {
+    return for_each_line(file, [&](std::string_view line) {
         const std::optional<Mapping> mapping = parse_mapping(line);
         if (mapping) visit(*mapping);
         return mapping.has_value();
     });
-    close(file);
-    return complete;
+}
+
+bool for_each_mapping(FunctionRef<void(const Mapping&)> visit) {
+    const os::KeepErrno keep_errno;
+    bool any = false;
+    // The process's own file is empty once its first thread has exited. A thread's never is, but
+    // under an emulator it describes the emulator.
+    for (const char* const path : {"/proc/self/maps", "/proc/thread-self/maps"}) {
+        const int file = open(path, O_RDONLY | O_CLOEXEC);
+        if (file < 0) continue;
+        const bool complete = read_mappings(file, [&](const Mapping& mapping) {
+            any = true;
+            visit(mapping);
+        });
+        close(file);
+        if (any) return complete;
+    }
+    return false;
 }
 
 }  // namespace mlc

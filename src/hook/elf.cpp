@@ -1,6 +1,7 @@
 #include "hook/elf.hpp"
 
 #include <link.h>
+#include <pthread.h>
 
 #include "hook/machine.hpp"
 
@@ -22,6 +23,8 @@ Object::Object(Address bias, std::span<const Elf64_Phdr> segments) : bias_(bias)
         const Range range = Range::at(bias + segment.p_vaddr, segment.p_memsz);
         if (segment.p_type == PT_DYNAMIC) {
             dynamic_ = static_cast<const Elf64_Dyn*>(pointer_to(range.begin));
+        } else if (segment.p_type == PT_GNU_PROPERTY) {
+            properties_ = range;
         } else if (segment.p_type == PT_LOAD) {
             extent_ = {std::min(extent_.begin, range.begin), std::max(extent_.end, range.end)};
         }
@@ -49,6 +52,20 @@ const Entry* Object::table(Elf64_Sxword tag) const {
         pointer_to(extent_.contains(address) ? address : bias_ + address));
 }
 
+// One note, named "GNU", holds the properties: each a type, a size, and data padded to 8 bytes.
+bool Object::has_landing_pads() const {
+    constexpr std::size_t kHeader = 2 * sizeof(Elf64_Word);
+    Address next = properties_.begin + sizeof(Elf64_Nhdr) + sizeof "GNU";
+    while (next + kHeader < properties_.end) {
+        const auto* const words = static_cast<const Elf64_Word*>(pointer_to(next));
+        if (words[0] == GNU_PROPERTY_AARCH64_FEATURE_1_AND) {
+            return (words[2] & GNU_PROPERTY_AARCH64_FEATURE_1_BTI) != 0;
+        }
+        next += kHeader + align_up(words[1], 8);
+    }
+    return false;
+}
+
 const char* Object::soname() const {
     return find(DT_SONAME) != nullptr ? table<char>(DT_STRTAB) + number(DT_SONAME) : nullptr;
 }
@@ -64,7 +81,7 @@ void Object::for_each_import(FunctionRef<void(const Import&)> visit) const {
                           unsigned type) {
         for (std::size_t index = first; index < bytes / sizeof(Elf64_Rela); ++index) {
             const Elf64_Rela& relocation = relocations[index];
-            if (ELF64_R_TYPE(relocation.r_info) != type) continue;
+            if (ELF64_R_TYPE(relocation.r_info) != type || relocation.r_addend != 0) continue;
             const Elf64_Sym* const symbol = symbols + ELF64_R_SYM(relocation.r_info);
             visit({strings + symbol->st_name, symbol,
                    static_cast<void**>(pointer_to(bias_ + relocation.r_offset)),
@@ -114,6 +131,18 @@ void for_each_object(FunctionRef<void(const Object&, const char*)> visit) {
             return 0;
         },
         &visit);
+}
+
+void exclusively(FunctionRef<void()> work) {
+    int before = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
+    dl_iterate_phdr(
+        [](dl_phdr_info*, std::size_t, void* erased) {
+            (*static_cast<decltype(work)*>(erased))();
+            return 1;
+        },
+        &work);
+    pthread_setcancelstate(before, nullptr);
 }
 
 }  // namespace mlc::hook

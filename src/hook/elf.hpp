@@ -27,6 +27,9 @@ class Object {
     const Elf64_Dyn* dynamic_section() const { return dynamic_; }
     bool contains(const void* address) const { return extent_.contains(address_of(address)); }
 
+    // Whether it was linked for aarch64's branch target identification.
+    bool has_landing_pads() const;
+
     const char* soname() const;  // null if it has none
     void for_each_import(FunctionRef<void(const Import&)> visit) const;
 
@@ -44,11 +47,17 @@ class Object {
     Address bias_;
     Range extent_ = {UINTPTR_MAX, 0};
     const Elf64_Dyn* dynamic_ = nullptr;
+    Range properties_;
 };
 
 // In the order of loading, so the main program, whose path is empty, comes first. The visit runs
 // under the loader's list lock: it may not call the loader, nor write to the object, which may be
 // only half relocated.
 void for_each_object(FunctionRef<void(const Object&, const char* path)> visit);
+
+// Runs `work` under that lock, and with cancellation off. It is the one lock that all copies of
+// memlocus in a process share: without it, one could write to a page that another has just closed,
+// or overwrite a patch that it has not seen.
+void exclusively(FunctionRef<void()> work);
 
 }  // namespace mlc::hook

@@ -1,5 +1,5 @@
 // Whatever can fail comes first and changes nothing that the program can see: choosing the sites,
-// building the stubs, making the pages writable. Only then are twins published and jumps stored.
+// building the stubs, preparing the pages. Only then are twins published and jumps stored.
 #include "hook/entries.hpp"
 
 #include <dlfcn.h>
@@ -12,11 +12,16 @@
 #include "base/maps.hpp"
 #include "base/os.hpp"
 #include "hook/cores.hpp"
+#include "hook/elf.hpp"
 #include "hook/list.hpp"
 #include "hook/machine.hpp"
-#include "hook/pages.hpp"
 #include "hook/stub_space.hpp"
 #include "hook/threads.hpp"
+#ifdef __x86_64__
+#include "hook/x86_64/editor.hpp"
+#else
+#include "hook/aarch64/editor.hpp"
+#endif
 
 namespace mlc::hook {
 namespace {
@@ -26,11 +31,16 @@ constexpr std::size_t kLongestSearch = 16384;
 
 struct Plan {
     const EntryPatch* patch = nullptr;
+    std::size_t size = 0;
     Range code;          // from the entry to the end of executable memory
     machine::Site site;  // stores nothing if an earlier plan has the same entry
-    decltype(machine::Stub::jump) jump{};
+    machine::JumpBytes jump{};
     Address twin = 0;
 
+    machine::Function function() const {
+        const auto* const entry = static_cast<const std::uint8_t*>(patch->entry);
+        return {code.begin, {entry, std::min(code.length(), kLongestSearch)}, size};
+    }
     Range stored() const { return Range::at(code.begin + site.offset, site.stored); }
     // The bytes that must stay as they are for the patch to work.
     Range claim() const { return Range::at(code.begin, std::max(site.offset + site.length, 1UL)); }
@@ -46,15 +56,12 @@ bool find_code(const List<Plan>& plans) {
     });
 }
 
-machine::Function function_in(Range code) {
-    const auto* const entry = static_cast<const std::uint8_t*>(pointer_to(code.begin));
+std::size_t size_of_function(const void* entry) {
     Dl_info info{};
     void* symbol = nullptr;
-    const bool named =
-        dladdr1(entry, &info, &symbol, RTLD_DL_SYMENT) != 0 && info.dli_saddr == entry;
-    return {code.begin,
-            {entry, std::min(code.length(), kLongestSearch)},
-            named ? static_cast<const Elf64_Sym*>(symbol)->st_size : 0};
+    const bool named = dladdr1(entry, &info, &symbol, RTLD_DL_SYMENT) != 0 && symbol != nullptr &&
+                       info.dli_saddr == entry;
+    return named ? static_cast<const Elf64_Sym*>(symbol)->st_size : 0;
 }
 
 // The first bytes go into the reason: they are what a report of a new prologue needs.
@@ -69,13 +76,10 @@ Text refusal(const char* name, const char* why, machine::Bytes code) {
 
 class Installation {
   public:
-    explicit Installation(Jump jump) : jump_(jump) {}
+    Installation(const List<Plan>& plans, Jump jump, bool only_thread)
+        : plans_(plans), jump_(jump), only_thread_(only_thread) {}
 
-    std::optional<Text> prepare(std::span<const EntryPatch> patches) {
-        for (const EntryPatch& patch : patches) {
-            plans_.add(
-                {.patch = &patch, .code = Range::at(address_of(patch.entry), 0), .site = {}});
-        }
+    std::optional<Text> prepare() {
         if (!plans_.complete()) return Text::format("out of memory");
         if (!find_code(plans_)) return Text::format("/proc/self/maps cannot be read");
 
@@ -83,18 +87,14 @@ class Installation {
             if (std::optional<Text> why_not = complete(plan)) return why_not;
         }
         if (!stubs_.seal()) return Text::format("the stubs cannot be made executable: %m");
-        return pages_.open();
+        return editor_.prepare();
     }
 
-    void commit() {
+    std::optional<Text> commit() {
         stubs_.keep();
         // One hook may call another's twin, so all are set before the first can run.
         for (const Plan& plan : plans_) plan.patch->twin->store(pointer_to(plan.twin));
-        for (const Plan& plan : plans_) {
-            if (plan.site.stored == 0) continue;
-            machine::store_jump(plan.stored().begin, {plan.jump.data(), plan.site.stored});
-        }
-        if (!only_thread_) synchronise_cores();
+        return editor_.commit();
     }
 
   private:
@@ -109,7 +109,7 @@ class Installation {
             return std::nullopt;
         }
 
-        const machine::Function function = function_in(plan.code);
+        const machine::Function function = plan.function();
         const char* why_not = "its prologue has no place where a jump is safe";
         const bool placed =
             machine::offer_sites(function, only_thread_, [&](const machine::Site& site) {
@@ -118,7 +118,7 @@ class Installation {
                 return why_not == nullptr;
             });
         if (!placed) return refusal(name, why_not, function.code);
-        pages_.add(plan.stored());
+        editor_.add({plan.stored(), plan.jump});
         return std::nullopt;
     }
 
@@ -142,20 +142,31 @@ class Installation {
         return nullptr;
     }
 
+    const List<Plan>& plans_;
     const Jump jump_;
-    const bool only_thread_ = is_only_thread();
-    List<Plan> plans_;
+    const bool only_thread_;
     StubSpace stubs_;
-    WritablePages pages_;
+    machine::Editor editor_;
 };
 
 }  // namespace
 
 std::optional<Text> patch_entries(std::span<const EntryPatch> patches, Jump jump) {
     const os::KeepErrno keep_errno;
-    Installation installation(jump);
-    std::optional<Text> why_not = installation.prepare(patches);
-    if (!why_not) installation.commit();
+    List<Plan> plans;
+    for (const EntryPatch& patch : patches) {
+        const Range code = Range::at(address_of(patch.entry), 0);
+        plans.add({&patch, size_of_function(patch.entry), code, {}});
+    }
+    const bool only_thread = is_only_thread();
+
+    std::optional<Text> why_not;
+    exclusively([&] {
+        Installation installation(plans, jump, only_thread);
+        why_not = installation.prepare();
+        if (!why_not) why_not = installation.commit();
+    });
+    if (!why_not && !only_thread) synchronise_cores();
     return why_not;
 }
 

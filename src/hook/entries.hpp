@@ -20,7 +20,7 @@ enum class Jump { kNearest, kFar };
 
 // Patches every entry or none, and says why not. Other threads may be running the entries
 // meanwhile. Patches are never removed. Of several names for one address, the first one's hook gets
-// the calls, and all get the twin. One call at a time, and no fork during it.
+// the calls, and all get the twin. No fork may happen during the call.
 [[nodiscard]] std::optional<Text> patch_entries(std::span<const EntryPatch> patches, Jump jump);
 
 }  // namespace mlc::hook

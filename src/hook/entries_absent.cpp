@@ -4,7 +4,7 @@
 namespace mlc::hook {
 
 std::optional<Text> patch_entries(std::span<const EntryPatch> /*patches*/, Jump /*jump*/) {
-    return Text::format("this build has no entry patches: they need x86-64 and Zydis");
+    return Text::format("this build has no entry patches: on x86-64 they need Zydis");
 }
 
 }  // namespace mlc::hook

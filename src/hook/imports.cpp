@@ -8,6 +8,7 @@
 #include "base/os.hpp"
 #include "hook/binding.hpp"
 #include "hook/list.hpp"
+#include "hook/machine.hpp"
 #include "hook/pages.hpp"
 #include "hook/pin.hpp"
 
@@ -58,18 +59,33 @@ class Installation {
             });
         }
         if (!stores_.complete()) return Text::format("out of memory");
-        return pages_.open();
+        return std::nullopt;
     }
 
-    void commit() {
+    // False once the loader or another patcher has changed a slot that the plan rests on.
+    bool is_current() const {
+        return std::all_of(stores_.begin(), stores_.end(), [](const Store& store) {
+            return __atomic_load_n(store.slot, __ATOMIC_RELAXED) == store.seen;
+        });
+    }
+
+    std::optional<Text> commit() {
+        WritablePages pages;
+        for (const Store& store : stores_) {
+            pages.add(Range::at(address_of(static_cast<void*>(store.slot)), sizeof(void*)));
+        }
+        if (std::optional<Text> why_not = pages.open()) return why_not;
+
         for (std::size_t index = 0; index < patches_.size(); ++index) {
             const Outcome& outcome = outcomes_[index];
             if (outcome.twin != nullptr) patches_[index].twin->store(outcome.twin);
             patches_[index].redirected = outcome.redirected;
             patches_[index].left_alone = outcome.left_alone;
         }
-        for (const Store& store : stores_)
+        for (const Store& store : stores_) {
             __atomic_store_n(store.slot, store.hook, __ATOMIC_SEQ_CST);
+        }
+        return std::nullopt;
     }
 
   private:
@@ -80,6 +96,7 @@ class Installation {
     };
     struct Store {
         void** slot;
+        const void* seen;
         void* hook;
     };
 
@@ -93,6 +110,11 @@ class Installation {
             return;
         }
 
+        if ((import.symbol->st_other & machine::kOwnConvention) != 0) {
+            ++outcome.left_alone;
+            return;
+        }
+
         void* const destination = outcome.twin == nullptr ? lasting_destination_of(importer, import)
                                                           : destination_of(importer, import);
         if (outcome.twin == nullptr && destination != patch.hook) outcome.twin = destination;
@@ -101,21 +123,26 @@ class Installation {
             return;
         }
         ++outcome.redirected;
-        stores_.add({import.slot, patch.hook});
-        pages_.add(Range::at(address_of(static_cast<void*>(import.slot)), sizeof(void*)));
+        stores_.add({import.slot, value, patch.hook});
     }
 
     std::span<ImportPatch> patches_;
     List<Outcome> outcomes_;  // one for each patch
     List<Store> stores_;
-    WritablePages pages_;
 };
 
 std::optional<Text> patch_imports_in(const Pins& importers, std::span<ImportPatch> patches) {
-    Installation installation(patches);
-    std::optional<Text> why_not = installation.prepare(importers);
-    if (!why_not) installation.commit();
-    return why_not;
+    for (;;) {
+        Installation installation(patches);
+        std::optional<Text> why_not = installation.prepare(importers);
+        if (why_not) return why_not;
+        bool current = false;
+        exclusively([&] {
+            current = installation.is_current();
+            if (current) why_not = installation.commit();
+        });
+        if (current) return why_not;
+    }
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // All that this layer needs to know of the processor. The functions are defined in a folder for
-// each architecture; but for store_jump, they are pure functions of the bytes they are given.
+// each architecture; they are pure functions of the bytes they are given. Each folder also has an
+// Editor, which changes live code.
 #pragma once
 
 #include <elf.h>
@@ -15,8 +16,11 @@
 
 namespace mlc::hook::machine {
 
+// kOwnConvention marks, in st_other, a function whose callers expect more of it than a hook gives.
 // kRelay is position-independent code for `relay(a, b, function) { return function(a, b); }`.
 #ifdef __x86_64__
+constexpr unsigned kAddressBits = 47;
+constexpr unsigned kOwnConvention = 0;
 constexpr unsigned kJumpSlot = R_X86_64_JUMP_SLOT;
 constexpr unsigned kGlobalData = R_X86_64_GLOB_DAT;
 constexpr std::uint8_t kRelay[] = {
@@ -25,12 +29,16 @@ constexpr std::uint8_t kRelay[] = {
     0xff, 0xd2, 0x5d, 0xc3,  // call rdx; pop rbp; ret
 };
 #else
+constexpr unsigned kAddressBits = 48;
+constexpr unsigned kOwnConvention = 0x80;  // STO_AARCH64_VARIANT_PCS
 constexpr unsigned kJumpSlot = R_AARCH64_JUMP_SLOT;
 constexpr unsigned kGlobalData = R_AARCH64_GLOB_DAT;
 constexpr std::uint32_t kRelay[] = {
+    0xd503233f,  // paciasp
     0xa9bf7bfd,  // stp x29, x30, [sp, #-16]!
     0xd63f0040,  // blr x2
     0xa8c17bfd,  // ldp x29, x30, [sp], #16
+    0xd50323bf,  // autiasp
     0xd65f03c0,  // ret
 };
 #endif
@@ -47,17 +55,18 @@ struct Function {
 struct Site {
     std::size_t offset = 0;  // from the entry
     std::size_t length = 0;  // of the jump
-    std::size_t stored =
-        0;        // how many of its first bytes are written; the others are there already
-    Range reach;  // where the stub may begin
+    std::size_t stored = 0;  // its first bytes, which are written; the others are there already
+    Range reach;             // where the stub may begin
 };
 
 constexpr std::size_t kStubSize = 256;
 
+using JumpBytes = std::array<std::uint8_t, 16>;
+
 struct Stub {
     std::array<std::uint8_t, kStubSize> code{};  // the way to the hook, then the twin
     std::size_t twin_offset = 0;
-    std::array<std::uint8_t, 8> jump{};  // for the site
+    JumpBytes jump{};  // for the site
 };
 
 // Offers the function's sites, best first, until one is taken, and says whether one was. With
@@ -69,7 +78,9 @@ bool offer_sites(const Function& function, bool only_thread, FunctionRef<bool(co
 std::optional<Stub> build_stub(const Function& function, const Site& site, Address address,
                                Address hook, Jump jump);
 
-// Writes a site's bytes so that other threads run either the old instruction or the new one.
-void store_jump(Address address, Bytes bytes);
+struct Edit {
+    Range range;
+    JumpBytes bytes;  // the first of them go there
+};
 
 }  // namespace mlc::hook::machine

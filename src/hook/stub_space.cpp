@@ -11,14 +11,15 @@
 namespace mlc::hook {
 namespace {
 
-// Clear of null pointers with an offset, and below the end of the smallest usual address space.
-constexpr Range kUsable = {Address{1} << 20, (Address{1} << 47) - (Address{1} << 20)};
+// Clear of null pointers with an offset, and of the end of the usual address space.
+constexpr Address kMargin = Address{1} << 20;
+constexpr Range kUsable = {kMargin, (Address{1} << machine::kAddressBits) - kMargin};
 
 // Left free above the heap and below the main stack.
 constexpr std::size_t kRoomToGrow = std::size_t{1} << 30;
 
 // Another thread may take a gap between our seeing it and mapping it.
-constexpr int kAttempts = 16;
+constexpr int kAttempts = 64;
 
 constexpr std::size_t kBlockSize = 64 * machine::kStubSize;
 
@@ -26,19 +27,24 @@ std::size_t distance(Address one, Address other) {
     return std::max(one, other) - std::min(one, other);
 }
 
-// The unmapped pages closest to `near` that hold a stub beginning within `reach`.
-std::optional<Range> find_gap(Range reach, Address near) {
+// The unmapped pages closest to `near`, but at least `least` from it, that hold a stub beginning
+// within `reach`.
+std::optional<Range> find_gap(Range reach, Address near, std::size_t least) {
     const std::size_t page = os::page_size();
     const Range wanted = {align_down(reach.begin, page),
                           align_up(reach.end - 1 + machine::kStubSize, page)};
     std::optional<Range> best;
     const auto consider = [&](Range gap) {
+        if (gap.empty()) return;
+        // An emulator lists mappings in its host's pages.
+        gap = {align_up(gap.begin, page), align_down(gap.end, page)};
         gap = gap.clipped_to(kUsable).clipped_to(wanted);
         if (gap.empty()) return;
         const std::size_t length = std::min(gap.length(), align_up(kBlockSize, page));
         const Range block = Range::at(gap.end <= near ? gap.end - length : gap.begin, length);
         const Address first = std::max(block.begin, reach.begin);
         if (first >= reach.end || first + machine::kStubSize > block.end) return;
+        if (distance(block.begin, near) < least) return;
         if (!best || distance(block.begin, near) < distance(best->begin, near)) best = block;
     };
 
@@ -81,10 +87,17 @@ std::optional<Address> StubSpace::allocate(Range reach, Address near) {
     for (Block& block : blocks_) {
         if (const std::optional<Address> stub = block.take(reach)) return stub;
     }
+    std::optional<Range> refused;
+    std::size_t least = 0;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
-        const std::optional<Range> gap = find_gap(reach, near);
+        const std::optional<Range> gap = find_gap(reach, near, least);
         if (!gap) break;
-        if (!map_exactly(*gap)) continue;
+        if (!map_exactly(*gap)) {
+            // Twice is no race: something is there that the maps file does not show.
+            if (gap == refused) least = distance(gap->begin, near) + 1;
+            refused = gap;
+            continue;
+        }
         if (blocks_.add({*gap, gap->begin})) return blocks_[blocks_.size() - 1].take(reach);
         os::unmap(*gap);
     }
@@ -93,6 +106,8 @@ std::optional<Address> StubSpace::allocate(Range reach, Address near) {
 
 bool StubSpace::seal() {
     return std::all_of(blocks_.begin(), blocks_.end(), [](const Block& block) {
+        __builtin___clear_cache(static_cast<char*>(pointer_to(block.range.begin)),
+                                static_cast<char*>(pointer_to(block.unused)));
         return os::protect(block.range, PROT_READ | PROT_EXEC);
     });
 }

@@ -7,6 +7,14 @@ test_hook_hook_test_LDADD = src/hook/libhook.la src/base/libbase.la $(TEST_LIBS)
 if HAVE_ZYDIS
 test_hook_hook_test_SOURCES += test/hook/entries_test.cpp test/hook/probe.S test/hook/probe.hpp
 endif
+if !X86_64
+test_hook_hook_test_SOURCES += test/hook/aarch64_test.cpp
+
+# Linked without the C library's start files, which may lack landing pads.
+check_LTLIBRARIES += test/hook/plugins/libguarded.la
+test_hook_plugins_libguarded_la_SOURCES = test/hook/plugins/guarded.S
+test_hook_plugins_libguarded_la_LDFLAGS = $(HOOK_PLUGIN_FLAGS) -Wc,-nostdlib
+endif
 
 check_PROGRAMS += test/hook/program
 test_hook_program_SOURCES = test/hook/program.cpp

@@ -296,6 +296,16 @@ TEST(Entries, ASecondCopyOfUsChains) {
     }
 }
 
+TEST_IN_CHILD(Entries, TwoCopiesOfUsMayPatchAtOnce) {
+    for (int round = 0; round < 20; ++round) {
+        void* const entry = load(driver_function());
+        std::thread other([&] { EXPECT_EQ(patch(Hook<1>::on(entry)), ""); });
+        EXPECT_EQ(patch(Hook<0>::on(entry)), "");
+        other.join();
+        EXPECT_EQ(call(entry), 2002);
+    }
+}
+
 TEST_IN_CHILD(Entries, TwoNamesForOneAddressShareOnePatch) {
     void* const entry = load(driver_function());
     const EntryPatch patches[] = {Hook<0>::on(entry), Hook<1>::on(entry)};

@@ -119,7 +119,7 @@ TEST_IN_CHILD(Objects, WhatIsOpenedStaysOutOfTheGlobalScope) {
     EXPECT_EQ(open_as_program("libprovider.so"), provider);
 }
 
-#ifndef HAVE_ZYDIS
+#ifndef HAVE_ENTRY_PATCHES
 TEST(Entries, ABuildWithoutADecoderSaysSo) {
     EXPECT_NE(reason(patch_entries({}, Jump::kNearest)).find("Zydis"), std::string::npos);
 }

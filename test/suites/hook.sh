@@ -8,6 +8,8 @@ export LD_LIBRARY_PATH=$plugins:$LD_LIBRARY_PATH
 
 gtest hook test/hook/hook_test
 
+read -ra program <<<"${MLC_EMULATOR:-} ./program"
+
 # Enters a new directory with a copy of the program, and the library in each of the named folders.
 lay_out() {
     local folder
@@ -18,34 +20,34 @@ lay_out() {
 
 follows_runpath() {
     lay_out first second
-    expect_equal "$(./program open libwanted.so)" "$PWD/first/libwanted.so"
+    expect_equal "$("${program[@]}" open libwanted.so)" "$PWD/first/libwanted.so"
 }
 check "a library is opened by the program's RUNPATH" follows_runpath
 
 prefers_library_path() {
     lay_out first chosen
     export LD_LIBRARY_PATH=$PWD/chosen:$LD_LIBRARY_PATH
-    expect_equal "$(./program open libwanted.so)" "$PWD/chosen/libwanted.so"
+    expect_equal "$("${program[@]}" open libwanted.so)" "$PWD/chosen/libwanted.so"
 }
 check "LD_LIBRARY_PATH comes before the program's RUNPATH" prefers_library_path
 
 skips_wrong_class() {
     lay_out first second
     printf '\1' | dd of=first/libwanted.so bs=1 seek=4 conv=notrunc status=none
-    expect_equal "$(./program open libwanted.so)" "$PWD/second/libwanted.so"
+    expect_equal "$("${program[@]}" open libwanted.so)" "$PWD/second/libwanted.so"
 }
 check "a 32-bit library earlier in the path is passed over" skips_wrong_class
 
 reaches_system() {
     lay_out
-    expect_match "$(./program open libresolv.so.2)" '^/.*/libresolv\.so\.2$'
-    expect_equal "$(./program open libwanted.so)" none
+    expect_match "$("${program[@]}" open libresolv.so.2)" '^/.*/libresolv\.so\.2$'
+    expect_equal "$("${program[@]}" open libwanted.so)" none
 }
 check "the system's libraries come last, and a missing one leaves no error" reaches_system
 
 avoids_canonical_stub() {
     lay_out
-    timeout 20 ./program getppid "$1" >output &
+    timeout 20 "${program[@]}" getppid "$1" >output &
     local parent=$!
     wait "$parent"
     expect_equal "$(<output)" "$parent $parent, 2 hooked"
@@ -58,6 +60,6 @@ keeps_plugin_runpath() {
     lay_out
     cp "$plugins/liblazy.so" .
     install -D "$plugins/libinterposer.so" sub/libneighbour.so
-    ./program neighbour ./liblazy.so
+    "${program[@]}" neighbour ./liblazy.so
 }
 check "a patched library still opens a bare name by its own RUNPATH" keeps_plugin_runpath

@@ -21,7 +21,7 @@ if on_gpu; then
 fi
 
 # A build without Zydis patches no entries, and falls back on import slots.
-grep -q '^#define HAVE_ZYDIS' "$build_dir/config.h" || modes=("${modes[@]/% bistro*/ reloc}")
+grep -q '^#define HAVE_ENTRY_PATCHES' "$build_dir/config.h" || modes=("${modes[@]/% bistro*/ reloc}")
 
 # choose_runtime TEST
 # Sets $runtime to suit the driver: "simulated" or "real". Ends the suite if that was not built.

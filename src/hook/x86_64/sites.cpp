@@ -110,7 +110,7 @@ bool suits(const Method& method, const Instruction& instruction, bool only_threa
     // It must stay, for indirect calls to land on.
     if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64) return false;
     if (method.spans_instructions) return only_thread;
-    // store_jump needs the first two bytes to change as one.
+    // The editor needs the first two bytes to change as one.
     if (method.stored > 1 && (instruction.address + 1) % kFetchBlock == 0) return false;
     // No thread stands in the padding after a return.
     return instruction.length() >= method.stored || !instruction.falls_through();

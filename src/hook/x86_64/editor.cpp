@@ -1,11 +1,11 @@
-// Changes an instruction that other threads may be running.
+#include "hook/x86_64/editor.hpp"
+
 #include <pthread.h>
 
 #include <csignal>
 #include <cstring>
 
 #include "hook/cores.hpp"
-#include "hook/machine.hpp"
 
 namespace mlc::hook::machine {
 namespace {
@@ -62,13 +62,24 @@ void discard_translations(Range code) {
 
 }  // namespace
 
-void store_jump(Address address, Bytes bytes) {
-    if (address % sizeof(std::uint64_t) + bytes.size() <= sizeof(std::uint64_t)) {
-        store_within_word(address, bytes);
-    } else {
-        store_behind_guard(address, bytes);
+std::optional<Text> Editor::prepare() {
+    if (!edits_.complete()) return Text::format("out of memory");
+    for (const Edit& edit : edits_) pages_.add(edit.range);
+    return pages_.open();
+}
+
+std::optional<Text> Editor::commit() {
+    for (const Edit& edit : edits_) {
+        const Address address = edit.range.begin;
+        const Bytes bytes(edit.bytes.data(), edit.range.length());
+        if (address % sizeof(std::uint64_t) + bytes.size() <= sizeof(std::uint64_t)) {
+            store_within_word(address, bytes);
+        } else {
+            store_behind_guard(address, bytes);
+        }
+        discard_translations(edit.range);
     }
-    discard_translations(Range::at(address, bytes.size()));
+    return std::nullopt;
 }
 
 }  // namespace mlc::hook::machine
