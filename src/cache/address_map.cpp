@@ -11,11 +11,15 @@ constexpr std::size_t slots_below(unsigned shift) { return 1U << (shift - shift_
 
 // Tables are never retired: finding one empty would cost every free a scan of it.
 constinit Slab tables{slots_below(kRootShift) * sizeof(Slot)};
-constinit Slab wide_nodes{slots_below(kTableShift) * sizeof(Slot)};
+// A wide node is reused only at its own level. Otherwise a reader who holds a stale one could be
+// led to a narrow node, index past its end, and take whatever lies there for an entry.
+constinit Slab upper_nodes{slots_below(kTableShift) * sizeof(Slot)};
+constinit Slab lower_nodes{slots_below(shift_below(kTableShift)) * sizeof(Slot)};
 constinit Slab narrow_nodes{slots_below(kPageShift) * sizeof(Slot)};
 
 constexpr Slab& slab_below(unsigned shift) {
-    return shift == kRootShift ? tables : shift > kPageShift ? wide_nodes : narrow_nodes;
+    if (shift == kRootShift) return tables;
+    return shift == kTableShift ? upper_nodes : shift > kPageShift ? lower_nodes : narrow_nodes;
 }
 
 // A change splits cells along the paths to its two ends, and nowhere else; but an object needs a
@@ -23,7 +27,8 @@ constexpr Slab& slab_below(unsigned shift) {
 bool reserve_for(Range range, bool is_object) MLC_REQUIRES(state_lock) {
     constexpr std::size_t kEnds = 2;
     return tables.reserve(kEnds + (is_object ? range.length() >> kRootShift : 0)) &&
-           wide_nodes.reserve(kEnds * 2) && narrow_nodes.reserve(kEnds * 4);
+           upper_nodes.reserve(kEnds) && lower_nodes.reserve(kEnds) &&
+           narrow_nodes.reserve(kEnds * 4);
 }
 
 // A row of cells, each 1 << kShift bytes long: the root, a table or a node. The shift is a template

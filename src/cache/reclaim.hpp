@@ -4,7 +4,9 @@
 // advanced the epoch; only then are they reused, and only as objects of the same type. A reader
 // notes the epoch, reads, and looks at the epoch again. If it has not moved, nothing that the
 // reader touched had been reused. If it has, what was read is nonsense, but harmless, and the
-// reader starts again.
+// reader starts again. Harmless, that is, as long as it follows only entries: the maps share their
+// nodes, so a stale entry may lead to an object of any type, and an offset read from one is checked
+// with the epoch before it is followed.
 //
 // The epoch moves in one store, so a reader never waits for a writer: not even for the one that its
 // signal handler interrupted. It moves once per batch, so its cache line is rarely disturbed.

@@ -16,7 +16,19 @@ enum class State : std::uint8_t {
     kLingering,  // freed, but the driver will let go of it only at some later, unseen moment
 };
 
+// What readers load comes first, as in a Region: a stale entry may pass one off as the other.
 class Record : public Extent {
+    struct alignas(8) Traits {
+        std::uint8_t kind;
+        std::uint8_t origin;
+        std::int16_t device;
+        std::uint32_t capabilities;
+    };
+
+    Shared<std::uint64_t> id_;
+    Shared<void*> context_;
+    Shared<Traits> traits_;
+
   public:
     // For readers, within a Reading, and for the holder of the lock.
     std::uint64_t id() const { return id_.load(); }
@@ -56,17 +68,7 @@ class Record : public Extent {
   private:
     friend class Records;
 
-    struct alignas(8) Traits {
-        std::uint8_t kind;
-        std::uint8_t origin;
-        std::int16_t device;
-        std::uint32_t capabilities;
-    };
-
     State state_ MLC_GUARDED_BY(state_lock);
-    Shared<std::uint64_t> id_;
-    Shared<void*> context_;
-    Shared<Traits> traits_;
 };
 static_assert(sizeof(Record) == kCacheLine);
 

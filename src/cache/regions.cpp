@@ -25,11 +25,14 @@ unsigned depth_of(const Region* region) {
 constinit Regions regions;
 
 Region* Regions::around(Range range) const {
+    const Reading reading;
     Region* region = kMappable.contains(range.begin) ? region_of(map_.at(range.begin)) : nullptr;
-    // Counted, because reused regions could lead a reader in a circle.
+    // Counted, because regions that are moved meanwhile could keep a reader here.
     for (unsigned depth = 0; region != nullptr && depth < MLC_MAX_REGION_DEPTH; ++depth) {
         if (region->range().contains(range)) return region;
         region = region->parent();
+        // A reused node can lead to what is no region at all, and its "parent" out of the arena.
+        if (!reading.valid()) break;
     }
     return nullptr;
 }
@@ -47,7 +50,7 @@ void Regions::for_each_child(const Region* parent, Range range, const Visitor& v
 
 unsigned Regions::height_within(const Region* parent, Range range) const {
     unsigned height = 0;
-    for_each_child(parent, range, [&](const Region& child) {
+    for_each_child(parent, range, [&](const Region& child) MLC_REQUIRES(state_lock) {
         height = std::max(height, 1 + height_within(&child, child.range()));
     });
     return height;

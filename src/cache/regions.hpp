@@ -9,7 +9,12 @@
 
 namespace mlc::cache {
 
+// It begins with as many Shared bytes as a Record: a stale entry may pass one off as the other.
 class alignas(arena::kAlignment) Region : public Extent {
+    Shared<std::uint64_t> handle_;
+    Shared<arena::Offset> parent_;
+    Shared<mlc_kind_t> kind_;
+
   public:
     // For readers, within a Reading, and for the holder of the lock.
     mlc_region_t handle() const { return {handle_.load()}; }
@@ -27,11 +32,13 @@ class alignas(arena::kAlignment) Region : public Extent {
     }
 
     // The rest is for the layer above.
+    Shared<std::uint64_t> newest_subscription;  // when it ended
     bool expired MLC_GUARDED_BY(state_lock);
     bool deregistered MLC_GUARDED_BY(state_lock);  // its owner has let go of the handle
     bool ending MLC_GUARDED_BY(state_lock);        // its end is yet to be announced in full
     bool pinned MLC_GUARDED_BY(state_lock);        // by us
     Region* next_expired MLC_GUARDED_BY(state_lock);
+    // The subscriptions that have been told of it; once it has ended, those that are to be.
     std::uint64_t told MLC_GUARDED_BY(state_lock);
     std::array<char, MLC_MAX_REGION_NAME + 1> name MLC_GUARDED_BY(state_lock);
 
@@ -43,9 +50,6 @@ class alignas(arena::kAlignment) Region : public Extent {
     }
 
     bool destroyed_ MLC_GUARDED_BY(state_lock);  // readers may still be looking at the handle
-    Shared<arena::Offset> parent_;
-    Shared<mlc_kind_t> kind_;
-    Shared<std::uint64_t> handle_;
 };
 
 class Regions {
@@ -74,8 +78,9 @@ class Regions {
 
   private:
     template <class Visitor>
-    void for_each_child(const Region* parent, Range range, const Visitor& visit) const;
-    unsigned height_within(const Region* parent, Range range) const;
+    void for_each_child(const Region* parent, Range range, const Visitor& visit) const
+        MLC_REQUIRES(state_lock);
+    unsigned height_within(const Region* parent, Range range) const MLC_REQUIRES(state_lock);
 
     AddressMap map_;
 };

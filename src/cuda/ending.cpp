@@ -154,6 +154,18 @@ Record* verify(Record& record) {
     return still;
 }
 
+void clear_tombstones(Range range) {
+    const auto is_tombstone = [](const Record& record) MLC_REQUIRES(state_lock) {
+        return record.state() == State::kDying;
+    };
+    while (const Record* record = take_next(range, is_tombstone)) {
+        const Identity identity(*record);
+        if (identity.known_to_driver()) continue;
+        if (Record* still = identity.record(); still != nullptr && is_tombstone(*still))
+            bury(*still);
+    }
+}
+
 void sweep(Selector select) {
     {
         const Lock lock(state_lock);

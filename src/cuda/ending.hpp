@@ -44,6 +44,10 @@ class Ending {
 // If the driver no longer has it, that is raised as a late free.
 cache::Record* verify(cache::Record& record) MLC_REQUIRES(state_lock);
 
+// Drops the tombstones in `range` whose memory the driver has taken back already, and with them
+// their regions. It releases the lock to ask.
+void clear_tombstones(Range range) MLC_REQUIRES(state_lock);
+
 // Verifies the selected records.
 void sweep(Selector select) MLC_EXCLUDES(state_lock);
 

@@ -157,6 +157,11 @@ Allocation consult(Address address) {
     }
 
     const Lock lock(state_lock);
+    // Its free has yet to return, but its regions must not be taken for its successor's.
+    if (const Record* gone = records.at(address);
+        gone != nullptr && gone->id() == known.id && gone->state() == State::kDying) {
+        expire_regions_over(*gone);
+    }
     if (quiet.unbroken()) {
         const Range range = found.exists() ? found.range : Range::at(address, 1);
         records.for_each(range, [](Record& old) MLC_REQUIRES(state_lock) {
@@ -169,13 +174,20 @@ Allocation consult(Address address) {
     return promised ? found : found.without_promise();
 }
 
-void record_sketches() {
+void record_sketches(const event::Newcomer& listener) {
     while (const Address base = any_sketch()) {
         state_lock.unlock();
         const Allocation found = describe(base, {MLC_ORIGIN_POOL, true});
         state_lock.lock();
-        // Whoever frees it or records it takes the sketch away first.
-        if (drop_sketch(base) && found.range.begin == base) keep(found);
+        // Whoever frees it or records it takes the sketch away first. But with nobody listening,
+        // its successor could have put one back.
+        if (!listener.still_wants(MLC_EVENT_ALLOC)) return;
+        if (!drop_sketch(base) || found.range.begin != base) continue;
+        // A sketch does not displace the tombstones of those who had its memory before.
+        records.for_each(found.range, [](Record& old) MLC_REQUIRES(state_lock) {
+            if (!old.is_standing()) bury(old);
+        });
+        keep(found);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "cache/records.hpp"
 #include "cuda/abi.hpp"
 #include "cuda/describe.hpp"
+#include "event/subscriptions.hpp"
 
 namespace mlc::cuda {
 
@@ -30,9 +31,9 @@ cache::Allocation adopt(Address address, Hint hint = {}) MLC_EXCLUDES(state_lock
 // the locks that handlers take.
 cache::Allocation consult(Address address) MLC_EXCLUDES(state_lock);
 
-// Turns every sketch into a record, releasing the lock on the way. Someone must be listening for
-// allocations, so that no new sketch is made.
-void record_sketches() MLC_REQUIRES(state_lock);
+// Turns every sketch into a record, releasing the lock on the way. No new sketch is made while
+// `listener` wants allocations; if it leaves, this stops.
+void record_sketches(const event::Newcomer& listener) MLC_REQUIRES(state_lock);
 
 // Drops a record whose allocation is found to be gone. If that is news, it is raised as a late
 // free, for which the lock is released.

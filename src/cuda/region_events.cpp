@@ -24,16 +24,25 @@ void announce(const Region& region, mlc_event_type_t type, event::Audience audie
     state_lock.lock();
 }
 
+// The audience is chosen now: whoever subscribes before the announcement will not find the region.
+void unlink(Region& region) MLC_REQUIRES(state_lock) {
+    regions.unlink(region);
+    const event::Audience audience =
+        event::audience_for_end(MLC_EVENT_REGION_END, MLC_EVENT_REGION_BEGIN, region.told);
+    region.told = audience.members;
+    region.newest_subscription.store(audience.newest);
+    region.ending = true;
+}
+
 void announce_end(Region& region) MLC_REQUIRES(state_lock) {
-    announce(region, MLC_EVENT_REGION_END,
-             event::audience_for_end(MLC_EVENT_REGION_END, MLC_EVENT_REGION_BEGIN, region.told), 0);
+    announce(region, MLC_EVENT_REGION_END, {region.told, region.newest_subscription.load()}, 0);
     region.ending = false;
     if (region.deregistered) cache::Regions::destroy(region);
 }
 
 void expire(Region& region) MLC_REQUIRES(state_lock) {
-    regions.unlink(region);
-    region.expired = region.ending = true;
+    unlink(region);
+    region.expired = true;
     region.next_expired = nullptr;
     if (first_expired.load() == nullptr) {
         first_expired.store(&region);
@@ -51,8 +60,7 @@ void announce_begin(Region& region, event::Audience audience, std::uint32_t flag
 }
 
 void end_region(Region& region) {
-    regions.unlink(region);
-    region.ending = true;
+    unlink(region);
     announce_end(region);
 }
 

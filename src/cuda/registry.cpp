@@ -3,6 +3,7 @@
 #include "cuda/attach.hpp"
 #include "cuda/describe.hpp"
 #include "cuda/driver.hpp"
+#include "cuda/ending.hpp"
 #include "cuda/ledger.hpp"
 #include "cuda/lookup.hpp"
 #include "cuda/meaning/meanings.hpp"
@@ -104,6 +105,7 @@ mlc_status_t register_region(const Registration& wish, mlc_region_t& handle) {
     attach_if_driver_arrived();
     {
         const Lock lock(state_lock);
+        clear_tombstones(wish.range);  // the memory's last owner may not be back from its free
         if (const mlc_status_t fit = regions.check_fit(wish.range); fit != MLC_OK) return fit;
     }
     const mlc_status_t status = try_to_register(wish, handle);

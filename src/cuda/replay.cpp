@@ -34,7 +34,7 @@ void replay_territory(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock) 
 }
 
 void replay_allocations(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock) {
-    if (newcomer.still_wants(MLC_EVENT_ALLOC)) record_sketches();
+    if (newcomer.still_wants(MLC_EVENT_ALLOC)) record_sketches(newcomer);
     Range rest = cache::kMappable;
     while (newcomer.still_wants(MLC_EVENT_ALLOC)) {
         Record* record = records.first_within(rest);

@@ -1,4 +1,5 @@
 // The cache's protocol at its narrowest moments, which the simulated driver can hold open.
+#include <optional>
 #include <thread>
 
 #include "api/fixture.hpp"
@@ -85,6 +86,91 @@ TEST_F(OrderingSim, AnAddressReusedBeforeItsFreeReturnsKeepsItsNewRecord) {
     EXPECT_EQ(driver_calls(), before);
     cuda.cuMemFreeAsync(base, nullptr);
     EXPECT_EQ(listener.story(base), "AFAF");
+}
+
+// Runs `meanwhile` when a recorded buffer under a region has been freed, but its free has not yet
+// returned, and another buffer has been given its memory from a lower address.
+class OverlapSim : public Api {
+  protected:
+    static constexpr std::size_t kLength = 1024;
+
+    void while_the_free_returns(std::function<void()> meanwhile) {
+        const DevicePointer below = allocate_async(kLength);
+        old = allocate_async(kLength);
+        ASSERT_EQ(old, below + kLength);
+        ASSERT_EQ(mlc_register(as_pointer(old), kLength, nullptr, &old_region), MLC_OK);
+        cuda.cuMemFreeAsync(below, nullptr);
+        auto reuse = [&] {
+            successor = allocate_async(3 * kLength);
+            ASSERT_EQ(successor, below);
+            meanwhile();
+        };
+        SIM(after)("cuMemFreeAsync", call<decltype(reuse)>, &reuse);
+        cuda.cuMemFreeAsync(old, nullptr);
+    }
+    ~OverlapSim() override {
+        mlc_deregister(old_region);
+        cuda.cuMemFreeAsync.attempt(successor, nullptr);
+    }
+
+    DevicePointer old = 0;
+    DevicePointer successor = 0;
+    mlc_region_t old_region{};
+};
+
+TEST_F(OverlapSim, AReplayTellsOfTheSuccessor) {
+    std::string story;
+    while_the_free_returns(
+        [&] { story = Listener({.flags = MLC_SUBSCRIBE_REPLAY}).story(successor); });
+    EXPECT_EQ(story, "r");
+}
+
+TEST_F(OverlapSim, TheSuccessorIsNotInTheOldRegion) {
+    while_the_free_returns([&] { EXPECT_EQ(query(old).info.region.value, 0U); });
+}
+
+TEST_F(OverlapSim, TheSuccessorsRegionsOweNothingToTheOldOne) {
+    mlc_region_t inside{};
+    mlc_region_t across{};
+    while_the_free_returns([&] {
+        EXPECT_EQ(mlc_register(as_pointer(old), 100, nullptr, &inside), MLC_OK);
+        EXPECT_EQ(mlc_register(as_pointer(old + 500), kLength, nullptr, &across), MLC_OK);
+    });
+    EXPECT_EQ(query(old).info.region.value, inside.value);
+    mlc_deregister(inside);
+    mlc_deregister(across);
+}
+
+TEST_F(OrderingSim, AReplayWhoseListenerLeavesKeepsNoOldAnswer) {
+    const DevicePointer base = allocate_async(1000);
+    auto replace = [&] {
+        cuda.cuMemFreeAsync(base, nullptr);
+        cuda.cuMemFreeAsync(allocate_async(1000), nullptr);  // the listener hears this, and leaves
+        EXPECT_EQ(allocate_async(700), base);
+    };
+    SIM(after)("cuPointerGetAttributes", call<decltype(replace)>, &replace);
+    const Listener listener({.flags = MLC_SUBSCRIBE_REPLAY, .react = [](const mlc_event_t& event) {
+                                 mlc_unsubscribe(event.subscription);
+                             }});
+    EXPECT_EQ(query(base).info.length, 700U);
+    cuda.cuMemFreeAsync(base, nullptr);
+}
+
+TEST_F(OrderingSim, ARegionThatExpiredBeforeASubscriptionDoesNotEndForIt) {
+    constexpr std::uint32_t kEvents = MLC_EVENT_REGION_BEGIN | MLC_EVENT_REGION_END;
+    const DevicePointer base = allocate(1000);
+    mlc_region_t regions[2]{};
+    mlc_register(as_pointer(base), 500, nullptr, &regions[0]);
+    mlc_register(as_pointer(base + 500), 500, nullptr, &regions[1]);
+    std::optional<Listener> late;
+    const Listener early({.events = kEvents, .react = [&](const mlc_event_t&) {
+                              if (!late)
+                                  late.emplace(Listener::Wish{kEvents, MLC_SUBSCRIBE_REPLAY});
+                          }});
+    cuda.cuMemFree_v2(base);
+    ASSERT_EQ(early.heard().size(), 2U);
+    EXPECT_EQ(late->heard().size(), 0U);
+    for (const mlc_region_t region : regions) mlc_deregister(region);
 }
 
 TEST_F(OrderingSim, ALookupThatBeatsTheHookDoesNotCostTheEvent) {

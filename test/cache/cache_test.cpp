@@ -1,7 +1,10 @@
 // The cache against a plain map, under seeded random operations.
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 
 #include <atomic>
+#include <csignal>
+#include <functional>
 #include <map>
 #include <memory>
 #include <random>
@@ -9,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/os.hpp"
 #include "cache/address_set.hpp"
 #include "cache/glance.hpp"
 
@@ -266,6 +270,62 @@ TEST(Addresses, BeyondTheMapsDoNotAlias) {
     for (const unsigned bit : {47, 48, 56, 63}) {
         EXPECT_EQ(cache->at(low.begin | Address{1} << bit), nullptr) << bit;
     }
+}
+
+// Stops a reader at its first touch of an object's page, and runs a writer there.
+class Ambush {
+  public:
+    Ambush(const void* object, std::function<void()> writer) {
+        page_ = Range::at(address_of(object), 1);
+        writer_ = std::move(writer);
+        previous_ = std::signal(SIGSEGV, [](int) {
+            std::signal(SIGSEGV, previous_);
+            if (os::protect(page_, PROT_READ | PROT_WRITE)) writer_();
+        });
+        EXPECT_TRUE(os::protect(page_, PROT_NONE));
+    }
+    ~Ambush() { std::signal(SIGSEGV, previous_); }
+
+  private:
+    static inline Range page_;
+    static inline std::function<void()> writer_;
+    static inline void (*previous_)(int);
+};
+
+// The maps share their nodes, so a stale one can lead a reader of regions to anything at all.
+TEST(Readers, FollowNoLinkOutOfWhatHasBeenReused) {
+    const auto cache = std::make_unique<Regions>();
+    const Range range = Range::at(Address{25} << 31, 1 << 20);  // in the middle of its table
+    Region* region = nullptr;
+    {
+        const Lock lock(state_lock);
+        ASSERT_EQ(cache->insert(range, MLC_KIND_HOST, "", region), MLC_OK);
+    }
+    const Ambush ambush(region, [&] {
+        const Lock lock(state_lock);
+        cache->unlink(*region);
+        epoch.store(epoch.load() + 1);
+        std::fill_n(reinterpret_cast<std::byte*>(region), sizeof *region, std::byte{0xe0});
+    });
+    EXPECT_EQ(read([&] { return cache->around(range); }), nullptr);
+}
+
+TEST(Readers, NeverFindAWideNodeAtAnotherLevel) {
+    constexpr Address kBase = Address{13} << 32;
+    const auto cache = std::make_unique<Territory>();
+    const auto* root = reinterpret_cast<const Shared<Entry>*>(&cache->map());
+    const Lock lock(state_lock);
+    std::set<arena::Offset> upper, lower;
+    for (int step = 0; step < 1000; ++step) {
+        ASSERT_TRUE(cache->add(Range::at(kBase, 1 << kPageShift)));
+        const Entry node = root[kBase >> kRootShift].load().children()[0].load();
+        upper.insert(node.offset());
+        lower.insert(node.children()[0].load().offset());
+        cache->remove(Range::at(kBase, 1 << kPageShift));
+        ASSERT_TRUE(cache->add(Range::at(kBase, 1 << 16)));  // takes an upper node alone
+        cache->remove(Range::at(kBase, 1 << 16));
+    }
+    EXPECT_TRUE(std::ranges::none_of(upper, [&](auto node) { return lower.contains(node); }));
 }
 
 // Every record's fields are a function of its id, so one that is torn or reused shows.
