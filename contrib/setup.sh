@@ -60,7 +60,7 @@ build_needs=("${library_needs[@]}" mpicc=libopenmpi-dev mpirun=openmpi-bin)
 # shellcheck disable=SC2034 # for the scripts that source this
 test_needs=(
     "<gtest/gtest.h>=libgtest-dev" "<ucp/api/ucp.h>=libucx-dev" ucx_info=ucx-utils jq=jq
-    "<benchmark/benchmark.h>=libbenchmark-dev" python3=python3 gfortran=gfortran
+    "<benchmark/benchmark.h>=libbenchmark-dev" python3=python3 gfortran=gfortran spin=spin
 )
 
 # conda_prefix NAME PACKAGE...

@@ -18,6 +18,7 @@ include test/fuzz/Makefile.inc
 include test/cache/Makefile.inc
 include test/api/Makefile.inc
 include test/report/Makefile.inc
+include test/concurrency/Makefile.inc
 include test/adapter/Makefile.inc
 include test/abi/Makefile.inc
 include test/routes/Makefile.inc

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# A short soak in each mode. docs/concurrency.md has the long ones.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+
+# soak MODE OPERATIONS
+soak() {
+    local length=(--operations "$2")
+    if on_gpu; then length=(--seconds 4); fi
+    UCX_MEM_CUDA_HOOK_MODE=$1 "$build_dir/test/concurrency/soak" "${length[@]}"
+}
+check "bistro: no wrong answer, and flat memory" soak bistro 600000
+check "reloc: no wrong answer, and flat memory" soak reloc 100000
+check "none: no wrong answer, and flat memory" soak none 100000
