@@ -9,12 +9,14 @@ src_cuda_libcuda_layer_la_SOURCES = \
     src/cuda/driver.cpp src/cuda/driver.hpp \
     src/cuda/driver_table.cpp \
     src/cuda/ending.cpp src/cuda/ending.hpp \
+    src/cuda/fork_guard.cpp src/cuda/fork_guard.hpp \
     src/cuda/identity.hpp \
     src/cuda/install.cpp src/cuda/install.hpp \
     src/cuda/ledger.cpp src/cuda/ledger.hpp \
     src/cuda/lookup.cpp src/cuda/lookup.hpp \
     src/cuda/meaning/begin.cpp src/cuda/meaning/end.cpp src/cuda/meaning/meanings.hpp \
     src/cuda/mode.cpp src/cuda/mode.hpp \
+    src/cuda/patience.hpp \
     src/cuda/region_events.cpp src/cuda/region_events.hpp \
     src/cuda/registry.cpp src/cuda/registry.hpp \
     src/cuda/replay.cpp src/cuda/replay.hpp \

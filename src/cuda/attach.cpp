@@ -8,10 +8,12 @@
 #include "base/options.hpp"
 #include "base/os.hpp"
 #include "cuda/describe.hpp"
+#include "cuda/fork_guard.hpp"
 #include "cuda/install.hpp"
 #include "cuda/mode.hpp"
+#include "cuda/patience.hpp"
 #include "cuda/territory_hooks.hpp"
-#include "event/subscriptions.hpp"
+#include "hook/pin.hpp"
 
 namespace mlc::cuda {
 namespace {
@@ -20,44 +22,24 @@ constinit Shared<bool> wanted;
 constinit Shared<bool> attached;
 constinit std::atomic<bool> installing{false};
 
-// Installing needs the loader's lock, and a library's constructor may call mlc_init with that lock
-// held. So this is not a lock: a thread waits its turn only for a while. If it then goes on
-// without, its lookups ask the driver until the other has finished.
-class Turn {
-  public:
-    explicit Turn(long patience_microseconds) {
-        for (long waited = 0; !(ours_ = !installing.exchange(true, std::memory_order_acquire)) &&
-                              waited < patience_microseconds;
-             waited += os::kPauseMicroseconds) {
-            os::pause();
-        }
-    }
-    ~Turn() {
-        if (ours_) installing.store(false, std::memory_order_release);
-    }
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
+// One thread installs at a time. This is not a lock: one that does not get its turn goes on
+// without, and its lookups ask the driver until the other has finished.
+bool take_turn() { return !installing.exchange(true, std::memory_order_acquire); }
+void end_turn() { installing.store(false, std::memory_order_release); }
 
-    explicit operator bool() const { return ours_; }
-
-  private:
-    bool ours_ = false;
-};
-
-constexpr long kPatienceMicroseconds = 2'000'000;
-
-void after_fork_in_child() MLC_UNANALYSED {
-    event::forget_other_threads();
-    forswear_driver_if_used();
-    // Half an installation is safe to live with, since the mode has not been entered, but not to
-    // redo.
-    if (installing.exchange(false)) attached.store(true);
-    state_lock.unlock();
+// For a fork that ran out of patience. Half an installation is safe to live with, since the mode
+// has not been entered, but not to redo.
+[[gnu::constructor(101)]] void abandon_installation_in_children() {
+    pthread_atfork(nullptr, nullptr, [] {
+        if (installing.exchange(false)) attached.store(true);
+    });
 }
 
-[[gnu::constructor(101)]] void guard_against_fork() {
-    pthread_atfork([]() MLC_UNANALYSED { state_lock.lock(); },
-                   []() MLC_UNANALYSED { state_lock.unlock(); }, after_fork_in_child);
+// Patched code will lead into this object, which may be somebody's plugin that links us statically.
+bool stay_loaded() {
+    hook::Pins self = hook::Pins::containing(&attached);
+    self.keep_first();
+    return self.complete();
 }
 
 // Installs what the settings ask for and the process allows. Returns why that is less than usual.
@@ -67,6 +49,7 @@ Text install(const Driver& cuda, Mode& mode) {
     if (mode.driver_is_stub) return Text::format("the driver is the toolkit's stub");
     if (!settings.events) return Text::format("UCX_MEM_EVENTS is no");
     if (settings.hooks == 0) return Text::format("UCX_MEM_CUDA_HOOK_MODE is none");
+    if (!stay_loaded()) return Text::format("out of memory");
 
     if (const auto refusal = watch_territory(cuda)) {
         log(MLC_LOG_WARN,
@@ -74,7 +57,6 @@ Text install(const Driver& cuda, Mode& mode) {
             refusal->c_str());
         return *refusal;
     }
-    mode.territory_proven = true;
     mode.cache_enabled = settings.cache;
     Text reason = settings.cache ? Text() : Text::format("UCX_MEMTYPE_CACHE is no");
 
@@ -96,6 +78,8 @@ Text install(const Driver& cuda, Mode& mode) {
             mode.hooks |= MLC_HOOKS_RELOC;
         }
     }
+    // It is the hooked allocations that would show the territory to be incomplete.
+    mode.territory_proven = mode.hooks != 0;
     return reason;
 }
 
@@ -112,6 +96,7 @@ void attach_to(const Driver& cuda) {
 
 void attach() {
     const os::KeepErrno keep_errno;
+    const ForkDelay fork_delay;
     options();
     wanted.store(true);
     const Driver* cuda = open_driver();
@@ -120,23 +105,23 @@ void attach() {
         return log(MLC_LOG_INFO, "no CUDA driver: all memory is host memory");
     }
 
-    const Turn turn(kPatienceMicroseconds);
-    if (!turn) return;
+    if (!wait_for_a_while(take_turn)) return;
     if (!attached.load()) {
         attach_to(*cuda);
     } else if ((mode().hooks & MLC_HOOKS_RELOC) != 0) {
         (void)install_import_hooks(*cuda);  // a refusal leaves what there was
     }
+    end_turn();
 }
 
 void attach_if_driver_arrived() {
-    if (attached.load()) return;
-    const bool was_missing = driver() == nullptr;
-    const Driver* cuda = notice_driver();
-    if (cuda == nullptr || !was_missing || !wanted.load()) return;
+    if (driver() != nullptr) return;
     const os::KeepErrno keep_errno;
-    const Turn turn(0);
-    if (turn && !attached.load()) attach_to(*cuda);
+    const ForkDelay fork_delay;
+    const Driver* cuda = notice_driver();
+    if (cuda == nullptr || !wanted.load() || !take_turn()) return;
+    if (!attached.load()) attach_to(*cuda);
+    end_turn();
 }
 
 }  // namespace mlc::cuda

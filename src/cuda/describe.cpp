@@ -99,7 +99,11 @@ bool is_vmm(const Driver& cuda, Address address, const Attributes& answers) {
         return false;
     }
     AllocationHandle handle = 0;
-    if (cuda.retain_handle(&handle, pointer_to(address)) != kSuccess) return false;
+    const auto retain = [&] { return cuda.retain_handle(&handle, pointer_to(address)); };
+    Result result = retain();
+    // A passing failure must not make a mapping as long as its reservation.
+    if (result != kSuccess && result != kInvalidValue) result = retain();
+    if (result != kSuccess) return false;
     cuda.release_handle(handle);
     return true;
 }

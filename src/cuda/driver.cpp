@@ -14,9 +14,14 @@ constexpr const char* kSoname = "libcuda.so.1";
 constinit Driver calls;
 constinit Shared<void*> library;
 constinit Shared<std::uint64_t> loads_at_last_look;
+constinit Shared<int> known_version;
+
+// A profiler's dlsym hands out its own wrappers. Patching those would miss every call that reaches
+// the driver by another way.
+constinit Shared<void*> unwrapped_dlsym;
 
 void* find_in(void* handle, const char* name) {
-    void* address = dlsym(handle, name);
+    void* address = reinterpret_cast<decltype(&dlsym)>(unwrapped_dlsym.load())(handle, name);
     if (address == nullptr) dlerror();  // the error is ours; do not leave it for the program
     return address;
 }
@@ -24,11 +29,21 @@ void* find_in(void* handle, const char* name) {
 // Threads that race through here store the same values.
 const Driver* bind(void* handle) {
     if (handle == nullptr) return nullptr;
+    void* const from_libc = hook::from_libc("dlsym");
+    unwrapped_dlsym.store(from_libc != nullptr ? from_libc : reinterpret_cast<void*>(dlsym));
 #define MLC_BIND(name, member, ...) calls.member.bind(find_in(handle, #name));
     MLC_DRIVER_CALLS(MLC_BIND)
 #undef MLC_BIND
     library.store(handle);
     return &calls;
+}
+
+// The answer is kept for a forked child, and for after the driver has shut down.
+Result ask_version() {
+    int version = 0;
+    const Result result = calls.get_version(&version);
+    if (result == kSuccess) known_version.store(version);
+    return result;
 }
 
 }  // namespace
@@ -41,14 +56,11 @@ const char* Driver::path() const {
 }
 
 int Driver::version() const {
-    int version = 0;
-    return get_version(&version) == kSuccess ? version : 0;
+    if (known_version.load() == 0) ask_version();
+    return known_version.load();
 }
 
-bool Driver::is_stub() const {
-    int version = 0;
-    return get_version(&version) == kStubLibrary;
-}
+bool Driver::is_stub() const { return ask_version() == kStubLibrary; }
 
 const Driver* driver() { return library.load() != nullptr ? &calls : nullptr; }
 

@@ -28,6 +28,7 @@ Range pages(void* address, std::size_t length) {
 }
 
 void gain(Range range) {
+    const os::KeepErrno keep_errno;
     event::Audience audience;
     bool recorded = false;
     {
@@ -43,6 +44,7 @@ void gain(Range range) {
 // Before the unmapping: afterwards the kernel could give the range to another of the driver's
 // threads, and we would erase its gain.
 void lose(Range range) {
+    const os::KeepErrno keep_errno;
     event::Audience audience;
     {
         const Lock lock(state_lock);

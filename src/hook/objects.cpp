@@ -29,12 +29,8 @@ bool is_named(const Object& object, const char* path, const char* soname) {
 
 // A wrapper, such as a sanitizer's, would be the caller whose search path counts.
 Open unwrapped_dlopen() {
-    for (const char* const library : {LIBC_SO, LIBDL_SO}) {
-        void* const handle = find_loaded(library);
-        void* const function = handle != nullptr ? quietly(dlsym(handle, "dlopen")) : nullptr;
-        if (function != nullptr) return reinterpret_cast<Open>(function);
-    }
-    return dlopen;
+    void* const function = from_libc("dlopen");
+    return function != nullptr ? reinterpret_cast<Open>(function) : dlopen;
 }
 
 // dlopen searches the path of the object that holds its return address, and the main program's if
@@ -73,7 +69,18 @@ void* find_loaded(const char* soname) {
     const os::KeepErrno keep_errno;
     Pins found(
         [&](const Object& object, const char* path) { return is_named(object, path, soname); });
-    return found.keep_first();
+    // Short of memory, let the loader look: it does the same first, but may go on to search files.
+    return found.complete() ? found.keep_first() : quietly(dlopen(soname, RTLD_LAZY | RTLD_NOLOAD));
+}
+
+void* from_libc(const char* name) {
+    for (const char* const library : {LIBC_SO, LIBDL_SO}) {
+        void* const handle = find_loaded(library);
+        if (void* const function = handle != nullptr ? quietly(dlsym(handle, name)) : nullptr) {
+            return function;
+        }
+    }
+    return nullptr;
 }
 
 void* open_as_program(const char* soname) {

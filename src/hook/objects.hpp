@@ -16,4 +16,7 @@ void* find_loaded(const char* soname);
 // executable's RPATH, LD_LIBRARY_PATH and RUNPATH before the system's, never by ours.
 void* open_as_program(const char* soname);
 
+// The C library's own function, past any that is preloaded over it. Null if there is none.
+void* from_libc(const char* name);
+
 }  // namespace mlc::hook
