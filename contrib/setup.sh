@@ -20,11 +20,13 @@ die() {
 }
 have() { command -v "$1" >/dev/null; }
 
-# Whether a need, written COMMAND or <HEADER>, is met.
+# Whether a need, written COMMAND, <HEADER> or a library's soname, is met.
 is_met() {
     if [[ $1 == \<* ]]; then
         # shellcheck disable=SC2086 # these hold several words
         ${CXX:-g++} ${CPPFLAGS:-} -E -x c++ - <<<"#include $1" &>/dev/null
+    elif [[ $1 == lib*.so.* ]]; then
+        [[ $(PATH=$PATH:/sbin ldconfig -p) == *"$1 "* ]]
     else
         have "$1"
     fi
@@ -61,6 +63,7 @@ build_needs=("${library_needs[@]}" mpicc=libopenmpi-dev mpirun=openmpi-bin)
 test_needs=(
     "<gtest/gtest.h>=libgtest-dev" "<ucp/api/ucp.h>=libucx-dev" ucx_info=ucx-utils jq=jq
     "<benchmark/benchmark.h>=libbenchmark-dev" python3=python3 gfortran=gfortran spin=spin
+    libjemalloc.so.2=libjemalloc2
 )
 
 # conda_prefix NAME PACKAGE...

@@ -22,6 +22,7 @@ include test/concurrency/Makefile.inc
 include test/adapter/Makefile.inc
 include test/abi/Makefile.inc
 include test/routes/Makefile.inc
+include test/process/Makefile.inc
 include test/mpi/Makefile.inc
 include test/frameworks/Makefile.inc
 endif

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Before mlc_init and after mlc_finalize, around main, across dlclose and fork, and in signals.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+# shellcheck source=test/process/common.sh
+. "$source_dir/test/process/common.sh"
+
+check "lookups work before mlc_init and after mlc_finalize, quietly" \
+    prints_only '^$' "$programs/lifetime" outside-init
+check "static objects call before main and after the driver has gone, quietly" \
+    prints_only '^outlived the driver$' "$programs/lifetime" static-objects
+check "the hooks outlive a dlclose of the library" \
+    prints_only "$best_state" "$programs/lifetime" closed "$shared_library"
+check "the hooks outlive a dlclose of a plugin that embeds memlocus" \
+    prints_only "$best_state" "$programs/lifetime" closed "$guests/libembedder.so"
+check "a child forked before cuInit uses CUDA as usual" \
+    prints_only "$best_state" "$programs/forks" before-cuda 1
+
+# amid_allocation MODE CHILDREN
+amid_allocation() {
+    check "a child forked amid allocation inherits no lock and calls no CUDA, in mode $1" \
+        prints_only '^$' "UCX_MEM_CUDA_HOOK_MODE=$1" "$programs/forks" amid-allocation "$2"
+}
+if on_gpu; then amid_allocation bistro 10 && exit; fi
+for mode in bistro reloc none; do amid_allocation "$mode" 60; done
+
+check "a child forked amid lookups without a driver can use the loader" \
+    prints_only '^$' "$programs/forks" amid-driverless-lookups 60
+check "a child forked amid installation gets all of it" prints_only '^reloc: .' \
+    UCX_MEM_CUDA_HOOK_MODE=reloc "$programs/forks" amid-installation 30
+check "a library's constructor initialises while another thread does" \
+    prints_only "$best_state" "$programs/lifetime" in-constructor "$guests/libplugin.so"
+check "a lookup hits in a signal handler that interrupts allocation" \
+    prints_only '^$' "$programs/lifetime" in-signal-handler
