@@ -2,6 +2,7 @@ EXTRA_DIST += \
     contrib/examples/mpi_pitched.c \
     contrib/pack-gpu-tests \
     contrib/quickstart \
+    contrib/run-sanitizers \
     contrib/run-tests \
     contrib/setup.sh
 

@@ -272,6 +272,7 @@ TEST(Addresses, BeyondTheMapsDoNotAlias) {
     }
 }
 
+#ifndef __SANITIZE_THREAD__  // there the fault would come under a lock that the writer needs
 // Stops a reader at its first touch of an object's page, and runs a writer there.
 class Ambush {
   public:
@@ -309,6 +310,7 @@ TEST(Readers, FollowNoLinkOutOfWhatHasBeenReused) {
     });
     EXPECT_EQ(read([&] { return cache->around(range); }), nullptr);
 }
+#endif
 
 TEST(Readers, NeverFindAWideNodeAtAnotherLevel) {
     constexpr Address kBase = Address{13} << 32;

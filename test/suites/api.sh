@@ -20,8 +20,11 @@ exports_only_its_own_names() {
     expect_equal "$(readelf -d "$library" | grep NEEDED | grep -cE 'cuda|uc[mps]|mpi|stdc')" 0
     expect_equal "$(nm -D --undefined-only "$library" | grep -c ' _Z')" 0
 }
-check "libmemlocus exports only mlc_*, and needs no CUDA, UCX, MPI or libstdc++" \
-    exports_only_its_own_names
+# This describes the library as it is shipped. A sanitizer brings dependencies of its own.
+if [[ $(readelf -d "$build_dir/src/api/.libs/libmemlocus.so.0") != *lib[at]san* ]]; then
+    check "libmemlocus exports only mlc_*, and needs no CUDA, UCX, MPI or libstdc++" \
+        exports_only_its_own_names
+fi
 
 on_gpu && exit
 api unproven 'Unproven*'

@@ -4,8 +4,9 @@
 . "$(dirname "$0")/../support/suite.sh"
 
 # soak MODE OPERATIONS
+# A sanitizer build takes fewer, by the factor in MLC_TEST_SLOWDOWN.
 soak() {
-    local length=(--operations "$2")
+    local length=(--operations $(($2 / ${MLC_TEST_SLOWDOWN:-1})))
     if on_gpu; then length=(--seconds 4); fi
     UCX_MEM_CUDA_HOOK_MODE=$1 "$build_dir/test/concurrency/soak" "${length[@]}"
 }
