@@ -1,4 +1,5 @@
 // The cache's protocol at its narrowest moments, which the simulated driver can hold open.
+#include <array>
 #include <optional>
 #include <thread>
 
@@ -12,7 +13,8 @@ using OrderingSim = Api;
 std::uint64_t driver_calls() { return SIM(calls)(nullptr); }
 
 TEST_F(OrderingSim, AWarmLookupMakesNoDriverCall) {
-    std::vector<char> heap(30000);
+    // Not from malloc: a sanitizer's heap grows into a reserve that looks like the driver's.
+    static std::array<char, 30000> heap;
     cuda.cuMemHostRegister_v2(&heap[10000], 10000, 0);
     const DevicePointer host = tools::as_address(heap.data());
     const DevicePointer plain = allocate(1000);
