@@ -26,7 +26,7 @@ test_hook_program_LDADD = src/hook/libhook.la src/base/libbase.la
 # Without -rpath, libtool would make an archive of a library that is not installed.
 HOOK_PLUGIN_FLAGS = -avoid-version -shared -rpath /nowhere
 HOOK_PROVIDER = test/hook/plugins/libprovider.la
-EXTRA_DIST += test/hook/plugins/provider.map
+EXTRA_DIST += test/hook/emulated.sh test/hook/plugins/provider.map
 
 check_LTLIBRARIES += test/hook/plugins/libprovider.la
 test_hook_plugins_libprovider_la_SOURCES = test/hook/plugins/provider.c

@@ -116,7 +116,8 @@ bool is_guarded(char* entry) {
 
 TEST_IN_CHILD(Entries, APatchedPageKeepsItsRightsItsGuardAndItsName) {
     char* const entry = find("with_bti");
-    const bool has_bti = (getauxval(AT_HWCAP2) & HWCAP2_BTI) != 0;
+    constexpr unsigned long kHasBti = 1UL << 17;  // HWCAP2_BTI
+    const bool has_bti = (getauxval(AT_HWCAP2) & kHasBti) != 0;
     const std::string path = path_at(entry);
     ASSERT_EQ(is_guarded(entry), has_bti);
     ASSERT_EQ(patch(Hook<0>::on(entry)), "");

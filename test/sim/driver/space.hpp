@@ -10,7 +10,11 @@ namespace mlc::sim {
 
 constexpr size_t kBlockSize = 2 * kMiB;
 constexpr size_t kArenaSize = 32 * kMiB;
+#ifdef __aarch64__
+constexpr size_t kPoolArenaSize = 512 * kMiB;  // an emulator keeps a record of every reserved page
+#else
 constexpr size_t kPoolArenaSize = 0x27'9800'0000;  // 158 GiB
+#endif
 constexpr size_t kLargestRequest = size_t{1} << 46;
 
 // Free ranges, handed out by best fit.
