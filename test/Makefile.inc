@@ -17,6 +17,7 @@ include test/hook/Makefile.inc
 include test/fuzz/Makefile.inc
 include test/cache/Makefile.inc
 include test/api/Makefile.inc
+include test/pool/Makefile.inc
 include test/report/Makefile.inc
 include test/concurrency/Makefile.inc
 include test/adapter/Makefile.inc

@@ -27,6 +27,7 @@ constexpr std::uintptr_t kPerThreadStream = 2;
 constexpr unsigned kStreamNonBlocking = 1;
 constexpr unsigned kEventDisableTiming = 2;
 constexpr int kCaptureRelaxed = 2;
+constexpr int kCaptureActive = 1;
 constexpr unsigned kUserObjectNoDestructorSync = 1;
 constexpr unsigned kUserObjectMove = 1;
 constexpr unsigned kAttachGlobal = 1;

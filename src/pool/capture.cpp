@@ -22,12 +22,11 @@ struct Capture {
 };
 
 Capture capture_of(Stream stream) {
-    constexpr int kActive = 1;
     int status = 0;
     Capture capture;
     const Result result =
         calls.capture_info(stream, &status, &capture.id, &capture.graph, nullptr, nullptr);
-    return result == kSuccess && status == kActive ? capture : Capture{};
+    return result == kSuccess && status == kCaptureActive ? capture : Capture{};
 }
 
 Scout* claim_scout(Owner& owner) {

@@ -11,14 +11,17 @@ namespace mlc::pool::slab {
 namespace {
 
 constexpr std::size_t kMiB = std::size_t{1} << 20;
-constexpr std::size_t kPage = 2 * kMiB;  // the driver's unit
+constexpr std::size_t kPage = 2 * kMiB;   // the driver's unit
+constexpr std::size_t kStep = 32 * kMiB;  // the least by which large slabs come and go
 constexpr Moment kEver = std::numeric_limits<Moment>::max();
 
-// Larger slabs leave fewer useless ends, and the newest one is partly unused: so they grow with the
-// pool.
-std::size_t preferred_slab_size(std::size_t size, std::size_t reserved) {
+// Larger slabs leave fewer useless ends, so they grow with a pool that is filling up. One that has
+// room, though in pieces too small, is near its peak, and a large slab would stay mostly unused.
+std::size_t preferred_slab_size(std::size_t size, const Pool& pool) MLC_REQUIRES(pool_lock) {
     if (grade_of(size) == kSmall) return kPage;
-    return align_up(std::max(size, std::clamp(reserved / 8, 32 * kMiB, 256 * kMiB)), kPage);
+    const bool filling = pool.reserved - pool.used <= pool.reserved / 16;
+    const std::size_t least = filling ? std::clamp(pool.reserved / 8, kStep, 8 * kStep) : kStep;
+    return align_up(std::max(size, least), kPage);
 }
 
 Result reserve(mlc_kind_t kind, std::size_t length, Range& range) {
@@ -200,15 +203,15 @@ class Request {
     }
 
     // Idle slabs are all too small, or we would not be here. Giving them back stalls the caller, so
-    // it is done only when they are a good part of the pool.
+    // it is done only when they amount to something.
     bool grow_frugally() {
         bool wasteful = false;
         std::size_t length = 0;
         {
             const Lock lock(pool_lock);
             wasteful = grade_of(size_) == kLarge &&
-                       pool_.heap.idle_bytes() >= std::max(pool_.reserved / 16, 32 * kMiB);
-            length = preferred_slab_size(size_, pool_.reserved);
+                       pool_.heap.idle_bytes() >= std::max(pool_.reserved / 64, kStep);
+            length = preferred_slab_size(size_, pool_);
         }
         if (wasteful && may_wait()) wait_and_shed(pool_, 0);
         return grow(length);

@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "cuda/abi.hpp"
+#include "pool/calls.hpp"
 #include "tools/check/abi.hpp"
 
 #define SAME_VALUE(ours, theirs) static_assert(static_cast<long>(ours) == static_cast<long>(theirs))
@@ -145,3 +146,42 @@ SAME_FIELD(ExternalMemory, length, CUDA_EXTERNAL_MEMORY_HANDLE_DESC, size);
 SAME_FIELD(ExternalBuffer, length, CUDA_EXTERNAL_MEMORY_BUFFER_DESC, size);
 
 }  // namespace mlc::tools
+
+namespace mlc::pool {
+
+#define SAME_CALL(name, member, ...) SAME_PARAMETERS(name, __VA_ARGS__)
+MLC_POOL_CALLS(SAME_CALL)
+#if CUDA_VERSION >= 12050
+SAME_PARAMETERS(cuCtxRecordEvent, Context, Handle)
+#endif
+
+SAME_VALUE(kInvalidDevice, CUDA_ERROR_INVALID_DEVICE);
+SAME_VALUE(kInvalidContext, CUDA_ERROR_INVALID_CONTEXT);
+SAME_VALUE(kNotReady, CUDA_ERROR_NOT_READY);
+SAME_VALUE(kContextIsDestroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+SAME_VALUE(kNotPermitted, CUDA_ERROR_NOT_PERMITTED);
+SAME_VALUE(kCaptureUnsupported, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+SAME_VALUE(kCaptureInvalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+SAME_VALUE(kCaptureImplicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+SAME_VALUE(kStreamNonBlocking, CU_STREAM_NON_BLOCKING);
+SAME_VALUE(kEventDisableTiming, CU_EVENT_DISABLE_TIMING);
+SAME_VALUE(kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
+SAME_VALUE(kCaptureActive, CU_STREAM_CAPTURE_STATUS_ACTIVE);
+SAME_VALUE(kUserObjectNoDestructorSync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+SAME_VALUE(kUserObjectMove, CU_GRAPH_USER_OBJECT_MOVE);
+SAME_VALUE(kAttachGlobal, CU_MEM_ATTACH_GLOBAL);
+SAME_VALUE(kHostPortable, CU_MEMHOSTALLOC_PORTABLE);
+SAME_VALUE(PoolAttribute::kReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+SAME_VALUE(PoolAttribute::kReserved, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+SAME_VALUE(PoolAttribute::kReservedPeak, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH);
+SAME_VALUE(PoolProperties{}.type, CU_MEM_ALLOCATION_TYPE_PINNED);
+SAME_VALUE(PoolProperties{}.location_type, CU_MEM_LOCATION_TYPE_DEVICE);
+SAME_FIELD(PoolProperties, handle_types, CUmemPoolProps, handleTypes);
+SAME_FIELD(PoolProperties, device, CUmemPoolProps, location.id);
+#if CUDA_VERSION >= 12080
+SAME_FIELD(PoolProperties, usage, CUmemPoolProps, usage);
+SAME_VALUE(kUsageDecompress, CU_MEM_POOL_CREATE_USAGE_HW_DECOMPRESS);
+SAME_VALUE(kDecompressAlgorithms, CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_ALGORITHM_MASK);
+#endif
+
+}  // namespace mlc::pool

@@ -23,6 +23,7 @@ struct Module;
 struct Physical;
 struct Pool;
 struct Stream;
+struct UserObject;
 
 struct Ordinal {
     operator Device() const { return device; }  // NOLINT(google-explicit-constructor)
@@ -194,12 +195,16 @@ Result graph_instantiate_with_flags(Handle& handle, Graph& graph, uint64_t flags
 Result graph_executable_destroy(GraphExecutable& executable);
 Result graph_launch(GraphExecutable& executable, Stream& stream);
 Result graph_memory_trim(Ordinal device);
+Result user_object_create(Handle& handle, void* argument, void (*destructor)(void*), unsigned count,
+                          unsigned flags);
+Result graph_retain_user_object(Graph& graph, UserObject& object, unsigned count, unsigned flags);
 
 // capture.cpp
 Result capture_begin(Stream& stream);
 Result capture_begin_v2(Stream& stream, int mode);
 Result capture_end(Stream& stream, Handle& handle);
 Result capture_status(Stream& stream, int& status);
+Result capture_info(Stream& stream, int& status, uint64_t* id, Handle* graph);
 Result capture_exchange_mode(int& mode);
 
 // stream.cpp

@@ -30,6 +30,11 @@ Result spoil_captures(Result error, Forbids forbids) {
     return result;
 }
 
+bool blocks_legacy(const Stream& capturing, const Stream& stream) {
+    return stream.legacy && capturing.context == stream.context &&
+           !(capturing.flags & kStreamNonBlocking);
+}
+
 }  // namespace
 
 Result check_not_capturing(Stream& stream) {
@@ -48,8 +53,7 @@ Result check_no_strict_capture() {
 
 Result check_no_implicit_capture(const Stream& stream) {
     return spoil_captures(kCaptureImplicit, [&](const Underway&, const Stream& other) {
-        return stream.legacy && other.context == stream.context &&
-               !(other.flags & kStreamNonBlocking);
+        return blocks_legacy(other, stream);
     });
 }
 
@@ -60,6 +64,7 @@ Result capture_begin_v2(Stream& stream, int mode) {
     if (stream.legacy) return kCaptureUnsupported;
     if (stream.capturing()) return kIllegalState;
     stream.capture = std::make_shared<Capture>(Capture{std::make_shared<Graph>(), &stream});
+    table<Graph>().add(stream.capture->graph);
     underway().push_back({stream.weak_from_this(), mode, &thread_mode});
     return kSuccess;
 }
@@ -71,14 +76,27 @@ Result capture_end(Stream& stream, Handle& handle) {
     });
     Capture& capture = *stream.capture;
     capture.ended = true;
-    auto graph = std::move(capture.graph);
-    handle = capture.invalidated ? nullptr : table<Graph>().add(std::move(graph));
+    const auto graph = std::move(capture.graph);
+    if (capture.invalidated) destroy(*graph);
+    handle = capture.invalidated ? nullptr : graph->handle;
     return handle ? kSuccess : kCaptureInvalidated;
 }
 
 Result capture_status(Stream& stream, int& status) {
     status = kNone;
     if (stream.capturing()) status = stream.capture->invalidated ? kInvalidated : kActive;
+    const bool blocked = std::ranges::any_of(underway(), [&](const Underway& capture) {
+        const auto other = capture.stream.lock();
+        return other && blocks_legacy(*other, stream);
+    });
+    return blocked ? kCaptureImplicit : kSuccess;  // and the capture is none the worse
+}
+
+Result capture_info(Stream& stream, int& status, uint64_t* id, Handle* graph) {
+    SIM_TRY(capture_status(stream, status));
+    if (status != kActive) return kSuccess;
+    set_optional(id, stream.capture->id);
+    set_optional(graph, stream.capture->graph->handle);
     return kSuccess;
 }
 

@@ -147,6 +147,23 @@ Result graph_launch(GraphExecutable& executable, Stream& stream) {
     return kSuccess;
 }
 
+Result user_object_create(Handle& handle, void* argument, void (*destructor)(void*), unsigned count,
+                          unsigned flags) {
+    constexpr unsigned kNoDestructorSync = 1;
+    if (!destructor || count == 0 || flags != kNoDestructorSync) return kInvalidValue;
+    handle = add(UserObject{{}, {argument, destructor}});
+    return kSuccess;
+}
+
+// A node that does nothing holds it, so executables and launches do too. Only the moving of an
+// object's one reference is simulated.
+Result graph_retain_user_object(Graph& graph, UserObject& object, unsigned count, unsigned flags) {
+    constexpr unsigned kMove = 1;
+    if (count != 1 || flags != kMove) return kNotSupported;
+    graph.nodes.push_back({.work = [life = object.life] { return true; }});
+    return destroy(object);
+}
+
 Result graph_memory_trim(Ordinal device) {
     heap_of(device).trim_to(0);
     return kSuccess;

@@ -21,6 +21,10 @@ struct GraphExecutable : Object {
     bool frees_on_launch = false;
 };
 
+struct UserObject : Object {
+    std::shared_ptr<void> life;  // its deleter is the user's destructor
+};
+
 Result capture_node(Stream& stream, Node node);
 Result capture_allocation(Stream& stream, size_t size, Address& address);
 Result capture_free(Stream& stream, Address address);

@@ -20,6 +20,7 @@ struct Capture {
     const Stream* origin;
     bool invalidated = false;
     bool ended = false;
+    uint64_t id = next_id();
 };
 
 struct Stream : Object, std::enable_shared_from_this<Stream> {

@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Pools and completion markers.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+
+# pool LABEL FILTER [VARIABLE=VALUE...]
+pool() {
+    local unwanted=
+    if on_gpu; then unwanted='-*Sim.*'; fi
+    gtest "$1" "${@:3}" test/pool/pool_test --gtest_filter="$2$unwanted"
+}
+
+# Streams that share a hardware queue would be ordered by accident, and the controls would fail.
+export CUDA_DEVICE_MAX_CONNECTIONS=32
+
+for mode in bistro reloc none; do
+    pool "$mode" 'Pools*:Order*' UCX_MEM_CUDA_HOOK_MODE=$mode
+    pool "$mode, plain" 'Order*' UCX_MEM_CUDA_HOOK_MODE=$mode MEMLOCUS_CONTEXT_EVENTS=no
+    # Contexts are slow to make on a GPU, and pools do not rely on the hooks to see them end.
+    if [[ $mode == bistro ]] || ! on_gpu; then
+        pool "$mode" 'Teardown*' UCX_MEM_CUDA_HOOK_MODE=$mode CUDA_DEVICE_MAX_CONNECTIONS=1
+    fi
+done
+
+export CUDA_DEVICE_MAX_CONNECTIONS=1
+outlives_the_driver() {
+    expect_equal "$("$build_dir/test/pool/outlive" 2>&1)" \
+        "the CUDA context has been destroyed or reset: 0 0 0 0 0 0"
+}
+check "a static object frees quietly after the driver has gone" outlives_the_driver
+
+plugs_in() { expect_equal "$("$build_dir/test/pool/plug_in" 2>&1)" "device reused"; }
+check "PyTorch's entry points need neither mlc_init nor a context" plugs_in
+
+on_gpu && exit
+pool model 'Trace*'
+pool "CUDA 12.2" 'Pools*:Order*' MLC_SIM_VERSION=12020
+pool "CUDA 12.2" 'Teardown*' MLC_SIM_VERSION=12020
