@@ -1,7 +1,5 @@
 #include "pool/heap.hpp"
 
-#include <utility>
-
 namespace mlc::pool {
 namespace {
 
@@ -39,6 +37,7 @@ Lane* Heap::reassign_lane(Id stream) {
     Lane* last = nullptr;
     for (Lane* lane = lanes_; lane != nullptr; lane = lane->next, ++count) last = lane;
     if (count < kMostLanes) return nullptr;
+    give_parked();
     for (FreeLists& lists : last->lists) {
         while (Block* block = lists.fit(kGranule)) {
             lists.remove(*block);
@@ -50,7 +49,8 @@ Lane* Heap::reassign_lane(Id stream) {
     return bring_forward(stream);
 }
 
-Block* Heap::fit(std::size_t size, Grade grade, const Lane* own, Moment horizon) const {
+Block* Heap::fit(std::size_t size, Grade grade, const Lane* own, Moment horizon) {
+    give_parked();
     Block* best = own != nullptr ? own->lists[grade].fit(size) : nullptr;
     if (best != nullptr) return best;
     const auto consider = [&](const Lane& lane) {
@@ -65,7 +65,67 @@ Block* Heap::fit(std::size_t size, Grade grade, const Lane* own, Moment horizon)
     return best;
 }
 
+void Heap::take(Block& block, std::size_t size) {
+    FreeLists& lists = block.lane->lists[block.slab->grade];
+    lists.remove(block);
+    if (block.size > size) {
+        Block& rest = blocks.take_spare();
+        rest = block;
+        rest.base += size;
+        rest.size -= size;
+        rest.below = &block;
+        if (rest.above != nullptr) rest.above->below = &rest;
+        block.above = &rest;
+        block.size = size;
+        lists.insert(rest);
+    }
+    block.lane = nullptr;
+    ++block.slab->taken;
+}
+
+void Heap::give(Block& block, Lane* lane) {
+    --block.slab->taken;
+    block.freed = ++now_;
+    place(block, lane != nullptr ? *lane : common_);
+}
+
+void Heap::place(Block& block, Lane& lane) {
+    const Grade grade = block.slab->grade;
+    const auto claim = [&](const Block* other) MLC_REQUIRES(pool_lock) {
+        if (other == nullptr || other->lane == nullptr) return false;
+        if (other->lane != &lane &&
+            (other->lane != &common_ || other->freed > std::max(settled_, lane.waited))) {
+            return false;
+        }
+        other->lane->lists[grade].remove(*other);
+        return true;
+    };
+    if (claim(block.above)) absorb_above(block);
+    Block& whole = claim(block.below) ? absorb_above(*block.below) : block;
+    whole.lane = &lane;
+    lane.lists[grade].insert(whole);
+}
+
+Block& Heap::absorb_above(Block& block) {
+    Block& above = *block.above;
+    block.size += above.size;
+    block.freed = std::max(block.freed, above.freed);
+    block.above = above.above;
+    if (block.above != nullptr) block.above->below = &block;
+    blocks.put_spare(above);
+    return block;
+}
+
+Block* Heap::cut_own(Lane& lane, std::size_t size) {
+    give_parked();
+    Block* block = lane.lists[grade_of(size)].fit(size);
+    if (block == nullptr || !blocks.has_spare()) return nullptr;
+    take(*block, size);
+    return block;
+}
+
 void Heap::coalesce_across_lanes() {
+    give_parked();
     int stocked = is_empty(common_) ? 0 : 1;
     for (const Lane* lane = lanes_; lane != nullptr; lane = lane->next) stocked += !is_empty(*lane);
     if (stocked < 2) return;
@@ -115,7 +175,8 @@ Slab* Heap::remove_idle_slabs(std::size_t bytes) {
     return removed;
 }
 
-std::size_t Heap::idle_bytes() const {
+std::size_t Heap::idle_bytes() {
+    give_parked();
     std::size_t bytes = 0;
     for (const Slab* slab = slabs_; slab != nullptr; slab = slab->next) {
         if (slab->taken == 0) bytes += slab->range.length();
@@ -133,7 +194,8 @@ const Block* Heap::block_around(Address address) const {
     return nullptr;
 }
 
-void Heap::count(std::size_t& slabs, std::size_t& free_ranges) const {
+void Heap::count(std::size_t& slabs, std::size_t& free_ranges) {
+    give_parked();
     for (const Slab* slab = slabs_; slab != nullptr; slab = slab->next, ++slabs) {
         for (const Block* block = slab->lowest; block != nullptr; block = block->above) {
             free_ranges += block->lane != nullptr;

@@ -5,6 +5,8 @@
 // that are no stream's lie in the common lane.
 #pragma once
 
+#include <utility>
+
 #include "pool/calls.hpp"
 #include "pool/free_lists.hpp"
 
@@ -48,33 +50,29 @@ class Heap {
     // ---- Blocks
 
     // The best fit among the blocks of all lanes that were freed by `horizon`, or are `own`.
-    Block* fit(std::size_t size, Grade grade, const Lane* own, Moment horizon) const
+    Block* fit(std::size_t size, Grade grade, const Lane* own, Moment horizon)
         MLC_REQUIRES(pool_lock);
 
     // Takes the start of a free block. It needs a spare Block.
-    void take(Block& block, std::size_t size) MLC_REQUIRES(pool_lock) {
-        FreeLists& lists = block.lane->lists[block.slab->grade];
-        lists.remove(block);
-        if (block.size > size) {
-            Block& rest = blocks.take_spare();
-            rest = block;
-            rest.base += size;
-            rest.size -= size;
-            rest.below = &block;
-            if (rest.above != nullptr) rest.above->below = &rest;
-            block.above = &rest;
-            block.size = size;
-            lists.insert(rest);
-        }
-        block.lane = nullptr;
-        ++block.slab->taken;
-    }
+    void take(Block& block, std::size_t size) MLC_REQUIRES(pool_lock);
 
     // A null lane is the common one.
-    void give(Block& block, Lane* lane) MLC_REQUIRES(pool_lock) {
-        --block.slab->taken;
-        block.freed = ++now_;
-        place(block, lane != nullptr ? *lane : common_);
+    void give(Block& block, Lane* lane) MLC_REQUIRES(pool_lock);
+
+    // The same, put off until something else is wanted of the heap: the next request is often for
+    // this very block, which then needs neither coalescing nor splitting.
+    void park(Block& block, Lane& lane) MLC_REQUIRES(pool_lock) {
+        give_parked();
+        parked_ = &block;
+        parked_in_ = &lane;
+    }
+
+    // From the lane's own blocks, or null.
+    Block* take_own(Lane& lane, std::size_t size) MLC_REQUIRES(pool_lock) {
+        if (parked_ != nullptr && parked_->size == size && parked_in_ == &lane) {
+            return std::exchange(parked_, nullptr);
+        }
+        return cut_own(lane, size);
     }
 
     // Joins free neighbours of different lanes, into the common lane.
@@ -82,7 +80,10 @@ class Heap {
 
     // ---- Time
 
-    Moment now() const MLC_REQUIRES(pool_lock) { return now_; }
+    Moment now() MLC_REQUIRES(pool_lock) {
+        give_parked();
+        return now_;
+    }
 
     // All work from before the frees up to this moment has finished.
     Moment settled() const MLC_REQUIRES(pool_lock) { return settled_; }
@@ -97,43 +98,27 @@ class Heap {
     Slab* remove_idle_slabs(std::size_t bytes) MLC_REQUIRES(pool_lock);
 
     // In slabs that are wholly free, settled or not.
-    std::size_t idle_bytes() const MLC_REQUIRES(pool_lock);
+    std::size_t idle_bytes() MLC_REQUIRES(pool_lock);
 
     const Block* block_around(Address address) const MLC_REQUIRES(pool_lock);
-    void count(std::size_t& slabs, std::size_t& free_ranges) const MLC_REQUIRES(pool_lock);
+    void count(std::size_t& slabs, std::size_t& free_ranges) MLC_REQUIRES(pool_lock);
 
   private:
     Lane* bring_forward(Id stream) MLC_REQUIRES(pool_lock);
+    Block* cut_own(Lane& lane, std::size_t size) MLC_REQUIRES(pool_lock);
+
+    void give_parked() MLC_REQUIRES(pool_lock) {
+        if (parked_ != nullptr) give(*std::exchange(parked_, nullptr), parked_in_);
+    }
 
     // Coalesces it with the neighbours that the lane may have, and lists the result.
-    void place(Block& block, Lane& lane) MLC_REQUIRES(pool_lock) {
-        const Grade grade = block.slab->grade;
-        const auto claim = [&](const Block* other) MLC_REQUIRES(pool_lock) {
-            if (other == nullptr || other->lane == nullptr) return false;
-            if (other->lane != &lane &&
-                (other->lane != &common_ || other->freed > std::max(settled_, lane.waited))) {
-                return false;
-            }
-            other->lane->lists[grade].remove(*other);
-            return true;
-        };
-        if (claim(block.above)) absorb_above(block);
-        Block& whole = claim(block.below) ? absorb_above(*block.below) : block;
-        whole.lane = &lane;
-        lane.lists[grade].insert(whole);
-    }
+    void place(Block& block, Lane& lane) MLC_REQUIRES(pool_lock);
 
-    static Block& absorb_above(Block& block) MLC_REQUIRES(pool_lock) {
-        Block& above = *block.above;
-        block.size += above.size;
-        block.freed = std::max(block.freed, above.freed);
-        block.above = above.above;
-        if (block.above != nullptr) block.above->below = &block;
-        blocks.put_spare(above);
-        return block;
-    }
+    static Block& absorb_above(Block& block) MLC_REQUIRES(pool_lock);
 
     Lane* lanes_ = nullptr;  // most recently used first
+    Block* parked_ = nullptr;
+    Lane* parked_in_ = nullptr;
     Slab* slabs_ = nullptr;
     Moment now_ = 0;
     Moment settled_ = 0;

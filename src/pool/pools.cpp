@@ -149,7 +149,7 @@ mlc_status_t close(std::uint64_t handle, bool even_if_default) {
 }
 
 // False if the stream is not one for the fast paths.
-bool identify(Stream stream, Id& id) {
+[[gnu::always_inline]] inline bool identify(Stream stream, Id& id) {
     return calls.stream_id(stream, &id) == kSuccess && !is_capturing(stream);
 }
 
@@ -195,10 +195,9 @@ mlc_status_t allocate(std::uint64_t handle, std::size_t size, Stream stream, Add
         const Lock lock(pool_lock);
         Pool* pool = handles.find(handle);
         const bool ours = pool != nullptr && (!is_default(stream) || context == pool->owner->id);
-        const Lane* lane = ours ? pool->heap.lane_of(id) : nullptr;
-        Block* block = lane != nullptr ? lane->lists[grade_of(rounded)].fit(rounded) : nullptr;
-        if (block != nullptr && blocks.has_spare()) [[likely]] {
-            pool->heap.take(*block, rounded);
+        Lane* lane = ours ? pool->heap.lane_of(id) : nullptr;
+        Block* block = lane != nullptr ? pool->heap.take_own(*lane, rounded) : nullptr;
+        if (block != nullptr) [[likely]] {
             base = pool->hand_out(*block);
             return MLC_OK;
         }
@@ -219,8 +218,9 @@ mlc_status_t free(Address base, Stream stream) {
     if (is_slab(pool) && pool.owner->is_current() && identify(stream, id)) [[likely]] {
         const Lock lock(pool_lock);
         Lane* lane = pool.closed ? nullptr : pool.heap.lane_of(id);
-        if (lane != nullptr) [[likely]] {
-            slab::release(*block, lane);
+        if (lane != nullptr && block->holders == 1) [[likely]] {
+            pool.take_back(*block);
+            pool.heap.park(*block, *lane);
             return MLC_OK;
         }
     }
@@ -235,7 +235,7 @@ mlc_status_t trim(std::uint64_t handle, std::size_t keep) {
 }
 
 mlc_status_t describe(std::uint64_t handle, mlc_pool_info_t& info) {
-    return with_pool(handle, [&](const Pool& pool) {
+    return with_pool(handle, [&](Pool& pool) {
         info.kind = pool.attr.kind;
         info.backing = pool.attr.backing;
         info.device = pool.owner->device;

@@ -78,6 +78,16 @@ Result wait_and_shed(Pool& pool, std::size_t keep) {
     return kSuccess;
 }
 
+// Ends one holder's use. True if a closed pool now has a slab to give back.
+bool release(Block& block, Lane* lane) MLC_REQUIRES(pool_lock) {
+    if (--block.holders != 0) return false;
+    Pool& pool = *block.pool;
+    const Slab& slab = *block.slab;
+    pool.take_back(block);
+    pool.heap.give(block, lane);
+    return pool.closed && slab.taken == 0;
+}
+
 void release_from_graph(void* block) {
     const Lock lock(pool_lock);
     release(*static_cast<Block*>(block), nullptr);

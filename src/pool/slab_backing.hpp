@@ -8,20 +8,12 @@
 
 namespace mlc::pool::slab {
 
-// Ends one holder's use. True if a closed pool now has a slab to give back.
-inline bool release(Block& block, Lane* lane) MLC_REQUIRES(pool_lock) {
-    if (--block.holders != 0) return false;
-    Pool& pool = *block.pool;
-    const Slab& slab = *block.slab;
-    pool.take_back(block);
-    pool.heap.give(block, lane);
-    return pool.closed && slab.taken == 0;
-}
-
-// These serve any stream in any state. `size` is a multiple of kGranule.
+// `size` is a multiple of kGranule.
 mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base)
     MLC_EXCLUDES(pool_lock);
-bool free(Block& block, Stream stream) MLC_EXCLUDES(pool_lock);  // returns as release does
+
+// True if a closed pool now has a slab to give back.
+bool free(Block& block, Stream stream) MLC_EXCLUDES(pool_lock);
 
 mlc_status_t trim(Pool& pool, std::size_t keep) MLC_EXCLUDES(pool_lock);
 

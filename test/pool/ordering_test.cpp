@@ -43,7 +43,7 @@ class Gate {
             drive("cuStreamWaitValue32_v2", stream, word_, 1U, 0U);
         } else {
             void* arguments[] = {&word_};
-            drive("cuLaunchKernel", kernel(), 1, 1, 1, 1, 1, 1, 0, stream, +arguments, nullptr);
+            drive("cuLaunchKernel", kernel(), 1, 1, 1, 1, 1, 1, 0, stream, +arguments, Handle{});
         }
     }
     ~Gate() { open(); }
