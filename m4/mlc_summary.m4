@@ -1,7 +1,7 @@
 # MLC_SUMMARY
 # Says what will be built.
 AC_DEFUN([MLC_SUMMARY], [
-  AS_IF([test "$host_cpu" = x86_64 && test "$with_zydis" = no],
+  AS_IF([test "$mlc_entry_patches" = no],
     [mlc_patches="no (--without-zydis): lookups of GPU memory will ask the driver"],
     [mlc_patches=yes])
   AC_MSG_RESULT([
