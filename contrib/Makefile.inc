@@ -6,4 +6,5 @@ EXTRA_DIST += \
     contrib/run-tests \
     contrib/setup.sh
 
+include contrib/examples/Makefile.inc
 include contrib/bench/Makefile.inc

@@ -26,6 +26,8 @@ include test/routes/Makefile.inc
 include test/process/Makefile.inc
 include test/mpi/Makefile.inc
 include test/frameworks/Makefile.inc
+include test/cxx/Makefile.inc
+include test/examples/Makefile.inc
 endif
 
 EXTRA_DIST += test/aarch64 test/run test/suites test/support/suite.sh test/support/tap.awk

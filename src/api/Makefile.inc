@@ -1,4 +1,4 @@
-include_HEADERS = src/api/memlocus.h
+include_HEADERS = src/api/memlocus.h src/api/memlocus.hpp
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = memlocus.pc
 

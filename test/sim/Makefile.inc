@@ -12,6 +12,7 @@ sim: $(SIM_TARGETS) test/sim/.libs/libcudart.so.12 test/sim/.libs/libcudart.so.1
 
 test_sim_libcuda_la_SOURCES = \
     test/sim/control.h \
+    test/sim/cuda.h \
     test/sim/driver/allocation.cpp \
     test/sim/driver/allocation.hpp \
     test/sim/driver/api.hpp \

@@ -1,0 +1,18 @@
+# Built as C++17, which is all that memlocus.hpp asks for.
+check_PROGRAMS += test/cxx/cxx_test
+test_cxx_cxx_test_SOURCES = test/cxx/cxx_test.cpp
+test_cxx_cxx_test_CPPFLAGS = $(EXAMPLE_CPPFLAGS) $(GTEST_CFLAGS)
+test_cxx_cxx_test_CXXFLAGS = $(EXAMPLE_CXXFLAGS)
+test_cxx_cxx_test_LDFLAGS = $(TEST_LINK_FLAGS)
+test_cxx_cxx_test_LDADD = $(EXAMPLE_LIBS) $(TEST_LIBS)
+EXTRA_test_cxx_cxx_test_DEPENDENCIES = $(EXAMPLE_NEEDS)
+
+if HAVE_CUDA
+check_PROGRAMS += test/cxx/cccl_resource
+test_cxx_cccl_resource_SOURCES = test/cxx/cccl_resource.cpp
+test_cxx_cccl_resource_CPPFLAGS = -I$(srcdir)/src/api $(TOOLKIT_CPPFLAGS)
+test_cxx_cccl_resource_CXXFLAGS = $(EXAMPLE_CXXFLAGS)
+test_cxx_cccl_resource_LDFLAGS = $(TEST_LINK_FLAGS)
+test_cxx_cccl_resource_LDADD = $(EXAMPLE_LIBS)
+EXTRA_test_cxx_cccl_resource_DEPENDENCIES = $(EXAMPLE_NEEDS)
+endif
