@@ -4,7 +4,7 @@
 BENCH_LINK_FLAGS = -no-install -pthread
 BENCH_LIBS = contrib/bench/libsupport.la src/api/libmemlocus.la -ldl
 BENCH_SUPPORT = contrib/bench/libsupport.la
-BENCH_EXECUTABLES = contrib/bench/footprint contrib/bench/pairs
+BENCH_EXECUTABLES = contrib/bench/footprint contrib/bench/pairs contrib/bench/pools
 
 contrib_bench_libsupport_la_SOURCES = \
     contrib/bench/support/gpu.cpp contrib/bench/support/gpu.hpp \
@@ -19,6 +19,17 @@ contrib_bench_footprint_LDADD = $(BENCH_LIBS)
 contrib_bench_pairs_SOURCES = contrib/bench/pairs.cpp
 contrib_bench_pairs_LDFLAGS = $(BENCH_LINK_FLAGS)
 contrib_bench_pairs_LDADD = $(BENCH_LIBS)
+
+# It calls the runtime as an application would. The simulated one only lends its names.
+contrib_bench_pools_SOURCES = contrib/bench/pools.cpp
+contrib_bench_pools_LDFLAGS = $(BENCH_LINK_FLAGS)
+contrib_bench_pools_LDADD = $(BENCH_LIBS) -Ltest/sim/.libs -l:libcudart.so.13
+EXTRA_contrib_bench_pools_DEPENDENCIES = test/sim/libcudart.la
+if HAVE_CUDA
+contrib_bench_pools_CPPFLAGS = $(AM_CPPFLAGS) $(TOOLKIT_CPPFLAGS) -DHAVE_CUB
+else
+contrib_bench_pools_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/test/sim
+endif
 
 if HAVE_BENCHMARK
 BENCH_SUPPORT += contrib/bench/libempty.la
@@ -45,10 +56,14 @@ EXTRA_DIST += \
     contrib/bench/harness/footprint.py \
     contrib/bench/harness/lookups.py \
     contrib/bench/harness/messages.py \
+    contrib/bench/harness/million.py \
     contrib/bench/harness/pairs.py \
+    contrib/bench/harness/pools.py \
     contrib/bench/harness/report.py \
     contrib/bench/harness/results.py \
     contrib/bench/harness/session.py \
     contrib/bench/messages.c \
+    contrib/bench/pool_messages.c \
     contrib/bench/publish \
-    contrib/bench/run
+    contrib/bench/run \
+    contrib/bench/support/ranks.h

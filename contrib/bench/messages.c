@@ -9,44 +9,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-#include <unistd.h>
+
+#include "support/ranks.h"
 
 enum { LIVE_ALLOCATIONS = 1024, LARGE_SIZE = 16 << 20, ROUNDS = 15 };
 
-static int rank;
 static double* host;
 static char* device;
-
-static void require(int condition, const char* otherwise) {
-    if (condition) return;
-    fprintf(stderr, "benchmark failed: %s\n", otherwise);
-    _exit(EXIT_FAILURE);
-}
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-static void ping_pong(void* buffer, int size) {
-    const int peer = 1 - rank;
-    if (rank == 0) MPI_Send(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
-    MPI_Recv(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    if (rank == 1) MPI_Send(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
-}
 
 static void allreduce(void) {
     MPI_Allreduce(&host[0], &host[1], 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 static void host_round_trip(void) { ping_pong(host, sizeof *host); }
 static void device_round_trip(void) { ping_pong(device, LARGE_SIZE); }
-
-static int ascending(const void* left, const void* right) {
-    const double difference = *(const double*)left - *(const double*)right;
-    return (difference > 0) - (difference < 0);
-}
 
 /* The median round, which also leaves out the first one's warming up. */
 static double microseconds_each(void (*operation)(void), int iterations) {
@@ -57,8 +32,7 @@ static double microseconds_each(void (*operation)(void), int iterations) {
         for (int count = 0; count < iterations; ++count) operation();
         rounds[round] = 1e6 * (now() - start) / iterations;
     }
-    qsort(rounds, ROUNDS, sizeof *rounds, ascending);
-    return rounds[ROUNDS / 2];
+    return median(rounds, ROUNDS);
 }
 
 static void allocate(void) {

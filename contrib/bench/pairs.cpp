@@ -31,7 +31,9 @@ int main(int argc, char** argv) {
     gpu.allocate_async(kSize);  // stays live, so that the pool keeps its memory
     for (int count = 0; std::cin >> count;) {
         const auto start = std::chrono::steady_clock::now();
-        for (int pair = 0; pair < count; ++pair) gpu.free_async(gpu.allocate_async(kSize));
+        for (int pair = 0; pair < count; ++pair) {
+            gpu.free_async(gpu.allocate_async(kPairSizes[pair % kPairSizes.size()]));
+        }
         const std::chrono::duration<double, std::nano> elapsed =
             std::chrono::steady_clock::now() - start;
         std::cout << elapsed.count() / count << '\n' << std::flush;

@@ -22,6 +22,15 @@ the_page_matches_its_samples() {
     diff docs/performance.svg "$source_dir/docs/performance.svg"
 }
 
+a_second_run_fills_in() {
+    mkdir filled
+    cp "$source_dir/docs/performance.md" filled
+    sed '/^"footprint\/1/d' "$source_dir/docs/performance.json" >partial.json
+    "$bench/publish" --docs filled partial.json "$source_dir/docs/performance.json"
+    expect_match "$(diff "$source_dir/docs/performance.md" filled | grep '^[<>]' | tr '\n' @)" \
+        '^> - Filled in from another run \(.footprint.\)[^@]*@$'
+}
+
 figure=' -?[0-9][0-9,.]* \|'
 if [[ ${MLC_CUDA_MPI:-} ]]; then
     lookups="($figure){5}" last_pair="stock UCX's hooks"
@@ -37,6 +46,9 @@ else
     skip "lookups are measured" "needs Google Benchmark (libbenchmark-dev)"
 fi
 check "allocation pairs are measured" reports pairs "$last_pair \|$figure"
+check "pools are measured" reports pools "slab pool \|($figure){2}" "Trace 1 \|($figure){3}" \
+    ${MLC_CUDA_MPI:+"pml ob1. \|($figure){3}"}
 check "the footprint is measured" reports footprint "as allocated \|$figure"
 check "an unknown benchmark is refused" expect_status 2 "$bench/run" --build "$build_dir" nothing
+check "a second run fills in what the first left out" a_second_run_fills_in
 check "the performance page matches its samples" the_page_matches_its_samples

@@ -19,34 +19,39 @@ SOURCES = ("device", "heap", "mmap")
 LIVE = (16, 1024, 65536)
 SIMULATED_LIVE = 1_000_000
 THREADS = (1, 2, 4, 8, 16)
+# Only what the tables show.
+SHOWN = "/quiet/.*threads:[18]$|device/1024/"
+
+
+def run(
+    session: Session,
+    results: Results,
+    platform: Platform,
+    contender: str,
+    live: tuple[int, ...],
+    selection: str,
+) -> None:
+    if contender == "ucx" and not platform.launcher:
+        return
+    report = platform.run(
+        session.program("lookups"),
+        f"--benchmark_filter={session.lookup_filter or selection}",
+        f"--benchmark_min_time={0.0001 if session.smoke else 0.01}",
+        f"--benchmark_repetitions={session.repetitions}",
+        "--benchmark_format=json",
+        contender,
+        *map(str, live),
+    )
+    for row in json.loads(report)["benchmarks"] if report.strip() else []:
+        if row["run_type"] == "iteration":
+            name = row["run_name"].split("/real_time")[0]
+            results.add(f"lookups/{name}/{row['threads']}", row["ns"])
 
 
 def measure(session: Session, results: Results) -> None:
-    def run(platform: Platform, contender: str, live: tuple[int, ...], selection: str) -> None:
-        if contender == "ucx" and not platform.launcher:
-            return
-        report = platform.run(
-            session.program("lookups"),
-            f"--benchmark_filter={session.lookup_filter or selection}",
-            f"--benchmark_min_time={0.0001 if session.smoke else 0.02}",
-            f"--benchmark_repetitions={session.repetitions}",
-            "--benchmark_format=json",
-            contender,
-            *map(str, live),
-        )
-        for row in json.loads(report)["benchmarks"] if report.strip() else []:
-            if row["run_type"] == "iteration":
-                name = row["run_name"].split("/real_time")[0]
-                results.add(f"lookups/{name}/{row['threads']}", row["ns"])
-
+    live, selection = ((1024,), "threads:[12]$") if session.smoke else (LIVE, SHOWN)
     for contender in ("memlocus", "ucx", "driver"):
-        if session.smoke:
-            run(session.platform, contender, (1024,), "threads:[12]$")
-        else:
-            run(session.platform, contender, LIVE, "/quiet/|(device|mmap)/1024/churn/")
-    if not session.smoke and not session.lookup_filter:
-        for contender in ("memlocus", "ucx"):
-            run(session.simulation, contender, (SIMULATED_LIVE,), "(device|mmap).*quiet.*:[18]$")
+        run(session, results, session.platform, contender, live, selection)
 
 
 def targets(results: Results) -> Iterator[Target]:

@@ -1,6 +1,5 @@
 """MPI between two ranks that hold GPU memory: see messages.c."""
 
-import json
 import os
 from collections.abc import Iterator
 from itertools import product
@@ -41,21 +40,16 @@ def measure(session: Session, results: Results) -> None:
         return
     fifo = platform.scratch / "meeting"
     os.mkfifo(fifo)
-    placement = ["--oversubscribe", "--bind-to", "none"] if session.smoke else ["--bind-to", "core"]
     for _, pml, contender in product(range(session.repetitions), PMLS, CONTENDERS):
-        report = platform.run(
-            *platform.launcher,
-            *("-n", "2", *placement, "--mca", "pml", pml),
-            *("env", "-u", "LD_PRELOAD", *SETTINGS.get(contender, [])),
-            # Ranks that may share a core would otherwise spin away a time slice per message.
-            f"OMPI_MCA_mpi_yield_when_idle={int(session.smoke)}",
+        measured = session.two_ranks(
+            pml,
+            *SETTINGS.get(contender, []),
             *("bash", "-c", 'exec "$@" "$EPOCHREALTIME"', "rank"),
             *(platform.under_memlocus() if contender == "memlocus" else []),
             *(str(platform.scratch / "messages"), str(fifo), "1" if session.smoke else "4000"),
             "host" if contender == "no-cuda" else "device",
         )
-        line = next(line for line in report.splitlines() if line.startswith("{"))
-        for name, value in json.loads(line).items():
+        for name, value in measured.items():
             results.add(f"messages/{pml}/{name}/{contender}", value)
 
 

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 from typing import Protocol
 
-from . import footprint, lookups, messages, pairs
+from . import footprint, lookups, messages, million, pairs, pools
 from .results import Results, Target, table
 from .session import Session
 
 
 class Benchmark(Protocol):
-    """What a benchmark's module provides. It drives the program of the same name."""
+    """What a benchmark's module provides."""
 
     def measure(self, session: Session, results: Results) -> None: ...
     def targets(self, results: Results) -> Iterator[Target]: ...
@@ -21,6 +21,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "lookups": lookups,
     "pairs": pairs,
     "messages": messages,
+    "pools": pools,
+    "million": million,
     "footprint": footprint,
 }
 

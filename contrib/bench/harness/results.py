@@ -25,6 +25,15 @@ class Results:
             json.dumps(asdict(self), separators=(",", ":")).replace("],", "],\n") + "\n"
         )
 
+    def fill_in(self, other: "Results") -> None:
+        """Takes the samples that this run lacks, and notes where they were measured."""
+        missing = {name: each for name, each in other.samples.items() if name not in self.samples}
+        self.samples |= missing
+        if missing:
+            parts = ", ".join(f"`{part}`" for part in sorted({n.split("/")[0] for n in missing}))
+            place = "; ".join(f"{name}: {other.machine[name]}" for name in ("CPU", "GPU"))
+            self.machine[f"Filled in from another run ({parts})"] = place
+
     def add(self, name: str, value: float) -> None:
         self.samples.setdefault(name, []).append(float(f"{value:.5g}"))
 

@@ -1,7 +1,9 @@
 // The CUDA runtime, real or simulated, and the allocations that the benchmarks make with it.
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <random>
 
 #include "library.hpp"
@@ -13,19 +15,26 @@ struct Buffer {
     std::size_t size;
 };
 
+// Allocation pairs take these in turn, lest an allocator or a hook profit from one repeated size.
+constexpr std::array<std::size_t, 4> kPairSizes = {4096, 300, 250'000, 20'000};
+
 // Every process draws the same numbers, so all contenders face the same buffers and pointers.
 class Random {
   public:
+    explicit Random(std::uint64_t seed = std::mt19937_64::default_seed) : engine_(seed) {}
+
     std::size_t below(std::size_t limit) { return engine_() % limit; }
 
-    // From 256 bytes to 16 KiB, spread evenly over the octaves and within each.
-    std::size_t small_size() {
-        const std::size_t octave = std::size_t{256} << below(6);
+    // From 256 bytes up, spread evenly over the octaves and within each.
+    std::size_t size_within(std::size_t octaves) {
+        const std::size_t octave = std::size_t{256} << below(octaves);
         return octave + below(octave);
     }
 
+    std::size_t small_size() { return size_within(6); }  // up to 16 KiB
+
   private:
-    std::mt19937_64 engine_;  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+    std::mt19937_64 engine_;
 };
 
 // Constructing it creates the context. A CUDA call that fails ends the program.

@@ -1,0 +1,42 @@
+/* What the benchmarks between two MPI ranks share. */
+#ifndef MLC_BENCH_RANKS_H
+#define MLC_BENCH_RANKS_H
+
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+static int rank;
+
+static inline void require(int condition, const char* otherwise) {
+    if (condition) return;
+    fprintf(stderr, "benchmark failed: %s\n", otherwise);
+    _exit(EXIT_FAILURE);
+}
+
+static inline double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static inline void ping_pong(void* buffer, int size) {
+    const int peer = 1 - rank;
+    if (rank == 0) MPI_Send(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+    MPI_Recv(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1) MPI_Send(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+}
+
+static inline int ascending(const void* left, const void* right) {
+    const double difference = *(const double*)left - *(const double*)right;
+    return (difference > 0) - (difference < 0);
+}
+
+static inline double median(double* values, size_t count) {
+    qsort(values, count, sizeof *values, ascending);
+    return values[count / 2];
+}
+
+#endif
