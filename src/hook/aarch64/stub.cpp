@@ -26,6 +26,7 @@ class Assembler {
     std::size_t size() const { return size_; }
 
     void emit(std::uint32_t word) {
+        if (size_ + kWidth > buffer_.size()) __builtin_trap();  // see the assertion above
         std::memcpy(&buffer_[size_], &word, kWidth);
         size_ += kWidth;
     }
