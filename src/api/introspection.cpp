@@ -5,7 +5,6 @@
 #include "base/options.hpp"
 #include "cuda/attach.hpp"
 #include "cuda/install.hpp"
-#include "cuda/mode.hpp"
 #include "memlocus.h"
 
 namespace {
@@ -21,15 +20,7 @@ mlc_status_t give(const std::optional<Item>& item, Item* out) {
 }  // namespace
 
 mlc_status_t mlc_state_get(mlc_state_t* state) {
-    mlc::cuda::attach_if_driver_arrived();
-    const mlc::cuda::Driver* cuda = mlc::cuda::driver();
-    const mlc::cuda::Mode mode = mlc::cuda::mode();
-    return give<mlc_state_t>(mlc_state_t{.mode = mode.name(),
-                                         .reason = mlc::cuda::mode_reason(),
-                                         .driver_path = cuda != nullptr ? cuda->path() : nullptr,
-                                         .driver_version = cuda != nullptr ? cuda->version() : 0,
-                                         .hooks = mode.hooks_in_force()},
-                             state);
+    return give<mlc_state_t>(mlc::cuda::state(), state);
 }
 
 mlc_status_t mlc_hook_get(size_t index, mlc_hook_t* hook) {

@@ -1,3 +1,4 @@
+#include "base/names.hpp"
 #include "memlocus.h"
 
 const char* mlc_version() { return PACKAGE_VERSION; }
@@ -30,32 +31,9 @@ const char* mlc_status_string(mlc_status_t status) {
     return "unknown status";
 }
 
-const char* mlc_kind_string(mlc_kind_t kind) {
-    switch (kind) {
-        case MLC_KIND_UNKNOWN: break;
-        case MLC_KIND_HOST: return "host";
-        case MLC_KIND_PINNED: return "pinned";
-        case MLC_KIND_DEVICE: return "device";
-        case MLC_KIND_MANAGED: return "managed";
-    }
-    return "unknown";
-}
+const char* mlc_kind_string(mlc_kind_t kind) { return mlc::name_of(kind); }
 
-const char* mlc_origin_string(mlc_origin_t origin) {
-    switch (origin) {
-        case MLC_ORIGIN_UNKNOWN: break;
-        case MLC_ORIGIN_PLAIN: return "plain";
-        case MLC_ORIGIN_REGISTERED: return "registered";
-        case MLC_ORIGIN_POOL: return "pool";
-        case MLC_ORIGIN_VMM: return "vmm";
-        case MLC_ORIGIN_GRAPH: return "graph";
-        case MLC_ORIGIN_VARIABLE: return "variable";
-        case MLC_ORIGIN_IPC_IMPORT: return "ipc-import";
-        case MLC_ORIGIN_POOL_IMPORT: return "pool-import";
-        case MLC_ORIGIN_EXTERNAL: return "external";
-    }
-    return "unknown";
-}
+const char* mlc_origin_string(mlc_origin_t origin) { return mlc::name_of(origin); }
 
 const char* mlc_path_string(mlc_path_t path) {
     switch (path) {

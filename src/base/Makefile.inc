@@ -15,6 +15,7 @@ src_base_libbase_la_SOURCES = \
     src/base/log.cpp src/base/log.hpp \
     src/base/maps.cpp src/base/maps.hpp \
     src/base/mutex.cpp src/base/mutex.hpp \
+    src/base/names.hpp \
     src/base/options.cpp src/base/options.hpp \
     src/base/os.cpp src/base/os.hpp \
     src/base/range.hpp \

@@ -124,4 +124,16 @@ void attach_if_driver_arrived() {
     end_turn();
 }
 
+mlc_state_t state() {
+    attach_if_driver_arrived();
+    const Driver* cuda = driver();
+    const Mode now = mode();
+    return {.struct_size = sizeof(mlc_state_t),
+            .mode = now.name(),
+            .reason = mode_reason(),
+            .driver_path = cuda != nullptr ? cuda->path() : nullptr,
+            .driver_version = cuda != nullptr ? cuda->version() : 0,
+            .hooks = now.hooks_in_force()};
+}
+
 }  // namespace mlc::cuda

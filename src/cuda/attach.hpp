@@ -1,6 +1,8 @@
 // Finds the driver and chooses the mode. It happens once; until it has, the driver is asked.
 #pragma once
 
+#include "memlocus.h"
+
 namespace mlc::cuda {
 
 // For mlc_init. Later calls redirect the import slots of objects that have been loaded since.
@@ -9,5 +11,8 @@ void attach();
 // For a lookup: notices a driver that has been loaded since the last look. If mlc_init found none,
 // the hooks go in now.
 void attach_if_driver_arrived();
+
+// What has come of it.
+mlc_state_t state();
 
 }  // namespace mlc::cuda

@@ -1,7 +1,9 @@
 #include <cinttypes>
 #include <utility>
 
+#include "base/names.hpp"
 #include "report/render.hpp"
+#include "route/refusals.hpp"
 
 namespace mlc::report {
 namespace {
@@ -46,7 +48,7 @@ void usage(Page& page, const Usage& it) {
 }
 
 template <class Key>
-void usage_by(Page& page, std::span<const Usage> rows, const char* (*name_of)(Key)) {
+void usage_by(Page& page, std::span<const Usage> rows) {
     Group object(page, "{}");
     for (std::size_t key = 0; key < rows.size(); ++key) {
         if (rows[key].made != 0) usage(object.member(name_of(static_cast<Key>(key))), rows[key]);
@@ -55,8 +57,8 @@ void usage_by(Page& page, std::span<const Usage> rows, const char* (*name_of)(Ke
 
 void memory(Page& page, const Facts& facts) {
     Group object(page, "{}");
-    usage_by(object.member("by_kind"), facts.by_kind, mlc_kind_string);
-    usage_by(object.member("by_origin"), facts.by_origin, mlc_origin_string);
+    usage_by<mlc_kind_t>(object.member("by_kind"), facts.by_kind);
+    usage_by<mlc_origin_t>(object.member("by_origin"), facts.by_origin);
     usage(object.member("other_regions"), facts.other_regions);
     Group names(object.member("by_region"), "{}");
     for (const NamedUsage& row : facts.by_region_name.items()) {
@@ -84,13 +86,13 @@ void buffers(Page& page, const Buffers& list) {
         one.member("base").print("\"%p\"", pointer_to(it.range.begin));
         one.count("length", it.range.length());
         one.count("id", it.id);
-        one.text("kind", mlc_kind_string(it.kind));
-        one.text("origin", mlc_origin_string(it.origin));
+        one.text("kind", name_of(it.kind));
+        one.text("origin", name_of(it.origin));
         one.number("device", it.device);
         if (buffer.refusal == MLC_REFUSAL_NONE) continue;
         one.text("region", buffer.region.data());
-        one.text("reason", mlc_refusal_reason(buffer.refusal));
-        one.text("cure", mlc_refusal_cure(buffer.refusal));
+        one.text("reason", route::explain(buffer.refusal).reason);
+        one.text("cure", route::explain(buffer.refusal).cure);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "cuda/attach.hpp"
 #include "report/render.hpp"
 
 namespace mlc::report {
@@ -20,10 +21,6 @@ std::optional<long> rank_from_launcher() {
 
 }  // namespace
 
-Subject Subject::here() {
-    Subject subject{getpid(), rank_from_launcher(), {.struct_size = sizeof(mlc_state_t)}};
-    mlc_state_get(&subject.state);
-    return subject;
-}
+Subject Subject::here() { return {getpid(), rank_from_launcher(), cuda::state()}; }
 
 }  // namespace mlc::report

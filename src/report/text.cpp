@@ -1,6 +1,8 @@
 #include <cinttypes>
 
+#include "base/names.hpp"
 #include "report/render.hpp"
+#include "route/refusals.hpp"
 
 namespace mlc::report {
 namespace {
@@ -30,14 +32,14 @@ void buffer_list(const char* title, const Buffers& buffers, Page& page) {
     for (const Buffer& buffer : buffers.largest.items()) {
         const cache::Allocation& it = buffer.allocation;
         page.print("  %p, %s, %s memory of origin %s on GPU %d", pointer_to(it.range.begin),
-                   size(it.range.length()).c_str(), mlc_kind_string(it.kind),
-                   mlc_origin_string(it.origin), it.device);
+                   size(it.range.length()).c_str(), name_of(it.kind), name_of(it.origin),
+                   it.device);
         if (buffer.region[0] != '\0') page.print(", in region ");
         page.printable(buffer.region.data());
         page.print("\n");
         if (buffer.refusal == MLC_REFUSAL_NONE) continue;
-        page.print("    reason: %s\n    cure:   %s\n", mlc_refusal_reason(buffer.refusal),
-                   mlc_refusal_cure(buffer.refusal));
+        page.print("    reason: %s\n    cure:   %s\n", route::explain(buffer.refusal).reason,
+                   route::explain(buffer.refusal).cure);
     }
 }
 
@@ -62,12 +64,11 @@ void render_text(const Subject& subject, const Facts& facts, Page& page) {
         (subject.state.hooks & MLC_HOOKS_BISTRO) != 0 ? "" : " (as far as this mode sees it)",
         "live", "peak", "made");
     for (unsigned kind = 0; kind < facts.by_kind.size(); ++kind) {
-        usage_row("kind", mlc_kind_string(static_cast<mlc_kind_t>(kind)), facts.by_kind[kind],
-                  page);
+        usage_row("kind", name_of(static_cast<mlc_kind_t>(kind)), facts.by_kind[kind], page);
     }
     for (unsigned origin = 0; origin < facts.by_origin.size(); ++origin) {
-        usage_row("origin", mlc_origin_string(static_cast<mlc_origin_t>(origin)),
-                  facts.by_origin[origin], page);
+        usage_row("origin", name_of(static_cast<mlc_origin_t>(origin)), facts.by_origin[origin],
+                  page);
     }
     for (const NamedUsage& row : facts.by_region_name.items()) {
         usage_row("region", row.name.data(), row.usage, page);

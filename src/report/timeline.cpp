@@ -10,6 +10,7 @@
 #include <cinttypes>
 #include <ctime>
 
+#include "base/names.hpp"
 #include "cuda/registry.hpp"
 #include "cuda/replay.hpp"
 #include "event/subscriptions.hpp"
@@ -37,7 +38,7 @@ void append(const mlc_event_t* event, void* /*arg*/) {
         const auto region = cuda::region_info(info.region);
         page.json_string(region && region->name[0] != '\0' ? region->name : "region");
     } else {
-        page.print("\"%s\"", mlc_kind_string(info.kind));
+        page.print("\"%s\"", name_of(info.kind));
     }
     page.print(R"(, "cat": "%s", "ph": "%c", "id": "%#)" PRIx64 R"(", "pid": %ld, "tid": %d)",
                is_region ? "region" : "allocation", begins ? 'b' : 'e',
@@ -45,7 +46,7 @@ void append(const mlc_event_t* event, void* /*arg*/) {
     page.print(R"(, "ts": %ld%06ld.%03ld)", now.tv_sec, now.tv_nsec / 1000, now.tv_nsec % 1000);
     if (begins) {
         page.print(R"(, "args": {"base": "%p", "length": %zu, "origin": "%s", "device": %d})",
-                   event->base, event->length, mlc_origin_string(info.origin), info.device);
+                   event->base, event->length, name_of(info.origin), info.device);
     }
     page.print("}");
     has_events = true;
