@@ -14,6 +14,11 @@ constexpr bool equal_in_any_case(std::string_view left, std::string_view right) 
     return std::ranges::equal(left, right, {}, lower_case, lower_case);
 }
 
+// starts_with goes through substr, whose throw only the optimiser removes.
+constexpr bool has_prefix(std::string_view text, std::string_view prefix) {
+    return text.rfind(prefix, 0) == 0;
+}
+
 // Removes and returns the first `count` characters, or all if there are fewer.
 constexpr std::string_view take(std::string_view& text, std::size_t count) {
     const std::string_view head(text.data(), std::min(count, text.size()));
@@ -35,7 +40,7 @@ constexpr std::string_view trimmed(std::string_view text) {
     for (std::size_t before = 0; before != text.size();) {
         before = text.size();
         for (const std::string_view blank : kBlanks) {
-            if (text.starts_with(blank)) text.remove_prefix(blank.size());
+            if (has_prefix(text, blank)) text.remove_prefix(blank.size());
             if (text.ends_with(blank)) text.remove_suffix(blank.size());
         }
     }

@@ -7,6 +7,7 @@
 
 #include "base/maps.hpp"
 #include "base/os.hpp"
+#include "base/strings.hpp"
 #include "cache/territory.hpp"
 #include "cuda/describe.hpp"
 #include "cuda/ending.hpp"
@@ -110,9 +111,9 @@ bool may_be_the_drivers(const Mapping& mapping) {
     for (const std::string_view device : {"/dev/nvidia", "/dev/dxg"}) {
         if (mapping.path.find(device) != std::string_view::npos) return true;
     }
-    if (mapping.shared) return mapping.path.starts_with("/dev/zero");
+    if (mapping.shared) return has_prefix(mapping.path, "/dev/zero");
     return mapping.protection == PROT_NONE &&
-           (mapping.path.empty() || mapping.path.starts_with("[anon:"));
+           (mapping.path.empty() || has_prefix(mapping.path, "[anon:"));
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ void leave_alone(const char* version, const char* why) {
 
 // check_addr is the first slot of the accelerator's table in these.
 bool is_known(std::string_view version) {
-    return version.starts_with("5.0.") || version.starts_with("6.0.");
+    return version.rfind("5.0.", 0) == 0 || version.rfind("6.0.", 0) == 0;
 }
 
 void attach(void* opal) {

@@ -67,7 +67,7 @@ void Settings::read_file(std::string_view text, const char* path, const Machine&
 void Settings::read_environment(const char* const* variables) {
     for (; variables != nullptr && *variables != nullptr; ++variables) {
         std::string_view text = *variables;
-        if (!text.starts_with("UCX_") && !text.starts_with("MEMLOCUS_")) continue;
+        if (!has_prefix(text, "UCX_") && !has_prefix(text, "MEMLOCUS_")) continue;
         const std::string_view name = take(text, text.find('='));
         take(text, 1);
         if (const auto index = find(name, "environment")) assign(*index, text, "environment");

@@ -10,6 +10,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "base/strings.hpp"
+
 namespace mlc::config {
 namespace {
 
@@ -29,7 +31,7 @@ bool is_beside_loaded(std::string_view prefix, std::span<char> path) {
     const auto visit = [](dl_phdr_info* object, std::size_t /*size*/, void* erased) -> int {
         const Search& wanted = *static_cast<Search*>(erased);
         const char* slash = std::strrchr(object->dlpi_name, '/');
-        return slash != nullptr && std::string_view(slash + 1).starts_with(wanted.prefix) &&
+        return slash != nullptr && has_prefix(slash + 1, wanted.prefix) &&
                holds_ucx({object->dlpi_name, slash}, wanted.path);
     };
     return dl_iterate_phdr(visit, &search) != 0;
