@@ -33,7 +33,8 @@ endif
 EXTRA_DIST += test/aarch64 test/run test/suites test/support/suite.sh test/support/tap.awk
 
 .PHONY: test-programs
-test-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_DATA)
+# Not `all`, which starts a second make that would race with this one.
+test-programs: all-am $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_DATA)
 
 # `make check SUITES="api hook"` runs only those.
 check-local: test-programs

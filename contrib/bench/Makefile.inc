@@ -47,7 +47,7 @@ check_LTLIBRARIES += $(BENCH_SUPPORT)
 check_PROGRAMS += $(BENCH_EXECUTABLES)
 
 .PHONY: bench
-bench: all sim $(BENCH_SUPPORT) $(BENCH_EXECUTABLES)
+bench: all-am sim $(BENCH_SUPPORT) $(BENCH_EXECUTABLES)
 
 EXTRA_DIST += \
     contrib/bench/environment.sh \
