@@ -94,7 +94,7 @@ TEST_F(Cxx, ASubscriptionOutlivesTheLibraryObjectAndEndsWithItself) {
     int frees = 0;
     std::optional<Subscription> first(std::in_place, MLC_EVENT_FREE, [&](auto&) { ++frees; });
     library_.reset();
-    std::optional<Subscription> second(std::move(first));
+    std::optional<Subscription> second(std::move(*first));
     first.reset();
     allocate_and_free();
     EXPECT_EQ(frees, 1);

@@ -6,7 +6,7 @@ namespace transport {
 namespace {
 
 void* as_handle(const Descriptor& shared) {
-    return reinterpret_cast<void*>(std::intptr_t{shared.get()});
+    return reinterpret_cast<void*>(std::intptr_t{shared.get()});  // NOLINT(*-int-to-ptr)
 }
 
 CUmemAccessDesc own_access() {

@@ -105,8 +105,8 @@ void Sender::forget(std::uint64_t id) noexcept {
     try {
         channel_.write(&request, sizeof request);
         await_reply();
-    } catch (const Closed&) {
-        mapped_.clear();  // the receiver's mappings went with it
+    } catch (const std::exception&) {
+        mapped_.clear();  // the receiver has gone, and its mappings with it
     }
 }
 
