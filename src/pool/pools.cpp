@@ -150,7 +150,7 @@ mlc_status_t close(std::uint64_t handle, bool even_if_default) {
 
 // False if the stream is not one for the fast paths.
 [[gnu::always_inline]] inline bool identify(Stream stream, Id& id) {
-    return calls.stream_id(stream, &id) == kSuccess && !is_capturing(stream);
+    return !is_capturing(stream) && calls.stream_id(stream, &id) == kSuccess;
 }
 
 }  // namespace

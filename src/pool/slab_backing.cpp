@@ -98,12 +98,13 @@ class User {
   public:
     User(Pool& pool, Stream stream) : pool_(pool), stream_(stream) {
         Context context = pool.owner->context;
-        result_ = calls.stream_id(stream, &id_);
+        capturing_ = is_capturing(stream);
+        // Asking a capturing stream for its id invalidates the capture.
+        result_ = capturing_ ? kSuccess : calls.stream_id(stream, &id_);
         if (result_ == kSuccess && !is_default(stream)) {
             result_ = calls.stream_context(stream, &context);
         }
         foreign_ = context != pool.owner->context;
-        capturing_ = result_ == kSuccess && is_capturing(stream);
         if (result_ != kSuccess || foreign_) return;
         if (capturing_) {
             watch_capture(*pool.owner, stream);

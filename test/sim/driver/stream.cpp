@@ -89,6 +89,7 @@ Result stream_create_in(Handle& handle, Context& context, unsigned flags) {
 Result stream_destroy(Stream& stream) { return stream.handle ? destroy(stream) : kInvalidHandle; }
 
 Result stream_get_id(Stream& stream, uint64_t& id) {
+    if (stream.capturing()) return check_not_capturing(stream);
     id = stream.id;
     return kSuccess;
 }
