@@ -16,9 +16,6 @@ using mlc::cache::records;
 using mlc::cache::territory;
 using mlc::cuda::trusted_limit;
 
-constexpr mlc_info_t kHostInfo{
-    .struct_size = sizeof kHostInfo, .kind = MLC_KIND_HOST, .device = -1};
-
 // Out of line, so that the usual cases need no stack frame.
 [[gnu::noinline]] mlc_kind_t general_kind(Address address) {
     return mlc::cuda::look_up(address).kind;
@@ -63,14 +60,14 @@ mlc_status_t mlc_query(const void* ptr, size_t length, mlc_info_t* info) {
         }
         if (glance.finds_nothing(territory, last)) {
             if (glance.valid()) [[likely]] {
-                *info = kHostInfo;
+                Allocation().describe_in(*info, address);
                 return MLC_OK;
             }
         } else if (const Record* record = glance.candidate()) [[likely]] {
             const Allocation found = record->allocation();
             if (found.range.begin <= address && last < found.range.end && glance.valid())
                 [[likely]] {
-                *info = found.to_info(address);
+                found.describe_in(*info, address);
                 return MLC_OK;
             }
         }

@@ -36,9 +36,9 @@ struct Allocation {
         return copy;
     }
 
-    mlc_info_t to_info(Address queried) const {
-        mlc_info_t info{};
-        info.struct_size = sizeof info;
+    // Field by field: a compiler clears or copies a struct this large with a string instruction,
+    // which alone takes three times as long as a lookup.
+    [[gnu::always_inline]] void describe_in(mlc_info_t& info, Address queried) const {
         info.kind = kind;
         info.device = device;
         info.base = pointer_to(range.begin);
@@ -48,6 +48,14 @@ struct Allocation {
         info.capabilities = capabilities;
         info.context = context;
         info.offset = exists() ? queried - range.begin : 0;
+        info.region = {};
+        info.region_base = nullptr;
+        info.region_length = 0;
+    }
+
+    mlc_info_t to_info(Address queried) const {
+        mlc_info_t info{.struct_size = sizeof info};
+        describe_in(info, queried);
         return info;
     }
 };
