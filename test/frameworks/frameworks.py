@@ -69,7 +69,7 @@ def with_jax(start):
     import jax
 
     value = jax.device_put(start, jax.devices("gpu")[0])
-    advance = jax.jit(lambda v: (v[:, :, None] * v[None, :, :]).sum(axis=1) % 7 + v.T % 2)
+    advance = jax.jit(lambda v: (v * 3 + v[::-1]) % 7)
     for _ in range(8):
         value = advance(value)
     pinned = jax.device_put(value, value.sharding.with_memory_kind("pinned_host"))
@@ -91,7 +91,7 @@ def classify(buffers):
 
 
 def main():
-    faulthandler.dump_traceback_later(40, exit=True)
+    faulthandler.dump_traceback_later(25, exit=True)
     compute = {"torch": with_torch, "cupy": with_cupy, "jax": with_jax}[sys.argv[1]]
     start = numpy.random.default_rng(1).integers(7, size=(SIDE, SIDE)).astype(numpy.float32)
     result, buffers = compute(start)

@@ -7,7 +7,7 @@ shared_library=$build_dir/src/api/.libs/libmemlocus.so.0
 
 # The mode of an undisturbed process, and what the programs print in it.
 best_mode=bistro best_state='^bistro: $'
-grep -q '^#define HAVE_ZYDIS' "$build_dir/config.h" || best_mode=reloc best_state='^reloc: .'
+grep -q '^#define HAVE_ENTRY_PATCHES' "$build_dir/config.h" || best_mode=reloc best_state='^reloc: .'
 
 export CUDA_DEVICE_MAX_CONNECTIONS=1 # a real driver then makes contexts sooner
 

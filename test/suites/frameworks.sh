@@ -6,6 +6,8 @@
 . "$source_dir/test/support/modes.sh"
 
 export JAX_PLATFORMS=cuda,cpu               # or it goes looking for TPUs
+export XLA_FLAGS=--xla_gpu_autotune_level=0 # or it compiles for minutes
+unset CUDA_DEVICE_MAX_CONNECTIONS
 export XLA_PYTHON_CLIENT_PREALLOCATE=false # or JAX takes most of the GPU
 
 # is_unchanged MODULE [VARIABLE=VALUE]

@@ -39,6 +39,8 @@ survives_churn() {
         [[ $1 == ucx ]] || OMPI_MCA_btl=self,tcp
     fi
     ranks=4 succeeds "$1" MLC_TEST_START=MPI_Init_thread "$memlocus" run -- ./job churn
+    # On real hardware UCX and smcuda log mappings that they fail to make, and go another way.
+    if on_gpu; then output=$(grep -a 'messages intact' <<<"$output"); fi
     expect_equal "$output" "360 messages intact"
 }
 

@@ -22,6 +22,7 @@ for row in "${modes[@]}"; do
         # only import slots can tell how the driver is called.
         [[ $linkage == shared || $mode == reloc ]] || continue
         routes early pool-managed
+        on_gpu || routes early pool-destroyed-first # which crashes driver 580
         routes late primary-reset
         routes late primary-release
     done

@@ -87,7 +87,11 @@ class Session:
             f"OMPI_MCA_mpi_yield_when_idle={int(self.smoke)}",
             *command,
         )
-        return dict(json.loads(next(line for line in report.splitlines() if line.startswith("{"))))
+        # Open MPI's warnings can put stray bytes before it.
+        found = re.search(r'\{".*\}', report)
+        if not found:
+            raise Failure(f"{command} printed no result: {report!r}")
+        return dict(json.loads(found.group()))
 
     def describe(self) -> dict[str, str]:
         """The hardware and the versions, as far as they can be told."""

@@ -78,9 +78,9 @@ constexpr Way kWays[] = {
     {"pool-per-thread", pool_per_thread},
     {"pool-shareable", pool_shareable},
     {"pool-host", pool_host},
-    // Driver 580 may crash in some later call once a managed pool has been used.
+    // After either of these, driver 580 may crash in some later call.
     {"pool-managed", pool_managed, Reach::kBuffers, true},
-    {"pool-destroyed-first", pool_destroyed_first},
+    {"pool-destroyed-first", pool_destroyed_first, Reach::kBuffers, true},
 };
 
 }  // namespace
