@@ -18,6 +18,7 @@ using cache::State;
 constexpr std::size_t kSmallestMapping = std::size_t{2} << 20;
 
 constinit std::uint32_t last_ticket MLC_GUARDED_BY(state_lock) = 0;
+constinit std::uint64_t suspicions MLC_GUARDED_BY(state_lock) = 0;
 constinit Shared<bool> any_suspects;
 
 // Whether a free can be announced from this record as it is.
@@ -143,11 +144,17 @@ void Ending::finish(Outcome outcome) {
 
 Record* verify(Record& record) {
     const Identity identity(record);
+    const std::uint64_t suspicions_before = suspicions;
     const bool survives = identity.known_to_driver();
     Record* still = identity.record();
     if (still == nullptr || !still->is_standing()) return nullptr;
     if (!survives) {
         bury(*still);
+        return nullptr;
+    }
+    // If the driver has unmapped a record since it answered, this may be the one.
+    if (still->state() == State::kSuspect && suspicions != suspicions_before) {
+        any_suspects.store(true);
         return nullptr;
     }
     records.set_state(*still, State::kLive);
@@ -180,8 +187,9 @@ void sweep(Selector select) {
 void suspect(Range range) {
     changes.note();
     records.for_each(range, [](Record& record) MLC_REQUIRES(state_lock) {
-        if (record.state() == State::kLive) {
+        if (record.is_standing()) {
             records.set_state(record, State::kSuspect);
+            ++suspicions;
             any_suspects.store(true);
         } else if (record.state() == State::kLingering) {
             records.erase(record);
