@@ -51,13 +51,14 @@ struct Driver {
 // Opens libcuda.so.1 for good, without initialising it. Throws Unsupported if there is none.
 Driver open_driver();
 
+// NOLINTNEXTLINE(performance-no-int-to-ptr)
+inline void* as_pointer(DevicePointer address) { return reinterpret_cast<void*>(address); }
+
 // The driver takes a file descriptor in a parameter of pointer type.
-inline void* as_shareable_handle(int fd) { return reinterpret_cast<void*>(std::intptr_t{fd}); }
+inline void* as_shareable_handle(int fd) { return as_pointer(fd); }
 
 inline DevicePointer as_address(const void* pointer) {
     return reinterpret_cast<DevicePointer>(pointer);
 }
-
-inline void* as_pointer(DevicePointer address) { return reinterpret_cast<void*>(address); }
 
 }  // namespace mlc::tools
