@@ -30,8 +30,8 @@ constexpr bool alike() {
     if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
         return alike<std::remove_pointer_t<Ours>, std::remove_pointer_t<Theirs>>();
     } else if constexpr (Complete<Ours> && Complete<Theirs>) {
-        return sizeof(Ours) == sizeof(Theirs) &&
-               alignof(Ours) == alignof(Theirs) &&  // NOLINT(misc-redundant-expression)
+        // NOLINTNEXTLINE(misc-redundant-expression)
+        return sizeof(Ours) == sizeof(Theirs) && alignof(Ours) == alignof(Theirs) &&
                std::is_pointer_v<Ours> == std::is_pointer_v<Theirs> &&
                std::is_class_v<Ours> == std::is_class_v<Theirs>;
     } else {
