@@ -13,6 +13,7 @@ using mlc::cache::Allocation;
 using mlc::cache::Glance;
 using mlc::cache::Record;
 using mlc::cache::records;
+using mlc::cache::regions;
 using mlc::cache::territory;
 using mlc::cuda::trusted_limit;
 
@@ -38,6 +39,7 @@ using mlc::cuda::trusted_limit;
 mlc_kind_t mlc_kind(const void* ptr) {
     const Address address = mlc::address_of(ptr);
     if (address < trusted_limit.load()) [[likely]] {
+        if (Glance::is_far_from(address, records, territory)) return MLC_KIND_HOST;
         const Glance glance(records, address);
         if (glance.finds_nothing(territory, address)) {
             if (glance.valid()) [[likely]]
@@ -54,8 +56,13 @@ mlc_status_t mlc_query(const void* ptr, size_t length, mlc_info_t* info) {
     const Address last = address + length - 1;
     if (info != nullptr && info->struct_size == sizeof *info && last >= address &&
         last < trusted_limit.load()) [[likely]] {
+        if (Glance::is_far_from(address, records, territory, regions) &&
+            (address ^ last) >> mlc::cache::kRootShift == 0) {
+            Allocation().describe_in(*info, address);
+            return MLC_OK;
+        }
         const Glance glance(records, address);
-        if (!glance.finds_none(mlc::cache::regions)) [[unlikely]] {
+        if (!glance.finds_none(regions)) [[unlikely]] {
             return general_query(address, length, info);
         }
         if (glance.finds_nothing(territory, last)) {

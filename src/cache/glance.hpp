@@ -18,6 +18,13 @@ class Glance {
         entry_ = in_table(all.map().root_[address >> kRootShift].load());
     }
 
+    // Whether these maps hold nothing in the root cell of a mappable address, as for the heap. A
+    // root is never reused, so this needs no Reading.
+    template <class... Maps>
+    [[gnu::always_inline]] static bool is_far_from(Address address, const Maps&... maps) {
+        return (maps.map().root_[address >> kRootShift].load().bits_ | ...) == 0;
+    }
+
     bool valid() const { return reading_.valid(); }
 
     // Whether there is neither a record nor territory from the address to `last`.
