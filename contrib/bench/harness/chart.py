@@ -23,15 +23,18 @@ def text(x: float, y: float, words: str, anchor: str = "start", colour: str = "#
 
 
 def chart(results: Results) -> str:
-    series = {
-        call: [results.median("lookups", call, "device", 1024, "quiet", n) for n in THREADS]
-        for call in COLOURS
-    }
+    def time_of(call: str, threads: int) -> float:
+        return results.median("lookups", call, "device", 1024, "quiet", threads)
+
+    # A filtered run has only some of them.
+    counts = [n for n in THREADS if not math.isnan(time_of("mlc_kind", n))]
+    if len(counts) < 2:
+        raise ValueError("the chart needs mlc_kind's lookups on two numbers of threads")
+    lines = {call: [time_of(call, n) for n in counts] for call in COLOURS}
+    series = {call: line for call, line in lines.items() if not any(map(math.isnan, line))}
     times = [time for line in series.values() for time in line]
-    if any(map(math.isnan, times)):
-        raise ValueError("the chart needs every contender's lookups, on 1 to 16 threads")
     lowest, highest = math.floor(math.log10(min(times))), math.ceil(math.log10(max(times)))
-    columns = [LEFT + (RIGHT - LEFT) * step / (len(THREADS) - 1) for step in range(len(THREADS))]
+    columns = [LEFT + (RIGHT - LEFT) * step / (len(counts) - 1) for step in range(len(counts))]
 
     def height_of(time: float) -> float:
         return BOTTOM - (BOTTOM - TOP) * (math.log10(time) - lowest) / (highest - lowest)
@@ -43,7 +46,7 @@ def chart(results: Results) -> str:
         f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>',
         text(WIDTH / 2, 24, TITLE, "middle"),
         text((LEFT + RIGHT) / 2, BOTTOM + 40, "threads", "middle"),
-        *(text(x, BOTTOM + 20, str(n), "middle") for x, n in zip(columns, THREADS)),
+        *(text(x, BOTTOM + 20, str(n), "middle") for x, n in zip(columns, counts)),
     ]
     for decade in range(lowest, highest + 1):
         y = height_of(10**decade)
