@@ -25,10 +25,13 @@ the_page_matches_its_samples() {
 a_second_run_fills_in() {
     mkdir filled
     cp "$source_dir/docs/performance.md" filled
-    sed '/^"footprint\/1/d' "$source_dir/docs/performance.json" >partial.json
+    # The published figures may themselves come from two runs.
+    jq '.machine |= with_entries(select(.key | startswith("Filled in") | not))
+        | .samples |= with_entries(select(.key | startswith("footprint/1") | not))' \
+        "$source_dir/docs/performance.json" >partial.json
     "$bench/publish" --docs filled partial.json "$source_dir/docs/performance.json"
-    expect_match "$(diff "$source_dir/docs/performance.md" filled | grep '^[<>]' | tr '\n' @)" \
-        '^> - Filled in from another run \(.footprint.\)[^@]*@$'
+    expect_match "$(<filled/performance.md)" '^- Filled in from another run \(.footprint.\)'
+    diff -I '^- Filled in' "$source_dir/docs/performance.md" filled/performance.md
 }
 
 figure=' -?[0-9][0-9,.]* \|'
