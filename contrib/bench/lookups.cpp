@@ -6,6 +6,7 @@
 // rising list of how many device allocations exist. Benchmarks are named
 // CALL/POINTERS/LIVE/quiet|churn, and their `ns` counter is the time per call on each thread.
 #include <benchmark/benchmark.h>
+#include <sched.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -82,6 +83,26 @@ void churn(const std::stop_token& stop, const Gpu& gpu) {
     while (!stop.stop_requested()) gpu.free(gpu.allocate(random.small_size()).base);
 }
 
+// Keeps a thread on the nth of the process's processors, for as long as it lives. Left alone, new
+// threads can share one for longer than a measurement takes.
+class Pin {
+  public:
+    explicit Pin(int nth) {
+        require(sched_getaffinity(0, sizeof allowed_, &allowed_) == 0, "sched_getaffinity");
+        nth %= CPU_COUNT(&allowed_);
+        int processor = 0;
+        while (!CPU_ISSET(processor, &allowed_) || nth-- > 0) ++processor;
+        cpu_set_t only{};
+        CPU_SET(processor, &only);
+        require(sched_setaffinity(0, sizeof only, &only) == 0, "sched_setaffinity");
+    }
+    Pin(const Pin&) = delete;
+    ~Pin() { sched_setaffinity(0, sizeof allowed_, &allowed_); }
+
+  private:
+    cpu_set_t allowed_{};
+};
+
 struct Scenario {
     Source source;
     std::size_t live;
@@ -106,6 +127,7 @@ void measure(benchmark::State& state, Population& population, Scenario scenario,
         if (scenario.churning) churner.emplace(churn, std::cref(population.gpu()));
     }
 
+    const Pin pin(state.thread_index());
     const std::size_t expected = answers && scenario.source == kDevice ? kBatch : 0;
     std::chrono::duration<double, std::nano> elapsed{};
     std::size_t next = kBatch * state.thread_index();
