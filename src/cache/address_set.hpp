@@ -1,5 +1,5 @@
-// A hash set of non-null addresses, for the holder of the lock alone. Its memory comes straight
-// from the kernel.
+// A hash set of non-null addresses, each with a length, for the holder of the lock alone. Its
+// memory comes straight from the kernel.
 #pragma once
 
 #include <cstdint>
@@ -12,21 +12,26 @@ namespace mlc::cache {
 class AddressSet {
   public:
     // False when memory runs out.
-    [[nodiscard]] bool insert(Address address) {
+    [[nodiscard]] bool insert(Address address, std::size_t length = 1) {
         if (2 * count_ >= slots_.size() && !grow()) return false;
-        Address& slot = slots_[place_of(address)];
-        if (slot == 0) ++count_;
-        slot = address;
+        Slot& slot = slots_[place_of(address)];
+        if (slot.address == 0) ++count_;
+        slot = {address, length};
         return true;
     }
 
-    // Whether it was there.
-    bool erase(Address address);
+    // Its length, or 0 if it was not there.
+    std::size_t erase(Address address);
 
     // Some member, or 0. Draining the set this way takes one pass.
     Address any();
 
   private:
+    struct Slot {
+        Address address;
+        std::size_t length;
+    };
+
     std::size_t home_of(Address address) const {
         constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
         return wrap(address * kGoldenRatio >> 32);
@@ -36,13 +41,15 @@ class AddressSet {
     // Where it is, or else the free slot where it belongs.
     std::size_t place_of(Address address) const {
         std::size_t index = home_of(address);
-        while (slots_[index] != 0 && slots_[index] != address) index = wrap(index + 1);
+        while (slots_[index].address != 0 && slots_[index].address != address) {
+            index = wrap(index + 1);
+        }
         return index;
     }
 
     bool grow();
 
-    std::span<Address> slots_;
+    std::span<Slot> slots_;
     std::size_t count_ = 0;
     std::size_t cursor_ = 0;
 };

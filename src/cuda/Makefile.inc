@@ -23,4 +23,5 @@ src_cuda_libcuda_layer_la_SOURCES = \
     src/cuda/runtime_table.cpp \
     src/cuda/sketches.cpp src/cuda/sketches.hpp \
     src/cuda/table.hpp \
-    src/cuda/territory_hooks.cpp src/cuda/territory_hooks.hpp
+    src/cuda/territory_hooks.cpp src/cuda/territory_hooks.hpp \
+    src/cuda/turns.cpp src/cuda/turns.hpp

@@ -2,7 +2,6 @@
 // its buffer been freed meanwhile, the record would outlive it for ever.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 
 #include "base/shared.hpp"
@@ -20,15 +19,13 @@ class alignas(kCacheLine) Changes {
         begun_.store(begun_.load() + 1);
         note();
     }
-    void end() { ended_.fetch_add(1, std::memory_order_release); }
+    void end() MLC_REQUIRES(state_lock) { ended_.store(ended_.load() + 1); }
 
     // To be taken before the driver is asked.
     class Quiet {
       public:
         explicit Quiet(const Changes& watched)
-            : changes_(watched),
-              count_(watched.count_.load()),
-              ended_(watched.ended_.load(std::memory_order_acquire)) {}
+            : changes_(watched), count_(watched.count_.load()), ended_(watched.ended_.load()) {}
 
         bool unbroken() const MLC_REQUIRES(state_lock) {
             return changes_.count_.load() == count_ && changes_.begun_.load() == ended_;
@@ -43,7 +40,7 @@ class alignas(kCacheLine) Changes {
   private:
     Shared<std::uint64_t> count_;
     Shared<std::uint64_t> begun_;
-    std::atomic<std::uint64_t> ended_{0};
+    Shared<std::uint64_t> ended_;
 };
 
 inline constinit Changes changes;

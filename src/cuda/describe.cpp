@@ -41,6 +41,7 @@ constexpr std::array<Question, 15> kQuestions{{
     {kMappingBase, &Attributes::mapping_base},
     {kIsDecompressCapable, &Attributes::decompress},
 }};
+constexpr unsigned kIdentifyingQuestions = 2;
 constexpr unsigned kEssentialQuestions = 9;
 
 constinit Shared<unsigned> questions_understood{kQuestions.size()};
@@ -79,7 +80,7 @@ Address find_base(const Driver& cuda, Address address, const Attributes& known) 
     while (low < high) {
         const Address middle = low + (high - low) / 2;
         Attributes there{};
-        if (ask(cuda, middle, 2, there) != kSuccess) return 0;
+        if (ask(cuda, middle, kIdentifyingQuestions, there) != kSuccess) return 0;
         if (there.id == known.id) {
             high = middle;
         } else {
@@ -182,6 +183,16 @@ Allocation describe(Address address, Hint hint) {
     }
     note_driver_in_use();
     return answers.type == 0 ? kHost : interpret(*cuda, address, answers, hint);
+}
+
+std::uint64_t id_at(Address address) {
+    const Driver* cuda = driver();
+    if (cuda == nullptr || forsworn.load()) return 0;
+    const os::KeepErrno keep_errno;
+    Attributes answers{};
+    const auto identify = [&] { return ask(*cuda, address, kIdentifyingQuestions, answers); };
+    // A passing failure must not end a live allocation's record.
+    return (identify() == kSuccess || identify() == kSuccess) && answers.type != 0 ? answers.id : 0;
 }
 
 void note_driver_in_use() {

@@ -17,6 +17,10 @@ struct Hint {
 // MLC_CAP_CACHEABLE is set if hooks on every entry would see the allocation end.
 cache::Allocation describe(Address address, Hint hint = {});
 
+// Only the id, or 0 if there is none to be had. Unlike a description, this has not been seen to
+// crash the driver during a free that no hook saw (turns.hpp).
+std::uint64_t id_at(Address address);
+
 // The child of a process that has used CUDA may not call it, and is told MLC_KIND_UNKNOWN instead.
 // Any later sign of life from the driver lifts that ban.
 void note_driver_in_use();

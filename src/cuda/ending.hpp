@@ -25,6 +25,9 @@ class Ending {
     // Every record that is selected.
     void condemn_all(Selector select) MLC_EXCLUDES(state_lock);
 
+    // Around all the tombstones.
+    Range span() const { return span_; }
+
     enum class Outcome {
         kFailed,  // the allocations are announced again
         kFreed,
@@ -36,7 +39,7 @@ class Ending {
     void condemn_within(Range range, Selector select) MLC_EXCLUDES(state_lock);
     void mark(cache::Record& record) MLC_REQUIRES(state_lock);
 
-    Range span_{};  // around all the tombstones
+    Range span_{};
     std::uint32_t ticket_ = 0;
 };
 

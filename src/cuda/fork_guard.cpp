@@ -7,6 +7,7 @@
 #include "base/state_lock.hpp"
 #include "cuda/describe.hpp"
 #include "cuda/patience.hpp"
+#include "cuda/turns.hpp"
 #include "event/subscriptions.hpp"
 
 namespace mlc::cuda {
@@ -29,6 +30,7 @@ void in_parent() MLC_UNANALYSED {
 
 void in_child() MLC_UNANALYSED {
     event::forget_other_threads();
+    forget_turns();
     forswear_driver_if_used();
     state_lock.unlock();
     delays.store(0);

@@ -2,6 +2,7 @@
 
 #include "cache/records.hpp"
 #include "cuda/describe.hpp"
+#include "cuda/turns.hpp"
 
 namespace mlc::cuda {
 
@@ -18,10 +19,9 @@ class Identity {
 
     // Releases the lock to ask. A driver that cannot answer has let go of everything.
     bool known_to_driver() const MLC_REQUIRES(state_lock) {
-        state_lock.unlock();
-        const bool known = describe(base_, {MLC_ORIGIN_PLAIN, true}).id == id_;
-        state_lock.lock();
-        return known;
+        std::uint64_t there = 0;
+        take_turn(Errand::kInspect, Range::at(base_, 1), [&] { there = id_at(base_); });
+        return there == id_;
     }
 
   private:

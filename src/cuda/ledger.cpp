@@ -7,6 +7,7 @@
 #include "cuda/mode.hpp"
 #include "cuda/region_events.hpp"
 #include "cuda/sketches.hpp"
+#include "cuda/turns.hpp"
 
 namespace mlc::cuda {
 namespace {
@@ -96,6 +97,16 @@ Allocation describe_with(Address address, const Glimpse& known) {
     return found;
 }
 
+// The same, for an address that another thread could be freeing. Without hooks we would not know.
+Allocation describe_in_turn(Address address, const Glimpse& known) MLC_EXCLUDES(state_lock) {
+    if (mode().hooks == 0) return describe_with(address, known);
+    Allocation found;
+    const Lock lock(state_lock);
+    take_turn(Errand::kLookUp, Range::at(address, 1),
+              [&] { found = describe_with(address, known); });
+    return found;
+}
+
 }  // namespace
 
 void bury(Record& record) {
@@ -114,15 +125,15 @@ void bury(Record& record) {
 
 void began(const Birth& birth) {
     note_driver_in_use();
-    if (birth.origin == MLC_ORIGIN_POOL && sketch(birth.base)) return;
+    if (birth.origin == MLC_ORIGIN_POOL && sketch(birth.range)) return;
 
-    const Allocation found = describe(birth.base, {birth.origin, true});
+    const Allocation found = describe(birth.range.begin, {birth.origin, true});
     if (can_be_kept(found)) {
         admit(found, &birth);
     } else if (found.kind == MLC_KIND_UNKNOWN && birth.origin == MLC_ORIGIN_REGISTERED) {
         // Anything else lies in the territory, where lacking a record only costs time.
         give_up_territory(Text::format("the driver did not describe the memory pinned at %p",
-                                       pointer_to(birth.base)));
+                                       pointer_to(birth.range.begin)));
     }
 }
 
@@ -149,7 +160,7 @@ Allocation adopt(Address address, Hint hint) {
 Allocation consult(Address address) {
     const Changes::Quiet quiet(changes);
     const Glimpse known = glimpse(address);
-    const Allocation found = describe_with(address, known);
+    const Allocation found = describe_in_turn(address, known);
     if (!mode().frees_complete()) return found.without_promise();
     if (found.kind == MLC_KIND_UNKNOWN || found.id == known.id ||
         (known.id == 0 && !can_be_kept(found))) {
@@ -176,9 +187,10 @@ Allocation consult(Address address) {
 
 void record_sketches(const event::Newcomer& listener) {
     while (const Address base = any_sketch()) {
-        state_lock.unlock();
-        const Allocation found = describe(base, {MLC_ORIGIN_POOL, true});
-        state_lock.lock();
+        Allocation found;
+        take_turn(Errand::kInspect, Range::at(base, 1), [&] {
+            found = describe(base, {MLC_ORIGIN_POOL, true});
+        });
         // Whoever frees it or records it takes the sketch away first. But with nobody listening,
         // its successor could have put one back.
         if (!listener.still_wants(MLC_EVENT_ALLOC)) return;

@@ -12,7 +12,7 @@ namespace mlc::cuda {
 
 // What a hook saw of an allocation that has just succeeded.
 struct Birth {
-    Address base;
+    Range range;  // as the call told it; the driver is asked for the true bounds
     mlc_origin_t origin;
     Handle owner = nullptr;
 };

@@ -4,8 +4,8 @@
 
 namespace mlc::cuda {
 
-// Waits for a thread that needs the loader's lock. The caller may hold that lock, as a library's
-// constructor does, so it gives up after about two seconds of sleep and returns false.
+// Waits for a thread that may in turn be waiting for the caller: for the loader's lock, say, which
+// a library's constructor holds. So it gives up after about two seconds of sleep and returns false.
 template <class Condition>
 bool wait_for_a_while(const Condition& holds) {
     constexpr long kPatienceMicroseconds = 2'000'000;

@@ -5,6 +5,7 @@
 #include "cuda/changes.hpp"
 #include "cuda/describe.hpp"
 #include "cuda/mode.hpp"
+#include "cuda/turns.hpp"
 #include "event/subscriptions.hpp"
 
 namespace mlc::cuda {
@@ -22,31 +23,31 @@ constinit cache::AddressSet sketches MLC_GUARDED_BY(state_lock);
 
 }  // namespace
 
-bool sketch(Address base) {
+bool sketch(Range range) {
     const Lock lock(state_lock);
-    return !event::audience_for(MLC_EVENT_ALLOC) && cache::records.at(base) == nullptr &&
-           sketches.insert(base);
+    return !event::audience_for(MLC_EVENT_ALLOC) && cache::records.at(range.begin) == nullptr &&
+           sketches.insert(range.begin, range.length());
 }
 
-bool drop_sketch(Address base) { return sketches.erase(base); }
+bool drop_sketch(Address base) { return sketches.erase(base) != 0; }
 
 Address any_sketch() { return sketches.any(); }
 
-SketchedFree::SketchedFree(Address base) {
-    event::Audience audience;
-    {
-        const Lock lock(state_lock);
-        // Only a record can say who has been told of the allocation.
-        if (event::audience_for(MLC_EVENT_ALLOC) || !sketches.erase(base)) return;
-        changes.begin();
-        begun_ = true;
-        audience = event::audience_for(MLC_EVENT_FREE);
+std::size_t free_sketched(Address base, FunctionRef<void()> free) {
+    const Lock lock(state_lock);
+    // Only a record can say who has been told of the allocation.
+    const std::size_t length = event::audience_for(MLC_EVENT_ALLOC) ? 0 : sketches.erase(base);
+    if (length == 0) return 0;
+    // It leaves no tombstone, so it counts as a change for as long as it lasts.
+    changes.begin();
+    if (const event::Audience audience = event::audience_for(MLC_EVENT_FREE)) {
+        state_lock.unlock();
+        announce_free(base, audience);
+        state_lock.lock();
     }
-    if (audience) announce_free(base, audience);
-}
-
-SketchedFree::~SketchedFree() {
-    if (begun_) changes.end();
+    take_turn(Errand::kFree, Range::at(base, length), free);
+    changes.end();
+    return length;
 }
 
 }  // namespace mlc::cuda

@@ -67,7 +67,7 @@ void count_allocation(const mlc_event_t& event) {
     const Allocation allocation = Allocation::from(info);
     if (exiting && (event.flags & MLC_EVENT_FLAG_LATE) != 0) {
         if (can_leak(allocation)) facts.unfreed.add({allocation});
-    } else if (counted.erase(info.id)) {
+    } else if (counted.erase(info.id) != 0) {
         facts.by_kind[info.kind].remove(info.length);
         // A hook may have named its origin since it was replayed without one.
         const bool as_counted = facts.by_origin[info.origin].live_bytes >= info.length;
@@ -137,7 +137,7 @@ void note_transfer(Range range, std::uint32_t paths) {
     if (refusal == MLC_REFUSAL_NONE) return;
     const Buffer buffer{first, name_of(cuda::with_region({}, range).region), refusal};
     const Lock lock(state_lock);
-    const bool seen_before = judged.erase(first.id);
+    const bool seen_before = judged.erase(first.id) != 0;
     if (judged.insert(first.id) && !seen_before) facts.copied.add(buffer);
 }
 

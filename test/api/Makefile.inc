@@ -6,6 +6,7 @@ test_api_api_test_SOURCES = \
     test/api/query_test.cpp \
     test/api/regions_test.cpp \
     test/api/routes_test.cpp \
+    test/api/turns_test.cpp \
     test/api/unproven_test.cpp
 test_api_api_test_CPPFLAGS = $(TEST_CPPFLAGS)
 test_api_api_test_LDFLAGS = $(TEST_LINK_FLAGS)

@@ -218,10 +218,10 @@ TEST_P(Model, AddressSetAgreesWithAPlainSet) {
     for (int step = 0; step < 50000; ++step) {
         const Address address = 512 * (1 + dice.below(5000));
         if (dice.below(2) == 0) {
-            ASSERT_TRUE(set.insert(address));
+            ASSERT_TRUE(set.insert(address, address / 2));
             model.insert(address);
         } else {
-            ASSERT_EQ(set.erase(address), model.erase(address) == 1);
+            ASSERT_EQ(set.erase(address), model.erase(address) == 1 ? address / 2 : 0);
         }
     }
     std::set<Address> drained;

@@ -94,6 +94,8 @@ void Worker::look_up_live(Slot& slot) {
 // Anything may be there by now, but the answer must be all of one allocation. One without
 // MLC_CAP_CACHEABLE comes from several calls of the driver's, between which the buffer may go.
 void Worker::look_up_racing(DevicePointer address) const {
+    // The driver may crash on it, unless memlocus sees the free and keeps the two apart.
+    if (!world_.sees_every_call) return look_up_stack();
     expect(mlc_kind(as_pointer(address)) != MLC_KIND_UNKNOWN, "some kind", address);
     mlc_info_t info;
     expect(query(address, 1, info) == MLC_OK, "some answer", address);
@@ -134,7 +136,7 @@ void Worker::empty(Slot& slot) {
     supplier_.release(buffer);
     if (slot.region.value != 0) deregister_region(slot, true);
 
-    if (buffer.id != 0 && below(4) == 0) {
+    if (world_.sees_every_call && buffer.id != 0 && below(4) == 0) {
         mlc_info_t info;
         query(buffer.base, 1, info);
         expect(info.id != buffer.id, "no trace of a freed buffer", buffer.base);

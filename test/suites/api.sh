@@ -10,7 +10,7 @@ api() {
     gtest "$1" "${@:3}" test/api/api_test --gtest_filter="$2$unwanted"
 }
 
-api bistro 'Query*:Regions*:Routes*:Events*:Ordering*:Overlap*'
+api bistro 'Query*:Regions*:Routes*:Events*:Ordering*:Overlap*:Turns*'
 api reloc 'Query.*:Regions*:Routes*' UCX_MEM_CUDA_HOOK_MODE=reloc
 api none 'Query*:Regions*:Routes*' UCX_MEM_CUDA_HOOK_MODE=none
 

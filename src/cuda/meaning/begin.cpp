@@ -20,7 +20,7 @@ Result on_success(Forward forward, mlc_origin_t origin, const RangeOf& range_of,
     if (range.begin == 0 || range.empty()) return result;
     if (origin != MLC_ORIGIN_REGISTERED) prove_territory(range);
     catch_up();
-    if (origin != MLC_ORIGIN_GRAPH) began({range.begin, origin, owner});
+    if (origin != MLC_ORIGIN_GRAPH) began({range, origin, owner});
     return result;
 }
 

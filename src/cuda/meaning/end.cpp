@@ -9,6 +9,7 @@
 #include "cuda/mode.hpp"
 #include "cuda/sketches.hpp"
 #include "cuda/territory_hooks.hpp"
+#include "cuda/turns.hpp"
 
 namespace mlc::cuda::meaning {
 namespace {
@@ -16,8 +17,15 @@ namespace {
 using cache::Record;
 using Outcome = Ending::Outcome;
 
+Result forward_in_turn(Errand errand, Range range, Forward forward) {
+    Result result = kSuccess;
+    const Lock lock(state_lock);
+    take_turn(errand, range, [&] { result = forward(); });
+    return result;
+}
+
 Result conclude(Ending& ending, Forward forward, Outcome on_success = Outcome::kFreed) {
-    const Result result = forward();
+    const Result result = forward_in_turn(Errand::kFree, ending.span(), forward);
     ending.finish(result == kSuccess ? on_success : Outcome::kFailed);
     catch_up();
     return result;
@@ -25,9 +33,9 @@ Result conclude(Ending& ending, Forward forward, Outcome on_success = Outcome::k
 
 Result free_one(Forward forward, Address base, Outcome on_success) {
     if (base == 0) return forward();
-    if (const SketchedFree sketched(base); sketched) {
-        const Result result = forward();
-        if (result != kSuccess) began({base, MLC_ORIGIN_POOL});
+    Result result = kSuccess;
+    if (const Size length = free_sketched(base, [&] { result = forward(); })) {
+        if (result != kSuccess) began({Range::at(base, length), MLC_ORIGIN_POOL});
         return result;
     }
     Ending ending;
@@ -41,7 +49,9 @@ Result tear_down(Forward forward, Selector certain, Selector may) {
     const Doubt doubt;
     Ending ending;
     ending.condemn_all(certain);
-    const Result result = conclude(ending, forward);
+    const Result result = forward_in_turn(Errand::kTearDown, cache::kMappable, forward);
+    ending.finish(result == kSuccess ? Outcome::kFreed : Outcome::kFailed);
+    catch_up();
     sweep(may);
     return result;
 }
@@ -125,7 +135,7 @@ Result let_go_of_context(Forward forward, Handle /*context*/) {
 Result release_primary_context(Forward forward, Device device) {
     const Doubt doubt;
     const std::uint64_t unmaps_before = unmap_count();
-    const Result result = forward();
+    const Result result = forward_in_turn(Errand::kTearDown, cache::kMappable, forward);
     if (!primary_is_active(device) || unmap_count() != unmaps_before) sweep(kAll);
     return result;
 }

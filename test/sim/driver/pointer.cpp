@@ -95,6 +95,14 @@ uint64_t describe(PointerAttribute attribute, Address address, const Allocation&
     }
 }
 
+// The real driver works out most attributes after it has let go of its lock.
+void crash_if_freed_meanwhile(Address address, uint64_t id) {
+    unlock();
+    lock();
+    const Allocation* still = allocation_around(address);
+    if (!still || still->id != id) die("an allocation was freed during a query of it");
+}
+
 }  // namespace
 
 // Unlike the query for several attributes, this one fails where there is no answer.
@@ -118,6 +126,12 @@ Result pointer_get_attributes(unsigned count, const PointerAttribute* attributes
                                           : describe_nothing(attributes[i], address);
         store(attributes[i], value, outputs[i]);
     }
+    const auto is_safe = [](PointerAttribute one) {
+        return one == kMemoryType || one == kBufferId;
+    };
+    if (allocation && !allocation->pool && !std::all_of(attributes, attributes + count, is_safe)) {
+        crash_if_freed_meanwhile(address, allocation->id);
+    }
     return kSuccess;
 }
 
@@ -140,6 +154,9 @@ Result memory_get_range(Address* base, size_t* size, Address address) {
 
 Result memory_get_dma_buf(int& fd, Address address, size_t size, int, uint64_t) {
     const Allocation* allocation = allocation_around(address);
+    if (allocation && allocation->pool && allocation->block().memory == Memory::kManaged) {
+        die("a real driver crashes on exporting a managed pool's memory");
+    }
     if (!allocation || size == 0 || !describe(kIsRdmaCapable, address, *allocation)) {
         return kInvalidValue;
     }

@@ -1,0 +1,105 @@
+// No question about an allocation is with the driver while its free is, on whatever threads.
+#include <chrono>
+#include <thread>
+
+#include "api/fixture.hpp"
+
+namespace mlc::test {
+namespace {
+
+constexpr char kQuery[] = "cuPointerGetAttributes";
+
+class TurnsSim : public Api {
+  protected:
+    // Holds `first` at the driver's entry `held`, and meanwhile runs `second` on another thread.
+    // Returns whether that got as far as the entry `wanted`.
+    bool overtakes(const char* held, const std::function<void()>& first, const char* wanted,
+                   const std::function<void()>& second, std::chrono::milliseconds patience) const {
+        std::jthread other;
+        bool arrived = false;
+        auto meanwhile = [&] {
+            const std::uint64_t before = SIM(calls)(wanted);
+            other = std::jthread([&] {
+                cuda.cuCtxSetCurrent(primary);
+                second();
+            });
+            const auto deadline = std::chrono::steady_clock::now() + patience;
+            while (!arrived && std::chrono::steady_clock::now() < deadline) {
+                std::this_thread::yield();
+                arrived = SIM(calls)(wanted) != before;
+            }
+        };
+        SIM(before)(held, call<decltype(meanwhile)>, &meanwhile);
+        first();
+        EXPECT_TRUE(other.joinable()) << held << " was not called";
+        return arrived;
+    }
+
+    // For what must not happen, and for what must happen before a turn's own patience ends.
+    static constexpr std::chrono::milliseconds kBriefly{50};
+    static constexpr std::chrono::milliseconds kLong{1500};
+};
+
+TEST_F(TurnsSim, ALookupWaitsForTheFreeOfItsBuffer) {
+    const DevicePointer base = allocate(1000);
+    const auto free = [&] { cuda.cuMemFree_v2(base); };
+    const auto look = [&] { EXPECT_EQ(kind(base + 999), MLC_KIND_HOST); };
+    EXPECT_FALSE(overtakes("cuMemFree_v2", free, kQuery, look, kBriefly));
+}
+
+TEST_F(TurnsSim, ALookupWaitsForTheFreeOfUnrecordedMemory) {
+    const DevicePointer base = allocate_async(1000);
+    const auto free = [&] { cuda.cuMemFreeAsync(base, nullptr); };
+    const auto look = [&] { EXPECT_EQ(kind(base + 999), MLC_KIND_HOST); };
+    EXPECT_FALSE(overtakes("cuMemFreeAsync", free, kQuery, look, kBriefly));
+}
+
+TEST_F(TurnsSim, AFreeWaitsForALookupOfItsBuffer) {
+    const DevicePointer base = allocate_async(1000);
+    const auto look = [&] { EXPECT_EQ(kind(base + 999), MLC_KIND_DEVICE); };
+    const auto free = [&] { cuda.cuMemFreeAsync(base, nullptr); };
+    EXPECT_FALSE(overtakes(kQuery, look, "cuMemFreeAsync", free, kBriefly));
+    EXPECT_EQ(kind(base), MLC_KIND_HOST);
+}
+
+TEST_F(TurnsSim, AFreeWaitsForAReplaysQuestion) {
+    const Listener::Wish replay{.flags = MLC_SUBSCRIBE_REPLAY};
+    Listener{replay};  // so that ours is the only buffer left to ask about
+    const DevicePointer base = allocate_async(1000);
+    const auto subscribe = [&] { Listener{replay}; };
+    const auto free = [&] { cuda.cuMemFreeAsync(base, nullptr); };
+    EXPECT_FALSE(overtakes(kQuery, subscribe, "cuMemFreeAsync", free, kBriefly));
+}
+
+TEST_F(TurnsSim, ALookupDoesNotWaitForTheFreeOfItsNeighbour) {
+    const DevicePointer base = allocate_async(1024);
+    const DevicePointer neighbour = allocate_async(1024);
+    const auto free = [&] { cuda.cuMemFreeAsync(base, nullptr); };
+    const auto look = [&] { EXPECT_EQ(kind(neighbour), MLC_KIND_DEVICE); };
+    EXPECT_TRUE(overtakes("cuMemFreeAsync", free, kQuery, look, kLong));
+    cuda.cuMemFreeAsync(neighbour, nullptr);
+}
+
+TEST_F(TurnsSim, AReplayWaitsForATeardownButALookupDoesNot) {
+    const auto destroy = [&] {
+        tools::Context context = nullptr;
+        cuda.cuCtxCreate_v2(&context, 0, 0);
+        cuda.cuCtxDestroy_v2(context);
+    };
+    const DevicePointer base = allocate_async(1000);
+    const auto look = [&] { EXPECT_EQ(kind(base), MLC_KIND_DEVICE); };
+    const auto subscribe = [] { Listener{{.flags = MLC_SUBSCRIBE_REPLAY}}; };
+    EXPECT_TRUE(overtakes("cuCtxDestroy_v2", destroy, kQuery, look, kLong));
+    EXPECT_FALSE(overtakes("cuCtxDestroy_v2", destroy, kQuery, subscribe, kBriefly));
+    cuda.cuMemFreeAsync(base, nullptr);
+}
+
+TEST_F(TurnsSim, AFreeThatWaitsForTheLookupIsNoDeadlock) {
+    const DevicePointer base = allocate(1000);
+    auto look = [&] { std::jthread([&] { EXPECT_EQ(kind(base), MLC_KIND_DEVICE); }); };
+    SIM(before)("cuMemFree_v2", call<decltype(look)>, &look);
+    cuda.cuMemFree_v2(base);
+}
+
+}  // namespace
+}  // namespace mlc::test
