@@ -111,6 +111,20 @@ TEST_F(Answered, TheBoundsAreTheAllocationsOnlyIfUcxWantedAllOfIt) {
     }
 }
 
+// UCX asks the driver about a buffer with no device and no flags, and 1.22 would crash it.
+TEST_F(Answered, AManagedPoolsMemoryIsKeptFromUcxsOwnQuery) {
+    const tools::PoolProperties properties{.type = tools::kAllocationManaged};
+    tools::Handle pool = nullptr;
+    DevicePointer base = 0;
+    cuda.cuMemPoolCreate(&pool, &properties);
+    cuda.cuMemAllocFromPoolAsync(&base, 4096, pool, nullptr);
+    MemoryInfo info{};
+    ASSERT_EQ(ours(as_pointer(base), 8, &info), kOk);
+    const bool crashes = std::string(from_ucx<const char*()>("ucp_get_version_string")()) >= "1.22";
+    EXPECT_EQ(type(ours, base), crashes ? "cuda-managed" : "unknown");
+    EXPECT_EQ(info.flags, crashes ? kRegistrable : 0);
+}
+
 TEST_F(Answered, MemoryThatIsNotCudasIsLeftToUcxsCache) {
     alignas(64) static char on_network_card[64];
     const DevicePointer foreign = tools::as_address(on_network_card);

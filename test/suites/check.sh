@@ -8,7 +8,7 @@
 # passes SETTING MODE
 passes() {
     local output status=0 ways
-    ways=$("$memlocus" check --list | grep -vcE 'pool-(managed|destroyed-first)') # only by name
+    ways=$("$memlocus" check --list | grep -vc pool-destroyed-first) # only by name
     output=$(env "$1" "$memlocus" check 2>&1) || status=$?
     expect_match "$output" ", 0 failed$"
     expect_match "$output" ", mode $2(:|$)"

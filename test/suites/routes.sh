@@ -18,10 +18,9 @@ for row in "${modes[@]}"; do
     for linkage in shared static; do
         routes early
         routes late
-        # These two would take the other ways' buffers with them. They do not use the runtime, and
-        # only import slots can tell how the driver is called.
+        # These would take the other ways' buffers with them. They do not use the runtime, and only
+        # import slots can tell how the driver is called.
         [[ $linkage == shared || $mode == reloc ]] || continue
-        routes early pool-managed
         on_gpu || routes early pool-destroyed-first # which crashes driver 580
         routes late primary-reset
         routes late primary-release

@@ -77,9 +77,15 @@ constexpr std::optional<Layout> layout_of(unsigned major, unsigned minor) {
     return Layout{unknown_type, minor >= 22};
 }
 
-// Stock 1.22 passes variables off as managed, because a network card cannot register them.
-inline bool passes_for_managed(const Layout& layout, const mlc_info_t& info) {
-    return layout.has_flags && info.origin == MLC_ORIGIN_VARIABLE;
+// The flags of memory that 1.22 is told is managed, where anything else is of unknown type.
+// - A variable is not registrable, as stock has it: a network card cannot register one.
+// - Memory from a managed pool is like other managed memory, and has SYNC_MEMOPS from the start. If
+//   UCX looked for itself it would try to export a dma-buf, on which driver 580 crashes.
+inline std::optional<std::uint8_t> flags_as_managed(const Layout& layout, const mlc_info_t& info) {
+    if (!layout.has_flags) return std::nullopt;
+    if (info.origin == MLC_ORIGIN_VARIABLE) return 0;
+    if (info.origin == MLC_ORIGIN_POOL && info.kind == MLC_KIND_MANAGED) return kRegistrable;
+    return std::nullopt;
 }
 
 }  // namespace mlc::adapter::ucx

@@ -24,8 +24,9 @@ Event unknown_memory(const mlc_event_t& event) {
 }
 
 Event new_memory(const mlc_event_t& event) {
-    if (!passes_for_managed(ucx.layout, *event.info)) return unknown_memory(event);
-    return {event.base, event.length, kTypeCudaManaged, kUnknownDevice, 0};
+    const auto flags = flags_as_managed(ucx.layout, *event.info);
+    if (!flags) return unknown_memory(event);
+    return {event.base, event.length, kTypeCudaManaged, kUnknownDevice, *flags};
 }
 
 // Host memory that was only pinned stays what it was. UCX pins and unpins it under its own locks.

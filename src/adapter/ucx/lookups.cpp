@@ -33,8 +33,8 @@ MemoryInfo from_memlocus(const Layout& layout, const Buffer& buffer, const void*
                     known.whole ? buffer.base : const_cast<void*>(address),
                     known.whole ? buffer.length : size, static_cast<std::uint8_t>(known.flags)};
         }
-        if (passes_for_managed(layout, buffer)) {
-            return {kTypeCudaManaged, kUnknownDevice, buffer.base, buffer.length, 0};
+        if (const auto flags = flags_as_managed(layout, buffer)) {
+            return {kTypeCudaManaged, kUnknownDevice, buffer.base, buffer.length, *flags};
         }
     }
     return {layout.unknown_type, kUnknownDevice, nullptr, SIZE_MAX, kRegistrable};

@@ -78,8 +78,8 @@ constexpr Way kWays[] = {
     {"pool-per-thread", pool_per_thread},
     {"pool-shareable", pool_shareable},
     {"pool-host", pool_host},
-    // After either of these, driver 580 may crash in some later call.
-    {"pool-managed", pool_managed, Reach::kBuffers, true},
+    {"pool-managed", pool_managed},
+    // This corrupts driver 580's heap, with or without memlocus, and some later call may crash.
     {"pool-destroyed-first", pool_destroyed_first, Reach::kBuffers, true},
 };
 
