@@ -99,12 +99,20 @@ Attempt attempt(Gpu& gpu, const Way& way) {
     }
 }
 
+// UCX and Open MPI keep handles in the contexts that they have sent from, so a job can end only one
+// context, at its end. Unless ways are named, that is the runtime's reset, or with "lasting" none.
+std::vector<Way> ways_of_job(std::string_view only, bool before) {
+    if (!only.empty() && only != "lasting") return choose_ways(only, before);
+    std::vector<Way> ways = choose_ways("", before);
+    std::erase_if(ways, [](const Way& way) { return way.reach != Reach::kBuffers; });
+    if (only.empty()) ways.push_back(runtime_ways().back());
+    return ways;
+}
+
 }  // namespace
 
 void deliver(const Messenger& mpi, bool before, std::string_view only) {
-    const bool lasting = only == "lasting";
-    std::vector<Way> ways = choose_ways(lasting ? "" : only, before);
-    if (lasting) std::erase_if(ways, [](const Way& way) { return way.reach != Reach::kBuffers; });
+    const std::vector<Way> ways = ways_of_job(only, before);
     Gpu gpu(open_driver());
     std::map<std::string_view, Attempt> older;
     if (before) {

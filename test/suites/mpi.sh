@@ -26,17 +26,20 @@ delivers() {
     else
         expect_delivered "${5:-runtime-device-reset}, and host memory in its place"
     fi
-    # Nothing else is said, and only a real machine may lack something.
-    on_gpu && output=$(grep -v '^unsupported ' <<<"$output")
+    # Nothing else is said. Only a real machine may lack something, or refuse to pin smcuda's memory,
+    # which Open MPI reports between two rules, with or without memlocus.
+    local excused='/^unsupported /d; /^The call to cuMemHostRegister/,/^-{9,}$/d; /^-{9,}$/d'
+    on_gpu && output=$(sed -E "$excused" <<<"$output")
     expect_equal "$(grep -Ev '^(UCX (has|lacks)|trying|delivered) ' <<<"$output")" ""
 }
 
-# delivers_before_context_ends WAY
-# Under ob1 Open MPI keeps handles in the context, and a real driver may refuse them at the end.
-delivers_before_context_ends() {
-    output=$(mpi_run ob1 "$memlocus" run -- ./job-static after "$1" 2>&1) || on_gpu ||
+# delivers_until_finalize PML SETTING WAY
+# For a context whose end the MPI does not notice. A real driver may crash on the handles that it
+# kept there, when MPI_Finalize destroys them.
+delivers_until_finalize() {
+    output=$(mpi_run "$1" "$2" "$memlocus" run -- ./job-static after "$3" 2>&1) || on_gpu ||
         { echo "$output" && return 1; }
-    expect_delivered "$1"
+    expect_delivered "$3"
 }
 
 # stock_fails PML WAY EXTENDED_REGEX
@@ -87,9 +90,17 @@ for row in "${modes[@]}"; do
             delivers ucx "$setting" "$linkage" "$when"
     done
 done
-for way in primary-reset primary-release; do
-    in_background check "$way delivers: pml ucx, before MPI_Init" \
-        delivers ucx UCX_MEM_CUDA_HOOK_MODE=bistro static before $way
+for row in "${modes[@]:0:4}"; do
+    setting=${row% *}
+    for variant in "before primary-reset" "after primary-release"; do
+        read -r when way <<<"$variant"
+        in_background check "$way delivers: pml ucx, $setting, $when MPI_Init" \
+            delivers ucx "$setting" static "$when" "$way"
+    done
+    for way in context-destroy context-detach; do
+        in_background check "$way delivers: pml ucx, $setting" \
+            delivers_until_finalize ucx "$setting" $way
+    done
 done
 
 for variant in "bistro shared before" "bistro static after" "reloc static after" "none shared after"; do
@@ -99,7 +110,8 @@ for variant in "bistro shared before" "bistro static after" "reloc static after"
         delivers ob1 "UCX_MEM_CUDA_HOOK_MODE=$mode" "$linkage" "$when" lasting
 done
 for way in context-destroy context-detach primary-reset primary-release runtime-device-reset; do
-    in_background check "$way delivers: pml ob1" delivers_before_context_ends $way
+    in_background check "$way delivers: pml ob1" \
+        delivers_until_finalize ob1 UCX_MEM_CUDA_HOOK_MODE=bistro $way
 done
 
 for pml in ucx ob1; do
@@ -110,6 +122,12 @@ for way in runtime-pitched runtime-async-per-thread runtime-pool-per-thread grap
     in_background check "without memlocus, $way crashes: pml ucx" \
         stock_fails ucx $way '^status (134|139)$' # SIGABRT or SIGSEGV
 done
+name="without memlocus, pool-managed crashes: pml ucx"
+if on_gpu; then
+    in_background check "$name" stock_fails ucx pool-managed '^status 139$'
+else
+    skip "$name" "needs a GPU that UCX finds on the PCI bus"
+fi
 for way in graph-node runtime-managed-variable; do
     in_background check "without memlocus, $way aborts: pml ob1" \
         stock_fails ob1 $way "Error in accelerator memcpy"
