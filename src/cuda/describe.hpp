@@ -17,8 +17,8 @@ struct Hint {
 // MLC_CAP_CACHEABLE is set if hooks on every entry would see the allocation end.
 cache::Allocation describe(Address address, Hint hint = {});
 
-// Only the id, or 0 if there is none to be had. Unlike a description, this has not been seen to
-// crash the driver during a free that no hook saw (turns.hpp).
+// Only the id, or 0 if there is none to be had. Unlike a description, this may overlap the
+// allocation's free (turns.hpp).
 std::uint64_t id_at(Address address);
 
 // The child of a process that has used CUDA may not call it, and is told MLC_KIND_UNKNOWN instead.

@@ -2,7 +2,6 @@
 
 #include "cache/records.hpp"
 #include "cuda/describe.hpp"
-#include "cuda/turns.hpp"
 
 namespace mlc::cuda {
 
@@ -19,9 +18,10 @@ class Identity {
 
     // Releases the lock to ask. A driver that cannot answer has let go of everything.
     bool known_to_driver() const MLC_REQUIRES(state_lock) {
-        std::uint64_t there = 0;
-        take_turn(Errand::kInspect, Range::at(base_, 1), [&] { there = id_at(base_); });
-        return there == id_;
+        state_lock.unlock();
+        const bool known = id_at(base_) == id_;
+        state_lock.lock();
+        return known;
     }
 
   private:

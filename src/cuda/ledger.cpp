@@ -78,32 +78,33 @@ void admit(const Allocation& allocation, const Birth* birth) MLC_EXCLUDES(state_
 }
 
 // What the record at an address knows, whatever its state. Without one, the id is 0.
-struct Glimpse {
-    std::uint64_t id = 0;
-    mlc_origin_t origin = MLC_ORIGIN_UNKNOWN;
-};
-
-Glimpse glimpse(Address address) {
+Allocation glimpse(Address address) {
     return cache::read([&] {
         const Record* record = records.at(address);
-        return record != nullptr ? Glimpse{record->id(), record->origin()} : Glimpse{};
+        return record != nullptr ? record->allocation() : Allocation();
     });
 }
 
 // Asks the driver, and adds what only the hook that made the record could know.
-Allocation describe_with(Address address, const Glimpse& known) {
+Allocation describe_with(Address address, const Allocation& known) {
     Allocation found = describe(address);
     if (found.exists() && found.id == known.id) found.origin = known.origin;
     return found;
 }
 
-// The same, for an address that another thread could be freeing. Without hooks we would not know.
-Allocation describe_in_turn(Address address, const Glimpse& known) MLC_EXCLUDES(state_lock) {
-    if (mode().hooks == 0) return describe_with(address, known);
-    Allocation found;
+// For an address that another thread could be freeing. Without hooks we would not know.
+void in_turn(Address address, FunctionRef<void()> ask) MLC_EXCLUDES(state_lock) {
+    if (mode().hooks == 0) return ask();
     const Lock lock(state_lock);
-    take_turn(Errand::kLookUp, Range::at(address, 1),
-              [&] { found = describe_with(address, known); });
+    take_turn(Errand::kDescribe, Range::at(address, 1), ask);
+}
+
+// An allocation does not change, so a record with the driver's id is still right. That spares us a
+// wait for its free, which may take as long as a kernel does.
+Allocation confirm_or_describe(Address address, const Allocation& known) {
+    if (known.id != 0 && mode().cache_enabled && id_at(address) == known.id) return known;
+    Allocation found;
+    in_turn(address, [&] { found = describe_with(address, known); });
     return found;
 }
 
@@ -138,7 +139,7 @@ void began(const Birth& birth) {
 }
 
 Allocation learn(Address address) {
-    const Glimpse known = glimpse(address);
+    const Allocation known = glimpse(address);
     const Allocation found = describe_with(address, known);
     if (can_be_kept(found)) {
         admit(found, nullptr);
@@ -152,15 +153,19 @@ Allocation learn(Address address) {
 }
 
 Allocation adopt(Address address, Hint hint) {
-    const Allocation found = describe(address, hint);
-    if (found.exists() && cache::kMappable.contains(found.range)) admit(found, nullptr);
+    // Host memory may be unpinned meanwhile. Its record is in place before that can take effect.
+    Allocation found;
+    in_turn(address, [&] {
+        found = describe(address, hint);
+        if (found.exists() && cache::kMappable.contains(found.range)) admit(found, nullptr);
+    });
     return found;
 }
 
 Allocation consult(Address address) {
     const Changes::Quiet quiet(changes);
-    const Glimpse known = glimpse(address);
-    const Allocation found = describe_in_turn(address, known);
+    const Allocation known = glimpse(address);
+    const Allocation found = confirm_or_describe(address, known);
     if (!mode().frees_complete()) return found.without_promise();
     if (found.kind == MLC_KIND_UNKNOWN || found.id == known.id ||
         (known.id == 0 && !can_be_kept(found))) {
@@ -188,7 +193,7 @@ Allocation consult(Address address) {
 void record_sketches(const event::Newcomer& listener) {
     while (const Address base = any_sketch()) {
         Allocation found;
-        take_turn(Errand::kInspect, Range::at(base, 1), [&] {
+        take_turn(Errand::kDescribe, Range::at(base, 1), [&] {
             found = describe(base, {MLC_ORIGIN_POOL, true});
         });
         // Whoever frees it or records it takes the sketch away first. But with nobody listening,

@@ -66,7 +66,7 @@ mlc_status_t pin(Range range) {
 
 // Our own call passes through no import slot, so the cache is told by hand.
 void unpin(Address base) {
-    if (describe(base).kind != MLC_KIND_PINNED) return;  // the driver has gone, or we are a child
+    if (id_at(base) == 0) return;  // the driver has gone, or we are a child
     meaning::release([&] { return driver()->unpin_host(pointer_to(base)); }, base);
 }
 

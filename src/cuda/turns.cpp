@@ -17,18 +17,12 @@ struct Turn {
 
 constinit Turn* latest MLC_GUARDED_BY(state_lock) = nullptr;
 
-bool disturbs(Errand ending, Errand question) {
-    if (question == Errand::kLookUp) return ending == Errand::kFree;
-    return question == Errand::kInspect && (ending == Errand::kFree || ending == Errand::kTearDown);
-}
-
 // A thread that comes back from within its own call never waits: the others may be waiting for it.
 bool must_wait(const Turn& turn) MLC_REQUIRES(state_lock) {
     bool clash = false;
     for (const Turn* other = turn.earlier; other != nullptr; other = other->earlier) {
         if (pthread_equal(other->thread, turn.thread) != 0) return false;
-        clash |= other->range.overlaps(turn.range) &&
-                 (disturbs(other->errand, turn.errand) || disturbs(turn.errand, other->errand));
+        clash |= other->errand != turn.errand && other->range.overlaps(turn.range);
     }
     return clash;
 }

@@ -1,4 +1,4 @@
-// No question about an allocation is with the driver while its free is, on whatever threads.
+// No description of an allocation is with the driver while its free is, on whatever threads.
 #include <chrono>
 #include <thread>
 
@@ -40,13 +40,6 @@ class TurnsSim : public Api {
     static constexpr std::chrono::milliseconds kLong{1500};
 };
 
-TEST_F(TurnsSim, ALookupWaitsForTheFreeOfItsBuffer) {
-    const DevicePointer base = allocate(1000);
-    const auto free = [&] { cuda.cuMemFree_v2(base); };
-    const auto look = [&] { EXPECT_EQ(kind(base + 999), MLC_KIND_HOST); };
-    EXPECT_FALSE(overtakes("cuMemFree_v2", free, kQuery, look, kBriefly));
-}
-
 TEST_F(TurnsSim, ALookupWaitsForTheFreeOfUnrecordedMemory) {
     const DevicePointer base = allocate_async(1000);
     const auto free = [&] { cuda.cuMemFreeAsync(base, nullptr); };
@@ -80,25 +73,47 @@ TEST_F(TurnsSim, ALookupDoesNotWaitForTheFreeOfItsNeighbour) {
     cuda.cuMemFreeAsync(neighbour, nullptr);
 }
 
-TEST_F(TurnsSim, AReplayWaitsForATeardownButALookupDoesNot) {
+TEST_F(TurnsSim, ARegistrationWaitsForAnUnpinningAndKeepsNoTraceOfIt) {
+    alignas(4096) static char memory[4096];
+    cuda.cuMemHostRegister_v2(memory, sizeof memory, 0);
+    mlc_region_t region{};
+    const auto unpin = [&] { cuda.cuMemHostUnregister(memory); };
+    const auto enrol = [&] { mlc_register(memory, sizeof memory, nullptr, &region); };
+    overtakes("cuMemHostUnregister", unpin, "cuMemHostRegister_v2", enrol, kBriefly);
+    auto info = sized<mlc_region_info_t>();
+    ASSERT_EQ(mlc_region_get(region, &info), MLC_OK);
+    EXPECT_EQ(info.kind, MLC_KIND_HOST);
+    mlc_deregister(region);
+    EXPECT_EQ(mlc_kind(memory), MLC_KIND_HOST);
+}
+
+TEST_F(TurnsSim, ALookupOfRecordedMemoryDoesNotWaitForItsFree) {
+    const DevicePointer base = allocate(1000);
+    const auto free = [&] { cuda.cuMemFree_v2(base); };
+    const auto look_and_go_on = [&] {
+        EXPECT_EQ(query(base).info.length, 1000U);
+        cuda.cuCtxSynchronize();
+    };
+    EXPECT_TRUE(overtakes("cuMemFree_v2", free, "cuCtxSynchronize", look_and_go_on, kLong));
+}
+
+TEST_F(TurnsSim, NobodyWaitsForATeardown) {
     const auto destroy = [&] {
         tools::Context context = nullptr;
         cuda.cuCtxCreate_v2(&context, 0, 0);
         cuda.cuCtxDestroy_v2(context);
     };
     const DevicePointer base = allocate_async(1000);
-    const auto look = [&] { EXPECT_EQ(kind(base), MLC_KIND_DEVICE); };
     const auto subscribe = [] { Listener{{.flags = MLC_SUBSCRIBE_REPLAY}}; };
-    EXPECT_TRUE(overtakes("cuCtxDestroy_v2", destroy, kQuery, look, kLong));
-    EXPECT_FALSE(overtakes("cuCtxDestroy_v2", destroy, kQuery, subscribe, kBriefly));
+    EXPECT_TRUE(overtakes("cuCtxDestroy_v2", destroy, kQuery, subscribe, kLong));
     cuda.cuMemFreeAsync(base, nullptr);
 }
 
 TEST_F(TurnsSim, AFreeThatWaitsForTheLookupIsNoDeadlock) {
-    const DevicePointer base = allocate(1000);
+    const DevicePointer base = allocate_async(1000);
     auto look = [&] { std::jthread([&] { EXPECT_EQ(kind(base), MLC_KIND_DEVICE); }); };
-    SIM(before)("cuMemFree_v2", call<decltype(look)>, &look);
-    cuda.cuMemFree_v2(base);
+    SIM(before)("cuMemFreeAsync", call<decltype(look)>, &look);
+    cuda.cuMemFreeAsync(base, nullptr);
 }
 
 }  // namespace

@@ -17,15 +17,15 @@ namespace {
 using cache::Record;
 using Outcome = Ending::Outcome;
 
-Result forward_in_turn(Errand errand, Range range, Forward forward) {
+// `named` is what the call itself says that it frees, for memory that has no tombstone.
+Result conclude(Ending& ending, Range named, Forward forward,
+                Outcome on_success = Outcome::kFreed) {
     Result result = kSuccess;
-    const Lock lock(state_lock);
-    take_turn(errand, range, [&] { result = forward(); });
-    return result;
-}
-
-Result conclude(Ending& ending, Forward forward, Outcome on_success = Outcome::kFreed) {
-    const Result result = forward_in_turn(Errand::kFree, ending.span(), forward);
+    {
+        const Lock lock(state_lock);
+        take_turn(Errand::kFree, ending.span().empty() ? named : ending.span(),
+                  [&] { result = forward(); });
+    }
     ending.finish(result == kSuccess ? on_success : Outcome::kFailed);
     catch_up();
     return result;
@@ -40,16 +40,16 @@ Result free_one(Forward forward, Address base, Outcome on_success) {
     }
     Ending ending;
     ending.condemn(base);
-    return conclude(ending, forward, on_success);
+    return conclude(ending, Range::at(base, 1), forward, on_success);
 }
 
 // Those `certain` to go are announced first. Those that `may` go are not believed during the call,
-// and are held to the driver after it.
+// and are held to the driver after it. It takes no turn: that would be one at every address.
 Result tear_down(Forward forward, Selector certain, Selector may) {
     const Doubt doubt;
     Ending ending;
     ending.condemn_all(certain);
-    const Result result = forward_in_turn(Errand::kTearDown, cache::kMappable, forward);
+    const Result result = forward();
     ending.finish(result == kSuccess ? Outcome::kFreed : Outcome::kFailed);
     catch_up();
     sweep(may);
@@ -92,7 +92,7 @@ Result release_async(Forward forward, Address base, Stream /*stream*/) {
 Result unmap(Forward forward, Address base, Size size) {
     Ending ending;
     ending.condemn_mappings(Range::at(base, size));
-    return conclude(ending, forward);
+    return conclude(ending, Range::at(base, size), forward);
 }
 
 Result destroy_owner(Forward forward, Handle owner) {
@@ -135,7 +135,7 @@ Result let_go_of_context(Forward forward, Handle /*context*/) {
 Result release_primary_context(Forward forward, Device device) {
     const Doubt doubt;
     const std::uint64_t unmaps_before = unmap_count();
-    const Result result = forward_in_turn(Errand::kTearDown, cache::kMappable, forward);
+    const Result result = forward();
     if (!primary_is_active(device) || unmap_count() != unmaps_before) sweep(kAll);
     return result;
 }
