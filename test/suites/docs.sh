@@ -20,6 +20,13 @@ samples_compile() {
 check "the C samples compile as C99" samples_compile c cc -std=c99 -pedantic
 check "the C++ samples compile as C++17" samples_compile cpp c++ -std=c++17
 
+# Without the toolkit there are no headers for these to include.
+if [[ -x $build_dir/test/cxx/cccl_resource ]]; then
+    headers=$(sed -n 's/^CUDA_HOME = //p' "$build_dir/Makefile")/include
+    check "the samples that use the toolkit compile" \
+        samples_compile cuda c++ -std=c++17 -x c++ -isystem "$headers" -isystem "$headers/cccl"
+fi
+
 links_lead_somewhere() {
     local page target
     for page in "${pages[@]}"; do
