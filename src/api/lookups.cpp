@@ -18,7 +18,7 @@ using mlc::cache::territory;
 using mlc::cuda::trusted_limit;
 
 // Out of line, so that the usual cases need no stack frame.
-[[gnu::noinline]] mlc_kind_t general_kind(Address address) {
+[[gnu::noinline, gnu::cold]] mlc_kind_t general_kind(Address address) {
     return mlc::cuda::look_up(address).kind;
 }
 
@@ -38,17 +38,15 @@ using mlc::cuda::trusted_limit;
 
 mlc_kind_t mlc_kind(const void* ptr) {
     const Address address = mlc::address_of(ptr);
-    if (address < trusted_limit.load()) [[likely]] {
-        if (Glance::is_far_from(address, records, territory)) return MLC_KIND_HOST;
-        const Glance glance(records, address);
-        if (glance.finds_nothing(territory, address)) {
-            if (glance.valid()) [[likely]]
-                return MLC_KIND_HOST;
-        } else if (const unsigned label = glance.label(); label != 0 && glance.valid()) [[likely]] {
-            return static_cast<mlc_kind_t>(label);
-        }
-    }
-    return general_kind(address);
+    if (address >= trusted_limit.load()) [[unlikely]]
+        return general_kind(address);
+    if (Glance::is_far_from(address, records, territory)) return MLC_KIND_HOST;
+    const Glance glance(records, address);
+    const unsigned kind =
+        glance.finds_nothing(territory, address) ? unsigned{MLC_KIND_HOST} : glance.label();
+    if (kind == 0 || !glance.valid()) [[unlikely]]
+        return general_kind(address);
+    return static_cast<mlc_kind_t>(kind);
 }
 
 mlc_status_t mlc_query(const void* ptr, size_t length, mlc_info_t* info) {

@@ -3,6 +3,8 @@
 //
 // It branches only where the outcome is predictable. Whether a root cell has a table, and whether a
 // page is divided, vary from one buffer to the next, so there it reads the arena's zeros instead.
+// Even a predicted jump costs two cycles, so the longest walk, down to a small allocation, is the
+// one that is marked to run straight.
 #pragma once
 
 #include "cache/records.hpp"
@@ -48,7 +50,8 @@ class Glance {
     // The kind of the live record at the address, or 0.
     [[gnu::always_inline]] unsigned label() const {
         const Entry entry = page_entry();
-        if (entry.is_partial()) return object(entry).range().contains(address_) ? entry.label() : 0;
+        if (entry.is_partial()) [[unlikely]]
+            return object(entry).range().contains(address_) ? entry.label() : 0;
         const auto* digests = arena::shadow_of<const Digests>(arena_, child_or_zeros(entry));
         const unsigned digest = digests->grains[index_below(kPageShift, address_)].load();
         const bool within = address_ % (1U << kGrainShift) < digest >> Digests::kLabelBits;
@@ -79,9 +82,12 @@ class Glance {
 
     // The entry of the page, or of a larger cell that is not divided.
     [[gnu::always_inline]] Entry page_entry() const {
-        if (!entry_.is_child()) return entry_;
+        if (!entry_.is_child()) [[unlikely]]
+            return entry_;
         const Entry entry = child_of(entry_, kTableShift);
-        return entry.is_child() ? child_of(entry, shift_below(kTableShift)) : entry;
+        if (!entry.is_child()) [[unlikely]]
+            return entry;
+        return child_of(entry, shift_below(kTableShift));
     }
 
     static std::uint32_t child_mask(Entry entry) {
