@@ -190,9 +190,10 @@ std::uint64_t id_at(Address address) {
     if (cuda == nullptr || forsworn.load()) return 0;
     const os::KeepErrno keep_errno;
     Attributes answers{};
-    const auto identify = [&] { return ask(*cuda, address, kIdentifyingQuestions, answers); };
+    Result result = ask(*cuda, address, kIdentifyingQuestions, answers);
     // A passing failure must not end a live allocation's record.
-    return (identify() == kSuccess || identify() == kSuccess) && answers.type != 0 ? answers.id : 0;
+    if (result != kSuccess) result = ask(*cuda, address, kIdentifyingQuestions, answers);
+    return result == kSuccess && answers.type != 0 ? answers.id : 0;
 }
 
 void note_driver_in_use() {

@@ -56,10 +56,9 @@ TEST_F(TurnsSim, AFreeWaitsForALookupOfItsBuffer) {
 }
 
 TEST_F(TurnsSim, AFreeWaitsForAReplaysQuestion) {
-    const Listener::Wish replay{.flags = MLC_SUBSCRIBE_REPLAY};
-    Listener{replay};  // so that ours is the only buffer left to ask about
+    const auto subscribe = [] { const Listener listener({.flags = MLC_SUBSCRIBE_REPLAY}); };
+    subscribe();  // so that ours is the only buffer left to ask about
     const DevicePointer base = allocate_async(1000);
-    const auto subscribe = [&] { Listener{replay}; };
     const auto free = [&] { cuda.cuMemFreeAsync(base, nullptr); };
     EXPECT_FALSE(overtakes(kQuery, subscribe, "cuMemFreeAsync", free, kBriefly));
 }
@@ -104,7 +103,7 @@ TEST_F(TurnsSim, NobodyWaitsForATeardown) {
         cuda.cuCtxDestroy_v2(context);
     };
     const DevicePointer base = allocate_async(1000);
-    const auto subscribe = [] { Listener{{.flags = MLC_SUBSCRIBE_REPLAY}}; };
+    const auto subscribe = [] { const Listener listener({.flags = MLC_SUBSCRIBE_REPLAY}); };
     EXPECT_TRUE(overtakes("cuCtxDestroy_v2", destroy, kQuery, subscribe, kLong));
     cuda.cuMemFreeAsync(base, nullptr);
 }
