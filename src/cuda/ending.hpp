@@ -1,9 +1,9 @@
 // How records end.
 //
 // Before the driver is called, each record that the call will free is announced and becomes a
-// tombstone. It answers nothing, and no lookup can put a fresh record in its place, which would
-// outlive the buffer. The driver may give the address to another thread before the call returns;
-// that thread's record then displaces the tombstone.
+// tombstone. It answers only if the driver still has its id, and no lookup can put a fresh record
+// in its place, which would outlive the buffer. The driver may give the address to another thread
+// before the call returns; that thread's record then displaces the tombstone.
 #pragma once
 
 #include "base/function_ref.hpp"

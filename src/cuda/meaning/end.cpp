@@ -18,14 +18,15 @@ using cache::Record;
 using Outcome = Ending::Outcome;
 
 // `named` is what the call itself says that it frees, for memory that has no tombstone.
-Result conclude(Ending& ending, Range named, Forward forward,
-                Outcome on_success = Outcome::kFreed) {
+Result forward_in_turn(const Ending& ending, Range named, Forward forward) {
     Result result = kSuccess;
-    {
-        const Lock lock(state_lock);
-        take_turn(Errand::kFree, ending.span().empty() ? named : ending.span(),
-                  [&] { result = forward(); });
-    }
+    const Lock lock(state_lock);
+    take_turn(Errand::kFree, ending.span().empty() ? named : ending.span(),
+              [&] { result = forward(); });
+    return result;
+}
+
+Result conclude(Ending& ending, Result result, Outcome on_success = Outcome::kFreed) {
     ending.finish(result == kSuccess ? on_success : Outcome::kFailed);
     catch_up();
     return result;
@@ -40,7 +41,7 @@ Result free_one(Forward forward, Address base, Outcome on_success) {
     }
     Ending ending;
     ending.condemn(base);
-    return conclude(ending, Range::at(base, 1), forward, on_success);
+    return conclude(ending, forward_in_turn(ending, Range::at(base, 1), forward), on_success);
 }
 
 // Those `certain` to go are announced first. Those that `may` go are not believed during the call,
@@ -49,9 +50,7 @@ Result tear_down(Forward forward, Selector certain, Selector may) {
     const Doubt doubt;
     Ending ending;
     ending.condemn_all(certain);
-    const Result result = forward();
-    ending.finish(result == kSuccess ? Outcome::kFreed : Outcome::kFailed);
-    catch_up();
+    const Result result = conclude(ending, forward());
     sweep(may);
     return result;
 }
@@ -92,7 +91,7 @@ Result release_async(Forward forward, Address base, Stream /*stream*/) {
 Result unmap(Forward forward, Address base, Size size) {
     Ending ending;
     ending.condemn_mappings(Range::at(base, size));
-    return conclude(ending, Range::at(base, size), forward);
+    return conclude(ending, forward_in_turn(ending, Range::at(base, size), forward));
 }
 
 Result destroy_owner(Forward forward, Handle owner) {
