@@ -3,7 +3,7 @@
 //
 //   MLC_TEST_MODE    the mode that the UCX_* settings should bring about (default: bistro)
 //   MLC_TEST_ATTACH  "late" to make the buffers before mlc_init
-//   MLC_TEST_WAY     some ways instead of all
+//   MLC_TEST_WAY     one way instead of all
 #include <dlfcn.h>
 #include <gtest/gtest.h>
 #include <regex.h>

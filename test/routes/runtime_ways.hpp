@@ -3,7 +3,6 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -13,18 +12,17 @@ namespace mlc::test {
 
 std::span<const tools::Way> runtime_ways();
 
-// The ways that `only` names, with commas between, or all if it is empty. The driver's come first:
-// once the runtime holds the primary context, no release is the last. If their buffers are to live
-// `at_once`, only the last way may end that context, so the others that do are left out.
+// The way called `only`, or all if that is empty. The driver's come first: once the runtime holds
+// the primary context, no release is the last. If their buffers are to live `at_once`, only the
+// last way may end that context, so the others that do are left out.
 inline std::vector<tools::Way> choose_ways(std::string_view only, bool at_once) {
-    const auto enclosed = [](std::string_view names) { return ',' + std::string(names) + ','; };
     std::vector<tools::Way> ways;
     for (const auto family : {tools::driver_ways(), runtime_ways()}) {
         for (const tools::Way& way : family) {
             const bool clashes = at_once && way.reach == tools::Reach::kPrimaryContext &&
                                  &way != &runtime_ways().back();
-            const bool named = enclosed(only).find(enclosed(way.name)) != std::string::npos;
-            if (only.empty() ? !clashes && !way.only_by_name : named) ways.push_back(way);
+            if (only.empty() ? !clashes && !way.only_by_name : way.name == only)
+                ways.push_back(way);
         }
     }
     return ways;
