@@ -48,9 +48,6 @@ use_cuda_mpi() {
         PRTE_MCA_prte_if_include=lo PMIX_MCA_ptl_base_if_include=lo PRTE_MCA_plm_ssh_agent=false)
 }
 
-# configured NAME: a variable of the build, or nothing if only its binaries are here.
-configured() { [[ ! -f $build_dir/Makefile ]] || sed -n "s/^$1 = *//p" "$build_dir/Makefile"; }
-
 # mpi_compile ARGUMENT...
 # The stack's mpicc, with the build's compiler and flags, which may name a sanitizer.
 mpi_compile() {

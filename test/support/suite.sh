@@ -33,6 +33,9 @@ library_path+=${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}:$build_dir/host-libs
 # Whether test/run was given --gpu.
 on_gpu() { [[ ${MLC_GPU:-} == yes ]]; }
 
+# configured NAME: a variable of the build, or nothing if only its binaries are here.
+configured() { [[ ! -f $build_dir/Makefile ]] || sed -n "s/^$1 = *//p" "$build_dir/Makefile"; }
+
 # Choose the libcuda.so.1 of everything that is started afterwards.
 use_simulated_driver() { export LD_LIBRARY_PATH=$build_dir/test/sim/.libs:$library_path; }
 use_system_driver() { export LD_LIBRARY_PATH=$library_path; }
