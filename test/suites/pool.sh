@@ -13,7 +13,7 @@ pool() {
 # Streams that share a hardware queue would be ordered by accident, and the controls would fail.
 export CUDA_DEVICE_MAX_CONNECTIONS=32
 
-for mode in bistro reloc none; do
+for mode in bistro reloc bistro,reloc none; do
     pool "$mode" 'Pools*:Order*' UCX_MEM_CUDA_HOOK_MODE=$mode
     pool "$mode, plain" 'Order*' UCX_MEM_CUDA_HOOK_MODE=$mode MEMLOCUS_CONTEXT_EVENTS=no
     # Contexts are slow to make on a GPU, and pools do not rely on the hooks to see them end.
