@@ -2,7 +2,7 @@
 
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir)/src/api
+AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir)/src/include
 AM_CFLAGS = -std=gnu99 $(MLC_WARNINGS)
 AM_CXXFLAGS = -std=c++20 $(MLC_WARNINGS)
 
@@ -28,7 +28,9 @@ CLEANFILES =
 EXTRA_DIST =
 
 # The layers, lowest first. Each uses only those before it.
+include src/include/Makefile.inc
 include src/base/Makefile.inc
+include src/config/Makefile.inc
 include src/hook/Makefile.inc
 include src/cache/Makefile.inc
 include src/event/Makefile.inc

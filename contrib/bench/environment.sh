@@ -16,7 +16,7 @@ if [[ ${MLC_CUDA_MPI:-} ]]; then
     LD_LIBRARY_PATH+=:$MLC_CUDA_MPI/lib
     # The simulated runtime only lends its names: LD_LIBRARY_PATH chooses the one that runs.
     build() {
-        mpi_compile -O2 -I"$source_dir/test/sim" -I"$source_dir/src/api" -o "$1" \
+        mpi_compile -O2 -I"$source_dir/test/sim" -I"$source_dir/src/include" -o "$1" \
             "$source_dir/contrib/bench/$1.c" "$build_dir/test/sim/.libs/libcudart.so.13" "${@:2}" \
             -Wl,--allow-shlib-undefined >&2
     }

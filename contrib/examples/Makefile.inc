@@ -1,6 +1,6 @@
 # The examples are built against the simulated driver's headers, which need no toolkit. No path to
 # that driver is built into them, so they run on a real one too.
-EXAMPLE_CPPFLAGS = -I$(srcdir)/src/api -I$(srcdir)/contrib/examples -I$(srcdir)/test/sim
+EXAMPLE_CPPFLAGS = -I$(srcdir)/src/include -I$(srcdir)/contrib/examples -I$(srcdir)/test/sim
 EXAMPLE_CXXFLAGS = -std=c++17 $(MLC_WARNINGS)
 EXAMPLE_LIBS = src/api/libmemlocus.la -Ltest/sim/.libs -l:libcuda.so.1
 EXAMPLE_NEEDS = test/sim/libcuda.la
@@ -30,7 +30,7 @@ TOOLKIT_CPPFLAGS = -isystem $(CUDA_HOME)/include -isystem $(CUDA_HOME)/include/c
 # Only compiled, to show that they also build as users will build them.
 check_LTLIBRARIES += contrib/examples/libtoolkit.la
 contrib_examples_libtoolkit_la_SOURCES = $(TRANSPORT_FILES) contrib/examples/block_pool.c
-contrib_examples_libtoolkit_la_CPPFLAGS = -I$(srcdir)/src/api $(TOOLKIT_CPPFLAGS)
+contrib_examples_libtoolkit_la_CPPFLAGS = -I$(srcdir)/src/include $(TOOLKIT_CPPFLAGS)
 contrib_examples_libtoolkit_la_CXXFLAGS = $(EXAMPLE_CXXFLAGS)
 endif
 

@@ -74,7 +74,7 @@ AC_DEFUN([_MEMLOCUS_BUNDLED], [
   AC_MSG_CHECKING([for a bundled memlocus in $1])
   AS_IF([test -f "$srcdir/$1/configure"], [
     have_memlocus=yes MEMLOCUS_SUBDIR=$1
-    MEMLOCUS_CPPFLAGS='-I$(top_srcdir)/$1/src/api'
+    MEMLOCUS_CPPFLAGS='-I$(top_srcdir)/$1/src/include'
     MEMLOCUS_LIBS='$(top_builddir)/$1/src/api/libmemlocus.la'
     AC_CONFIG_SUBDIRS([$1])
     # Put first, so that the user's own options win.

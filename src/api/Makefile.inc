@@ -1,4 +1,3 @@
-include_HEADERS = src/api/memlocus.h src/api/memlocus.hpp
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = memlocus.pc
 
@@ -23,7 +22,7 @@ src_api_libmemlocus_la_SOURCES =
 src_api_libmemlocus_la_LIBADD = src/api/libapi.la src/report/libreport.la \
     src/route/libroute.la src/pool/libpool.la \
     src/cuda/libcuda_layer.la src/event/libevent.la \
-    src/cache/libcache.la src/hook/libhook.la src/base/libbase.la -ldl
+    src/cache/libcache.la src/hook/libhook.la src/config/libconfig.la src/base/libbase.la -ldl
 src_api_libmemlocus_la_LDFLAGS = $(GUEST_LINK_FLAGS) -version-info 0:0:0 \
     -Wl,--version-script=$(srcdir)/src/api/memlocus.map
 EXTRA_src_api_libmemlocus_la_DEPENDENCIES = src/api/memlocus.map

@@ -1,6 +1,6 @@
 #include "api/lifetime.hpp"
 #include "api/sized.hpp"
-#include "base/options.hpp"
+#include "config/options.hpp"
 #include "cuda/attach.hpp"
 #include "cuda/replay.hpp"
 #include "event/subscriptions.hpp"

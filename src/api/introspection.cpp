@@ -2,9 +2,9 @@
 
 #include "api/sized.hpp"
 #include "base/log.hpp"
-#include "base/options.hpp"
+#include "config/options.hpp"
 #include "cuda/attach.hpp"
-#include "cuda/install.hpp"
+#include "cuda/hooks/install.hpp"
 #include "memlocus.h"
 
 namespace {

@@ -4,6 +4,7 @@ src_cache_libcache_la_SOURCES = \
     src/cache/address_map.cpp src/cache/address_map.hpp \
     src/cache/address_set.cpp src/cache/address_set.hpp \
     src/cache/allocation.hpp \
+    src/cache/arena.cpp src/cache/arena.hpp \
     src/cache/entry.hpp \
     src/cache/glance.hpp \
     src/cache/reclaim.cpp src/cache/reclaim.hpp \

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "base/arena.hpp"
 #include "base/range.hpp"
+#include "cache/arena.hpp"
 
 namespace mlc::cache {
 

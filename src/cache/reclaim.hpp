@@ -15,7 +15,7 @@
 #include <array>
 #include <cstdint>
 
-#include "base/arena.hpp"
+#include "cache/arena.hpp"
 
 namespace mlc::cache {
 

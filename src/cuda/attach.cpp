@@ -4,15 +4,15 @@
 
 #include <atomic>
 
+#include "base/bounded_wait.hpp"
 #include "base/log.hpp"
-#include "base/options.hpp"
 #include "base/os.hpp"
+#include "config/options.hpp"
 #include "cuda/describe.hpp"
 #include "cuda/fork_guard.hpp"
-#include "cuda/install.hpp"
+#include "cuda/hooks/install.hpp"
+#include "cuda/hooks/mmap_hooks.hpp"
 #include "cuda/mode.hpp"
-#include "cuda/patience.hpp"
-#include "cuda/territory_hooks.hpp"
 #include "hook/pin.hpp"
 
 namespace mlc::cuda {

@@ -4,9 +4,9 @@
 
 #include <atomic>
 
+#include "base/bounded_wait.hpp"
 #include "base/state_lock.hpp"
 #include "cuda/describe.hpp"
-#include "cuda/patience.hpp"
 #include "cuda/turns.hpp"
 #include "event/subscriptions.hpp"
 

@@ -4,9 +4,9 @@
 #include "cuda/describe.hpp"
 #include "cuda/driver.hpp"
 #include "cuda/ending.hpp"
+#include "cuda/hooks/handlers.hpp"
 #include "cuda/ledger.hpp"
 #include "cuda/lookup.hpp"
-#include "cuda/meaning/meanings.hpp"
 #include "cuda/mode.hpp"
 #include "cuda/region_events.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "cuda/patience.hpp"
+#include "base/bounded_wait.hpp"
 
 namespace mlc::cuda {
 namespace {

@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/maps.hpp"
 #include "base/os.hpp"
+#include "base/proc_maps.hpp"
 #include "hook/cores.hpp"
 #include "hook/elf.hpp"
 #include "hook/list.hpp"

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/maps.hpp"
 #include "base/os.hpp"
+#include "base/proc_maps.hpp"
 
 namespace mlc::hook {
 

@@ -1,7 +1,7 @@
 #include "pool/calls.hpp"
 
-#include "base/options.hpp"
 #include "base/shared.hpp"
+#include "config/options.hpp"
 
 namespace mlc::pool {
 namespace {

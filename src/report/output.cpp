@@ -10,7 +10,7 @@
 #include <new>
 
 #include "base/log.hpp"
-#include "base/options.hpp"
+#include "config/options.hpp"
 #include "report/render.hpp"
 #include "report/tally.hpp"
 #include "report/timeline.hpp"

@@ -14,9 +14,9 @@
 #include <thread>
 #include <vector>
 
-#include "base/config/settings.hpp"
-#include "base/config/sources.hpp"
-#include "base/config/syntax.hpp"
+#include "config/settings.hpp"
+#include "config/sources.hpp"
+#include "config/syntax.hpp"
 
 namespace mlc::config {
 namespace {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <thread>
 
-#include "base/arena.hpp"
+#include "cache/arena.hpp"
 #include "concurrency/worker.hpp"
 
 namespace mlc::soak {

@@ -10,7 +10,7 @@ EXTRA_test_cxx_cxx_test_DEPENDENCIES = $(EXAMPLE_NEEDS)
 if HAVE_CUDA
 check_PROGRAMS += test/cxx/cccl_resource
 test_cxx_cccl_resource_SOURCES = test/cxx/cccl_resource.cpp
-test_cxx_cccl_resource_CPPFLAGS = -I$(srcdir)/src/api $(TOOLKIT_CPPFLAGS)
+test_cxx_cccl_resource_CPPFLAGS = -I$(srcdir)/src/include $(TOOLKIT_CPPFLAGS)
 test_cxx_cccl_resource_CXXFLAGS = $(EXAMPLE_CXXFLAGS)
 test_cxx_cccl_resource_LDFLAGS = $(TEST_LINK_FLAGS)
 test_cxx_cccl_resource_LDADD = $(EXAMPLE_LIBS)

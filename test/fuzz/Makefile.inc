@@ -6,7 +6,7 @@ FUZZ_REPLAY = test/fuzz/fuzz.hpp test/fuzz/replay.cpp
 check_PROGRAMS += test/fuzz/config test/fuzz/maps test/fuzz/aarch64
 test_fuzz_config_SOURCES = $(FUZZ_REPLAY) test/fuzz/config.cpp
 test_fuzz_config_CPPFLAGS = $(TEST_CPPFLAGS)
-test_fuzz_config_LDADD = src/base/libbase.la
+test_fuzz_config_LDADD = src/config/libconfig.la src/base/libbase.la
 
 test_fuzz_maps_SOURCES = $(FUZZ_REPLAY) test/fuzz/maps.cpp
 test_fuzz_maps_CPPFLAGS = $(TEST_CPPFLAGS)

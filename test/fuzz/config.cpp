@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/config/settings.hpp"
+#include "config/settings.hpp"
 #include "fuzz/fuzz.hpp"
 
 namespace mlc::fuzz {

@@ -1,5 +1,5 @@
 // The input is a maps file, in which each * stands for a long stretch of path.
-#include "base/maps.hpp"
+#include "base/proc_maps.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -10,7 +10,7 @@
 #include <string>
 #include <thread>
 
-#include "base/maps.hpp"
+#include "base/proc_maps.hpp"
 #include "base/text.hpp"
 
 namespace mlc::hook {

@@ -75,7 +75,7 @@ test_process_guests_libembedder_la_LDFLAGS = $(PROCESS_GUEST_FLAGS) -pthread \
     -Wl,--version-script=$(srcdir)/src/api/memlocus.map
 
 if HAVE_CUDA
-test/process/kernel.lo: test/process/kernel.cu src/api/memlocus.h test/process/libkit.la
+test/process/kernel.lo: test/process/kernel.cu src/include/memlocus.h test/process/libkit.la
 	$(AM_V_GEN)$(NVCC_COMPILE) -c -o $@ $(srcdir)/test/process/kernel.cu
 
 PROCESS_BINARIES += test/process/kernel

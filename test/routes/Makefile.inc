@@ -44,7 +44,7 @@ if HAVE_CUDA
 # Machine code for sm_90, which is quick to load there, and PTX for every other GPU.
 NVCC_COMPILE = $(LIBTOOL) $(AM_V_lt) --tag=CXX --mode=compile $(NVCC) -std=c++20 -x cu \
     -forward-unknown-to-host-compiler -gencode arch=compute_75,code=compute_75 \
-    -gencode arch=compute_90,code=sm_90 -I$(srcdir)/src -I$(srcdir)/src/api -I$(srcdir)/test
+    -gencode arch=compute_90,code=sm_90 -I$(srcdir)/src -I$(srcdir)/src/include -I$(srcdir)/test
 REAL_WAYS = test/routes/real_runtime_ways.lo test/routes/real_variables.lo
 
 # The simulated twin's dependencies are tracked, and are the same headers.

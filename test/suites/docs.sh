@@ -14,7 +14,7 @@ samples_compile() {
         /^```/ { file = "" }
         file { print > file }' "${pages[@]}"
     for sample in *.md.*."$1"; do
-        "${@:2}" -Wall -Wextra -Werror -fsyntax-only -I"$source_dir/src/api" "$sample"
+        "${@:2}" -Wall -Wextra -Werror -fsyntax-only -I"$source_dir/src/include" "$sample"
     done
 }
 check "the C samples compile as C99" samples_compile c cc -std=c99 -pedantic

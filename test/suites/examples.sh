@@ -36,7 +36,7 @@ build_block_pool() {
     local cuda=${CUDA_HOME:-/usr/local/cuda}
     local runtime=(-I"$source_dir/test/sim" "$build_dir/test/sim/.libs/libcudart_static.a")
     if on_gpu; then runtime=(-I"$cuda/include" "$cuda/lib64/libcudart_static.a" -lstdc++); fi
-    mpi_compile -o block_pool -I"$source_dir/src/api" -I"$examples" "$examples/block_pool.c" \
+    mpi_compile -o block_pool -I"$source_dir/src/include" -I"$examples" "$examples/block_pool.c" \
         "$source_dir/test/examples/block_pool_test.c" "${runtime[@]}" \
         "$libraries/libmemlocus.so" -Wl,--allow-shlib-undefined -ldl -lrt -pthread
 }

@@ -11,8 +11,8 @@
 #include <climits>
 #include <cstring>
 
-#include "base/maps.hpp"
 #include "base/os.hpp"
+#include "base/proc_maps.hpp"
 #include "hook/elf.hpp"
 
 namespace mlc::hook::machine {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "base/config/machine.hpp"
+#include "config/machine.hpp"
 
 namespace mlc::config {
 

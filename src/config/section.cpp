@@ -1,4 +1,4 @@
-#include "base/config/section.hpp"
+#include "config/section.hpp"
 
 #include <fnmatch.h>
 

@@ -1,4 +1,4 @@
-#include "base/config/syntax.hpp"
+#include "config/syntax.hpp"
 
 #include "base/strings.hpp"
 

@@ -1,7 +1,7 @@
 // Every driver entry at which an address begins or ends.
 #include <array>
 
-#include "cuda/table.hpp"
+#include "cuda/hooks/table.hpp"
 
 namespace mlc::cuda {
 namespace {

@@ -1,4 +1,4 @@
-#include "base/arena.hpp"
+#include "cache/arena.hpp"
 
 #include <sys/mman.h>
 #include <sys/resource.h>

@@ -2,7 +2,7 @@
 
 #include "base/os.hpp"
 
-namespace mlc::cuda {
+namespace mlc {
 
 // Waits for a thread that may in turn be waiting for the caller: for the loader's lock, say, which
 // a library's constructor holds. So it gives up after about two seconds of sleep and returns false.
@@ -16,4 +16,4 @@ bool wait_for_a_while(const Condition& holds) {
     return true;
 }
 
-}  // namespace mlc::cuda
+}  // namespace mlc

@@ -2,7 +2,7 @@
 // without import slots, so these rows are all that sees its calls when the entries are not patched.
 #include <array>
 
-#include "cuda/table.hpp"
+#include "cuda/hooks/table.hpp"
 
 namespace mlc::cuda {
 namespace {

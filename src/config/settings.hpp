@@ -8,9 +8,9 @@
 #include <optional>
 #include <string_view>
 
-#include "base/config/machine.hpp"
-#include "base/config/table.hpp"
 #include "base/function_ref.hpp"
+#include "config/machine.hpp"
+#include "config/table.hpp"
 
 namespace mlc::config {
 

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <span>
 
-#include "cuda/meaning/meanings.hpp"
+#include "cuda/hooks/handlers.hpp"
 #include "cuda/mode.hpp"
 
 namespace mlc::cuda {

@@ -1,4 +1,4 @@
-#include "base/config/ucx_library.hpp"
+#include "config/ucx_library.hpp"
 
 #include <dlfcn.h>
 #include <link.h>

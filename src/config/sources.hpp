@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "base/config/settings.hpp"
+#include "config/settings.hpp"
 
 namespace mlc::config {
 

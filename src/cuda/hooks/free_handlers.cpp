@@ -4,11 +4,11 @@
 
 #include "cuda/driver.hpp"
 #include "cuda/ending.hpp"
+#include "cuda/hooks/handlers.hpp"
+#include "cuda/hooks/mmap_hooks.hpp"
 #include "cuda/ledger.hpp"
-#include "cuda/meaning/meanings.hpp"
 #include "cuda/mode.hpp"
 #include "cuda/sketches.hpp"
-#include "cuda/territory_hooks.hpp"
 #include "cuda/turns.hpp"
 
 namespace mlc::cuda::meaning {

@@ -1,4 +1,4 @@
-#include "base/maps.hpp"
+#include "base/proc_maps.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "base/config/types.hpp"
-#include "base/options.hpp"
+#include "config/options.hpp"
+#include "config/types.hpp"
 
 namespace mlc::config {
 

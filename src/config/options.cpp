@@ -1,4 +1,4 @@
-#include "base/options.hpp"
+#include "config/options.hpp"
 
 #include <sched.h>
 #include <sys/mman.h>
@@ -6,10 +6,10 @@
 #include <atomic>
 #include <new>
 
-#include "base/config/settings.hpp"
-#include "base/config/sources.hpp"
 #include "base/log.hpp"
 #include "base/os.hpp"
+#include "config/settings.hpp"
+#include "config/sources.hpp"
 
 namespace mlc {
 namespace {

@@ -1,4 +1,4 @@
-#include "base/config/machine.hpp"
+#include "config/machine.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>

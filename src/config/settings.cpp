@@ -1,11 +1,11 @@
-#include "base/config/settings.hpp"
+#include "config/settings.hpp"
 
 #include <cstdarg>
 #include <cstdio>
 
-#include "base/config/section.hpp"
-#include "base/config/syntax.hpp"
 #include "base/strings.hpp"
+#include "config/section.hpp"
+#include "config/syntax.hpp"
 
 namespace mlc::config {
 namespace {

@@ -1,4 +1,4 @@
-#include "base/config/sources.hpp"
+#include "config/sources.hpp"
 
 #include <fcntl.h>
 #include <sys/auxv.h>
@@ -14,7 +14,7 @@
 #include <memory>
 #include <span>
 
-#include "base/config/ucx_library.hpp"
+#include "config/ucx_library.hpp"
 
 namespace mlc::config {
 namespace {

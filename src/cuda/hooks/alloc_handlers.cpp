@@ -1,8 +1,8 @@
 // The meanings of the calls that hand out an address.
 #include "cuda/ending.hpp"
+#include "cuda/hooks/handlers.hpp"
+#include "cuda/hooks/mmap_hooks.hpp"
 #include "cuda/ledger.hpp"
-#include "cuda/meaning/meanings.hpp"
-#include "cuda/territory_hooks.hpp"
 
 namespace mlc::cuda::meaning {
 namespace {

@@ -1,10 +1,10 @@
-#include "cuda/install.hpp"
+#include "cuda/hooks/install.hpp"
 
 #include <array>
 
-#include "base/options.hpp"
-#include "cuda/table.hpp"
-#include "cuda/territory_hooks.hpp"
+#include "config/options.hpp"
+#include "cuda/hooks/mmap_hooks.hpp"
+#include "cuda/hooks/table.hpp"
 #include "hook/entries.hpp"
 #include "hook/imports.hpp"
 

@@ -1,4 +1,4 @@
-#include "base/config/types.hpp"
+#include "config/types.hpp"
 
 #include <cinttypes>
 #include <cstdio>

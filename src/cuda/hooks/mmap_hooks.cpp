@@ -1,12 +1,12 @@
-#include "cuda/territory_hooks.hpp"
+#include "cuda/hooks/mmap_hooks.hpp"
 
 #include <sys/mman.h>
 
 #include <array>
 #include <cstdarg>
 
-#include "base/maps.hpp"
 #include "base/os.hpp"
+#include "base/proc_maps.hpp"
 #include "base/strings.hpp"
 #include "cache/territory.hpp"
 #include "cuda/describe.hpp"
