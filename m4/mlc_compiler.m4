@@ -17,6 +17,12 @@ AC_DEFUN([MLC_COMPILER], [
      AC_MSG_ERROR([a C++20 compiler is needed: g++ 11, clang 14 or newer])])
   CXXFLAGS=$mlc_saved_flags
 
+  AC_ARG_ENABLE([debug],
+    [AS_HELP_STRING([--enable-debug], [check assertions and invariants, at some cost in speed])],
+    [], [enable_debug=no])
+  AS_IF([test "$enable_debug" = yes],
+    [AC_DEFINE([MLC_DEBUG], [1], [Whether assertions and invariants are checked.])])
+
   AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
   MLC_WARNINGS="-Wall -Wextra -Wshadow -Wformat=2"
   AC_COMPILE_IFELSE(

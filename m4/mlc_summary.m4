@@ -9,6 +9,7 @@ $PACKAGE_STRING, for $host
 
   Prefix             $prefix
   Compiler           $CXX $CXXFLAGS
+  Debug checks       $enable_debug
   Shared library     $enable_shared
   Static library     $enable_static
   Entry patches      $mlc_patches

@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += src/base/libbase.la
 src_base_libbase_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_base_libbase_la_SOURCES = \
+    src/base/assert.cpp src/base/assert.hpp \
     src/base/bounded_wait.hpp \
     src/base/escape.hpp \
     src/base/function_ref.hpp \

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <atomic>
 #include <cstdio>
 #include <iterator>
 #include <string_view>
@@ -17,14 +16,12 @@ constexpr const char* kLevelNames[] = {"fatal", "error", "warning", "diag",
 constexpr std::size_t kLongestMessage = 768;
 constexpr std::size_t kEscapeLength = 4;  // \xNN
 
-constinit std::atomic<mlc_log_level_t> threshold{MLC_LOG_WARN};
-
 }  // namespace
 
-void set_log_level(mlc_log_level_t level) { threshold.store(level, std::memory_order_relaxed); }
+constinit std::atomic<mlc_log_level_t> log_level{MLC_LOG_WARN};
 
 void vlog(mlc_log_level_t level, const char* pattern, va_list arguments) {
-    if (level > threshold.load(std::memory_order_relaxed)) return;
+    if (!is_logged(level)) return;
     if (static_cast<std::size_t>(level) >= std::size(kLevelNames)) return;
     const os::KeepErrno keep_errno;
 

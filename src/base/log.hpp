@@ -2,13 +2,18 @@
 // it is safe inside a hook and lines of different ranks do not interleave.
 #pragma once
 
+#include <atomic>
 #include <cstdarg>
 
 #include "memlocus.h"
 
 namespace mlc {
 
-void set_log_level(mlc_log_level_t level);
+extern constinit std::atomic<mlc_log_level_t> log_level;
+
+inline bool is_logged(mlc_log_level_t level) {
+    return level <= log_level.load(std::memory_order_relaxed);
+}
 
 // Control characters in the message are escaped: users' text cannot forge a line.
 [[gnu::format(printf, 2, 3)]] void log(mlc_log_level_t level, const char* pattern, ...);
@@ -16,3 +21,10 @@ void set_log_level(mlc_log_level_t level);
                                         va_list arguments);
 
 }  // namespace mlc
+
+// For hooks and other quick paths: the arguments are evaluated only if the line will be written.
+// `debug` shows each hooked call and each event, and `trace` each decision on the way.
+#define MLC_DEBUG_LOG(...) MLC_LOG_RARELY(MLC_LOG_DEBUG, __VA_ARGS__)
+#define MLC_TRACE_LOG(...) MLC_LOG_RARELY(MLC_LOG_TRACE, __VA_ARGS__)
+#define MLC_LOG_RARELY(level, ...) \
+    (__builtin_expect(::mlc::is_logged(level), 0) ? ::mlc::log(level, __VA_ARGS__) : void())

@@ -36,7 +36,7 @@ void try_to_publish() {
     }
     auto* copy = new (memory) Settings;
     config::read_sources(*copy);
-    set_log_level(copy->options().log_level);
+    log_level.store(copy->options().log_level, std::memory_order_relaxed);
 
     const Settings* nothing = nullptr;
     if (published.compare_exchange_strong(nothing, copy)) {
