@@ -1,5 +1,7 @@
 #include "cache/records.hpp"
 
+#include "base/assert.hpp"
+
 namespace mlc::cache {
 namespace {
 
@@ -16,9 +18,10 @@ Record* Records::insert(const Allocation& allocation) {
     record.set_range(allocation.range);
     record.id_.store(allocation.id);
     record.context_.store(allocation.context);
-    record.traits_.store({static_cast<std::uint8_t>(allocation.kind),
+    record.traits_.store({static_cast<std::uint8_t>(allocation.kind), true,
                           static_cast<std::uint8_t>(allocation.origin),
                           static_cast<std::int16_t>(allocation.device), allocation.capabilities});
+    record.attachment<std::array<std::byte, Record::kAttachmentBytes>>() = {};
     record.state_ = State::kLive;
     record.owner = nullptr;
     record.told = 0;
@@ -31,16 +34,38 @@ Record* Records::insert(const Allocation& allocation) {
     return nullptr;
 }
 
+void Records::hide(Record& record) {
+    if (!record.is_visible()) return;
+    record.set_visible(false);
+    map_.replace(record, Entry::of(record, 0));
+}
+
+void Records::show(Record& record) {
+    MLC_ASSERT(at(record.range().begin) == &record);
+    if (record.is_visible()) return;
+    record.set_visible(true);
+    map_.replace(record, Entry::of(record, record.allocation().kind));
+}
+
+void Records::unlink(Record& record) {
+    MLC_ASSERT(at(record.range().begin) == &record);
+    record.set_visible(false);
+    map_.replace(record, Entry());
+}
+
+void Records::destroy(Record& record) {
+    MLC_ASSERT(records.at(record.range().begin) != &record);
+    slab.retire(arena::offset_of(&record));
+}
+
 void Records::set_state(Record& record, State state) {
-    const bool relabel = (record.state_ == State::kLive) != (state == State::kLive);
     record.state_ = state;
-    if (!relabel) return;
-    map_.replace(record, Entry::of(record, state == State::kLive ? record.allocation().kind : 0));
+    state == State::kLive ? show(record) : hide(record);
 }
 
 void Records::erase(Record& record) {
-    map_.replace(record, Entry());
-    slab.retire(arena::offset_of(&record));
+    unlink(record);
+    destroy(record);
 }
 
 }  // namespace mlc::cache

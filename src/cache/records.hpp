@@ -1,6 +1,8 @@
 // One record per allocation. Records never overlap.
 #pragma once
 
+#include <type_traits>
+
 #include "cache/address_map.hpp"
 #include "cache/allocation.hpp"
 
@@ -19,7 +21,8 @@ enum class State : std::uint8_t {
 // What readers load comes first, as in a Region: a stale entry may pass one off as the other.
 class Record : public Extent {
     struct alignas(8) Traits {
-        std::uint8_t kind;
+        std::uint8_t kind : 7;
+        bool visible : 1;
         std::uint8_t origin;
         std::int16_t device;
         std::uint32_t capabilities;
@@ -41,6 +44,24 @@ class Record : public Extent {
                 static_cast<mlc_origin_t>(traits.origin),
                 traits.device,
                 traits.capabilities};
+    }
+
+    // Whether lookups may answer from it. For readers too, within a Reading.
+    bool is_visible() const { return traits_.load().visible; }
+
+    // Room for the layer above, zeroed by insert. It lies in the record's shadow, so writing it
+    // disturbs no reader.
+    static constexpr std::size_t kAttachmentBytes = 32;
+    template <class T>
+    T& attachment() MLC_REQUIRES(state_lock) {
+        static_assert(sizeof(T) <= kAttachmentBytes && alignof(T) <= 8);
+        static_assert(std::is_trivially_copyable_v<T>);
+        return *reinterpret_cast<T*>(arena::start.load() - arena::offset_of(this) / 2 -
+                                     kAttachmentBytes);
+    }
+    template <class T>
+    const T& attachment() const MLC_REQUIRES(state_lock) {
+        return const_cast<Record*>(this)->attachment<T>();
     }
 
     State state() const MLC_REQUIRES(state_lock) { return state_; }
@@ -68,6 +89,12 @@ class Record : public Extent {
   private:
     friend class Records;
 
+    void set_visible(bool visible) MLC_REQUIRES(state_lock) {
+        Traits traits = traits_.load();
+        traits.visible = visible;
+        traits_.store(traits);
+    }
+
     State state_ MLC_GUARDED_BY(state_lock);
 };
 static_assert(sizeof(Record) == kCacheLine);
@@ -85,8 +112,16 @@ class Records {
         return found ? &found->entry.object<Record>() : nullptr;
     }
 
-    // A live record. The range must be mappable and free of records. Null when memory runs out.
+    // A visible record. The range must be mappable and free of records. Null when memory runs out.
     Record* insert(const Allocation& allocation) MLC_REQUIRES(state_lock);
+
+    // None of these needs memory. A hidden record stays in the map, but answers no lookup.
+    void hide(Record& record) MLC_REQUIRES(state_lock);
+    void show(Record& record) MLC_REQUIRES(state_lock);
+    // Takes it out of the map. It is hidden from then on, and stays valid until it is destroyed.
+    void unlink(Record& record) MLC_REQUIRES(state_lock);
+    static void destroy(Record& record) MLC_REQUIRES(state_lock);
+
     void set_state(Record& record, State state) MLC_REQUIRES(state_lock);
     void erase(Record& record) MLC_REQUIRES(state_lock);
 
