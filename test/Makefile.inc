@@ -12,25 +12,26 @@ test_support_libsupport_la_SOURCES = test/support/main.cpp
 test_support_libsupport_la_CPPFLAGS = $(TEST_CPPFLAGS)
 test_support_libsupport_la_LDFLAGS = -static
 
-include test/base/Makefile.inc
+include test/config/Makefile.inc
 include test/hook/Makefile.inc
-include test/fuzz/Makefile.inc
 include test/cache/Makefile.inc
-include test/api/Makefile.inc
+include test/track/Makefile.inc
+include test/cuda/Makefile.inc
+include test/cuda/ways/Makefile.inc
 include test/pool/Makefile.inc
 include test/report/Makefile.inc
-include test/concurrency/Makefile.inc
+include test/api/Makefile.inc
+include test/api/cxx/Makefile.inc
 include test/adapter/Makefile.inc
-include test/abi/Makefile.inc
-include test/routes/Makefile.inc
-include test/process/Makefile.inc
-include test/mpi/Makefile.inc
-include test/frameworks/Makefile.inc
-include test/cxx/Makefile.inc
-include test/examples/Makefile.inc
+include test/adapter/mpi/Makefile.inc
+include test/tools/Makefile.inc
+include test/fuzz/Makefile.inc
+include test/integration/process/Makefile.inc
+include test/integration/frameworks/Makefile.inc
+include test/integration/examples/Makefile.inc
 endif
 
-EXTRA_DIST += test/aarch64 test/run test/suites test/support/suite.sh test/support/tap.awk
+EXTRA_DIST += test/README.md test/aarch64 test/run test/suites test/support/suite.sh test/support/tap.awk
 
 .PHONY: test-programs
 # Not `all`, which starts a second make that would race with this one.

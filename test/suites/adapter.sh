@@ -75,7 +75,7 @@ if ! use_system_mpi >missing; then
     skip "every way delivers on older UCX versions" "$(<missing)"
     exit
 fi
-check "the test program builds" build_job job static "$source_dir/test/mpi/main.c"
+check "the test program builds" build_job job static "$source_dir/test/adapter/mpi/main.c"
 for prefix in "${prefixes[@]}"; do
     check "every way that ends no context delivers on ${prefix##*/}" delivers_on "$prefix"
 done

@@ -26,7 +26,7 @@ fails_with() {
 
 # catches LIE REGEX
 catches() {
-    fails_with 1 "^small .* DIFFERS: $2" env "MLC_TEST_LIE=$1" "$build_dir/test/routes/lying_check" small
+    fails_with 1 "^small .* DIFFERS: $2" env "MLC_TEST_LIE=$1" "$build_dir/test/tools/lying_check" small
 }
 
 takes_only_the_ways_named() {

@@ -4,7 +4,7 @@
 . "$(dirname "$0")/../support/suite.sh"
 not_on_gpu
 
-gtest config test/base/config_test
+gtest config test/config/config_test
 
 # in_force VARIABLE prints "VALUE from SOURCE".
 in_force() { "$memlocus" info --json | jq -r ".config.$1 | .value + \" from \" + .source"; }

@@ -21,7 +21,7 @@ check "the C samples compile as C99" samples_compile c cc -std=c99 -pedantic
 check "the C++ samples compile as C++17" samples_compile cpp c++ -std=c++17
 
 # Without the toolkit there are no headers for these to include.
-if [[ -x $build_dir/test/cxx/cccl_resource ]]; then
+if [[ -x $build_dir/test/api/cxx/cccl_resource ]]; then
     headers=$(configured CUDA_HOME)/include
     check "the samples that use the toolkit compile" \
         samples_compile cuda c++ -std=c++17 -x c++ -isystem "$headers" -isystem "$headers/cccl"

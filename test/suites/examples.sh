@@ -12,7 +12,7 @@ libraries=$build_dir/src/api/.libs
 
 torch_test() {
     PYTHONPATH=$examples${PYTHONPATH:+:$PYTHONPATH} python3 -B \
-        "$source_dir/test/examples/torch_test.py" "$libraries/libmemlocus.so" "$1"
+        "$source_dir/test/integration/examples/torch_test.py" "$libraries/libmemlocus.so" "$1"
 }
 
 torch_computes_the_same() {
@@ -37,7 +37,7 @@ build_block_pool() {
     local runtime=(-I"$source_dir/test/sim" "$build_dir/test/sim/.libs/libcudart_static.a")
     if on_gpu; then runtime=(-I"$cuda/include" "$cuda/lib64/libcudart_static.a" -lstdc++); fi
     mpi_compile -o block_pool -I"$source_dir/src/include" -I"$examples" "$examples/block_pool.c" \
-        "$source_dir/test/examples/block_pool_test.c" "${runtime[@]}" \
+        "$source_dir/test/integration/examples/block_pool_test.c" "${runtime[@]}" \
         "$libraries/libmemlocus.so" -Wl,--allow-shlib-undefined -ldl -lrt -pthread
 }
 
@@ -61,7 +61,7 @@ in_background check "the transport says how each buffer travels" transport_says_
 for row in "${modes[@]}"; do
     # To a transport there are two modes: mappings may be kept, or they may not.
     if on_gpu && [[ $row != *=bistro\ * && $row != *=none\ * ]]; then continue; fi
-    in_background gtest "${row% *}" "${row% *}" test/examples/transport_test
+    in_background gtest "${row% *}" "${row% *}" test/integration/examples/transport_test
 done
 
 name="a registered pool is looked up with no driver call, and MPI delivers from it"

@@ -2,10 +2,10 @@
 # Whatever fails, the answers stay right, and a lesser mode gives its reason.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
-# shellcheck source=test/process/common.sh
-. "$source_dir/test/process/common.sh"
+# shellcheck source=test/integration/process/common.sh
+. "$source_dir/test/integration/process/common.sh"
 
-faulty=LD_PRELOAD=$guests/libfaults.so
+faulty=LD_PRELOAD=$libraries/libfaults.so
 explained='^(bistro: $|(reloc|none): .)'
 
 # info_gives MODE REASON_REGEX VARIABLE=VALUE...

@@ -12,7 +12,7 @@ export XLA_PYTHON_CLIENT_PREALLOCATE=false # or JAX takes most of the GPU
 
 # is_unchanged MODULE [VARIABLE=VALUE]
 is_unchanged() {
-    local program=(env "${@:2}" python3 "$source_dir/test/frameworks/frameworks.py" "$1") with
+    local program=(env "${@:2}" python3 "$source_dir/test/integration/frameworks/frameworks.py" "$1") with
     "${program[@]}" >"$scratch/without" &
     with=$("$memlocus" run -- "${program[@]}" --classify)
     wait $!

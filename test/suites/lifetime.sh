@@ -2,8 +2,8 @@
 # Before mlc_init and after mlc_finalize, around main, across dlclose and fork, and in signals.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
-# shellcheck source=test/process/common.sh
-. "$source_dir/test/process/common.sh"
+# shellcheck source=test/integration/process/common.sh
+. "$source_dir/test/integration/process/common.sh"
 
 check "lookups work before mlc_init and after mlc_finalize, quietly" \
     prints_only '^$' "$programs/lifetime" outside-init
@@ -12,7 +12,7 @@ check "static objects call before main and after the driver has gone, quietly" \
 check "the hooks outlive a dlclose of the library" \
     prints_only "$best_state" "$programs/lifetime" closed "$shared_library"
 check "the hooks outlive a dlclose of a plugin that embeds memlocus" \
-    prints_only "$best_state" "$programs/lifetime" closed "$guests/libembedder.so"
+    prints_only "$best_state" "$programs/lifetime" closed "$libraries/libembedder.so"
 check "a child forked before cuInit uses CUDA as usual" \
     prints_only "$best_state" "$programs/forks" before-cuda 1
 
@@ -29,6 +29,6 @@ check "a child forked amid lookups without a driver can use the loader" \
 check "a child forked amid installation gets all of it" prints_only '^reloc: .' \
     UCX_MEM_CUDA_HOOK_MODE=reloc "$programs/forks" amid-installation 30
 check "a library's constructor initialises while another thread does" \
-    prints_only "$best_state" "$programs/lifetime" in-constructor "$guests/libplugin.so"
+    prints_only "$best_state" "$programs/lifetime" in-constructor "$libraries/libplugin.so"
 check "a lookup hits in a signal handler that interrupts allocation" \
     prints_only '^$' "$programs/lifetime" in-signal-handler

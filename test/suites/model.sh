@@ -5,7 +5,7 @@
 . "$(dirname "$0")/../support/suite.sh"
 not_on_gpu
 
-here=$source_dir/test/concurrency
+here=$source_dir/test/track
 
 build_verifier() {
     spin -a "$here/$1.pml"

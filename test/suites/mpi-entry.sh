@@ -7,7 +7,7 @@
 # shellcheck source=test/support/mpi.sh
 . "$source_dir/test/support/mpi.sh"
 
-sources=$source_dir/test/mpi
+sources=$source_dir/test/adapter/mpi
 adapter=$build_dir/src/adapter/.libs/libmemlocus-mpi.so
 plugins=$build_dir/src/adapter/ucx/.libs
 verbose=UCX_MEM_LOG_LEVEL=info

@@ -49,7 +49,7 @@ if ! use_cuda_mpi >missing; then
     exit
 fi
 choose_runtime "the adapters answer on the send path"
-check "the test program builds" build_job job static "$source_dir/test/mpi/main.c"
+check "the test program builds" build_job job static "$source_dir/test/adapter/mpi/main.c"
 
 in_background check "check_addr agrees with the original, side effects included" check_addr_agrees
 in_background check "a buffer's first message sets SYNC_MEMOPS" \

@@ -14,8 +14,8 @@ host_traffic_is_unharmed() {
 }
 
 build_jobs() {
-    build_job job-shared shared "$source_dir/test/mpi/main.c"
-    build_job job-static static "$source_dir/test/mpi/main.c"
+    build_job job-shared shared "$source_dir/test/adapter/mpi/main.c"
+    build_job job-static static "$source_dir/test/adapter/mpi/main.c"
 }
 
 # delivers PML SETTING LINKAGE WHEN [WAY]
@@ -60,7 +60,7 @@ if on_gpu; then
     : # a stack without CUDA shows nothing new there
 elif use_system_mpi >missing; then
     check "a host program builds with the system's MPI" \
-        mpi_compile -o host_traffic "$source_dir/test/mpi/host_traffic.c"
+        mpi_compile -o host_traffic "$source_dir/test/adapter/mpi/host_traffic.c"
     for pml in ucx ob1; do
         for driver in simulated system; do
             check "the system's MPI is unharmed: pml $pml, $driver driver" \

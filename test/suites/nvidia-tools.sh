@@ -2,8 +2,8 @@
 # NVIDIA's tools find the same in a program whether memlocus is at work in it or not.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
-# shellcheck source=test/process/common.sh
-. "$source_dir/test/process/common.sh"
+# shellcheck source=test/integration/process/common.sh
+. "$source_dir/test/integration/process/common.sh"
 
 PATH+=:${CUDA_HOME:-/usr/local/cuda}/bin
 

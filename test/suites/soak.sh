@@ -8,7 +8,7 @@
 soak() {
     local length=(--operations $(($2 / ${MLC_TEST_SLOWDOWN:-1})))
     if on_gpu; then length=(--seconds 4); fi
-    UCX_MEM_CUDA_HOOK_MODE=$1 "$build_dir/test/concurrency/soak" "${length[@]}"
+    UCX_MEM_CUDA_HOOK_MODE=$1 "$build_dir/test/track/soak" "${length[@]}"
 }
 check "bistro: no wrong answer, and flat memory" soak bistro 600000
 check "reloc: no wrong answer, and flat memory" soak reloc 100000

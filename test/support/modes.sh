@@ -30,7 +30,7 @@ choose_runtime() {
     on_gpu || return 0
     runtime=real
     LD_LIBRARY_PATH+=:${CUDA_HOME:-/usr/local/cuda}/lib64
-    [[ -x $build_dir/test/routes/${runtime}_shared ]] && return
+    [[ -x $build_dir/test/cuda/ways/${runtime}_shared ]] && return
     skip "$1" "needs a build with the CUDA Toolkit"
     exit
 }

@@ -43,7 +43,7 @@ use_cuda_mpi() {
     export UCX_TLS=self,sm,cuda_copy
     if on_gpu; then UCX_TLS+=,cuda_ipc; fi
 
-    gcc -shared -fPIC -o "$scratch/loopback_only.so" "$source_dir/test/mpi/loopback_only.c" -ldl
+    gcc -shared -fPIC -o "$scratch/loopback_only.so" "$source_dir/test/adapter/mpi/loopback_only.c" -ldl
     launcher_environment=("LD_PRELOAD=$scratch/loopback_only.so" PMIX_MCA_pif=posix_ipv4
         PRTE_MCA_prte_if_include=lo PMIX_MCA_ptl_base_if_include=lo PRTE_MCA_plm_ssh_agent=false)
 }
@@ -73,8 +73,8 @@ mpi_run() {
 # Joins the test program's MPI half to its CUDA half, which has a shared or a static runtime.
 # choose_runtime comes first.
 build_job() {
-    local libraries=$build_dir/test/mpi/.libs
-    mpi_compile -o "$1" "$source_dir/test/mpi/messenger.c" "${@:3}" \
+    local libraries=$build_dir/test/adapter/mpi/.libs
+    mpi_compile -o "$1" "$source_dir/test/adapter/mpi/messenger.c" "${@:3}" \
         -L"$libraries" -Wl,-rpath,"$libraries" "-l${runtime}_$2"
 }
 

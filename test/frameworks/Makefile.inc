@@ -1,1 +1,0 @@
-EXTRA_DIST += test/frameworks/frameworks.py

@@ -1,0 +1,1 @@
+EXTRA_DIST += test/integration/frameworks/frameworks.py

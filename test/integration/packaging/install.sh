@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Packs, installs and uninstalls a finished build. It stands apart from test/suites, since libtool
+# relinks libraries in the build directory as it installs them: nothing else may use it meanwhile.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+# shellcheck source=test/integration/packaging/uses.sh
+. "$source_dir/test/integration/packaging/uses.sh"
+
+holds_every_file() {
+    quietly make -C "$build_dir" distdir distdir="$PWD/dist"
+    git -C "$source_dir" ls-files | while read -r file; do cmp {"$source_dir",dist}/"$file"; done
+    test -x dist/configure -a -x dist/test/run -a -x dist/contrib/quickstart
+}
+check "the tarball holds every tracked file" holds_every_file
+
+# refuses MESSAGE OPTION...
+refuses() {
+    expect_status 1 "$source_dir/configure" --quiet "${@:2}" 2>error
+    expect_match "$(<error)" "error: .*$1"
+}
+check "configure names a package that was asked for and is missing" \
+    in_new_folder refuses libgtest-dev --with-gtest PKG_CONFIG_LIBDIR=/nowhere
+
+stage=$scratch/stage prefix=$(configured prefix) moved=$scratch/moved
+installs() {
+    quietly make -C "$build_dir" install DESTDIR="$stage"
+    cp -a "$stage$prefix" "$moved"
+    test -f "$moved/share/man/man1/memlocus.1"
+    expect_equal "$(readelf --dynamic "$moved"/bin/* "$moved"/lib*/*.so | grep -F "$build_dir" || true)" ""
+}
+check "make install honours DESTDIR, and leaves no path into the build" installs
+
+uninstalls() {
+    quietly make -C "$build_dir" uninstall DESTDIR="$stage"
+    expect_equal "$(find "$stage" ! -type d -o -name memlocus)" ""
+}
+check "make uninstall leaves nothing" uninstalls
+
+check_uses "moved prefix" "$moved"
