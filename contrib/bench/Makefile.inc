@@ -4,9 +4,11 @@
 BENCH_LINK_FLAGS = -no-install -pthread
 BENCH_LIBS = contrib/bench/libsupport.la src/api/libmemlocus.la -ldl
 BENCH_SUPPORT = contrib/bench/libsupport.la
-BENCH_EXECUTABLES = contrib/bench/footprint contrib/bench/pairs contrib/bench/pools
+BENCH_EXECUTABLES = contrib/bench/footprint contrib/bench/hooks contrib/bench/pairs \
+    contrib/bench/pools
 
 contrib_bench_libsupport_la_SOURCES = \
+    contrib/bench/support/driver.hpp \
     contrib/bench/support/gpu.cpp contrib/bench/support/gpu.hpp \
     contrib/bench/support/library.hpp \
     contrib/bench/support/ucx.cpp contrib/bench/support/ucx.hpp
@@ -15,6 +17,11 @@ contrib_bench_libsupport_la_LDFLAGS = -static
 contrib_bench_footprint_SOURCES = contrib/bench/footprint.cpp
 contrib_bench_footprint_LDFLAGS = $(BENCH_LINK_FLAGS)
 contrib_bench_footprint_LDADD = $(BENCH_LIBS)
+
+contrib_bench_hooks_SOURCES = \
+    contrib/bench/hooks.cpp contrib/bench/hooks_rows.cpp contrib/bench/hooks_rows.hpp
+contrib_bench_hooks_LDFLAGS = $(BENCH_LINK_FLAGS)
+contrib_bench_hooks_LDADD = $(BENCH_LIBS)
 
 contrib_bench_pairs_SOURCES = contrib/bench/pairs.cpp
 contrib_bench_pairs_LDFLAGS = $(BENCH_LINK_FLAGS)
@@ -54,6 +61,7 @@ EXTRA_DIST += \
     contrib/bench/harness/__init__.py \
     contrib/bench/harness/chart.py \
     contrib/bench/harness/footprint.py \
+    contrib/bench/harness/hooks.py \
     contrib/bench/harness/lookups.py \
     contrib/bench/harness/messages.py \
     contrib/bench/harness/million.py \

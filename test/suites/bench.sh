@@ -49,6 +49,8 @@ else
     skip "lookups are measured" "needs Google Benchmark (libbenchmark-dev)"
 fi
 check "allocation pairs are measured" reports pairs "$last_pair \|$figure"
+check "the hooks' cost is measured" reports hooks "second context, 100,000 plain \|($figure){3}" \
+    "100,000 from a pool \|($figure){3}" "64 threads \|($figure){3}" "^\| 8 threads \|($figure){3}"
 check "pools are measured" reports pools "slab pool \|($figure){2}" "Trace 1 \|($figure){3}" \
     ${MLC_CUDA_MPI:+"pml ob1. \|($figure){3}"}
 check "the footprint is measured" reports footprint "as allocated \|$figure"

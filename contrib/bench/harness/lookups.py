@@ -35,7 +35,7 @@ def run(
         return
     report = platform.run(
         session.program("lookups"),
-        f"--benchmark_filter={session.lookup_filter or selection}",
+        f"--benchmark_filter={session.row_filter or selection}",
         f"--benchmark_min_time={0.0001 if session.smoke else 0.02}",
         f"--benchmark_repetitions={session.repetitions}",
         "--benchmark_format=json",

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Protocol
 
-from . import footprint, lookups, messages, million, pairs, pools
+from . import footprint, hooks, lookups, messages, million, pairs, pools
 from .results import Results, Target, table
 from .session import Session
 
@@ -20,6 +20,7 @@ class Benchmark(Protocol):
 BENCHMARKS: dict[str, Benchmark] = {
     "lookups": lookups,
     "pairs": pairs,
+    "hooks": hooks,
     "messages": messages,
     "pools": pools,
     "million": million,

@@ -63,7 +63,7 @@ class Session:
     platform: Platform  # the GPU if there is one
     simulation: Platform
     repetitions: int
-    lookup_filter: str | None
+    row_filter: str | None
     smoke: bool  # the least work that reaches every contender
 
     def program(self, name: str) -> str:

@@ -24,6 +24,8 @@ class Library {
         return reinterpret_cast<Function*>(loaded(dlsym(handle_, name)));
     }
 
+    bool has(const char* name) const { return dlsym(handle_, name) != nullptr; }
+
   private:
     static void* loaded(void* result) {
         if (result == nullptr) require(false, dlerror());
