@@ -5,9 +5,9 @@ src_adapter_libadapter_la_SOURCES = \
     src/adapter/ompi/interpose.cpp \
     src/adapter/support.cpp src/adapter/support.hpp \
     src/adapter/ucx/abi.hpp \
-    src/adapter/ucx/feed.cpp src/adapter/ucx/feed.hpp \
+    src/adapter/ucx/events.cpp src/adapter/ucx/events.hpp \
     src/adapter/ucx/interpose.cpp \
-    src/adapter/ucx/library.cpp src/adapter/ucx/library.hpp \
+    src/adapter/ucx/loaded_ucx.cpp src/adapter/ucx/loaded_ucx.hpp \
     src/adapter/ucx/lookups.cpp src/adapter/ucx/lookups.hpp \
     src/adapter/ucx/plugin.h
 

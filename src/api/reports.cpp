@@ -1,7 +1,7 @@
 #include "api/sized.hpp"
 #include "memlocus.h"
+#include "report/collector.hpp"
 #include "report/output.hpp"
-#include "report/tally.hpp"
 
 mlc_status_t mlc_report_start() {
     if (mlc::report::is_tallying()) return MLC_OK;

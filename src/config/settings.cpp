@@ -4,8 +4,8 @@
 #include <cstdio>
 
 #include "base/strings.hpp"
-#include "config/section.hpp"
-#include "config/syntax.hpp"
+#include "config/conf_section.hpp"
+#include "config/conf_syntax.hpp"
 
 namespace mlc::config {
 namespace {

@@ -9,8 +9,8 @@
 #include <string_view>
 
 #include "base/function_ref.hpp"
-#include "config/machine.hpp"
-#include "config/table.hpp"
+#include "config/machine_info.hpp"
+#include "config/option_table.hpp"
 
 namespace mlc::config {
 

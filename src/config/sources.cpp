@@ -14,7 +14,7 @@
 #include <memory>
 #include <span>
 
-#include "config/ucx_library.hpp"
+#include "config/ucx_directory.hpp"
 
 namespace mlc::config {
 namespace {

@@ -13,7 +13,7 @@
 #include "cuda/hooks/install.hpp"
 #include "cuda/hooks/mmap_hooks.hpp"
 #include "cuda/mode.hpp"
-#include "hook/pin.hpp"
+#include "hook/object_refs.hpp"
 
 namespace mlc::cuda {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/os.hpp"
 #include "base/shared.hpp"
-#include "hook/objects.hpp"
+#include "hook/loader.hpp"
 
 namespace mlc::cuda {
 namespace {

@@ -3,37 +3,37 @@ src_hook_libhook_la_CPPFLAGS = $(AM_CPPFLAGS) $(ZYDIS_CPPFLAGS)
 src_hook_libhook_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_hook_libhook_la_LIBADD = $(ZYDIS_LIBS) -ldl
 src_hook_libhook_la_SOURCES = \
-    src/hook/binding.cpp src/hook/binding.hpp \
-    src/hook/elf.cpp src/hook/elf.hpp \
-    src/hook/entries.hpp \
-    src/hook/imports.cpp src/hook/imports.hpp \
-    src/hook/list.hpp \
-    src/hook/machine.hpp \
-    src/hook/objects.cpp src/hook/objects.hpp \
-    src/hook/pages.cpp src/hook/pages.hpp \
-    src/hook/pin.cpp src/hook/pin.hpp \
-    src/hook/threads.cpp src/hook/threads.hpp
+    src/hook/slot_destination.cpp src/hook/slot_destination.hpp \
+    src/hook/elf_object.cpp src/hook/elf_object.hpp \
+    src/hook/entry_patch.hpp \
+    src/hook/import_patch.cpp src/hook/import_patch.hpp \
+    src/hook/mmap_vector.hpp \
+    src/hook/arch.hpp \
+    src/hook/loader.cpp src/hook/loader.hpp \
+    src/hook/writable_pages.cpp src/hook/writable_pages.hpp \
+    src/hook/object_refs.cpp src/hook/object_refs.hpp \
+    src/hook/other_threads.cpp src/hook/other_threads.hpp
 
 if HAVE_ENTRY_PATCHES
 src_hook_libhook_la_SOURCES += \
-    src/hook/cores.cpp src/hook/cores.hpp \
-    src/hook/entries.cpp \
+    src/hook/sync_cores.cpp src/hook/sync_cores.hpp \
+    src/hook/entry_patch.cpp \
     src/hook/stub_space.cpp src/hook/stub_space.hpp
 if X86_64
 src_hook_libhook_la_SOURCES += \
     src/hook/x86_64/assembler.hpp \
-    src/hook/x86_64/editor.cpp src/hook/x86_64/editor.hpp \
-    src/hook/x86_64/frame.cpp src/hook/x86_64/frame.hpp \
+    src/hook/x86_64/code_writer.cpp src/hook/x86_64/code_writer.hpp \
+    src/hook/x86_64/prologue_state.cpp src/hook/x86_64/prologue_state.hpp \
     src/hook/x86_64/instruction.cpp src/hook/x86_64/instruction.hpp \
-    src/hook/x86_64/sites.cpp \
+    src/hook/x86_64/jump_sites.cpp \
     src/hook/x86_64/stub.cpp
 else
 src_hook_libhook_la_SOURCES += \
-    src/hook/aarch64/editor.cpp src/hook/aarch64/editor.hpp \
+    src/hook/aarch64/code_writer.cpp src/hook/aarch64/code_writer.hpp \
     src/hook/aarch64/instruction.cpp src/hook/aarch64/instruction.hpp \
-    src/hook/aarch64/sites.cpp \
+    src/hook/aarch64/jump_sites.cpp \
     src/hook/aarch64/stub.cpp
 endif
 else
-src_hook_libhook_la_SOURCES += src/hook/entries_absent.cpp
+src_hook_libhook_la_SOURCES += src/hook/entry_patch_unsupported.cpp
 endif

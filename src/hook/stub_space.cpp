@@ -6,7 +6,7 @@
 
 #include "base/os.hpp"
 #include "base/proc_maps.hpp"
-#include "hook/machine.hpp"
+#include "hook/arch.hpp"
 
 namespace mlc::hook {
 namespace {

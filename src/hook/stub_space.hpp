@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/range.hpp"
-#include "hook/list.hpp"
+#include "hook/mmap_vector.hpp"
 
 namespace mlc::hook {
 

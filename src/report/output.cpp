@@ -11,8 +11,8 @@
 
 #include "base/log.hpp"
 #include "config/options.hpp"
+#include "report/collector.hpp"
 #include "report/render.hpp"
-#include "report/tally.hpp"
 #include "report/timeline.hpp"
 
 namespace mlc::report {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "report/facts.hpp"
-#include "report/page.hpp"
+#include "report/output_buffer.hpp"
+#include "report/report_data.hpp"
 
 namespace mlc::report {
 

@@ -8,7 +8,7 @@ src_tools_memlocus_SOURCES = \
     src/tools/info.cpp \
     src/tools/json.cpp src/tools/json.hpp \
     src/tools/main.cpp \
-    src/tools/program.cpp src/tools/program.hpp \
+    src/tools/needed_libraries.cpp src/tools/needed_libraries.hpp \
     src/tools/run.cpp
 src_tools_memlocus_LDFLAGS = \
     -Wl,-rpath,'$$ORIGIN'/"`realpath -ms --relative-to='$(bindir)' '$(libdir)'`"

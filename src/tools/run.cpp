@@ -13,7 +13,7 @@
 
 #include "memlocus.h"
 #include "tools/command.hpp"
-#include "tools/program.hpp"
+#include "tools/needed_libraries.hpp"
 
 namespace mlc::tools {
 namespace {

@@ -14,9 +14,9 @@
 #include <thread>
 #include <vector>
 
+#include "config/conf_syntax.hpp"
 #include "config/settings.hpp"
 #include "config/sources.hpp"
-#include "config/syntax.hpp"
 
 namespace mlc::config {
 namespace {

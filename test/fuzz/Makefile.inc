@@ -14,7 +14,7 @@ test_fuzz_maps_LDADD = src/base/libbase.la
 
 # It runs no aarch64 code, so it is built on every machine.
 test_fuzz_aarch64_SOURCES = $(FUZZ_REPLAY) test/fuzz/aarch64.cpp test/fuzz/prologue.hpp \
-    src/hook/aarch64/instruction.cpp src/hook/aarch64/sites.cpp src/hook/aarch64/stub.cpp
+    src/hook/aarch64/instruction.cpp src/hook/aarch64/jump_sites.cpp src/hook/aarch64/stub.cpp
 test_fuzz_aarch64_CPPFLAGS = $(TEST_CPPFLAGS)
 
 if HAVE_ZYDIS

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "fuzz/fuzz.hpp"
-#include "hook/machine.hpp"
+#include "hook/arch.hpp"
 
 namespace mlc::fuzz {
 

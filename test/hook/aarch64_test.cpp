@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "base/os.hpp"
-#include "hook/aarch64/editor.hpp"
-#include "hook/entries.hpp"
-#include "hook/imports.hpp"
+#include "hook/aarch64/code_writer.hpp"
+#include "hook/entry_patch.hpp"
+#include "hook/import_patch.hpp"
 #include "hook/support.hpp"
 
 namespace mlc::hook {

@@ -1,4 +1,4 @@
-#include "hook/entries.hpp"
+#include "hook/entry_patch.hpp"
 
 #include <ucontext.h>
 
@@ -7,10 +7,10 @@
 #include <random>
 #include <utility>
 
-#include "hook/machine.hpp"
+#include "hook/arch.hpp"
+#include "hook/other_threads.hpp"
 #include "hook/probe.hpp"
 #include "hook/support.hpp"
-#include "hook/threads.hpp"
 
 namespace mlc::hook {
 

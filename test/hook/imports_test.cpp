@@ -1,4 +1,4 @@
-#include "hook/imports.hpp"
+#include "hook/import_patch.hpp"
 
 #include <array>
 #include <vector>

@@ -7,10 +7,10 @@
 #include <chrono>
 
 #include "base/os.hpp"
-#include "hook/entries.hpp"
-#include "hook/objects.hpp"
+#include "hook/entry_patch.hpp"
+#include "hook/loader.hpp"
+#include "hook/other_threads.hpp"
 #include "hook/support.hpp"
-#include "hook/threads.hpp"
 
 namespace mlc::hook {
 namespace {

@@ -7,8 +7,8 @@
 #include <cstdio>
 #include <string_view>
 
-#include "hook/imports.hpp"
-#include "hook/objects.hpp"
+#include "hook/import_patch.hpp"
+#include "hook/loader.hpp"
 
 namespace {
 

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "adapter/support.hpp"
-#include "adapter/ucx/feed.hpp"
+#include "adapter/ucx/events.hpp"
 #include "adapter/ucx/lookups.hpp"
 #include "adapter/ucx/plugin.h"
 

@@ -5,8 +5,8 @@
 #include "config/options.hpp"
 #include "cuda/hooks/mmap_hooks.hpp"
 #include "cuda/hooks/table.hpp"
-#include "hook/entries.hpp"
-#include "hook/imports.hpp"
+#include "hook/entry_patch.hpp"
+#include "hook/import_patch.hpp"
 
 namespace mlc::cuda {
 namespace {

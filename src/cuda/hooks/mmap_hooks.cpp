@@ -13,8 +13,8 @@
 #include "cuda/ending.hpp"
 #include "cuda/mode.hpp"
 #include "event/subscriptions.hpp"
-#include "hook/imports.hpp"
-#include "hook/threads.hpp"
+#include "hook/import_patch.hpp"
+#include "hook/other_threads.hpp"
 
 namespace mlc::cuda {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hook/machine.hpp"
+#include "hook/arch.hpp"
 
 namespace mlc::hook::machine {
 

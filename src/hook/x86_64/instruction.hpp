@@ -2,7 +2,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "hook/machine.hpp"
+#include "hook/arch.hpp"
 
 namespace mlc::hook::machine {
 

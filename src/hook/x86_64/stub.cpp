@@ -2,10 +2,10 @@
 //
 //   landing:  undo the prologue up to the site; jump to the hook
 //   twin:     the function's first instructions, moved here; jump back to the rest
-#include "hook/machine.hpp"
+#include "hook/arch.hpp"
 #include "hook/x86_64/assembler.hpp"
-#include "hook/x86_64/frame.hpp"
 #include "hook/x86_64/instruction.hpp"
+#include "hook/x86_64/prologue_state.hpp"
 
 namespace mlc::hook::machine {
 namespace {

@@ -1,0 +1,122 @@
+// UCX takes any address that its cache does not hold for host memory. So the whole territory is
+// kept in that cache, as memory of unknown type. UCX then asks the driver about each buffer on
+// first use, which is also when it sets SYNC_MEMOPS: naming the type for it would skip that, and
+// race.
+#include "adapter/ucx/events.hpp"
+
+#include <pthread.h>
+
+#include <atomic>
+
+#include "adapter/support.hpp"
+#include "memlocus.h"
+
+namespace mlc::adapter::ucx {
+namespace {
+
+constinit Library ucx;
+constinit std::atomic<bool> feeding_frees{false};
+constinit std::atomic<bool> feeding_allocations{false};
+constinit std::atomic<bool> territory_is_fed{false};
+
+Event unknown_memory(const mlc_event_t& event) {
+    return {event.base, event.length, ucx.layout.unknown_type};
+}
+
+Event new_memory(const mlc_event_t& event) {
+    const auto flags = flags_as_managed(ucx.layout, *event.info);
+    if (!flags) return unknown_memory(event);
+    return {event.base, event.length, kTypeCudaManaged, kUnknownDevice, *flags};
+}
+
+// Host memory that was only pinned stays what it was. UCX pins and unpins it under its own locks.
+bool concerns_ucx(const mlc_event_t& event) {
+    if (event.info != nullptr && event.info->kind == MLC_KIND_HOST) return false;
+    return event.info == nullptr || event.info->kind != MLC_KIND_PINNED ||
+           (event.info->origin != MLC_ORIGIN_REGISTERED &&
+            event.info->origin != MLC_ORIGIN_UNKNOWN);
+}
+
+void dispatch(int type, Event event) { ucx.dispatch(type, &event); }
+
+void forward(const mlc_event_t* event, void* /*arg*/) {
+    if (!concerns_ucx(*event)) return;
+    ucx.enter();
+    switch (event->type) {
+        case MLC_EVENT_ALLOC: dispatch(kEventAlloc, new_memory(*event)); break;
+        case MLC_EVENT_FREE:
+            // Only a free clears the registration caches, but it leaves a hole that reads as host.
+            dispatch(kEventFree, unknown_memory(*event));
+            if (feeding_allocations) dispatch(kEventAlloc, unknown_memory(*event));
+            break;
+        case MLC_EVENT_TERRITORY_GAIN: dispatch(kEventAlloc, unknown_memory(*event)); break;
+        case MLC_EVENT_TERRITORY_LOSS: dispatch(kEventFree, unknown_memory(*event)); break;
+        case MLC_EVENT_REGION_BEGIN: dispatch(kEventAlloc, unknown_memory(*event)); break;
+        case MLC_EVENT_REGION_END: break;  // the memory is still there
+    }
+    ucx.leave();
+}
+
+mlc_status_t subscribe(mlc_handler_t handler, void* arg, std::uint32_t events, std::uint32_t flags,
+                       mlc_subscription_t& subscription) {
+    const mlc_subscription_attr_t attr{sizeof attr, handler, arg, events, flags, 0};
+    return mlc_subscribe(&attr, &subscription);
+}
+
+void tell(const Handler& handler, Event event) {
+    ucx.enter();
+    handler.callback(kEventAlloc, &event, handler.arg);
+    ucx.leave();
+}
+
+// For a cache that UCX has just made. Without it, buffers older than MPI_Init would read as host.
+void replay(Handler* handler) {
+    if ((handler->events & kEventAlloc) == 0) return;
+    const auto tell_of = [](const mlc_event_t* event, void* arg) {
+        tell(*static_cast<Handler*>(arg), unknown_memory(*event));
+    };
+    mlc_subscription_t subscription{};
+    if (territory_is_fed && subscribe(tell_of, handler, MLC_EVENT_TERRITORY_GAIN,
+                                      MLC_SUBSCRIBE_REPLAY, subscription) == MLC_OK) {
+        mlc_unsubscribe(subscription);
+    } else {
+        tell(*handler, {nullptr, std::size_t{1} << 48, ucx.layout.unknown_type});
+    }
+}
+
+constinit Installer feeding{[](int /*events*/) { return kOk; }, replay, {}};
+
+constinit Installer refusing{
+    [](int events) { return (events & kMemoryTypeEvents) != 0 ? kUnsupported : kOk; },
+    [](Handler* /*handler*/) {},
+    {}};
+
+}  // namespace
+
+bool start_feeding(const Library& library) {
+    ucx = library;
+    mlc_subscription_t for_ever{};
+    if ((state().hooks & MLC_HOOKS_BISTRO) == 0 ||
+        subscribe(forward, nullptr, MLC_EVENT_FREE, 0, for_ever) != MLC_OK) {
+        return false;
+    }
+    enlist(feeding);
+    feeding_frees = true;
+    return true;
+}
+
+void feed_allocations_too() {
+    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!feeding_frees) return;
+    pthread_once(&once, [] {
+        constexpr std::uint32_t kEvents = MLC_EVENT_ALLOC | MLC_EVENT_REGION_BEGIN |
+                                          MLC_EVENT_TERRITORY_GAIN | MLC_EVENT_TERRITORY_LOSS;
+        mlc_subscription_t for_ever{};
+        feeding_allocations = true;
+        territory_is_fed = subscribe(forward, nullptr, kEvents, 0, for_ever) == MLC_OK;
+    });
+}
+
+void refuse_to_feed() { enlist(refusing); }
+
+}  // namespace mlc::adapter::ucx

@@ -1,0 +1,19 @@
+// Feeds UCX's memory events, in place of its own CUDA hooks.
+#pragma once
+
+#include "adapter/ucx/loaded_ucx.hpp"
+
+namespace mlc::adapter::ucx {
+
+// Starts with frees, which are all that UCX's registration caches need. False if they would be
+// incomplete.
+[[nodiscard]] bool start_feeding(const Library& library);
+
+// Adds allocations and the territory, for UCX's own memtype cache or anyone else who asks.
+void feed_allocations_too();
+
+// Makes UCX run without the caches that depend on free events, and ask the driver each time. Left
+// to itself it would keep them on, unfed.
+void refuse_to_feed();
+
+}  // namespace mlc::adapter::ucx

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string_view>
+
+#include "config/machine_info.hpp"
+
+namespace mlc::config {
+
+// Whether the lines of a ucx.conf section are meant for this machine. As in UCX, a filter is a
+// shell pattern in any letter case, governs the lines after it, and must hold along with the
+// section's other filters.
+class Section {
+  public:
+    enum class Verdict { kApplies, kUndecided, kExcluded };
+
+    explicit Section(const Machine& machine) : machine_(machine) {}
+
+    // A header that repeats the current one continues its section.
+    void enter(std::string_view header);
+
+    // Filters are named in words, variables never are. One that we do not know is undecided.
+    static bool is_filter(std::string_view name);
+    void limit(std::string_view filter, std::string_view pattern);
+
+    Verdict verdict() const { return verdict_; }
+    std::string_view undecided_filter() const { return undecided_filter_; }
+
+  private:
+    const char* fact(std::string_view filter) const;
+
+    const Machine& machine_;
+    std::string_view header_;
+    std::string_view undecided_filter_;
+    Verdict verdict_ = Verdict::kApplies;
+};
+
+}  // namespace mlc::config

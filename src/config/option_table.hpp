@@ -1,0 +1,71 @@
+// Every option. A new one is a row here and a field in Options; docs/configuration.md must follow.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "config/options.hpp"
+#include "config/value_types.hpp"
+
+namespace mlc::config {
+
+struct Option {
+    const char* name;
+    const Type& type;
+    const char* default_value;
+    const char* safe_value;  // stands in for a bad value: it may cost time, never a wrong answer
+    void (*store)(Options& options, std::uint64_t number);
+    const char* help;
+};
+
+template <auto kField>
+void into(Options& options, std::uint64_t number) {
+    options.*kField = static_cast<std::remove_reference_t<decltype(options.*kField)>>(number);
+}
+
+// For variables that only UCX acts on. They are checked all the same, since one bad value makes
+// UCX drop those after it.
+inline void unused(Options& /*options*/, std::uint64_t /*number*/) {}
+
+// For those that are read with setting_text.
+inline constexpr auto& as_text = unused;
+
+inline constexpr Option kOptions[] = {
+    {"UCX_MEM_EVENTS", kBoolean, "yes", "no", into<&Options::events>,
+     "With no, nothing is hooked, subscriptions are refused, and every lookup asks the driver."},
+    {"UCX_MEM_CUDA_HOOK_MODE", kHookModes, "bistro", "none", into<&Options::hooks>,
+     "How CUDA calls are seen: bistro patches the driver's entries, reloc redirects import slots."},
+    {"UCX_MEMTYPE_CACHE", kTernary, "try", "no", into<&Options::cache>,
+     "With no, every lookup asks the driver."},
+    {"UCX_MEM_LOG_LEVEL", kLogLevel, "warn", "warn", into<&Options::log_level>,
+     "The least severe messages that go to standard error."},
+    {"UCX_MEM_BISTRO_FORCE_FAR_JUMP", kBoolean, "no", "no", into<&Options::far_jump>,
+     "Patch entries with a far jump even where a near one would reach."},
+    {"MEMLOCUS_UCX", kBoolean, "yes", "yes", into<&Options::ucx_adapter>,
+     "Feed UCX's memory events and answer its lookups. With no, UCX is left to its own hooks."},
+    {"MEMLOCUS_OMPI", kBoolean, "yes", "yes", into<&Options::ompi_adapter>,
+     "Answer Open MPI's pointer checks. With no, Open MPI asks the driver itself."},
+    {"MEMLOCUS_CONTEXT_EVENTS", kBoolean, "yes", "no", into<&Options::context_events>,
+     "With no, markers and pools wait for a context with cuCtxSynchronize, not cuCtxRecordEvent."},
+    {"MEMLOCUS_REPORT", kReport, "no", "no", into<&Options::report>,
+     "Write a report when the process exits."},
+    {"MEMLOCUS_TIMELINE", kBoolean, "no", "no", into<&Options::timeline>,
+     "Write a timeline of allocations that Perfetto opens."},
+    {"MEMLOCUS_REPORT_DIR", kPath, "", "", as_text,
+     "Where both go. If empty, the report goes to standard error and the timeline here."},
+
+    {"UCX_MEM_BISTRO_GRACE_DURATION", kDuration, "50ms", "50ms", unused,
+     "No effect: memlocus patches without a wait."},
+    {"UCX_MEM_MODULE_UNLOAD_PREVENT_MODE", kUnloadMode, "lazy", "lazy", unused,
+     "No effect: memlocus is never unloaded."},
+    {"UCX_MEM_CUDA_RELOC", kBoolean, "yes", "yes", unused,
+     "No effect: replaced by UCX_MEM_CUDA_HOOK_MODE."},
+    {"UCX_MEM_MMAP_HOOK_MODE", kHookMode, "bistro", "bistro", unused, "For UCX's host hooks."},
+    {"UCX_MEM_MALLOC_HOOKS", kBoolean, "yes", "yes", unused, "For UCX's host hooks."},
+    {"UCX_MEM_MALLOC_RELOC", kBoolean, "yes", "yes", unused, "For UCX's host hooks."},
+    {"UCX_MEM_ALLOC_ALIGN", kSize, "16", "16", unused, "For UCX's host hooks."},
+    {"UCX_MEM_DYNAMIC_MMAP_THRESH", kBoolean, "yes", "yes", unused, "For UCX's host hooks."},
+    {"UCX_MEM_DLOPEN_PROCESS_RPATH", kBoolean, "yes", "yes", unused, "For UCX's host hooks."},
+};
+
+}  // namespace mlc::config

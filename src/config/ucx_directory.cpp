@@ -1,0 +1,75 @@
+#include "config/ucx_directory.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+#include "base/strings.hpp"
+
+namespace mlc::config {
+namespace {
+
+// Leaves the library's path in `path`, if `folder` has one.
+bool holds_ucx(std::string_view folder, std::span<char> path) {
+    const int length = std::snprintf(path.data(), path.size(), "%.*s/libucs.so.0",
+                                     static_cast<int>(folder.size()), folder.data());
+    return static_cast<std::size_t>(length) < path.size() && access(path.data(), R_OK) == 0;
+}
+
+// Whether a loaded object whose file name starts with `prefix` has UCX beside it.
+bool is_beside_loaded(std::string_view prefix, std::span<char> path) {
+    struct Search {
+        std::string_view prefix;
+        std::span<char> path;
+    } search{prefix, path};
+    const auto visit = [](dl_phdr_info* object, std::size_t /*size*/, void* erased) -> int {
+        const Search& wanted = *static_cast<Search*>(erased);
+        const char* slash = std::strrchr(object->dlpi_name, '/');
+        return slash != nullptr && has_prefix(slash + 1, wanted.prefix) &&
+               holds_ucx({object->dlpi_name, slash}, wanted.path);
+    };
+    return dl_iterate_phdr(visit, &search) != 0;
+}
+
+// The program's RPATH, LD_LIBRARY_PATH, its RUNPATH and the system's folders, as the loader has it.
+bool is_on_search_path(std::span<char> path) {
+    void* program = dlopen(nullptr, RTLD_LAZY);
+    Dl_serinfo size;
+    if (program == nullptr || dlinfo(program, RTLD_DI_SERINFOSIZE, &size) != 0) return false;
+    auto* list = static_cast<Dl_serinfo*>(std::malloc(size.dls_size));
+    if (list == nullptr) return false;
+    list->dls_size = size.dls_size;
+    list->dls_cnt = size.dls_cnt;
+
+    bool found = false;
+    if (dlinfo(program, RTLD_DI_SERINFO, list) == 0) {
+        const Dl_serpath* folders = list->dls_serpath;
+        for (unsigned index = 0; index < list->dls_cnt && !found; ++index) {
+            found = holds_ucx(folders[index].dls_name, path);
+        }
+    }
+    std::free(list);
+    return found;
+}
+
+}  // namespace
+
+bool find_ucx_folder(std::span<char> folder) {
+    char library[PATH_MAX];
+    // An MPI that opens UCX late prefers the one in its own prefix. The last place is the one in
+    // ld.so.cache, and not on the search path, where UCX installs itself by default.
+    const bool found = is_beside_loaded("libucs.so", library) ||
+                       is_beside_loaded("libmpi.so", library) || is_on_search_path(library) ||
+                       holds_ucx("/usr/local/lib", library);
+    if (!found) return false;
+    *std::strrchr(library, '/') = '\0';
+    return realpath(library, folder.data()) != nullptr;
+}
+
+}  // namespace mlc::config

@@ -1,0 +1,148 @@
+#include "hook/elf_object.hpp"
+
+#include <link.h>
+#include <pthread.h>
+
+#include "hook/arch.hpp"
+
+namespace mlc::hook {
+namespace {
+
+constexpr unsigned kVersionIndexMask = 0x7fff;
+
+// The version tables are chains whose links are byte offsets; 0 ends one.
+template <class Entry>
+const Entry* linked(const void* from, std::size_t offset) {
+    return offset == 0 ? nullptr : static_cast<const Entry*>(pointer_to(address_of(from) + offset));
+}
+
+}  // namespace
+
+Object::Object(Address bias, std::span<const Elf64_Phdr> segments) : bias_(bias) {
+    for (const Elf64_Phdr& segment : segments) {
+        const Range range = Range::at(bias + segment.p_vaddr, segment.p_memsz);
+        if (segment.p_type == PT_DYNAMIC) {
+            dynamic_ = static_cast<const Elf64_Dyn*>(pointer_to(range.begin));
+        } else if (segment.p_type == PT_GNU_PROPERTY) {
+            properties_ = range;
+        } else if (segment.p_type == PT_LOAD) {
+            extent_ = {std::min(extent_.begin, range.begin), std::max(extent_.end, range.end)};
+        }
+    }
+}
+
+const Elf64_Dyn* Object::find(Elf64_Sxword tag) const {
+    for (const Elf64_Dyn* entry = dynamic_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+        if (entry->d_tag == tag) return entry;
+    }
+    return nullptr;
+}
+
+std::size_t Object::number(Elf64_Sxword tag) const {
+    const Elf64_Dyn* const entry = find(tag);
+    return entry != nullptr ? entry->d_un.d_val : 0;
+}
+
+// The loader adds the bias to some of these entries in place, and to none in a read-only section.
+template <class Entry>
+const Entry* Object::table(Elf64_Sxword tag) const {
+    const Address address = number(tag);
+    if (address == 0) return nullptr;
+    return static_cast<const Entry*>(
+        pointer_to(extent_.contains(address) ? address : bias_ + address));
+}
+
+// One note, named "GNU", holds the properties: each a type, a size, and data padded to 8 bytes.
+bool Object::has_landing_pads() const {
+    constexpr std::size_t kHeader = 2 * sizeof(Elf64_Word);
+    Address next = properties_.begin + sizeof(Elf64_Nhdr) + sizeof "GNU";
+    while (next + kHeader < properties_.end) {
+        const auto* const words = static_cast<const Elf64_Word*>(pointer_to(next));
+        if (words[0] == GNU_PROPERTY_AARCH64_FEATURE_1_AND) {
+            return (words[2] & GNU_PROPERTY_AARCH64_FEATURE_1_BTI) != 0;
+        }
+        next += kHeader + align_up(words[1], 8);
+    }
+    return false;
+}
+
+const char* Object::soname() const {
+    return find(DT_SONAME) != nullptr ? table<char>(DT_STRTAB) + number(DT_SONAME) : nullptr;
+}
+
+void Object::for_each_import(FunctionRef<void(const Import&)> visit) const {
+    const auto* const symbols = table<Elf64_Sym>(DT_SYMTAB);
+    const char* const strings = table<char>(DT_STRTAB);
+    // The loader fills in the table's third word, with its resolver, only if it binds lazily.
+    const auto* const offsets = table<Address>(DT_PLTGOT);
+    const bool lazy = number(DT_PLTRELSZ) != 0 && offsets != nullptr && offsets[2] != 0;
+
+    const auto scan = [&](const Elf64_Rela* relocations, std::size_t first, std::size_t bytes,
+                          unsigned type) {
+        for (std::size_t index = first; index < bytes / sizeof(Elf64_Rela); ++index) {
+            const Elf64_Rela& relocation = relocations[index];
+            if (ELF64_R_TYPE(relocation.r_info) != type || relocation.r_addend != 0) continue;
+            const Elf64_Sym* const symbol = symbols + ELF64_R_SYM(relocation.r_info);
+            visit({strings + symbol->st_name, symbol,
+                   static_cast<void**>(pointer_to(bias_ + relocation.r_offset)),
+                   lazy && type == machine::kJumpSlot});
+        }
+    };
+    scan(table<Elf64_Rela>(DT_JMPREL), 0, number(DT_PLTRELSZ), machine::kJumpSlot);
+    // The relative relocations come first, and are most of the table: their pages stay untouched.
+    scan(table<Elf64_Rela>(DT_RELA), number(DT_RELACOUNT), number(DT_RELASZ), machine::kGlobalData);
+}
+
+unsigned Object::version_index(const Elf64_Sym* symbol) const {
+    const auto* const indices = table<Elf64_Half>(DT_VERSYM);
+    if (indices == nullptr) return VER_NDX_GLOBAL;
+    return indices[symbol - table<Elf64_Sym>(DT_SYMTAB)] & kVersionIndexMask;
+}
+
+bool Object::is_versioned(const Elf64_Sym* symbol) const {
+    return version_index(symbol) > VER_NDX_GLOBAL;
+}
+
+const char* Object::version_of(const Elf64_Sym* symbol) const {
+    if (!is_versioned(symbol)) return nullptr;
+    const unsigned index = version_index(symbol);
+    const char* const strings = table<char>(DT_STRTAB);
+
+    for (const auto* file = table<Elf64_Verneed>(DT_VERNEED); file != nullptr;
+         file = linked<Elf64_Verneed>(file, file->vn_next)) {
+        for (const auto* needed = linked<Elf64_Vernaux>(file, file->vn_aux); needed != nullptr;
+             needed = linked<Elf64_Vernaux>(needed, needed->vna_next)) {
+            if ((needed->vna_other & kVersionIndexMask) == index) return strings + needed->vna_name;
+        }
+    }
+    for (const auto* defined = table<Elf64_Verdef>(DT_VERDEF); defined != nullptr;
+         defined = linked<Elf64_Verdef>(defined, defined->vd_next)) {
+        const auto* const name = linked<Elf64_Verdaux>(defined, defined->vd_aux);
+        if (defined->vd_ndx == index && name != nullptr) return strings + name->vda_name;
+    }
+    return nullptr;
+}
+
+void for_each_object(FunctionRef<void(const Object&, const char*)> visit) {
+    dl_iterate_phdr(
+        [](dl_phdr_info* info, std::size_t, void* erased) {
+            const Object object(info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum});
+            (*static_cast<decltype(visit)*>(erased))(object, info->dlpi_name);
+            return 0;
+        },
+        &visit);
+}
+
+void exclusively(FunctionRef<void()> work) {
+    int before = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
+    dl_iterate_phdr(
+        [](dl_phdr_info*, std::size_t, void* erased) {
+            (*static_cast<decltype(work)*>(erased))();
+            return 1;
+        },
+        &work);
+    pthread_setcancelstate(before, nullptr);
+}
+
+}  // namespace mlc::hook

@@ -1,0 +1,173 @@
+// Whatever can fail comes first and changes nothing that the program can see: choosing the sites,
+// building the stubs, preparing the pages. Only then are twins published and jumps stored.
+#include "hook/entry_patch.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/os.hpp"
+#include "base/proc_maps.hpp"
+#include "hook/arch.hpp"
+#include "hook/elf_object.hpp"
+#include "hook/mmap_vector.hpp"
+#include "hook/other_threads.hpp"
+#include "hook/stub_space.hpp"
+#include "hook/sync_cores.hpp"
+#ifdef __x86_64__
+#include "hook/x86_64/code_writer.hpp"
+#else
+#include "hook/aarch64/code_writer.hpp"
+#endif
+
+namespace mlc::hook {
+namespace {
+
+// How much of a function is searched for branches back into its prologue.
+constexpr std::size_t kLongestSearch = 16384;
+
+struct Plan {
+    const EntryPatch* patch = nullptr;
+    std::size_t size = 0;
+    Range code;          // from the entry to the end of executable memory
+    machine::Site site;  // stores nothing if an earlier plan has the same entry
+    machine::JumpBytes jump{};
+    Address twin = 0;
+
+    machine::Function function() const {
+        const auto* const entry = static_cast<const std::uint8_t*>(patch->entry);
+        return {code.begin, {entry, std::min(code.length(), kLongestSearch)}, size};
+    }
+    Range stored() const { return Range::at(code.begin + site.offset, site.stored); }
+    // The bytes that must stay as they are for the patch to work.
+    Range claim() const { return Range::at(code.begin, std::max(site.offset + site.length, 1UL)); }
+};
+
+bool find_code(const List<Plan>& plans) {
+    constexpr int kCode = PROT_READ | PROT_EXEC;
+    return for_each_mapping([&](const Mapping& mapping) {
+        if ((mapping.protection & kCode) != kCode) return;
+        for (Plan& plan : plans) {
+            if (mapping.range.contains(plan.code.end)) plan.code.end = mapping.range.end;
+        }
+    });
+}
+
+std::size_t size_of_function(const void* entry) {
+    Dl_info info{};
+    void* symbol = nullptr;
+    const bool named = dladdr1(entry, &info, &symbol, RTLD_DL_SYMENT) != 0 && symbol != nullptr &&
+                       info.dli_saddr == entry;
+    return named ? static_cast<const Elf64_Sym*>(symbol)->st_size : 0;
+}
+
+// The first bytes go into the reason: they are what a report of a new prologue needs.
+Text refusal(const char* name, const char* why, machine::Bytes code) {
+    constexpr std::size_t kShown = 20;
+    char shown[3 * kShown + 1] = {};
+    for (std::size_t index = 0; index < std::min(code.size(), kShown); ++index) {
+        std::snprintf(shown + 3 * index, 4, " %02x", code[index]);
+    }
+    return Text::format("%s: %s; it begins%s", name, why, shown);
+}
+
+class Installation {
+  public:
+    Installation(const List<Plan>& plans, Jump jump, bool only_thread)
+        : plans_(plans), jump_(jump), only_thread_(only_thread) {}
+
+    std::optional<Text> prepare() {
+        if (!plans_.complete()) return Text::format("out of memory");
+        if (!find_code(plans_)) return Text::format("/proc/self/maps cannot be read");
+
+        for (Plan& plan : plans_) {
+            if (std::optional<Text> why_not = complete(plan)) return why_not;
+        }
+        if (!stubs_.seal()) return Text::format("the stubs cannot be made executable: %m");
+        return editor_.prepare();
+    }
+
+    std::optional<Text> commit() {
+        stubs_.keep();
+        // One hook may call another's twin, so all are set before the first can run.
+        for (const Plan& plan : plans_) plan.patch->twin->store(pointer_to(plan.twin));
+        return editor_.commit();
+    }
+
+  private:
+    std::optional<Text> complete(Plan& plan) {
+        const char* const name = plan.patch->name;
+        if (plan.code.empty()) return Text::format("%s: not in readable, executable memory", name);
+
+        const Plan* const first = std::find_if(
+            plans_.begin(), &plan, [&](const Plan& other) { return other.code == plan.code; });
+        if (first != &plan) {
+            plan.twin = first->twin;
+            return std::nullopt;
+        }
+
+        const machine::Function function = plan.function();
+        const char* why_not = "its prologue has no place where a jump is safe";
+        const bool placed =
+            machine::offer_sites(function, only_thread_, [&](const machine::Site& site) {
+                plan.site = site;
+                why_not = place(plan, function);
+                return why_not == nullptr;
+            });
+        if (!placed) return refusal(name, why_not, function.code);
+        editor_.add({plan.stored(), plan.jump});
+        return std::nullopt;
+    }
+
+    // Builds the stub for the plan's site, or says why not.
+    const char* place(Plan& plan, const machine::Function& function) {
+        const auto collides = [&](const Plan& other) {
+            return other.code.begin != plan.code.begin && other.claim().overlaps(plan.claim());
+        };
+        if (std::any_of(plans_.begin(), plans_.end(), collides))
+            return "it runs into another entry";
+
+        const std::optional<Address> address = stubs_.allocate(plan.site.reach, function.entry);
+        if (!address) return "no memory is free within reach of a safe jump";
+        const std::optional<machine::Stub> stub =
+            machine::build_stub(function, plan.site, *address, address_of(plan.patch->hook), jump_);
+        if (!stub) return "its prologue cannot be moved";
+
+        std::memcpy(pointer_to(*address), stub->code.data(), stub->code.size());
+        plan.jump = stub->jump;
+        plan.twin = *address + stub->twin_offset;
+        return nullptr;
+    }
+
+    const List<Plan>& plans_;
+    const Jump jump_;
+    const bool only_thread_;
+    StubSpace stubs_;
+    machine::Editor editor_;
+};
+
+}  // namespace
+
+std::optional<Text> patch_entries(std::span<const EntryPatch> patches, Jump jump) {
+    const os::KeepErrno keep_errno;
+    List<Plan> plans;
+    for (const EntryPatch& patch : patches) {
+        const Range code = Range::at(address_of(patch.entry), 0);
+        plans.add({&patch, size_of_function(patch.entry), code, {}});
+    }
+    const bool only_thread = is_only_thread();
+
+    std::optional<Text> why_not;
+    exclusively([&] {
+        Installation installation(plans, jump, only_thread);
+        why_not = installation.prepare();
+        if (!why_not) why_not = installation.commit();
+    });
+    if (!why_not && !only_thread) synchronise_cores();
+    return why_not;
+}
+
+}  // namespace mlc::hook

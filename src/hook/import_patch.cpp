@@ -1,0 +1,170 @@
+// Whatever can fail comes first and changes no slot: pinning the objects, finding where each slot
+// leads, making the pages writable. Only then are twins published and slots stored.
+#include "hook/import_patch.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/os.hpp"
+#include "hook/arch.hpp"
+#include "hook/mmap_vector.hpp"
+#include "hook/object_refs.hpp"
+#include "hook/slot_destination.hpp"
+#include "hook/writable_pages.hpp"
+
+namespace mlc::hook {
+namespace {
+
+const ImportPatch* patch_for(const Import& import, std::span<const ImportPatch> patches) {
+    for (const ImportPatch& patch : patches) {
+        if (std::strcmp(patch.name, import.name) == 0) return &patch;
+    }
+    return nullptr;
+}
+
+bool imports_any(const Object& object, std::span<const ImportPatch> patches) {
+    bool found = false;
+    object.for_each_import(
+        [&](const Import& import) { found = found || patch_for(import, patches) != nullptr; });
+    return found;
+}
+
+// The slot's destination, in an object that will never be unloaded. It could go before it is
+// pinned, so it counts only if the slot still leads there afterwards.
+void* lasting_destination_of(const PinnedObject& importer, const Import& import) {
+    for (void* destination = destination_of(importer, import);;) {
+        Pins definer = Pins::containing(destination);
+        void* const again = destination_of(importer, import);
+        if (again == destination) {
+            definer.keep_first();
+            return definer.complete() ? destination : nullptr;
+        }
+        destination = again;
+    }
+}
+
+class Installation {
+  public:
+    explicit Installation(std::span<ImportPatch> patches) : patches_(patches) {}
+
+    std::optional<Text> prepare(const Pins& importers) {
+        for (const ImportPatch& patch : patches_) outcomes_.add({patch.twin->load()});
+        if (!importers.complete() || !outcomes_.complete()) return Text::format("out of memory");
+
+        for (const PinnedObject& importer : importers) {
+            importer.object.for_each_import([&](const Import& import) {
+                if (const ImportPatch* patch = patch_for(import, patches_)) {
+                    plan(importer, import, *patch);
+                }
+            });
+        }
+        if (!stores_.complete()) return Text::format("out of memory");
+        return std::nullopt;
+    }
+
+    // False once the loader or another patcher has changed a slot that the plan rests on.
+    bool is_current() const {
+        return std::all_of(stores_.begin(), stores_.end(), [](const Store& store) {
+            return __atomic_load_n(store.slot, __ATOMIC_RELAXED) == store.seen;
+        });
+    }
+
+    std::optional<Text> commit() {
+        WritablePages pages;
+        for (const Store& store : stores_) {
+            pages.add(Range::at(address_of(static_cast<void*>(store.slot)), sizeof(void*)));
+        }
+        if (std::optional<Text> why_not = pages.open()) return why_not;
+
+        for (std::size_t index = 0; index < patches_.size(); ++index) {
+            const Outcome& outcome = outcomes_[index];
+            if (outcome.twin != nullptr) patches_[index].twin->store(outcome.twin);
+            patches_[index].redirected = outcome.redirected;
+            patches_[index].left_alone = outcome.left_alone;
+        }
+        for (const Store& store : stores_) {
+            __atomic_store_n(store.slot, store.hook, __ATOMIC_SEQ_CST);
+        }
+        return std::nullopt;
+    }
+
+  private:
+    struct Outcome {
+        void* twin = nullptr;
+        unsigned redirected = 0;
+        unsigned left_alone = 0;
+    };
+    struct Store {
+        void** slot;
+        const void* seen;
+        void* hook;
+    };
+
+    void plan(const PinnedObject& importer, const Import& import, const ImportPatch& patch) {
+        Outcome& outcome = outcomes_[static_cast<std::size_t>(&patch - patches_.data())];
+        const void* const value = __atomic_load_n(import.slot, __ATOMIC_RELAXED);
+        // A weak import that nothing defines: its object tests it for null.
+        if (value == nullptr) return;
+        if (value == patch.hook) {
+            ++outcome.redirected;
+            return;
+        }
+
+        if ((import.symbol->st_other & machine::kOwnConvention) != 0) {
+            ++outcome.left_alone;
+            return;
+        }
+
+        void* const destination = outcome.twin == nullptr ? lasting_destination_of(importer, import)
+                                                          : destination_of(importer, import);
+        if (outcome.twin == nullptr && destination != patch.hook) outcome.twin = destination;
+        if (destination == nullptr || (destination != outcome.twin && destination != patch.hook)) {
+            ++outcome.left_alone;
+            return;
+        }
+        ++outcome.redirected;
+        stores_.add({import.slot, value, patch.hook});
+    }
+
+    std::span<ImportPatch> patches_;
+    List<Outcome> outcomes_;  // one for each patch
+    List<Store> stores_;
+};
+
+std::optional<Text> patch_imports_in(const Pins& importers, std::span<ImportPatch> patches) {
+    for (;;) {
+        Installation installation(patches);
+        std::optional<Text> why_not = installation.prepare(importers);
+        if (why_not) return why_not;
+        bool current = false;
+        exclusively([&] {
+            current = installation.is_current();
+            if (current) why_not = installation.commit();
+        });
+        if (current) return why_not;
+    }
+}
+
+}  // namespace
+
+std::optional<Text> patch_imports_of(const void* address, std::span<ImportPatch> patches) {
+    const os::KeepErrno keep_errno;
+    const Pins importer = Pins::containing(address);
+    if (importer.complete() && importer.empty()) {
+        return Text::format("no loaded object contains %p", address);
+    }
+    return patch_imports_in(importer, patches);
+}
+
+std::optional<Text> patch_imports_everywhere(std::span<ImportPatch> patches,
+                                             std::span<const void* const> except) {
+    const os::KeepErrno keep_errno;
+    const Pins importers([&](const Object& object, const char*) {
+        const auto is_inside = [&](const void* address) { return object.contains(address); };
+        return std::none_of(except.begin(), except.end(), is_inside) &&
+               imports_any(object, patches);
+    });
+    return patch_imports_in(importers, patches);
+}
+
+}  // namespace mlc::hook

@@ -1,0 +1,92 @@
+#include "hook/loader.hpp"
+
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+#include <link.h>
+#include <sys/mman.h>
+
+#include <cstring>
+
+#include "base/os.hpp"
+#include "hook/arch.hpp"
+#include "hook/object_refs.hpp"
+
+namespace mlc::hook {
+namespace {
+
+using Open = void* (*)(const char*, int);
+using Relay = void* (*)(const char*, int, Open);
+
+// An object without a soname goes by the name of its file.
+bool is_named(const Object& object, const char* path, const char* soname) {
+    const char* name = object.soname();
+    if (name == nullptr) {
+        const char* const slash = std::strrchr(path, '/');
+        name = slash != nullptr ? slash + 1 : path;
+    }
+    return std::strcmp(name, soname) == 0;
+}
+
+// A wrapper, such as a sanitizer's, would be the caller whose search path counts.
+Open unwrapped_dlopen() {
+    void* const function = from_libc("dlopen");
+    return function != nullptr ? reinterpret_cast<Open>(function) : dlopen;
+}
+
+// dlopen searches the path of the object that holds its return address, and the main program's if
+// none does. So a call from an anonymous page gets the loader's own answer for the program:
+// $ORIGIN, hardware subdirectories, the cache and files for other machines included. Where no page
+// may be made executable, the call is our own.
+__attribute__((no_sanitize("undefined"))) void* dlopen_from_nowhere(const char* soname, int mode) {
+    const Open open = unwrapped_dlopen();
+    char* const page = static_cast<char*>(os::map(0, os::page_size(), PROT_READ | PROT_WRITE));
+    if (page == nullptr) return open(soname, mode);
+
+    const Range range = Range::at(address_of(page), os::page_size());
+    std::memcpy(page, machine::kRelay, sizeof machine::kRelay);
+    __builtin___clear_cache(page, page + sizeof machine::kRelay);
+    void* const handle = os::protect(range, PROT_READ | PROT_EXEC)
+                             ? reinterpret_cast<Relay>(page)(soname, mode, open)
+                             : open(soname, mode);
+    os::unmap(range);
+    return handle;
+}
+
+}  // namespace
+
+std::uint64_t load_count() {
+    std::uint64_t count = 0;
+    dl_iterate_phdr(
+        [](dl_phdr_info* info, std::size_t, void* result) {
+            *static_cast<std::uint64_t*>(result) = info->dlpi_adds;
+            return 1;
+        },
+        &count);
+    return count;
+}
+
+void* find_loaded(const char* soname) {
+    const os::KeepErrno keep_errno;
+    Pins found(
+        [&](const Object& object, const char* path) { return is_named(object, path, soname); });
+    // Short of memory, let the loader look: it does the same first, but may go on to search files.
+    return found.complete() ? found.keep_first() : quietly(dlopen(soname, RTLD_LAZY | RTLD_NOLOAD));
+}
+
+void* from_libc(const char* name) {
+    for (const char* const library : {LIBC_SO, LIBDL_SO}) {
+        void* const handle = find_loaded(library);
+        if (void* const function = handle != nullptr ? quietly(dlsym(handle, name)) : nullptr) {
+            return function;
+        }
+    }
+    return nullptr;
+}
+
+void* open_as_program(const char* soname) {
+    const os::KeepErrno keep_errno;
+    if (void* const handle = find_loaded(soname)) return handle;
+    return quietly(dlopen_from_nowhere(soname, RTLD_LAZY | RTLD_LOCAL));
+}
+
+}  // namespace mlc::hook

@@ -1,0 +1,161 @@
+#include "report/collector.hpp"
+
+#include <atomic>
+#include <cstdlib>
+#include <string_view>
+
+#include "cache/address_set.hpp"
+#include "cache/records.hpp"
+#include "cuda/lookup.hpp"
+#include "cuda/registry.hpp"
+#include "cuda/replay.hpp"
+#include "route/route.hpp"
+
+namespace mlc::report {
+namespace {
+
+using cache::Allocation;
+
+constinit std::atomic<bool> tallying{false};
+constinit std::atomic<bool> exiting{false};
+constinit Facts facts MLC_GUARDED_BY(state_lock);
+
+// By id. Memory older than the hooks raises a free without a beginning.
+constinit cache::AddressSet counted MLC_GUARDED_BY(state_lock);
+constinit cache::AddressSet judged MLC_GUARDED_BY(state_lock);
+
+Name name_from(std::string_view text) {
+    Name name{};
+    std::copy_n(text.begin(), std::min(text.size(), name.size() - 1), name.begin());
+    return name;
+}
+
+Name name_of(mlc_region_t region) {
+    const auto info = cuda::region_info(region);
+    return name_from(info ? info->name : "");
+}
+
+Usage& usage_of(const Name& name) MLC_REQUIRES(state_lock) {
+    const auto known = facts.by_region_name.items();
+    const auto found = std::ranges::find(known, name, &NamedUsage::name);
+    NamedUsage* row = found != known.end() ? &*found : facts.by_region_name.add({name, {}});
+    return row != nullptr ? row->usage : facts.other_regions;
+}
+
+// A variable lasts as long as its module, and nobody is expected to free it.
+bool can_leak(const Allocation& allocation) { return allocation.origin != MLC_ORIGIN_VARIABLE; }
+
+// What the end of a context takes while the process exits was never freed. We hear of the exit
+// first: its handlers run newest first, and the CUDA runtime has added its own by its first
+// allocation.
+void watch_for_exit() {
+    static constinit std::atomic<bool> watching{false};
+    if (!watching.exchange(true)) std::atexit([] { exiting = true; });
+}
+
+void count_allocation(const mlc_event_t& event) {
+    const mlc_info_t& info = *event.info;
+    watch_for_exit();
+    const Lock lock(state_lock);
+    if (event.type == MLC_EVENT_ALLOC) {
+        if (!counted.insert(info.id)) return;
+        facts.by_kind[info.kind].add(info.length);
+        facts.by_origin[info.origin].add(info.length);
+        return;
+    }
+    judged.erase(info.id);
+    const Allocation allocation = Allocation::from(info);
+    if (exiting && (event.flags & MLC_EVENT_FLAG_LATE) != 0) {
+        if (can_leak(allocation)) facts.unfreed.add({allocation});
+    } else if (counted.erase(info.id) != 0) {
+        facts.by_kind[info.kind].remove(info.length);
+        // A hook may have named its origin since it was replayed without one.
+        const bool as_counted = facts.by_origin[info.origin].live_bytes >= info.length;
+        facts.by_origin[as_counted ? info.origin : MLC_ORIGIN_UNKNOWN].remove(info.length);
+    }
+}
+
+void count_region(const mlc_event_t& event) {
+    const Name name = name_of(event.info->region);
+    const Lock lock(state_lock);
+    if (event.type == MLC_EVENT_REGION_BEGIN) {
+        usage_of(name).add(event.length);
+    } else {
+        usage_of(name).remove(event.length);
+    }
+}
+
+void count(const mlc_event_t* event, void* /*arg*/) {
+    if (event->type == MLC_EVENT_ALLOC || event->type == MLC_EVENT_FREE) {
+        count_allocation(*event);
+    } else {
+        count_region(*event);
+    }
+}
+
+// Why none of the zero-copy `paths` to a peer on this node is open to it, if none is.
+mlc_refusal_t obstacle(const route::Buffer& buffer, std::uint32_t paths) {
+    const mlc_route_t route = route::plan(buffer, {.locality = MLC_PEER_THIS_NODE});
+    mlc_refusal_t first = MLC_REFUSAL_NONE;
+    for (const mlc_path_t path : {MLC_PATH_LEGACY_IPC, MLC_PATH_HANDLE}) {
+        if ((paths & 1U << path) == 0) continue;
+        if (route.refusals[path] == MLC_REFUSAL_NONE) return MLC_REFUSAL_NONE;
+        if (first == MLC_REFUSAL_NONE) first = route.refusals[path];
+    }
+    return first;
+}
+
+}  // namespace
+
+mlc_status_t start_tally() {
+    if (tallying.exchange(true)) return MLC_OK;
+    cuda::count_consultations();
+    if (cuda::subscribe({.handler = count, .events = kLifeEvents, .flags = MLC_SUBSCRIBE_REPLAY})) {
+        return MLC_OK;
+    }
+    tallying = false;
+    return MLC_ERR_LIMIT;
+}
+
+bool is_tallying() { return tallying.load(std::memory_order_relaxed); }
+
+void note_adapter(const char* name, bool in_effect, const Text& detail) {
+    const Adapter news{name_from(name), in_effect, detail};
+    const Lock lock(state_lock);
+    const auto known = facts.adapters.items();
+    if (const auto old = std::ranges::find(known, news.name, &Adapter::name); old != known.end()) {
+        *old = news;
+    } else {
+        facts.adapters.add(news);
+    }
+}
+
+void note_transfer(Range range, std::uint32_t paths) {
+    const Allocation first = cuda::look_up(range.begin);
+    if (first.kind != MLC_KIND_DEVICE && first.kind != MLC_KIND_MANAGED) return;
+    const mlc_refusal_t refusal = obstacle({first, !first.range.contains(range)}, paths);
+    if (refusal == MLC_REFUSAL_NONE) return;
+    const Buffer buffer{first, name_of(cuda::with_region({}, range).region), refusal};
+    const Lock lock(state_lock);
+    const bool seen_before = judged.erase(first.id) != 0;
+    if (judged.insert(first.id) && !seen_before) facts.copied.add(buffer);
+}
+
+bool has_news() {
+    const Lock lock(state_lock);
+    return std::ranges::any_of(facts.by_kind, [](const Usage& usage) { return usage.made != 0; }) ||
+           !facts.by_region_name.items().empty() ||
+           std::ranges::any_of(facts.adapters.items(), &Adapter::in_effect);
+}
+
+void copy_facts(Facts& copy) {
+    const Lock lock(state_lock);
+    copy = facts;
+    copy.driver_lookups = cuda::consultations();
+    cache::records.for_each(cache::kMappable, [&](cache::Record& record) MLC_REQUIRES(state_lock) {
+        const Allocation allocation = record.allocation();
+        if (record.is_standing() && can_leak(allocation)) copy.unfreed.add({allocation});
+    });
+}
+
+}  // namespace mlc::report
