@@ -64,8 +64,8 @@ constexpr std::size_t kStubSize = 256;
 using JumpBytes = std::array<std::uint8_t, 16>;
 
 struct Stub {
-    std::array<std::uint8_t, kStubSize> code{};  // the way to the hook, then the twin
-    std::size_t twin_offset = 0;
+    std::array<std::uint8_t, kStubSize> code{};  // the way to the hook, then the original
+    std::size_t original_offset = 0;
     JumpBytes jump{};  // for the site
 };
 

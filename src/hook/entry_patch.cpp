@@ -1,5 +1,5 @@
 // Whatever can fail comes first and changes nothing that the program can see: choosing the sites,
-// building the stubs, preparing the pages. Only then are twins published and jumps stored.
+// building the stubs, preparing the pages. Only then are originals published and jumps stored.
 #include "hook/entry_patch.hpp"
 
 #include <dlfcn.h>
@@ -35,7 +35,7 @@ struct Plan {
     Range code;          // from the entry to the end of executable memory
     machine::Site site;  // stores nothing if an earlier plan has the same entry
     machine::JumpBytes jump{};
-    Address twin = 0;
+    Address original = 0;
 
     machine::Function function() const {
         const auto* const entry = static_cast<const std::uint8_t*>(patch->entry);
@@ -92,8 +92,8 @@ class Installation {
 
     std::optional<Text> commit() {
         stubs_.keep();
-        // One hook may call another's twin, so all are set before the first can run.
-        for (const Plan& plan : plans_) plan.patch->twin->store(pointer_to(plan.twin));
+        // One hook may call another's original, so all are set before the first can run.
+        for (const Plan& plan : plans_) plan.patch->original->store(pointer_to(plan.original));
         return editor_.commit();
     }
 
@@ -105,7 +105,7 @@ class Installation {
         const Plan* const first = std::find_if(
             plans_.begin(), &plan, [&](const Plan& other) { return other.code == plan.code; });
         if (first != &plan) {
-            plan.twin = first->twin;
+            plan.original = first->original;
             return std::nullopt;
         }
 
@@ -138,7 +138,7 @@ class Installation {
 
         std::memcpy(pointer_to(*address), stub->code.data(), stub->code.size());
         plan.jump = stub->jump;
-        plan.twin = *address + stub->twin_offset;
+        plan.original = *address + stub->original_offset;
         return nullptr;
     }
 

@@ -1,5 +1,5 @@
 // Whatever can fail comes first and changes no slot: pinning the objects, finding where each slot
-// leads, making the pages writable. Only then are twins published and slots stored.
+// leads, making the pages writable. Only then are originals published and slots stored.
 #include "hook/import_patch.hpp"
 
 #include <algorithm>
@@ -48,7 +48,7 @@ class Installation {
     explicit Installation(std::span<ImportPatch> patches) : patches_(patches) {}
 
     std::optional<Text> prepare(const Pins& importers) {
-        for (const ImportPatch& patch : patches_) outcomes_.add({patch.twin->load()});
+        for (const ImportPatch& patch : patches_) outcomes_.add({patch.original->load()});
         if (!importers.complete() || !outcomes_.complete()) return Text::format("out of memory");
 
         for (const PinnedObject& importer : importers) {
@@ -78,7 +78,7 @@ class Installation {
 
         for (std::size_t index = 0; index < patches_.size(); ++index) {
             const Outcome& outcome = outcomes_[index];
-            if (outcome.twin != nullptr) patches_[index].twin->store(outcome.twin);
+            if (outcome.original != nullptr) patches_[index].original->store(outcome.original);
             patches_[index].redirected = outcome.redirected;
             patches_[index].left_alone = outcome.left_alone;
         }
@@ -90,7 +90,7 @@ class Installation {
 
   private:
     struct Outcome {
-        void* twin = nullptr;
+        void* original = nullptr;
         unsigned redirected = 0;
         unsigned left_alone = 0;
     };
@@ -115,10 +115,13 @@ class Installation {
             return;
         }
 
-        void* const destination = outcome.twin == nullptr ? lasting_destination_of(importer, import)
-                                                          : destination_of(importer, import);
-        if (outcome.twin == nullptr && destination != patch.hook) outcome.twin = destination;
-        if (destination == nullptr || (destination != outcome.twin && destination != patch.hook)) {
+        void* const destination = outcome.original == nullptr
+                                      ? lasting_destination_of(importer, import)
+                                      : destination_of(importer, import);
+        if (outcome.original == nullptr && destination != patch.hook)
+            outcome.original = destination;
+        if (destination == nullptr ||
+            (destination != outcome.original && destination != patch.hook)) {
             ++outcome.left_alone;
             return;
         }

@@ -14,7 +14,7 @@ struct ImportPatch {
     void* hook;
     // What the hook forwards to. While null, it is set to where the first slot found leads, or
     // would lead once bound, before that slot is changed. Slots that lead elsewhere are left alone.
-    std::atomic<void*>* twin;
+    std::atomic<void*>* original;
     unsigned redirected = 0;  // output: slots that lead to the hook now, old ones included
     unsigned left_alone = 0;  // output
 };

@@ -1,4 +1,4 @@
-// Runs each aarch64 function and its twin on a model of the processor, which shares no decoding
+// Runs each aarch64 function and its original on a model of the processor, which shares no decoding
 // with the patcher, and compares what they do.
 #include <cstring>
 #include <utility>
@@ -99,23 +99,24 @@ void check_way_to_hook(const Patch& patch) {
             "the stub leads to the hook");
 }
 
-void check_twin(const Patch& patch, bool take_branches) {
+void check_original(const Patch& patch, bool take_branches) {
     const Function& function = patch.function;
     const std::size_t end = patch.site.offset + patch.site.length;
-    Trace original{.next = function.entry};
-    for (Address here = function.entry; original.next == here && here < function.entry + end;
+    Trace unpatched{.next = function.entry};
+    for (Address here = function.entry; unpatched.next == here && here < function.entry + end;
          here += 4) {
-        original.run({here, function.code.subspan(here - function.entry, 4)}, take_branches);
+        unpatched.run({here, function.code.subspan(here - function.entry, 4)}, take_branches);
     }
     // Nothing leads to where the stub is, since that was free.
-    if (original.next - patch.address < patch.stub.code.size()) return;
+    if (unpatched.next - patch.address < patch.stub.code.size()) return;
 
-    Trace twin{.next = patch.address + patch.stub.twin_offset};
-    twin.run({patch.address, patch.stub.code}, take_branches);
-    twin.registers[17] = original.registers[17] = 0;
-    require(twin.events == original.events && twin.registers == original.registers,
-            "the twin does as the function does");
-    require(original.ended || twin.next == original.next, "the twin goes where the function does");
+    Trace original{.next = patch.address + patch.stub.original_offset};
+    original.run({patch.address, patch.stub.code}, take_branches);
+    original.registers[17] = unpatched.registers[17] = 0;
+    require(original.events == unpatched.events && original.registers == unpatched.registers,
+            "the original does as the function does");
+    require(unpatched.ended || original.next == unpatched.next,
+            "the original goes where the function does");
 }
 
 }  // namespace
@@ -124,7 +125,8 @@ void check_twin(const Patch& patch, bool take_branches) {
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     mlc::fuzz::for_each_patch({data, size}, 4, [](const mlc::fuzz::Patch& patch) {
         mlc::fuzz::check_way_to_hook(patch);
-        for (const bool take_branches : {false, true}) mlc::fuzz::check_twin(patch, take_branches);
+        for (const bool take_branches : {false, true})
+            mlc::fuzz::check_original(patch, take_branches);
     });
     return 0;
 }

@@ -1,5 +1,5 @@
 // Follows each patch of an x86-64 prologue from the entry to the hook on a model of the processor,
-// and compares its twin with the function.
+// and compares its original with the function.
 #include <cstring>
 #include <map>
 
@@ -135,44 +135,46 @@ void check_way_to_hook(const Patch& patch, const Function& stub) {
     require(processor.is_as_at_entry(), "the hook sees an ordinary call");
 }
 
-// The length of what stands at `offset` in the stub for `original`; 0 if it is something else.
+// The length of what stands at `offset` in the stub for `in_function`; 0 if it is something else.
 std::size_t length_of_equivalent(const Function& stub, std::size_t offset,
-                                 const Instruction& original) {
+                                 const Instruction& in_function) {
     const Instruction moved = decode(stub, offset);
-    const bool same_kind = moved.decoded.mnemonic == original.decoded.mnemonic;
-    if (const std::optional<Address> target = original.branch_target()) {
+    const bool same_kind = moved.decoded.mnemonic == in_function.decoded.mnemonic;
+    if (const std::optional<Address> target = in_function.branch_target()) {
         if (same_kind && destination(stub, moved) == target) {
             return moved.branch_target() ? moved.length() : moved.is_call() ? 16 : 14;
         }
         const bool opposite = moved.decoded.meta.category == ZYDIS_CATEGORY_COND_BR &&
-                              ((moved.decoded.opcode ^ original.decoded.opcode) & 0xf) == 1;
+                              ((moved.decoded.opcode ^ in_function.decoded.opcode) & 0xf) == 1;
         return opposite && destination(stub, decode(stub, offset + 2)) == target ? 16 : 0;
     }
-    const std::optional<Address> data = original.data_target();
-    if (!data) return std::ranges::equal(moved.bytes, original.bytes) ? moved.length() : 0;
+    const std::optional<Address> data = in_function.data_target();
+    if (!data) return std::ranges::equal(moved.bytes, in_function.bytes) ? moved.length() : 0;
     if (same_kind && moved.data_target() == data) return moved.length();
 
     if (!moved.mentions(ZYDIS_REGISTER_R11) || moved.operands[1].imm.value.u != data) return 0;
     const Instruction use = decode(stub, offset + moved.length());
-    require(use.decoded.mnemonic == original.decoded.mnemonic && use.mentions(ZYDIS_REGISTER_R11),
-            "a far operand goes through r11");
+    require(
+        use.decoded.mnemonic == in_function.decoded.mnemonic && use.mentions(ZYDIS_REGISTER_R11),
+        "a far operand goes through r11");
     return moved.length() + use.length();
 }
 
-void check_twin(const Patch& patch, const Function& stub) {
-    std::size_t in_stub = patch.stub.twin_offset + decode(stub, patch.stub.twin_offset).length();
+void check_original(const Patch& patch, const Function& stub) {
+    std::size_t in_stub =
+        patch.stub.original_offset + decode(stub, patch.stub.original_offset).length();
     std::size_t offset = 0;
-    while (const std::optional<Instruction> original = Instruction::at(patch.function, offset)) {
-        const std::size_t length = length_of_equivalent(stub, in_stub, *original);
+    while (const std::optional<Instruction> in_function = Instruction::at(patch.function, offset)) {
+        const std::size_t length = length_of_equivalent(stub, in_stub, *in_function);
         if (length == 0) break;
-        if (!original->falls_through()) return;
+        if (!in_function->falls_through()) return;
         in_stub += length;
-        offset += original->length();
+        offset += in_function->length();
     }
     const Instruction back = decode(stub, in_stub);
     require(back.is_jump() && destination(stub, back) == patch.function.entry + offset,
-            "the twin does as the function does, and returns to what it has not done");
-    require(offset >= patch.site.offset + patch.site.stored, "the twin returns past the site");
+            "the original does as the function does, and returns to what it has not done");
+    require(offset >= patch.site.offset + patch.site.stored, "the original returns past the site");
 }
 
 }  // namespace
@@ -182,7 +184,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     mlc::fuzz::for_each_patch({data, size}, 1, [](const mlc::fuzz::Patch& patch) {
         const mlc::fuzz::Function stub{patch.address, patch.stub.code};
         mlc::fuzz::check_way_to_hook(patch, stub);
-        mlc::fuzz::check_twin(patch, stub);
+        mlc::fuzz::check_original(patch, stub);
     });
     return 0;
 }

@@ -26,15 +26,15 @@ char* find(const char* name) {
 
 long call(void* entry) { return reinterpret_cast<long (*)(long)>(entry)(1); }
 
-// Hook number N adds 1000 to what its twin returns.
+// Hook number N adds 1000 to what its original returns.
 template <int N>
 struct Hook {
-    static inline std::atomic<void*> twin;
+    static inline std::atomic<void*> original;
     static long run(long argument) {
-        return reinterpret_cast<long (*)(long)>(twin.load())(argument) + 1000;
+        return reinterpret_cast<long (*)(long)>(original.load())(argument) + 1000;
     }
     static EntryPatch on(void* entry) {
-        return {"adder", entry, reinterpret_cast<void*>(run), &twin};
+        return {"adder", entry, reinterpret_cast<void*>(run), &original};
     }
 };
 
@@ -82,7 +82,7 @@ void patch_from_afar(char* entry) {
     std::memcpy(page, stub->code.data(), stub->code.size());
     __builtin___clear_cache(page, page + room.length());
     ASSERT_TRUE(os::protect(room, PROT_READ | PROT_EXEC));
-    Hook<0>::twin = page + stub->twin_offset;
+    Hook<0>::original = page + stub->original_offset;
 
     machine::Editor editor;
     editor.add({Range::at(function.entry + site.offset, site.stored), stub->jump});
@@ -123,7 +123,7 @@ TEST_IN_CHILD(Entries, APatchedPageKeepsItsRightsItsGuardAndItsName) {
     ASSERT_EQ(patch(Hook<0>::on(entry)), "");
     EXPECT_EQ(is_guarded(entry), has_bti);
     EXPECT_EQ(protection_at(entry), PROT_READ | PROT_EXEC);
-    EXPECT_EQ(protection_at(Hook<0>::twin), PROT_READ | PROT_EXEC);
+    EXPECT_EQ(protection_at(Hook<0>::original), PROT_READ | PROT_EXEC);
     EXPECT_EQ(path_at(entry), path);
 }
 
@@ -164,12 +164,12 @@ TEST_IN_CHILD(Entries, OneUnsafePrologueRefusesAll) {
         const EntryPatch patches[] = {Hook<0>::on(find("with_bti")), Hook<1>::on(find(name))};
         EXPECT_NE(reason(patch_entries(patches, Jump::kNearest)), "") << name;
         EXPECT_EQ(call(find("with_bti")), 2);
-        EXPECT_EQ(Hook<0>::twin, nullptr);
+        EXPECT_EQ(Hook<0>::original, nullptr);
     }
 }
 
 TEST_IN_CHILD(Imports, ASlotWithAVariantCallingConventionIsLeftAlone) {
-    ImportPatch slot{"keeps_vectors", Hook<0>::on(nullptr).hook, &Hook<0>::twin};
+    ImportPatch slot{"keeps_vectors", Hook<0>::on(nullptr).hook, &Hook<0>::original};
     ASSERT_EQ(reason(patch_imports_of(find("with_bti"), {&slot, 1})), "");
     EXPECT_EQ(slot.left_alone, 1U);
     EXPECT_EQ(call(find("calls_keeps_vectors")), 2);

@@ -17,7 +17,7 @@ namespace mlc::hook {
 extern "C" {
 Registers probe_at_body;
 Registers probe_at_hook;
-std::atomic<void*> probe_twin;
+std::atomic<void*> probe_original;
 }
 
 namespace {
@@ -55,7 +55,7 @@ const std::pair<const char*, Code> kFunctions[] = {
 };
 
 EntryPatch probe_patch(void* entry) {
-    return {"probed", entry, reinterpret_cast<void*>(probe_hook), &probe_twin};
+    return {"probed", entry, reinterpret_cast<void*>(probe_hook), &probe_original};
 }
 
 std::string patch(const EntryPatch& one, Jump jump = Jump::kNearest) {
@@ -99,7 +99,7 @@ void expect_patchable(void* entry, Jump jump = Jump::kNearest) {
     ASSERT_EQ(patch(probe_patch(entry), jump), "");
     baseline.expect_hooked();
     EXPECT_EQ(protection_at(entry), PROT_READ | PROT_EXEC);
-    EXPECT_EQ(protection_at(probe_twin), PROT_READ | PROT_EXEC);
+    EXPECT_EQ(protection_at(probe_original), PROT_READ | PROT_EXEC);
 }
 
 void expect_all_patchable(Jump jump) {
@@ -112,15 +112,15 @@ void expect_all_patchable(Jump jump) {
     }
 }
 
-// Hook number N adds 1000 to what its twin returns.
+// Hook number N adds 1000 to what its original returns.
 template <std::size_t N>
 struct Hook {
-    static inline std::atomic<void*> twin;
+    static inline std::atomic<void*> original;
     __attribute__((no_sanitize("undefined"))) static int run(int argument) {
-        return reinterpret_cast<int (*)(int)>(twin.load())(argument) + 1000;
+        return reinterpret_cast<int (*)(int)>(original.load())(argument) + 1000;
     }
     static EntryPatch on(void* entry) {
-        return {"adder", entry, reinterpret_cast<void*>(run), &twin};
+        return {"adder", entry, reinterpret_cast<void*>(run), &original};
     }
 };
 
@@ -128,7 +128,7 @@ __attribute__((no_sanitize("undefined"))) int call(void* entry, int argument = 1
     return reinterpret_cast<int (*)(int)>(entry)(argument);
 }
 
-TEST(Entries, HookAndTwinSeeWhatTheFunctionWould) { expect_all_patchable(Jump::kNearest); }
+TEST(Entries, HookAndOriginalSeeWhatTheFunctionWould) { expect_all_patchable(Jump::kNearest); }
 
 TEST(Entries, FarJumpsBehaveTheSame) { expect_all_patchable(Jump::kFar); }
 
@@ -255,13 +255,13 @@ TEST(Entries, ThreadsCallWhileThePatchesGoIn) {
     }
 }
 
-// Patches as stock UCX does, by a jump over the first instructions, which it copies to a twin.
+// Patches as stock UCX does, by a jump over the first instructions, which it copies to an original.
 void patch_as_ucx(std::uint8_t* entry, bool far) {
     const auto jump_to = [](const void* target) { return hex("ff 25 0 0 0 0") + bytes_of(target); };
     void* const hook = Hook<1>::on(entry).hook;
     // Whole instructions of the functions below, none of them relative.
     const std::size_t moved = far ? 13 : 6;
-    Hook<1>::twin = load(Code(entry, entry + moved) + jump_to(entry + moved));
+    Hook<1>::original = load(Code(entry, entry + moved) + jump_to(entry + moved));
     const auto relative = static_cast<std::int32_t>(load(jump_to(hook)) - (entry + 5));
     overwrite(entry,
               far ? hex("48 b8") + bytes_of(hook) + hex("ff e0") : hex("e9") + bytes_of(relative));
@@ -311,7 +311,7 @@ TEST_IN_CHILD(Entries, TwoNamesForOneAddressShareOnePatch) {
     const EntryPatch patches[] = {Hook<0>::on(entry), Hook<1>::on(entry)};
     ASSERT_EQ(reason(patch_entries(patches, Jump::kNearest)), "");
     EXPECT_EQ(call(entry), 1002);
-    EXPECT_EQ(call(Hook<1>::twin), 2);
+    EXPECT_EQ(call(Hook<1>::original), 2);
 }
 
 TEST_IN_CHILD(Entries, ALoopInThePrologueRunsTheHookOnce) {
@@ -330,8 +330,8 @@ void expect_refused(void* bad) {
     EXPECT_TRUE(reason(patch_entries(patches, Jump::kNearest)).size() > 0);
     EXPECT_TRUE(std::equal(code.begin(), code.end(), good));
     EXPECT_EQ(protection_at(good), PROT_READ | PROT_EXEC);
-    EXPECT_EQ(Hook<0>::twin, nullptr);
-    EXPECT_EQ(probe_twin, nullptr);
+    EXPECT_EQ(Hook<0>::original, nullptr);
+    EXPECT_EQ(probe_original, nullptr);
 }
 
 TEST_IN_CHILD(Entries, OneUnsafePrologueRefusesAll) {

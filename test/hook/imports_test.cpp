@@ -16,12 +16,14 @@ using Function = int (*)();
 
 constexpr std::array kImporters = {"liblazy.so", "librelro.so", "libnoplt.so"};
 
-// Hook number N adds 100 * N to what its twin returns.
+// Hook number N adds 100 * N to what its original returns.
 template <int N>
 struct Hook {
-    static inline std::atomic<void*> twin;
-    static int run() { return reinterpret_cast<Function>(twin.load())() + 100 * N; }
-    static ImportPatch on(const char* name) { return {name, reinterpret_cast<void*>(run), &twin}; }
+    static inline std::atomic<void*> original;
+    static int run() { return reinterpret_cast<Function>(original.load())() + 100 * N; }
+    static ImportPatch on(const char* name) {
+        return {name, reinterpret_cast<void*>(run), &original};
+    }
 };
 
 class Plugin {
@@ -66,7 +68,7 @@ TEST(Imports, ASlotThatWasNeverUsedStaysRedirected) {
         ImportPatch patch = Hook<1>::on("provided");
         ASSERT_EQ(plugin.patch(patch), "");
         EXPECT_EQ(dlerror(), nullptr);
-        EXPECT_EQ(Hook<1>::twin, plugin.address("provided"));
+        EXPECT_EQ(Hook<1>::original, plugin.address("provided"));
         EXPECT_EQ(plugin.call(), 101);
         EXPECT_EQ(plugin.call(), 101);
     });
@@ -84,7 +86,7 @@ TEST(Imports, ABoundSlotIsRedirectedAndPagesGetTheirRightsBack) {
     });
 }
 
-TEST(Imports, TheTwinIsTheVersionThatWasImported) {
+TEST(Imports, TheOriginalIsTheVersionThatWasImported) {
     for_each_importer([](const Plugin& plugin) {
         ImportPatch patch = Hook<1>::on("revised");
         ASSERT_EQ(plugin.patch(patch), "");
@@ -97,7 +99,7 @@ TEST(Imports, AMissingWeakImportStaysNull) {
         ImportPatch patch = Hook<1>::on("missing");
         ASSERT_EQ(plugin.patch(patch), "");
         EXPECT_EQ(patch.redirected, 0U);
-        EXPECT_EQ(Hook<1>::twin, nullptr);
+        EXPECT_EQ(Hook<1>::original, nullptr);
         EXPECT_EQ(plugin.call("sees_missing"), 0);
     });
 }
@@ -115,7 +117,7 @@ TEST(Imports, AnotherToolChainsBeforeOrAfter) {
     });
 }
 
-TEST_IN_CHILD(Imports, AnInterposerWithoutVersionsIsTheTwin) {
+TEST_IN_CHILD(Imports, AnInterposerWithoutVersionsIsTheOriginal) {
     const Plugin interposer("libinterposer.so", RTLD_GLOBAL);
     const Plugin plugin("liblazy.so");
     ImportPatch patch = Hook<1>::on("provided");
@@ -149,7 +151,7 @@ TEST_IN_CHILD(Imports, ASecondPassCoversNewObjectsAndSparesExceptions) {
     EXPECT_EQ(late.call(), 101);
 }
 
-TEST_IN_CHILD(Imports, TheTwinsLibraryOutlivesTheImporter) {
+TEST_IN_CHILD(Imports, TheOriginalsLibraryOutlivesTheImporter) {
     ImportPatch patch = Hook<1>::on("provided");
     ASSERT_EQ(Plugin("liblazy.so").patch(patch), "");
     EXPECT_EQ(dlopen("liblazy.so", RTLD_LAZY | RTLD_NOLOAD), nullptr);

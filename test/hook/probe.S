@@ -54,7 +54,7 @@ function probe_body
 
 function probe_hook
     record probe_at_hook
-    jmp [rip + probe_twin]
+    jmp [rip + probe_original]
 
     .bss
     .balign 16

@@ -25,10 +25,10 @@ extern "C" {
 // Calls `entry` on a stack of its own, with `flags` set, until it returns or reaches probe_body.
 int probe_call(void* entry, std::uint64_t flags = 0);
 void probe_body();  // fills in probe_at_body
-void probe_hook();  // fills in probe_at_hook, and goes on to probe_twin
+void probe_hook();  // fills in probe_at_hook, and goes on to probe_original
 extern Registers probe_at_body;
 extern Registers probe_at_hook;
-extern std::atomic<void*> probe_twin;
+extern std::atomic<void*> probe_original;
 }
 
 inline Code operator+(Code code, const Code& more) {

@@ -14,12 +14,12 @@ namespace {
 
 using Function = int (*)();
 
-std::atomic<void*> twin;
+std::atomic<void*> original;
 int hook_calls = 0;
 
 int hook() {
     ++hook_calls;
-    return reinterpret_cast<Function>(twin.load())();
+    return reinterpret_cast<Function>(original.load())();
 }
 
 void print_path(void* handle) {
@@ -34,7 +34,7 @@ void print_path(void* handle) {
 bool hook_getppid(void* plugin) {
     const volatile Function through_stub = getppid;
     void* const in_plugin = dlsym(plugin, "call_getppid");
-    mlc::hook::ImportPatch patch{"getppid", reinterpret_cast<void*>(hook), &twin};
+    mlc::hook::ImportPatch patch{"getppid", reinterpret_cast<void*>(hook), &original};
     if (mlc::hook::patch_imports_of(in_plugin, {&patch, 1})) return false;
     if (mlc::hook::patch_imports_everywhere({&patch, 1}, {})) return false;
 
@@ -48,7 +48,7 @@ bool opens_neighbour_after_patching(void* plugin) {
     const auto opens = reinterpret_cast<Function>(dlsym(plugin, "opens_neighbour"));
     // A sanitizer's wrapper round dlopen loses the caller's RUNPATH, with or without us.
     const int expected = dlsym(RTLD_DEFAULT, "__interceptor_dlopen") != nullptr ? opens() : 1;
-    mlc::hook::ImportPatch patch{"provided", reinterpret_cast<void*>(hook), &twin};
+    mlc::hook::ImportPatch patch{"provided", reinterpret_cast<void*>(hook), &original};
     return !mlc::hook::patch_imports_everywhere({&patch, 1}, {}) && patch.redirected == 1 &&
            opens() == expected;
 }

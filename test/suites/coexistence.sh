@@ -40,7 +40,7 @@ check "a preloaded mmap still gets the driver's calls" mmap_interposed
 on_gpu && exit
 
 [[ $best_mode != bistro ]] ||
-    check "each entry's hook calls its own twin" limited "$programs/workload" own-twins
+    check "each entry's hook calls its own original" limited "$programs/workload" own-originals
 check "the hooks add no driver call but queries, and leave none out" \
     prints_only "$best_state" "$programs/workload" same-calls
 

@@ -53,7 +53,7 @@ avoids_canonical_stub() {
     expect_equal "$(<output)" "$parent $parent, 2 hooked"
 }
 for plugin in liblazy.so libnoplt.so; do
-    check "the program's own PLT stub is never the twin ($plugin)" avoids_canonical_stub "$plugin"
+    check "the program's own PLT stub is never the original ($plugin)" avoids_canonical_stub "$plugin"
 done
 
 keeps_plugin_runpath() {

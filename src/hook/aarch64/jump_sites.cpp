@@ -30,7 +30,7 @@ bool branches_below(const Function& function, std::size_t end) {
     return false;
 }
 
-// Whether the twin can do without the site's bytes.
+// Whether the original can do without the site's bytes.
 bool can_cover(const Function& function, const Site& site) {
     const std::size_t end = site.offset + site.length;
     if (function.size != 0 && end > function.size) return false;

@@ -1,7 +1,7 @@
 // A stub has two parts:
 //
 //   landing:  take the signature off the return address, if the entry put one on; jump to the hook
-//   twin:     the function's first instructions, moved here; jump back to the rest
+//   original:     the function's first instructions, moved here; jump back to the rest
 #include <cstring>
 
 #include "hook/aarch64/instruction.hpp"
@@ -122,7 +122,7 @@ std::optional<Stub> build_stub(const Function& function, const Site& site, Addre
         out.enter_from_afar(hook);
     }
 
-    stub.twin_offset = out.size();
+    stub.original_offset = out.size();
     if (!first.is_landing_pad()) out.emit(kBtiC);
     const std::size_t end = site.offset + site.length;
     for (std::size_t offset = 0; offset < end; offset += kWidth) {

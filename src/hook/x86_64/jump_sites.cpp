@@ -52,7 +52,7 @@ bool is_padding(const Function& function, std::size_t offset, std::size_t end) {
     return true;
 }
 
-// Whether the twin can do without the function's bytes from `offset` to `end`.
+// Whether the original can do without the function's bytes from `offset` to `end`.
 bool can_cover(const Function& function, std::size_t offset, std::size_t end) {
     while (offset < end) {
         const std::optional<Instruction> instruction = Instruction::at(function, offset);

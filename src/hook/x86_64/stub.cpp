@@ -1,7 +1,7 @@
 // A stub has two parts:
 //
 //   landing:  undo the prologue up to the site; jump to the hook
-//   twin:     the function's first instructions, moved here; jump back to the rest
+//   original:     the function's first instructions, moved here; jump back to the rest
 #include "hook/arch.hpp"
 #include "hook/x86_64/assembler.hpp"
 #include "hook/x86_64/instruction.hpp"
@@ -10,7 +10,8 @@
 namespace mlc::hook::machine {
 namespace {
 
-// Another tool may later overwrite this much of the entry, so the twin returns past it if it can.
+// Another tool may later overwrite this much of the entry, so the original returns past it if it
+// can.
 constexpr std::size_t kLongestForeignPatch = 14;
 
 constexpr std::uint8_t kBreakpoint = 0xcc;
@@ -80,7 +81,7 @@ bool write_landing(const Function& function, const Site& site, Address hook, Jum
     return true;
 }
 
-bool write_twin(const Function& function, const Site& site, Assembler& out) {
+bool write_original(const Function& function, const Site& site, Assembler& out) {
     const std::size_t needed = site.offset + site.length;
     bool r11_is_free = true;
     std::size_t offset = 0;
@@ -119,9 +120,9 @@ std::optional<Stub> build_stub(const Function& function, const Site& site, Addre
     }
     if (!write_landing(function, site, hook, jump, out)) return std::nullopt;
 
-    stub.twin_offset = out.size();
+    stub.original_offset = out.size();
     write_branch_target(out);
-    if (!write_twin(function, site, out) || out.overflowed()) return std::nullopt;
+    if (!write_original(function, site, out) || out.overflowed()) return std::nullopt;
     return stub;
 }
 

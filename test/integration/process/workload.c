@@ -76,7 +76,7 @@ static void by_proc_address(char** arguments) {
 }
 
 /* Null arguments do no harm, and the simulated driver counts a call whatever comes of it. */
-static void own_twins(char** arguments) {
+static void own_originals(char** arguments) {
     (void)arguments;
     initialise();
     open_driver();
@@ -120,7 +120,7 @@ int main(int argc, char** argv) {
                                                 {"late", late},
                                                 {"hidden-mapping", hidden_mapping},
                                                 {"by-proc-address", by_proc_address},
-                                                {"own-twins", own_twins},
+                                                {"own-originals", own_originals},
                                                 {"same-calls", same_calls},
                                                 {"which-driver", which_driver}};
     return run_scenario(scenarios, COUNT(scenarios), argv);
