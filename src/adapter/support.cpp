@@ -28,7 +28,7 @@ mlc_state_t state() {
     return current;
 }
 
-void tell(Outcome outcome, const char* pattern, ...) {
+void report_outcome(Outcome outcome, const char* pattern, ...) {
     char detail[256];
     va_list arguments;
     va_start(arguments, pattern);

@@ -18,7 +18,7 @@ struct Outcome {
     bool in_effect;
     mlc_log_level_t level = MLC_LOG_INFO;
 };
-[[gnu::format(printf, 2, 3)]] void tell(Outcome outcome, const char* pattern, ...);
+[[gnu::format(printf, 2, 3)]] void report_outcome(Outcome outcome, const char* pattern, ...);
 
 // Whether a setting is anything but "no".
 bool is_enabled(const char* setting);
@@ -80,7 +80,7 @@ struct Buffer : mlc_info_t {
     }
 
     // Within a node, UCX and Open MPI export a buffer by legacy IPC, or by a fabric handle.
-    void report(const void* address, std::size_t size) const {
+    void report_transfer(const void* address, std::size_t size) const {
         const bool fabric = (capabilities & MLC_CAP_HANDLE_FABRIC) != 0;
         mlc_report_transfer(address, size,
                             1U << MLC_PATH_LEGACY_IPC | (fabric ? 1U << MLC_PATH_HANDLE : 0));

@@ -11,27 +11,27 @@ namespace mlc::config {
 // section's other filters.
 class Section {
   public:
-    enum class Verdict { kApplies, kUndecided, kExcluded };
+    enum class Match { kApplies, kUndecided, kExcluded };
 
-    explicit Section(const Machine& machine) : machine_(machine) {}
+    explicit Section(const MachineInfo& machine) : machine_(machine) {}
 
     // A header that repeats the current one continues its section.
     void enter(std::string_view header);
 
     // Filters are named in words, variables never are. One that we do not know is undecided.
     static bool is_filter(std::string_view name);
-    void limit(std::string_view filter, std::string_view pattern);
+    void add_filter(std::string_view filter, std::string_view pattern);
 
-    Verdict verdict() const { return verdict_; }
+    Match match() const { return match_; }
     std::string_view undecided_filter() const { return undecided_filter_; }
 
   private:
-    const char* fact(std::string_view filter) const;
+    const char* actual_value(std::string_view filter) const;
 
-    const Machine& machine_;
+    const MachineInfo& machine_;
     std::string_view header_;
     std::string_view undecided_filter_;
-    Verdict verdict_ = Verdict::kApplies;
+    Match match_ = Match::kApplies;
 };
 
 }  // namespace mlc::config

@@ -47,7 +47,7 @@ void for_each_line(std::string_view text, FunctionRef<void(const Line&)> visit) 
     for (unsigned number = 1; !text.empty(); ++number) {
         const std::string_view line = take_line(text);
         const std::string_view content = without_comment(line);
-        if (!content.empty()) visit(parse(content, number, line.size() > kLongestLine));
+        if (!content.empty()) visit(parse(content, number, line.size() > kMaxLineLength));
     }
 }
 

@@ -8,7 +8,7 @@
 
 namespace mlc::config {
 
-inline constexpr std::size_t kLongestLine = 4096;
+inline constexpr std::size_t kMaxLineLength = 4096;
 
 struct Line {
     enum class Kind { kSection, kAssignment, kMalformed, kTooLong };

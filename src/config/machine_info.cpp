@@ -25,7 +25,7 @@ constexpr Model kModels[] = {
     {0x19, 0x11, "Genoa"},          {0x1a, 0x02, "Turin"},
 };
 
-void detect_cpu(Machine& machine) {
+void detect_cpu(MachineInfo& machine) {
     unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
     __get_cpuid(0, &eax, &ebx, &ecx, &edx);
     if (ebx == signature_INTEL_ebx) machine.cpu_vendor = "Intel";
@@ -40,10 +40,10 @@ void detect_cpu(Machine& machine) {
     }
 }
 #else
-void detect_cpu(Machine& /*machine*/) {}
+void detect_cpu(MachineInfo& /*machine*/) {}
 #endif
 
-void detect_product(Machine& machine) {
+void detect_product(MachineInfo& machine) {
     const int file = open("/sys/devices/virtual/dmi/id/product_name", O_RDONLY | O_CLOEXEC);
     if (file < 0) return;
     char line[sizeof machine.product_name];
@@ -56,8 +56,8 @@ void detect_product(Machine& machine) {
 
 }  // namespace
 
-Machine Machine::detect() {
-    Machine machine;
+MachineInfo MachineInfo::detect() {
+    MachineInfo machine;
     detect_cpu(machine);
     detect_product(machine);
     return machine;

@@ -4,12 +4,12 @@
 namespace mlc::config {
 
 // A field is null where we cannot tell what UCX would call it.
-struct Machine {
+struct MachineInfo {
     const char* cpu_vendor = nullptr;
     const char* cpu_model = nullptr;
     char product_name[128] = "unknown";
 
-    static Machine detect();
+    static MachineInfo detect();
 };
 
 }  // namespace mlc::config

@@ -19,7 +19,7 @@ struct Option {
 };
 
 template <auto kField>
-void into(Options& options, std::uint64_t number) {
+void store_in(Options& options, std::uint64_t number) {
     options.*kField = static_cast<std::remove_reference_t<decltype(options.*kField)>>(number);
 }
 
@@ -31,25 +31,25 @@ inline void unused(Options& /*options*/, std::uint64_t /*number*/) {}
 inline constexpr auto& as_text = unused;
 
 inline constexpr Option kOptions[] = {
-    {"UCX_MEM_EVENTS", kBoolean, "yes", "no", into<&Options::events>,
+    {"UCX_MEM_EVENTS", kBoolean, "yes", "no", store_in<&Options::events>,
      "With no, nothing is hooked, subscriptions are refused, and every lookup asks the driver."},
-    {"UCX_MEM_CUDA_HOOK_MODE", kHookModes, "bistro", "none", into<&Options::hooks>,
+    {"UCX_MEM_CUDA_HOOK_MODE", kHookModes, "bistro", "none", store_in<&Options::hooks>,
      "How CUDA calls are seen: bistro patches the driver's entries, reloc redirects import slots."},
-    {"UCX_MEMTYPE_CACHE", kTernary, "try", "no", into<&Options::cache>,
+    {"UCX_MEMTYPE_CACHE", kTernary, "try", "no", store_in<&Options::cache>,
      "With no, every lookup asks the driver."},
-    {"UCX_MEM_LOG_LEVEL", kLogLevel, "warn", "warn", into<&Options::log_level>,
+    {"UCX_MEM_LOG_LEVEL", kLogLevel, "warn", "warn", store_in<&Options::log_level>,
      "The least severe messages that go to standard error."},
-    {"UCX_MEM_BISTRO_FORCE_FAR_JUMP", kBoolean, "no", "no", into<&Options::far_jump>,
+    {"UCX_MEM_BISTRO_FORCE_FAR_JUMP", kBoolean, "no", "no", store_in<&Options::far_jump>,
      "Patch entries with a far jump even where a near one would reach."},
-    {"MEMLOCUS_UCX", kBoolean, "yes", "yes", into<&Options::ucx_adapter>,
+    {"MEMLOCUS_UCX", kBoolean, "yes", "yes", store_in<&Options::ucx_adapter>,
      "Feed UCX's memory events and answer its lookups. With no, UCX is left to its own hooks."},
-    {"MEMLOCUS_OMPI", kBoolean, "yes", "yes", into<&Options::ompi_adapter>,
+    {"MEMLOCUS_OMPI", kBoolean, "yes", "yes", store_in<&Options::ompi_adapter>,
      "Answer Open MPI's pointer checks. With no, Open MPI asks the driver itself."},
-    {"MEMLOCUS_CONTEXT_EVENTS", kBoolean, "yes", "no", into<&Options::context_events>,
+    {"MEMLOCUS_CONTEXT_EVENTS", kBoolean, "yes", "no", store_in<&Options::context_events>,
      "With no, markers and pools wait for a context with cuCtxSynchronize, not cuCtxRecordEvent."},
-    {"MEMLOCUS_REPORT", kReport, "no", "no", into<&Options::report>,
+    {"MEMLOCUS_REPORT", kReport, "no", "no", store_in<&Options::report>,
      "Write a report when the process exits."},
-    {"MEMLOCUS_TIMELINE", kBoolean, "no", "no", into<&Options::timeline>,
+    {"MEMLOCUS_TIMELINE", kBoolean, "no", "no", store_in<&Options::timeline>,
      "Write a timeline of allocations that Perfetto opens."},
     {"MEMLOCUS_REPORT_DIR", kPath, "", "", as_text,
      "Where both go. If empty, the report goes to standard error and the timeline here."},

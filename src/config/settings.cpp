@@ -30,7 +30,7 @@ Settings::Settings() {
     }
 }
 
-void Settings::read_file(std::string_view text, const char* path, const Machine& machine) {
+void Settings::read_file(std::string_view text, const char* path, const MachineInfo& machine) {
     if (text.find('\0') != text.npos) {
         return note("%s is ignored: it is not text, or is UTF-16; save it as UTF-8", path);
     }
@@ -38,15 +38,15 @@ void Settings::read_file(std::string_view text, const char* path, const Machine&
     for_each_line(text, [&](const Line& line) {
         const bool assignment = line.kind == Line::Kind::kAssignment;
         if (line.kind == Line::Kind::kSection) return section.enter(line.name);
-        if (section.verdict() == Section::Verdict::kExcluded) return;
+        if (section.match() == Section::Match::kExcluded) return;
         if (assignment && Section::is_filter(line.name)) {
-            return section.limit(line.name, unquoted(line.value));
+            return section.add_filter(line.name, unquoted(line.value));
         }
 
         Source source;
         std::snprintf(source, sizeof source, "%.1000s:%u", path, line.number);
         const std::optional<std::size_t> index = find(line.name, source);
-        if (index && section.verdict() == Section::Verdict::kUndecided) {
+        if (index && section.match() == Section::Match::kUndecided) {
             const std::string_view filter = section.undecided_filter();
             note(
                 "%s: %s is not applied: cannot tell whether its section's \"%.*s\" fits this "
@@ -57,7 +57,7 @@ void Settings::read_file(std::string_view text, const char* path, const Machine&
         } else if (index) {
             reject(*index, line.value, source);
         } else if (line.kind == Line::Kind::kTooLong) {
-            note("%s: line ignored: it is longer than %zu bytes", source, kLongestLine);
+            note("%s: line ignored: it is longer than %zu bytes", source, kMaxLineLength);
         } else if (!assignment || line.name.find_first_of(" \t") != line.name.npos) {
             note("%s: line ignored: expected NAME=VALUE or [section]", source);
         }
@@ -107,7 +107,7 @@ void Settings::store(std::size_t index, const Value& value, const char* source) 
 }
 
 void Settings::note(const char* pattern, ...) {
-    if (note_count_++ >= kMostNotes) return;
+    if (note_count_++ >= kMaxNotes) return;
     va_list arguments;
     va_start(arguments, pattern);
     std::vsnprintf(notes_[note_count_ - 1], sizeof(Message), pattern, arguments);
@@ -137,12 +137,12 @@ void Settings::for_each_warning(FunctionRef<void(const char*)> visit) const {
                       row.value.text);
         visit(message);
     }
-    for (std::size_t index = 0; index < std::min(note_count_, kMostNotes); ++index) {
+    for (std::size_t index = 0; index < std::min(note_count_, kMaxNotes); ++index) {
         visit(notes_[index]);
     }
-    if (note_count_ > kMostNotes) {
+    if (note_count_ > kMaxNotes) {
         std::snprintf(message, sizeof message, "%zu more warnings about settings are not shown",
-                      note_count_ - kMostNotes);
+                      note_count_ - kMaxNotes);
         visit(message);
     }
 }

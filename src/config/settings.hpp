@@ -17,11 +17,11 @@ namespace mlc::config {
 class Settings {
   public:
     // Bad values come on top of these, and are always reported.
-    static constexpr std::size_t kMostNotes = 8;
+    static constexpr std::size_t kMaxNotes = 8;
 
     Settings();
 
-    void read_file(std::string_view text, const char* path, const Machine& machine);
+    void read_file(std::string_view text, const char* path, const MachineInfo& machine);
     void read_environment(const char* const* variables);
 
     // Keeps a warning for later.
@@ -50,7 +50,7 @@ class Settings {
 
     Options options_;
     Row rows_[std::size(kOptions)];
-    Message notes_[kMostNotes] = {};
+    Message notes_[kMaxNotes] = {};
     std::size_t note_count_ = 0;  // also those for which there was no room
 };
 

@@ -19,8 +19,8 @@
 namespace mlc::config {
 namespace {
 
-struct Place {
-    const char* folder;  // null or empty if there is no such place
+struct Location {
+    const char* directory;  // null or empty if there is no such location
     const char* file = "ucx.conf";
 };
 
@@ -39,25 +39,26 @@ ssize_t read_whole(const char* path, std::span<char> buffer) {
     return count < 0 ? -1 : static_cast<ssize_t>(length);
 }
 
-// False unless something is at that place.
-bool locate(const Place& place, std::span<char> path, struct stat& status) {
-    if (place.folder == nullptr || place.folder[0] == '\0') return false;
-    const int length = std::snprintf(path.data(), path.size(), "%s/%s", place.folder, place.file);
+// False unless something is at that location.
+bool locate(const Location& location, std::span<char> path, struct stat& status) {
+    if (location.directory == nullptr || location.directory[0] == '\0') return false;
+    const int length =
+        std::snprintf(path.data(), path.size(), "%s/%s", location.directory, location.file);
     return static_cast<std::size_t>(length) < path.size() && stat(path.data(), &status) == 0;
 }
 
-// A file that is at several places counts at the last, so that its faults are reported once.
-void read_places(Settings& settings, std::span<const Place> places) {
+// A file that is at several locations counts at the last, so that its faults are reported once.
+void read_locations(Settings& settings, std::span<const Location> locations) {
     char path[PATH_MAX];
-    for (auto place = places.begin(); place != places.end(); ++place) {
+    for (auto location = locations.begin(); location != locations.end(); ++location) {
         struct stat status {};
-        if (!locate(*place, path, status)) continue;
-        const bool again = std::any_of(place + 1, places.end(), [&](const Place& later) {
+        if (!locate(*location, path, status)) continue;
+        const bool again = std::any_of(location + 1, locations.end(), [&](const Location& later) {
             struct stat other {};
             return locate(later, path, other) && other.st_dev == status.st_dev &&
                    other.st_ino == status.st_ino;
         });
-        if (!again && locate(*place, path, status)) read_path(settings, path);
+        if (!again && locate(*location, path, status)) read_path(settings, path);
     }
 }
 
@@ -65,12 +66,12 @@ using Buffer = std::unique_ptr<char, decltype([](char* bytes) { std::free(bytes)
 
 Buffer allocate(std::size_t size) { return Buffer(static_cast<char*>(std::malloc(size))); }
 
-// The parent of UCX's library folder.
+// The parent of UCX's library directory.
 Buffer ucx_prefix() {
-    Buffer folder = allocate(PATH_MAX);
-    if (!folder || !find_ucx_folder({folder.get(), PATH_MAX})) return nullptr;
-    *std::strrchr(folder.get(), '/') = '\0';
-    return folder;
+    Buffer directory = allocate(PATH_MAX);
+    if (!directory || !find_ucx_directory({directory.get(), PATH_MAX})) return nullptr;
+    *std::strrchr(directory.get(), '/') = '\0';
+    return directory;
 }
 
 }  // namespace
@@ -81,14 +82,14 @@ void read_path(Settings& settings, const char* path) {
     if (!S_ISREG(status.st_mode)) return settings.note("%s is ignored: not a regular file", path);
     const auto size = static_cast<std::size_t>(status.st_size);
     if (size == 0) return;
-    if (size > kLargestFile) {
-        return settings.note("%s is ignored: it is larger than %zu bytes", path, kLargestFile);
+    if (size > kMaxFileSize) {
+        return settings.note("%s is ignored: it is larger than %zu bytes", path, kMaxFileSize);
     }
 
     const Buffer text = allocate(size);
     const ssize_t length = text ? read_whole(path, {text.get(), size}) : -1;
     if (length < 0) return settings.note("%s is ignored: %s", path, std::strerror(errno));
-    settings.read_file({text.get(), static_cast<std::size_t>(length)}, path, Machine::detect());
+    settings.read_file({text.get(), static_cast<std::size_t>(length)}, path, MachineInfo::detect());
 }
 
 void read_sources(Settings& settings) {
@@ -97,14 +98,14 @@ void read_sources(Settings& settings) {
 
     const Buffer prefix = ucx_prefix();
     const Buffer current(getcwd(nullptr, 0));
-    const Place places[] = {
+    const Location locations[] = {
         {"/etc/ucx"},
         {prefix.get(), "etc/ucx/ucx.conf"},
         {std::getenv("HOME")},
         {std::getenv("UCX_CONFIG_DIR")},
         {current ? current.get() : "."},
     };
-    read_places(settings, places);
+    read_locations(settings, locations);
     settings.read_environment(environ);
 }
 

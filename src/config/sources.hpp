@@ -8,7 +8,7 @@
 
 namespace mlc::config {
 
-inline constexpr std::size_t kLargestFile = 1 << 20;
+inline constexpr std::size_t kMaxFileSize = 1 << 20;
 
 // Calls the loader and malloc.
 void read_sources(Settings& settings);

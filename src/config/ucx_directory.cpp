@@ -15,15 +15,15 @@
 namespace mlc::config {
 namespace {
 
-// Leaves the library's path in `path`, if `folder` has one.
-bool holds_ucx(std::string_view folder, std::span<char> path) {
+// Leaves the library's path in `path`, if `directory` has one.
+bool contains_ucx(std::string_view directory, std::span<char> path) {
     const int length = std::snprintf(path.data(), path.size(), "%.*s/libucs.so.0",
-                                     static_cast<int>(folder.size()), folder.data());
+                                     static_cast<int>(directory.size()), directory.data());
     return static_cast<std::size_t>(length) < path.size() && access(path.data(), R_OK) == 0;
 }
 
 // Whether a loaded object whose file name starts with `prefix` has UCX beside it.
-bool is_beside_loaded(std::string_view prefix, std::span<char> path) {
+bool is_next_to_loaded(std::string_view prefix, std::span<char> path) {
     struct Search {
         std::string_view prefix;
         std::span<char> path;
@@ -32,12 +32,13 @@ bool is_beside_loaded(std::string_view prefix, std::span<char> path) {
         const Search& wanted = *static_cast<Search*>(erased);
         const char* slash = std::strrchr(object->dlpi_name, '/');
         return slash != nullptr && has_prefix(slash + 1, wanted.prefix) &&
-               holds_ucx({object->dlpi_name, slash}, wanted.path);
+               contains_ucx({object->dlpi_name, slash}, wanted.path);
     };
     return dl_iterate_phdr(visit, &search) != 0;
 }
 
-// The program's RPATH, LD_LIBRARY_PATH, its RUNPATH and the system's folders, as the loader has it.
+// The program's RPATH, LD_LIBRARY_PATH, its RUNPATH and the system's directories, as the loader has
+// it.
 bool is_on_search_path(std::span<char> path) {
     void* program = dlopen(nullptr, RTLD_LAZY);
     Dl_serinfo size;
@@ -49,9 +50,9 @@ bool is_on_search_path(std::span<char> path) {
 
     bool found = false;
     if (dlinfo(program, RTLD_DI_SERINFO, list) == 0) {
-        const Dl_serpath* folders = list->dls_serpath;
+        const Dl_serpath* directories = list->dls_serpath;
         for (unsigned index = 0; index < list->dls_cnt && !found; ++index) {
-            found = holds_ucx(folders[index].dls_name, path);
+            found = contains_ucx(directories[index].dls_name, path);
         }
     }
     std::free(list);
@@ -60,16 +61,16 @@ bool is_on_search_path(std::span<char> path) {
 
 }  // namespace
 
-bool find_ucx_folder(std::span<char> folder) {
+bool find_ucx_directory(std::span<char> directory) {
     char library[PATH_MAX];
-    // An MPI that opens UCX late prefers the one in its own prefix. The last place is the one in
+    // An MPI that opens UCX late prefers the one in its own prefix. The last location is the one in
     // ld.so.cache, and not on the search path, where UCX installs itself by default.
-    const bool found = is_beside_loaded("libucs.so", library) ||
-                       is_beside_loaded("libmpi.so", library) || is_on_search_path(library) ||
-                       holds_ucx("/usr/local/lib", library);
+    const bool found = is_next_to_loaded("libucs.so", library) ||
+                       is_next_to_loaded("libmpi.so", library) || is_on_search_path(library) ||
+                       contains_ucx("/usr/local/lib", library);
     if (!found) return false;
     *std::strrchr(library, '/') = '\0';
-    return realpath(library, folder.data()) != nullptr;
+    return realpath(library, directory.data()) != nullptr;
 }
 
 }  // namespace mlc::config

@@ -41,7 +41,7 @@ constexpr Word kSizeUnits[] = {
 };
 constexpr Word kTimeUnits[] = {{"m", 0}, {"s", 0}, {"ms", 0}, {"us", 0}, {"ns", 0}};
 
-Value spelled(std::string_view text, std::uint64_t number) {
+Value make_value(std::string_view text, std::uint64_t number) {
     Value value{.number = number};
     std::ranges::transform(take(text, sizeof value.text - 1), value.text, lower_case);
     return value;
@@ -62,7 +62,7 @@ std::optional<Value> look_up(std::span<const Word> words, std::string_view text)
         std::string_view rest = word.spellings;
         const std::string_view canonical = take_item(rest, ' ');
         for (std::string_view one = canonical; !one.empty(); one = take_item(rest, ' ')) {
-            if (equal_in_any_case(one, text)) return spelled(canonical, word.number);
+            if (equal_in_any_case(one, text)) return make_value(canonical, word.number);
         }
     }
     return std::nullopt;
@@ -84,7 +84,7 @@ std::optional<Value> parse_hook_list(std::string_view text) {
     }
     static_assert(MLC_HOOKS_BISTRO == 1 && MLC_HOOKS_RELOC == 2);
     constexpr const char* kByBits[] = {"none", "bistro", "reloc", "bistro,reloc"};
-    return spelled(kByBits[hooks], hooks);
+    return make_value(kByBits[hooks], hooks);
 }
 
 std::optional<Value> parse_size(std::string_view text) {
@@ -114,10 +114,10 @@ std::optional<Value> parse_duration(std::string_view text) {
     }
     const std::string_view amount = take(text, text.size() - rest.size());
     const std::optional<Value> unit = look_up(kTimeUnits, rest.empty() ? "s" : trimmed(rest));
-    constexpr std::size_t kLongestAmount = 29;
-    if (digits == 0 || !unit || amount.size() > kLongestAmount) return std::nullopt;
+    constexpr std::size_t kMaxAmountLength = 29;
+    if (digits == 0 || !unit || amount.size() > kMaxAmountLength) return std::nullopt;
 
-    Value duration = spelled(amount, 0);
+    Value duration = make_value(amount, 0);
     std::ranges::copy(std::string_view(unit->text), duration.text + amount.size());
     return duration;
 }

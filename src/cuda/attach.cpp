@@ -37,7 +37,7 @@ void end_turn() { installing.store(false, std::memory_order_release); }
 
 // Patched code will lead into this object, which may be somebody's plugin that links us statically.
 bool stay_loaded() {
-    hook::Pins self = hook::Pins::containing(&attached);
+    hook::ObjectRefs self = hook::ObjectRefs::containing(&attached);
     self.keep_first();
     return self.complete();
 }

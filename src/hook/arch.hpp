@@ -1,6 +1,6 @@
 // All that this layer needs to know of the processor. The functions are defined in a folder for
 // each architecture; they are pure functions of the bytes they are given. Each folder also has an
-// Editor, which changes live code.
+// CodeWriter, which changes live code.
 #pragma once
 
 #include <elf.h>
@@ -14,26 +14,27 @@
 #include "base/range.hpp"
 #include "hook/entry_patch.hpp"
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 
-// kOwnConvention marks, in st_other, a function whose callers expect more of it than a hook gives.
-// kRelay is position-independent code for `relay(a, b, function) { return function(a, b); }`.
+// kVariantCallingConvention marks, in st_other, a function whose callers expect more of it than a
+// hook gives. kCallThunk is position-independent code for `relay(a, b, function) { return
+// function(a, b); }`.
 #ifdef __x86_64__
 constexpr unsigned kAddressBits = 47;
-constexpr unsigned kOwnConvention = 0;
+constexpr unsigned kVariantCallingConvention = 0;
 constexpr unsigned kJumpSlot = R_X86_64_JUMP_SLOT;
 constexpr unsigned kGlobalData = R_X86_64_GLOB_DAT;
-constexpr std::uint8_t kRelay[] = {
+constexpr std::uint8_t kCallThunk[] = {
     0xf3, 0x0f, 0x1e, 0xfa,  // endbr64
     0x55, 0x48, 0x89, 0xe5,  // push rbp; mov rbp, rsp
     0xff, 0xd2, 0x5d, 0xc3,  // call rdx; pop rbp; ret
 };
 #else
 constexpr unsigned kAddressBits = 48;
-constexpr unsigned kOwnConvention = 0x80;  // STO_AARCH64_VARIANT_PCS
+constexpr unsigned kVariantCallingConvention = 0x80;  // STO_AARCH64_VARIANT_PCS
 constexpr unsigned kJumpSlot = R_AARCH64_JUMP_SLOT;
 constexpr unsigned kGlobalData = R_AARCH64_GLOB_DAT;
-constexpr std::uint32_t kRelay[] = {
+constexpr std::uint32_t kCallThunk[] = {
     0xd503233f,  // paciasp
     0xa9bf7bfd,  // stp x29, x30, [sp, #-16]!
     0xd63f0040,  // blr x2
@@ -83,4 +84,4 @@ struct Edit {
     JumpBytes bytes;  // the first of them go there
 };
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

@@ -85,12 +85,12 @@ void Object::for_each_import(FunctionRef<void(const Import&)> visit) const {
             const Elf64_Sym* const symbol = symbols + ELF64_R_SYM(relocation.r_info);
             visit({strings + symbol->st_name, symbol,
                    static_cast<void**>(pointer_to(bias_ + relocation.r_offset)),
-                   lazy && type == machine::kJumpSlot});
+                   lazy && type == arch::kJumpSlot});
         }
     };
-    scan(table<Elf64_Rela>(DT_JMPREL), 0, number(DT_PLTRELSZ), machine::kJumpSlot);
+    scan(table<Elf64_Rela>(DT_JMPREL), 0, number(DT_PLTRELSZ), arch::kJumpSlot);
     // The relative relocations come first, and are most of the table: their pages stay untouched.
-    scan(table<Elf64_Rela>(DT_RELA), number(DT_RELACOUNT), number(DT_RELASZ), machine::kGlobalData);
+    scan(table<Elf64_Rela>(DT_RELA), number(DT_RELACOUNT), number(DT_RELASZ), arch::kGlobalData);
 }
 
 unsigned Object::version_index(const Elf64_Sym* symbol) const {
@@ -133,7 +133,7 @@ void for_each_object(FunctionRef<void(const Object&, const char*)> visit) {
         &visit);
 }
 
-void exclusively(FunctionRef<void()> work) {
+void with_loader_lock(FunctionRef<void()> work) {
     int before = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
     dl_iterate_phdr(

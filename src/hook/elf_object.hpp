@@ -58,6 +58,6 @@ void for_each_object(FunctionRef<void(const Object&, const char* path)> visit);
 // Runs `work` under that lock, and with cancellation off. It is the one lock that all copies of
 // memlocus in a process share: without it, one could write to a page that another has just closed,
 // or overwrite a patch that it has not seen.
-void exclusively(FunctionRef<void()> work);
+void with_loader_lock(FunctionRef<void()> work);
 
 }  // namespace mlc::hook

@@ -27,26 +27,28 @@ namespace mlc::hook {
 namespace {
 
 // How much of a function is searched for branches back into its prologue.
-constexpr std::size_t kLongestSearch = 16384;
+constexpr std::size_t kMaxSearchBytes = 16384;
 
 struct Plan {
     const EntryPatch* patch = nullptr;
     std::size_t size = 0;
-    Range code;          // from the entry to the end of executable memory
-    machine::Site site;  // stores nothing if an earlier plan has the same entry
-    machine::JumpBytes jump{};
+    Range code;       // from the entry to the end of executable memory
+    arch::Site site;  // stores nothing if an earlier plan has the same entry
+    arch::JumpBytes jump{};
     Address original = 0;
 
-    machine::Function function() const {
+    arch::Function function() const {
         const auto* const entry = static_cast<const std::uint8_t*>(patch->entry);
-        return {code.begin, {entry, std::min(code.length(), kLongestSearch)}, size};
+        return {code.begin, {entry, std::min(code.length(), kMaxSearchBytes)}, size};
     }
     Range stored() const { return Range::at(code.begin + site.offset, site.stored); }
     // The bytes that must stay as they are for the patch to work.
-    Range claim() const { return Range::at(code.begin, std::max(site.offset + site.length, 1UL)); }
+    Range reserved() const {
+        return Range::at(code.begin, std::max(site.offset + site.length, 1UL));
+    }
 };
 
-bool find_code(const List<Plan>& plans) {
+bool find_code(const MmapVector<Plan>& plans) {
     constexpr int kCode = PROT_READ | PROT_EXEC;
     return for_each_mapping([&](const Mapping& mapping) {
         if ((mapping.protection & kCode) != kCode) return;
@@ -65,7 +67,7 @@ std::size_t size_of_function(const void* entry) {
 }
 
 // The first bytes go into the reason: they are what a report of a new prologue needs.
-Text refusal(const char* name, const char* why, machine::Bytes code) {
+Text failure(const char* name, const char* why, arch::Bytes code) {
     constexpr std::size_t kShown = 20;
     char shown[3 * kShown + 1] = {};
     for (std::size_t index = 0; index < std::min(code.size(), kShown); ++index) {
@@ -76,7 +78,7 @@ Text refusal(const char* name, const char* why, machine::Bytes code) {
 
 class Installation {
   public:
-    Installation(const List<Plan>& plans, Jump jump, bool only_thread)
+    Installation(const MmapVector<Plan>& plans, Jump jump, bool only_thread)
         : plans_(plans), jump_(jump), only_thread_(only_thread) {}
 
     std::optional<Text> prepare() {
@@ -84,21 +86,21 @@ class Installation {
         if (!find_code(plans_)) return Text::format("/proc/self/maps cannot be read");
 
         for (Plan& plan : plans_) {
-            if (std::optional<Text> why_not = complete(plan)) return why_not;
+            if (std::optional<Text> why_not = prepare(plan)) return why_not;
         }
         if (!stubs_.seal()) return Text::format("the stubs cannot be made executable: %m");
-        return editor_.prepare();
+        return writer_.prepare();
     }
 
     std::optional<Text> commit() {
         stubs_.keep();
         // One hook may call another's original, so all are set before the first can run.
         for (const Plan& plan : plans_) plan.patch->original->store(pointer_to(plan.original));
-        return editor_.commit();
+        return writer_.commit();
     }
 
   private:
-    std::optional<Text> complete(Plan& plan) {
+    std::optional<Text> prepare(Plan& plan) {
         const char* const name = plan.patch->name;
         if (plan.code.empty()) return Text::format("%s: not in readable, executable memory", name);
 
@@ -109,31 +111,31 @@ class Installation {
             return std::nullopt;
         }
 
-        const machine::Function function = plan.function();
+        const arch::Function function = plan.function();
         const char* why_not = "its prologue has no place where a jump is safe";
-        const bool placed =
-            machine::offer_sites(function, only_thread_, [&](const machine::Site& site) {
-                plan.site = site;
-                why_not = place(plan, function);
-                return why_not == nullptr;
-            });
-        if (!placed) return refusal(name, why_not, function.code);
-        editor_.add({plan.stored(), plan.jump});
+        const bool placed = arch::offer_sites(function, only_thread_, [&](const arch::Site& site) {
+            plan.site = site;
+            why_not = place(plan, function);
+            return why_not == nullptr;
+        });
+        if (!placed) return failure(name, why_not, function.code);
+        writer_.add({plan.stored(), plan.jump});
         return std::nullopt;
     }
 
     // Builds the stub for the plan's site, or says why not.
-    const char* place(Plan& plan, const machine::Function& function) {
+    const char* place(Plan& plan, const arch::Function& function) {
         const auto collides = [&](const Plan& other) {
-            return other.code.begin != plan.code.begin && other.claim().overlaps(plan.claim());
+            return other.code.begin != plan.code.begin &&
+                   other.reserved().overlaps(plan.reserved());
         };
         if (std::any_of(plans_.begin(), plans_.end(), collides))
             return "it runs into another entry";
 
         const std::optional<Address> address = stubs_.allocate(plan.site.reach, function.entry);
         if (!address) return "no memory is free within reach of a safe jump";
-        const std::optional<machine::Stub> stub =
-            machine::build_stub(function, plan.site, *address, address_of(plan.patch->hook), jump_);
+        const std::optional<arch::Stub> stub =
+            arch::build_stub(function, plan.site, *address, address_of(plan.patch->hook), jump_);
         if (!stub) return "its prologue cannot be moved";
 
         std::memcpy(pointer_to(*address), stub->code.data(), stub->code.size());
@@ -142,18 +144,18 @@ class Installation {
         return nullptr;
     }
 
-    const List<Plan>& plans_;
+    const MmapVector<Plan>& plans_;
     const Jump jump_;
     const bool only_thread_;
     StubSpace stubs_;
-    machine::Editor editor_;
+    arch::CodeWriter writer_;
 };
 
 }  // namespace
 
 std::optional<Text> patch_entries(std::span<const EntryPatch> patches, Jump jump) {
     const os::KeepErrno keep_errno;
-    List<Plan> plans;
+    MmapVector<Plan> plans;
     for (const EntryPatch& patch : patches) {
         const Range code = Range::at(address_of(patch.entry), 0);
         plans.add({&patch, size_of_function(patch.entry), code, {}});
@@ -161,7 +163,7 @@ std::optional<Text> patch_entries(std::span<const EntryPatch> patches, Jump jump
     const bool only_thread = is_only_thread();
 
     std::optional<Text> why_not;
-    exclusively([&] {
+    with_loader_lock([&] {
         Installation installation(plans, jump, only_thread);
         why_not = installation.prepare();
         if (!why_not) why_not = installation.commit();

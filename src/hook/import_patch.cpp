@@ -31,9 +31,9 @@ bool imports_any(const Object& object, std::span<const ImportPatch> patches) {
 
 // The slot's destination, in an object that will never be unloaded. It could go before it is
 // pinned, so it counts only if the slot still leads there afterwards.
-void* lasting_destination_of(const PinnedObject& importer, const Import& import) {
+void* permanent_destination_of(const ObjectRef& importer, const Import& import) {
     for (void* destination = destination_of(importer, import);;) {
-        Pins definer = Pins::containing(destination);
+        ObjectRefs definer = ObjectRefs::containing(destination);
         void* const again = destination_of(importer, import);
         if (again == destination) {
             definer.keep_first();
@@ -47,11 +47,11 @@ class Installation {
   public:
     explicit Installation(std::span<ImportPatch> patches) : patches_(patches) {}
 
-    std::optional<Text> prepare(const Pins& importers) {
+    std::optional<Text> prepare(const ObjectRefs& importers) {
         for (const ImportPatch& patch : patches_) outcomes_.add({patch.original->load()});
         if (!importers.complete() || !outcomes_.complete()) return Text::format("out of memory");
 
-        for (const PinnedObject& importer : importers) {
+        for (const ObjectRef& importer : importers) {
             importer.object.for_each_import([&](const Import& import) {
                 if (const ImportPatch* patch = patch_for(import, patches_)) {
                     plan(importer, import, *patch);
@@ -100,7 +100,7 @@ class Installation {
         void* hook;
     };
 
-    void plan(const PinnedObject& importer, const Import& import, const ImportPatch& patch) {
+    void plan(const ObjectRef& importer, const Import& import, const ImportPatch& patch) {
         Outcome& outcome = outcomes_[static_cast<std::size_t>(&patch - patches_.data())];
         const void* const value = __atomic_load_n(import.slot, __ATOMIC_RELAXED);
         // A weak import that nothing defines: its object tests it for null.
@@ -110,13 +110,13 @@ class Installation {
             return;
         }
 
-        if ((import.symbol->st_other & machine::kOwnConvention) != 0) {
+        if ((import.symbol->st_other & arch::kVariantCallingConvention) != 0) {
             ++outcome.left_alone;
             return;
         }
 
         void* const destination = outcome.original == nullptr
-                                      ? lasting_destination_of(importer, import)
+                                      ? permanent_destination_of(importer, import)
                                       : destination_of(importer, import);
         if (outcome.original == nullptr && destination != patch.hook)
             outcome.original = destination;
@@ -130,17 +130,17 @@ class Installation {
     }
 
     std::span<ImportPatch> patches_;
-    List<Outcome> outcomes_;  // one for each patch
-    List<Store> stores_;
+    MmapVector<Outcome> outcomes_;  // one for each patch
+    MmapVector<Store> stores_;
 };
 
-std::optional<Text> patch_imports_in(const Pins& importers, std::span<ImportPatch> patches) {
+std::optional<Text> patch_imports_in(const ObjectRefs& importers, std::span<ImportPatch> patches) {
     for (;;) {
         Installation installation(patches);
         std::optional<Text> why_not = installation.prepare(importers);
         if (why_not) return why_not;
         bool current = false;
-        exclusively([&] {
+        with_loader_lock([&] {
             current = installation.is_current();
             if (current) why_not = installation.commit();
         });
@@ -152,7 +152,7 @@ std::optional<Text> patch_imports_in(const Pins& importers, std::span<ImportPatc
 
 std::optional<Text> patch_imports_of(const void* address, std::span<ImportPatch> patches) {
     const os::KeepErrno keep_errno;
-    const Pins importer = Pins::containing(address);
+    const ObjectRefs importer = ObjectRefs::containing(address);
     if (importer.complete() && importer.empty()) {
         return Text::format("no loaded object contains %p", address);
     }
@@ -162,7 +162,7 @@ std::optional<Text> patch_imports_of(const void* address, std::span<ImportPatch>
 std::optional<Text> patch_imports_everywhere(std::span<ImportPatch> patches,
                                              std::span<const void* const> except) {
     const os::KeepErrno keep_errno;
-    const Pins importers([&](const Object& object, const char*) {
+    const ObjectRefs importers([&](const Object& object, const char*) {
         const auto is_inside = [&](const void* address) { return object.contains(address); };
         return std::none_of(except.begin(), except.end(), is_inside) &&
                imports_any(object, patches);

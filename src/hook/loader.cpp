@@ -15,7 +15,7 @@ namespace mlc::hook {
 namespace {
 
 using Open = void* (*)(const char*, int);
-using Relay = void* (*)(const char*, int, Open);
+using CallThunk = void* (*)(const char*, int, Open);
 
 // An object without a soname goes by the name of its file.
 bool is_named(const Object& object, const char* path, const char* soname) {
@@ -37,16 +37,17 @@ Open unwrapped_dlopen() {
 // none does. So a call from an anonymous page gets the loader's own answer for the program:
 // $ORIGIN, hardware subdirectories, the cache and files for other machines included. Where no page
 // may be made executable, the call is our own.
-__attribute__((no_sanitize("undefined"))) void* dlopen_from_nowhere(const char* soname, int mode) {
+__attribute__((no_sanitize("undefined"))) void* dlopen_from_anonymous_page(const char* soname,
+                                                                           int mode) {
     const Open open = unwrapped_dlopen();
     char* const page = static_cast<char*>(os::map(0, os::page_size(), PROT_READ | PROT_WRITE));
     if (page == nullptr) return open(soname, mode);
 
     const Range range = Range::at(address_of(page), os::page_size());
-    std::memcpy(page, machine::kRelay, sizeof machine::kRelay);
-    __builtin___clear_cache(page, page + sizeof machine::kRelay);
+    std::memcpy(page, arch::kCallThunk, sizeof arch::kCallThunk);
+    __builtin___clear_cache(page, page + sizeof arch::kCallThunk);
     void* const handle = os::protect(range, PROT_READ | PROT_EXEC)
-                             ? reinterpret_cast<Relay>(page)(soname, mode, open)
+                             ? reinterpret_cast<CallThunk>(page)(soname, mode, open)
                              : open(soname, mode);
     os::unmap(range);
     return handle;
@@ -67,16 +68,18 @@ std::uint64_t load_count() {
 
 void* find_loaded(const char* soname) {
     const os::KeepErrno keep_errno;
-    Pins found(
+    ObjectRefs found(
         [&](const Object& object, const char* path) { return is_named(object, path, soname); });
     // Short of memory, let the loader look: it does the same first, but may go on to search files.
-    return found.complete() ? found.keep_first() : quietly(dlopen(soname, RTLD_LAZY | RTLD_NOLOAD));
+    return found.complete() ? found.keep_first()
+                            : clear_dlerror_if_null(dlopen(soname, RTLD_LAZY | RTLD_NOLOAD));
 }
 
 void* from_libc(const char* name) {
     for (const char* const library : {LIBC_SO, LIBDL_SO}) {
         void* const handle = find_loaded(library);
-        if (void* const function = handle != nullptr ? quietly(dlsym(handle, name)) : nullptr) {
+        if (void* const function =
+                handle != nullptr ? clear_dlerror_if_null(dlsym(handle, name)) : nullptr) {
             return function;
         }
     }
@@ -86,7 +89,7 @@ void* from_libc(const char* name) {
 void* open_as_program(const char* soname) {
     const os::KeepErrno keep_errno;
     if (void* const handle = find_loaded(soname)) return handle;
-    return quietly(dlopen_from_nowhere(soname, RTLD_LAZY | RTLD_LOCAL));
+    return clear_dlerror_if_null(dlopen_from_anonymous_page(soname, RTLD_LAZY | RTLD_LOCAL));
 }
 
 }  // namespace mlc::hook

@@ -13,14 +13,14 @@ namespace mlc::hook {
 // A growing array in pages of its own, so it can grow under the loader's lock, where malloc may not
 // be called. One that ran out of memory drops what is added and remembers that it did.
 template <class Item>
-class List {
+class MmapVector {
     static_assert(std::is_trivially_copyable_v<Item>);
 
   public:
-    List() = default;
-    ~List() { release(); }
-    List(const List&) = delete;
-    List& operator=(const List&) = delete;
+    MmapVector() = default;
+    ~MmapVector() { release(); }
+    MmapVector(const MmapVector&) = delete;
+    MmapVector& operator=(const MmapVector&) = delete;
 
     bool add(const Item& item) {
         if (size_ == capacity_ && !grow()) {

@@ -9,8 +9,9 @@ namespace mlc::hook {
 namespace {
 
 // Null if the object has gone, even if its file has been loaded again elsewhere.
-void* pin(const Object& object, const char* path) {
-    void* const handle = quietly(dlopen(*path != '\0' ? path : nullptr, RTLD_LAZY | RTLD_NOLOAD));
+void* acquire(const Object& object, const char* path) {
+    void* const handle =
+        clear_dlerror_if_null(dlopen(*path != '\0' ? path : nullptr, RTLD_LAZY | RTLD_NOLOAD));
     if (handle == nullptr) return nullptr;
     const link_map* map = nullptr;
     if (dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 &&
@@ -25,9 +26,9 @@ void* pin(const Object& object, const char* path) {
 
 // dlopen takes the loader's two locks in the opposite order to a call from within the visit, so the
 // objects are only noted there. Their paths are copied, since those go when they do.
-Pins::Pins(FunctionRef<bool(const Object&, const char*)> wanted) {
-    List<Object> objects;
-    List<char> paths;
+ObjectRefs::ObjectRefs(FunctionRef<bool(const Object&, const char*)> wanted) {
+    MmapVector<Object> objects;
+    MmapVector<char> paths;
     for_each_object([&](const Object& object, const char* path) {
         if (!wanted(object, path)) return;
         objects.add(object);
@@ -38,29 +39,29 @@ Pins::Pins(FunctionRef<bool(const Object&, const char*)> wanted) {
 
     const char* path = paths.begin();
     for (const Object& object : objects) {
-        void* const handle = pin(object, path);
-        if (handle != nullptr && !pinned_.add({object, handle})) dlclose(handle);
+        void* const handle = acquire(object, path);
+        if (handle != nullptr && !refs_.add({object, handle})) dlclose(handle);
         path += std::strlen(path) + 1;
     }
-    complete_ = pinned_.complete();
+    complete_ = refs_.complete();
 }
 
-Pins::~Pins() {
-    for (const PinnedObject& pinned : pinned_) {
-        if (&pinned != begin() || !first_is_kept_) dlclose(pinned.handle);
+ObjectRefs::~ObjectRefs() {
+    for (const ObjectRef& ref : refs_) {
+        if (&ref != begin() || !first_is_kept_) dlclose(ref.handle);
     }
 }
 
-Pins Pins::containing(const void* address) {
-    return Pins([&](const Object& object, const char*) { return object.contains(address); });
+ObjectRefs ObjectRefs::containing(const void* address) {
+    return ObjectRefs([&](const Object& object, const char*) { return object.contains(address); });
 }
 
-void* Pins::keep_first() {
+void* ObjectRefs::keep_first() {
     first_is_kept_ = true;
     return empty() ? nullptr : begin()->handle;
 }
 
-void* quietly(void* result) {
+void* clear_dlerror_if_null(void* result) {
     if (result == nullptr) dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread
     return result;
 }

@@ -22,12 +22,12 @@ namespace {
 using Duration = std::chrono::nanoseconds;
 
 // Thousands of times what it takes to get from an import slot into the kernel.
-constexpr Duration kEnoughWork = std::chrono::milliseconds(1);
-constexpr std::chrono::seconds kPatience(3);
+constexpr Duration kEnoughCpuTime = std::chrono::milliseconds(1);
+constexpr std::chrono::seconds kTimeout(3);
 
 struct Thread {
     pid_t id;
-    Duration work_at_start;
+    Duration cpu_time_at_start;
 };
 
 std::optional<Duration> read_clock(clockid_t clock) {
@@ -40,7 +40,7 @@ Duration now() { return read_clock(CLOCK_MONOTONIC).value_or(Duration{}); }
 
 // The CPU time that a thread has used; nothing once it has gone. The kernel names that clock by the
 // complement of the thread's id, above three bits that say "one thread, scheduler's count".
-std::optional<Duration> work_of(pid_t thread) {
+std::optional<Duration> cpu_time_of(pid_t thread) {
     return read_clock(static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3 | 6));
 }
 
@@ -91,7 +91,7 @@ std::optional<long> thread_count() {
     return leading_number(TaskFile(own_id(), "stat").from_field(kThreadCountField));
 }
 
-void read_task_directory(List<Thread>& threads) {
+void read_task_directory(MmapVector<Thread>& threads) {
     const int directory = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0) return;
     alignas(dirent64) char buffer[2048];
@@ -105,7 +105,7 @@ void read_task_directory(List<Thread>& threads) {
             const auto id =
                 static_cast<pid_t>(leading_number(entry + offsetof(dirent64, d_name)).value_or(0));
             if (id == 0) continue;
-            if (const std::optional<Duration> work = work_of(id)) threads.add({id, *work});
+            if (const std::optional<Duration> work = cpu_time_of(id)) threads.add({id, *work});
         }
     }
     close(directory);
@@ -113,15 +113,15 @@ void read_task_directory(List<Thread>& threads) {
 
 // The directory skips entries when threads exit while it is read. The list is whole if as many of
 // its threads outlive a count as were counted.
-bool list_threads(List<Thread>& threads) {
+bool list_threads(MmapVector<Thread>& threads) {
     threads.clear();
     read_task_directory(threads);
     const std::optional<long> count = thread_count();
-    const auto is_alive = [](const Thread& thread) { return work_of(thread.id).has_value(); };
+    const auto is_alive = [](const Thread& thread) { return cpu_time_of(thread.id).has_value(); };
     return count == std::count_if(threads.begin(), threads.end(), is_alive);
 }
 
-bool is_at_rest(pid_t thread) {
+bool is_blocked_elsewhere(pid_t thread) {
     const TaskFile call(thread, "syscall");
     // It says "running", or -1 for a thread that is stopped or in a page fault, or a call's number.
     const long number = leading_number(call.text()).value_or(-1);
@@ -133,9 +133,10 @@ bool is_at_rest(pid_t thread) {
     return state.starts_with('Z') || (call.text().empty() && state.starts_with('S'));
 }
 
-bool has_moved_on(const Thread& thread) {
-    const std::optional<Duration> work = work_of(thread.id);
-    return !work || *work - thread.work_at_start >= kEnoughWork || is_at_rest(thread.id);
+bool is_past_import_slots(const Thread& thread) {
+    const std::optional<Duration> work = cpu_time_of(thread.id);
+    return !work || *work - thread.cpu_time_at_start >= kEnoughCpuTime ||
+           is_blocked_elsewhere(thread.id);
 }
 
 }  // namespace
@@ -151,8 +152,8 @@ std::optional<Text> await_calls_in_flight() {
     if (!count) return Text::format("/proc/self/task cannot be read");
     if (count == 1) return std::nullopt;
 
-    const Duration deadline = now() + kPatience;
-    List<Thread> threads;
+    const Duration deadline = now() + kTimeout;
+    MmapVector<Thread> threads;
     while (!list_threads(threads)) {
         if (now() > deadline) return Text::format("the threads could not be listed");
         sched_yield();
@@ -162,10 +163,10 @@ std::optional<Text> await_calls_in_flight() {
         while (thread.id != self) {
             // Read first: time that this thread spends off the processor is not the other's fault.
             const bool late = now() > deadline;
-            if (has_moved_on(thread)) break;
+            if (is_past_import_slots(thread)) break;
             if (late) {
                 return Text::format("thread %d may still be in a mapping call after %ld s",
-                                    thread.id, static_cast<long>(kPatience.count()));
+                                    thread.id, static_cast<long>(kTimeout.count()));
             }
             sched_yield();
         }

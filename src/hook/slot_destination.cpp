@@ -13,7 +13,7 @@ struct Reference {
 };
 
 bool is_unversioned_definition(const void* address) {
-    const Pins definer = Pins::containing(address);
+    const ObjectRefs definer = ObjectRefs::containing(address);
     Dl_info info{};
     void* symbol = nullptr;
     return !definer.empty() && dladdr1(address, &info, &symbol, RTLD_DL_SYMENT) != 0 &&
@@ -24,9 +24,9 @@ bool is_unversioned_definition(const void* address) {
 // The loader binds a versioned reference to a definition without a version too, which is how
 // preloaded interposers work. dlvsym passes those over.
 void* look_up(void* handle, Reference reference) {
-    void* const plain = quietly(dlsym(handle, reference.name));
+    void* const plain = clear_dlerror_if_null(dlsym(handle, reference.name));
     if (reference.version == nullptr) return plain;
-    void* const exact = quietly(dlvsym(handle, reference.name, reference.version));
+    void* const exact = clear_dlerror_if_null(dlvsym(handle, reference.name, reference.version));
     return plain != exact && is_unversioned_definition(plain) ? plain : exact;
 }
 
@@ -54,9 +54,9 @@ void* bound_value(const Object& object, const Import& import) {
 }
 
 // The libraries that came with the program are searched in the order in which they were loaded.
-void* look_up_past_program(Reference reference) {
-    const Pins libraries([](const Object&, const char* path) { return *path != '\0'; });
-    for (const PinnedObject& library : libraries) {
+void* look_up_in_libraries(Reference reference) {
+    const ObjectRefs libraries([](const Object&, const char* path) { return *path != '\0'; });
+    for (const ObjectRef& library : libraries) {
         void* const definition = look_up(library.handle, reference);
         if (library.object.contains(definition)) return definition;
     }
@@ -65,23 +65,23 @@ void* look_up_past_program(Reference reference) {
 
 }  // namespace
 
-void* destination_of(const PinnedObject& importer, const Import& import) {
-    const Pins programs([](const Object&, const char* path) { return *path == '\0'; });
+void* destination_of(const ObjectRef& importer, const Import& import) {
+    const ObjectRefs programs([](const Object&, const char* path) { return *path == '\0'; });
     if (programs.empty()) return nullptr;
-    const PinnedObject& program = *programs.begin();
+    const ObjectRef& program = *programs.begin();
     const Reference reference{import.name, importer.object.version_of(import.symbol)};
 
     if (void* const value = bound_value(importer.object, import)) {
         const std::optional<Import> behind = import_behind(program.object, value);
         if (!behind) return value;
         void* const next = bound_value(program.object, *behind);
-        return next != nullptr ? next : look_up_past_program(reference);
+        return next != nullptr ? next : look_up_in_libraries(reference);
     }
 
     // As the loader does: the global scope, then the object and what it depends on.
     void* const global = look_up(program.handle, reference);
     if (global == nullptr) return look_up(importer.handle, reference);
-    return import_behind(program.object, global) ? look_up_past_program(reference) : global;
+    return import_behind(program.object, global) ? look_up_in_libraries(reference) : global;
 }
 
 }  // namespace mlc::hook

@@ -8,6 +8,6 @@ namespace mlc::hook {
 // The function that a call through the slot ends up in, or would once the loader had bound it. It
 // is never a stub of a procedure linkage table: forwarding to one would either let the resolver
 // overwrite our patch, or come back to the hook. Null if nothing defines the symbol.
-void* destination_of(const PinnedObject& importer, const Import& import);
+void* destination_of(const ObjectRef& importer, const Import& import);
 
 }  // namespace mlc::hook

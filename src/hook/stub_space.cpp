@@ -13,15 +13,15 @@ namespace {
 
 // Clear of null pointers with an offset, and of the end of the usual address space.
 constexpr Address kMargin = Address{1} << 20;
-constexpr Range kUsable = {kMargin, (Address{1} << machine::kAddressBits) - kMargin};
+constexpr Range kUsable = {kMargin, (Address{1} << arch::kAddressBits) - kMargin};
 
 // Left free above the heap and below the main stack.
-constexpr std::size_t kRoomToGrow = std::size_t{1} << 30;
+constexpr std::size_t kGrowthMargin = std::size_t{1} << 30;
 
 // Another thread may take a gap between our seeing it and mapping it.
 constexpr int kAttempts = 64;
 
-constexpr std::size_t kBlockSize = 64 * machine::kStubSize;
+constexpr std::size_t kBlockSize = 64 * arch::kStubSize;
 
 std::size_t distance(Address one, Address other) {
     return std::max(one, other) - std::min(one, other);
@@ -32,7 +32,7 @@ std::size_t distance(Address one, Address other) {
 std::optional<Range> find_gap(Range reach, Address near, std::size_t least) {
     const std::size_t page = os::page_size();
     const Range wanted = {align_down(reach.begin, page),
-                          align_up(reach.end - 1 + machine::kStubSize, page)};
+                          align_up(reach.end - 1 + arch::kStubSize, page)};
     std::optional<Range> best;
     const auto consider = [&](Range gap) {
         if (gap.empty()) return;
@@ -43,7 +43,7 @@ std::optional<Range> find_gap(Range reach, Address near, std::size_t least) {
         const std::size_t length = std::min(gap.length(), align_up(kBlockSize, page));
         const Range block = Range::at(gap.end <= near ? gap.end - length : gap.begin, length);
         const Address first = std::max(block.begin, reach.begin);
-        if (first >= reach.end || first + machine::kStubSize > block.end) return;
+        if (first >= reach.end || first + arch::kStubSize > block.end) return;
         if (distance(block.begin, near) < least) return;
         if (!best || distance(block.begin, near) < distance(best->begin, near)) best = block;
     };
@@ -51,8 +51,8 @@ std::optional<Range> find_gap(Range reach, Address near, std::size_t least) {
     Address free_from = 0;
     const bool listed = for_each_mapping([&](const Mapping& mapping) {
         Range taken = mapping.range;
-        if (mapping.path == "[stack]") taken.begin -= std::min(taken.begin, kRoomToGrow);
-        if (mapping.path == "[heap]") taken.end += kRoomToGrow;
+        if (mapping.path == "[stack]") taken.begin -= std::min(taken.begin, kGrowthMargin);
+        if (mapping.path == "[heap]") taken.end += kGrowthMargin;
         consider({free_from, taken.begin});
         free_from = std::max(free_from, taken.end);
     });
@@ -77,8 +77,8 @@ StubSpace::~StubSpace() {
 
 std::optional<Address> StubSpace::Block::take(Range reach) {
     const Address stub = std::max(unused, reach.begin);
-    if (stub >= reach.end || stub + machine::kStubSize > range.end) return std::nullopt;
-    unused = stub + machine::kStubSize;
+    if (stub >= reach.end || stub + arch::kStubSize > range.end) return std::nullopt;
+    unused = stub + arch::kStubSize;
     return stub;
 }
 

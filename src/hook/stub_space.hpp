@@ -32,7 +32,7 @@ class StubSpace {
         std::optional<Address> take(Range reach);
     };
 
-    List<Block> blocks_;
+    MmapVector<Block> blocks_;
 };
 
 }  // namespace mlc::hook

@@ -29,7 +29,7 @@ class WritablePages {
         bool changed = false;
     };
 
-    List<Page> pages_;
+    MmapVector<Page> pages_;
 };
 
 }  // namespace mlc::hook

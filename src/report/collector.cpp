@@ -16,13 +16,13 @@ namespace {
 
 using cache::Allocation;
 
-constinit std::atomic<bool> tallying{false};
+constinit std::atomic<bool> collecting{false};
 constinit std::atomic<bool> exiting{false};
-constinit Facts facts MLC_GUARDED_BY(state_lock);
+constinit ReportData data MLC_GUARDED_BY(state_lock);
 
 // By id. Memory older than the hooks raises a free without a beginning.
-constinit cache::AddressSet counted MLC_GUARDED_BY(state_lock);
-constinit cache::AddressSet judged MLC_GUARDED_BY(state_lock);
+constinit cache::AddressSet live_ids MLC_GUARDED_BY(state_lock);
+constinit cache::AddressSet reported_transfers MLC_GUARDED_BY(state_lock);
 
 Name name_from(std::string_view text) {
     Name name{};
@@ -36,10 +36,10 @@ Name name_of(mlc_region_t region) {
 }
 
 Usage& usage_of(const Name& name) MLC_REQUIRES(state_lock) {
-    const auto known = facts.by_region_name.items();
+    const auto known = data.by_region_name.items();
     const auto found = std::ranges::find(known, name, &NamedUsage::name);
-    NamedUsage* row = found != known.end() ? &*found : facts.by_region_name.add({name, {}});
-    return row != nullptr ? row->usage : facts.other_regions;
+    NamedUsage* row = found != known.end() ? &*found : data.by_region_name.add({name, {}});
+    return row != nullptr ? row->usage : data.other_regions;
 }
 
 // A variable lasts as long as its module, and nobody is expected to free it.
@@ -58,20 +58,20 @@ void count_allocation(const mlc_event_t& event) {
     watch_for_exit();
     const Lock lock(state_lock);
     if (event.type == MLC_EVENT_ALLOC) {
-        if (!counted.insert(info.id)) return;
-        facts.by_kind[info.kind].add(info.length);
-        facts.by_origin[info.origin].add(info.length);
+        if (!live_ids.insert(info.id)) return;
+        data.by_kind[info.kind].add(info.length);
+        data.by_origin[info.origin].add(info.length);
         return;
     }
-    judged.erase(info.id);
+    reported_transfers.erase(info.id);
     const Allocation allocation = Allocation::from(info);
     if (exiting && (event.flags & MLC_EVENT_FLAG_LATE) != 0) {
-        if (can_leak(allocation)) facts.unfreed.add({allocation});
-    } else if (counted.erase(info.id) != 0) {
-        facts.by_kind[info.kind].remove(info.length);
+        if (can_leak(allocation)) data.not_freed.add({allocation});
+    } else if (live_ids.erase(info.id) != 0) {
+        data.by_kind[info.kind].remove(info.length);
         // A hook may have named its origin since it was replayed without one.
-        const bool as_counted = facts.by_origin[info.origin].live_bytes >= info.length;
-        facts.by_origin[as_counted ? info.origin : MLC_ORIGIN_UNKNOWN].remove(info.length);
+        const bool as_counted = data.by_origin[info.origin].live_bytes >= info.length;
+        data.by_origin[as_counted ? info.origin : MLC_ORIGIN_UNKNOWN].remove(info.length);
     }
 }
 
@@ -94,7 +94,7 @@ void count(const mlc_event_t* event, void* /*arg*/) {
 }
 
 // Why none of the zero-copy `paths` to a peer on this node is open to it, if none is.
-mlc_refusal_t obstacle(const route::Buffer& buffer, std::uint32_t paths) {
+mlc_refusal_t zero_copy_refusal(const route::Buffer& buffer, std::uint32_t paths) {
     const mlc_route_t route = route::plan(buffer, {.locality = MLC_PEER_THIS_NODE});
     mlc_refusal_t first = MLC_REFUSAL_NONE;
     for (const mlc_path_t path : {MLC_PATH_LEGACY_IPC, MLC_PATH_HANDLE}) {
@@ -107,54 +107,56 @@ mlc_refusal_t obstacle(const route::Buffer& buffer, std::uint32_t paths) {
 
 }  // namespace
 
-mlc_status_t start_tally() {
-    if (tallying.exchange(true)) return MLC_OK;
+mlc_status_t start_collecting() {
+    if (collecting.exchange(true)) return MLC_OK;
     cuda::count_consultations();
-    if (cuda::subscribe({.handler = count, .events = kLifeEvents, .flags = MLC_SUBSCRIBE_REPLAY})) {
+    if (cuda::subscribe(
+            {.handler = count, .events = kLifetimeEvents, .flags = MLC_SUBSCRIBE_REPLAY})) {
         return MLC_OK;
     }
-    tallying = false;
+    collecting = false;
     return MLC_ERR_LIMIT;
 }
 
-bool is_tallying() { return tallying.load(std::memory_order_relaxed); }
+bool is_collecting() { return collecting.load(std::memory_order_relaxed); }
 
-void note_adapter(const char* name, bool in_effect, const Text& detail) {
-    const Adapter news{name_from(name), in_effect, detail};
+void record_adapter(const char* name, bool in_effect, const Text& detail) {
+    const Adapter adapter{name_from(name), in_effect, detail};
     const Lock lock(state_lock);
-    const auto known = facts.adapters.items();
-    if (const auto old = std::ranges::find(known, news.name, &Adapter::name); old != known.end()) {
-        *old = news;
+    const auto known = data.adapters.items();
+    if (const auto old = std::ranges::find(known, adapter.name, &Adapter::name);
+        old != known.end()) {
+        *old = adapter;
     } else {
-        facts.adapters.add(news);
+        data.adapters.add(adapter);
     }
 }
 
-void note_transfer(Range range, std::uint32_t paths) {
+void record_transfer(Range range, std::uint32_t paths) {
     const Allocation first = cuda::look_up(range.begin);
     if (first.kind != MLC_KIND_DEVICE && first.kind != MLC_KIND_MANAGED) return;
-    const mlc_refusal_t refusal = obstacle({first, !first.range.contains(range)}, paths);
+    const mlc_refusal_t refusal = zero_copy_refusal({first, !first.range.contains(range)}, paths);
     if (refusal == MLC_REFUSAL_NONE) return;
     const Buffer buffer{first, name_of(cuda::with_region({}, range).region), refusal};
     const Lock lock(state_lock);
-    const bool seen_before = judged.erase(first.id) != 0;
-    if (judged.insert(first.id) && !seen_before) facts.copied.add(buffer);
+    const bool seen_before = reported_transfers.erase(first.id) != 0;
+    if (reported_transfers.insert(first.id) && !seen_before) data.not_zero_copy.add(buffer);
 }
 
-bool has_news() {
+bool has_anything_to_report() {
     const Lock lock(state_lock);
-    return std::ranges::any_of(facts.by_kind, [](const Usage& usage) { return usage.made != 0; }) ||
-           !facts.by_region_name.items().empty() ||
-           std::ranges::any_of(facts.adapters.items(), &Adapter::in_effect);
+    return std::ranges::any_of(data.by_kind, [](const Usage& usage) { return usage.made != 0; }) ||
+           !data.by_region_name.items().empty() ||
+           std::ranges::any_of(data.adapters.items(), &Adapter::in_effect);
 }
 
-void copy_facts(Facts& copy) {
+void copy_data(ReportData& copy) {
     const Lock lock(state_lock);
-    copy = facts;
+    copy = data;
     copy.driver_lookups = cuda::consultations();
     cache::records.for_each(cache::kMappable, [&](cache::Record& record) MLC_REQUIRES(state_lock) {
         const Allocation allocation = record.allocation();
-        if (record.is_standing() && can_leak(allocation)) copy.unfreed.add({allocation});
+        if (record.is_standing() && can_leak(allocation)) copy.not_freed.add({allocation});
     });
 }
 

@@ -1,21 +1,21 @@
-// Collects the facts, as a subscriber like any other. Until it starts it costs nothing.
+// Collects the data, as a subscriber like any other. Until it starts it costs nothing.
 #pragma once
 
 #include "report/report_data.hpp"
 
 namespace mlc::report {
 
-[[nodiscard]] mlc_status_t start_tally();
-bool is_tallying();
+[[nodiscard]] mlc_status_t start_collecting();
+bool is_collecting();
 
 // Adapters decide early, so this is kept whether or not the tally has started.
-void note_adapter(const char* name, bool in_effect, const Text& detail);
+void record_adapter(const char* name, bool in_effect, const Text& detail);
 
-void note_transfer(Range range, std::uint32_t paths);
+void record_transfer(Range range, std::uint32_t paths);
 
 // Whether there has been any allocation, region or adapter that took effect.
-bool has_news();
+bool has_anything_to_report();
 
-void copy_facts(Facts& copy);
+void copy_data(ReportData& copy);
 
 }  // namespace mlc::report

@@ -20,30 +20,30 @@ namespace {
 
 using Path = std::array<char, PATH_MAX + 64>;
 
-constinit long reporter = 0;   // a forked child does not report its parent's doings
-constinit Path report_path{};  // empty: standard error
+constinit long reporting_pid = 0;  // a forked child does not report its parent's doings
+constinit Path report_path{};      // empty: standard error
 constinit Path timeline_path{};
 
 // Made absolute now, since the program may change its directory.
-bool name_file(const char* directory, const char* extension, Path& path) {
+bool make_path(const char* directory, const char* extension, Path& path) {
     if (realpath(directory, path.data()) == nullptr) {
         log(MLC_LOG_WARN, "cannot write to %s: %s", directory, std::strerror(errno));
         path = {};
         return false;
     }
-    const Subject subject = Subject::here();
-    const Text rank = subject.rank ? Text::format("rank%ld.", *subject.rank) : Text();
+    const ProcessInfo process = ProcessInfo::current();
+    const Text rank = process.rank ? Text::format("rank%ld.", *process.rank) : Text();
     const std::size_t used = std::strlen(path.data());
     return std::snprintf(&path[used], path.size() - used, "/memlocus.%s%ld.%s", rank.c_str(),
-                         subject.process, extension) > 0;
+                         process.pid, extension) > 0;
 }
 
-bool compose(mlc_report_format_t format, Page& page) {
-    void* memory = std::malloc(sizeof(Facts));  // too large for a small thread's stack
+bool render(mlc_report_format_t format, OutputBuffer& out) {
+    void* memory = std::malloc(sizeof(ReportData));  // too large for a small thread's stack
     if (memory == nullptr) return false;
-    Facts& facts = *new (memory) Facts;
-    copy_facts(facts);
-    (format == MLC_REPORT_JSON ? render_json : render_text)(Subject::here(), facts, page);
+    ReportData& data = *new (memory) ReportData;
+    copy_data(data);
+    (format == MLC_REPORT_JSON ? render_json : render_text)(ProcessInfo::current(), data, out);
     std::free(memory);
     return true;
 }
@@ -60,11 +60,11 @@ bool wants_json() { return options().report == Options::Report::kJson; }
 // Late, so that the program's own destructors have freed what they were going to.
 [[gnu::destructor(101)]] void finish() {
     finish_timeline(!is_descendant());
-    if (reporter != getpid() || (is_descendant() && !has_news())) return;
-    Page page;
-    if (!compose(wants_json() ? MLC_REPORT_JSON : MLC_REPORT_TEXT, page)) return;
-    if (report_path[0] == '\0' || !page.save_as(report_path.data()))
-        (void)page.write_to(STDERR_FILENO);
+    if (reporting_pid != getpid() || (is_descendant() && !has_anything_to_report())) return;
+    OutputBuffer out;
+    if (!render(wants_json() ? MLC_REPORT_JSON : MLC_REPORT_TEXT, out)) return;
+    if (report_path[0] == '\0' || !out.save_as(report_path.data()))
+        (void)out.write_to(STDERR_FILENO);
 }
 
 }  // namespace
@@ -75,21 +75,21 @@ bool start_as_configured() {
     if (!(wants_report || options().timeline) || started.exchange(true)) return false;
 
     const char* directory = setting_text("MEMLOCUS_REPORT_DIR");
-    if (wants_report && start_tally() == MLC_OK) {
-        reporter = getpid();
-        if (*directory != '\0') name_file(directory, wants_json() ? "json" : "txt", report_path);
+    if (wants_report && start_collecting() == MLC_OK) {
+        reporting_pid = getpid();
+        if (*directory != '\0') make_path(directory, wants_json() ? "json" : "txt", report_path);
     }
     if (options().timeline &&
-        name_file(*directory != '\0' ? directory : ".", "timeline.json", timeline_path)) {
+        make_path(*directory != '\0' ? directory : ".", "timeline.json", timeline_path)) {
         start_timeline(timeline_path.data());
     }
     return true;
 }
 
 mlc_status_t write(mlc_report_format_t format, int file) {
-    Page page;
-    if (!compose(format, page)) return MLC_ERR_NO_MEMORY;
-    return page.write_to(file) ? MLC_OK : MLC_ERR_IO;
+    OutputBuffer out;
+    if (!render(format, out)) return MLC_ERR_NO_MEMORY;
+    return out.write_to(file) ? MLC_OK : MLC_ERR_IO;
 }
 
 }  // namespace mlc::report

@@ -14,14 +14,14 @@
 
 namespace mlc::report {
 
-Page::Page() : stream_(open_memstream(&text_, &length_)) {}
+OutputBuffer::OutputBuffer() : stream_(open_memstream(&text_, &length_)) {}
 
-Page::~Page() {
+OutputBuffer::~OutputBuffer() {
     if (stream_ != nullptr) std::fclose(stream_);
     std::free(text_);
 }
 
-void Page::print(const char* pattern, ...) {
+void OutputBuffer::print(const char* pattern, ...) {
     if (stream_ == nullptr) return;
     va_list arguments;
     va_start(arguments, pattern);
@@ -29,17 +29,19 @@ void Page::print(const char* pattern, ...) {
     va_end(arguments);
 }
 
-void Page::put(std::string_view text) { print("%.*s", static_cast<int>(text.size()), text.data()); }
+void OutputBuffer::put(std::string_view text) {
+    print("%.*s", static_cast<int>(text.size()), text.data());
+}
 
-void Page::printable(std::string_view text) {
+void OutputBuffer::printable(std::string_view text) {
     escape::printable(text, [&](std::string_view piece) { put(piece); });
 }
 
-void Page::json_string(std::string_view text) {
+void OutputBuffer::json_string(std::string_view text) {
     escape::json_string(text, [&](std::string_view piece) { put(piece); });
 }
 
-bool Page::write_to(int file) {
+bool OutputBuffer::write_to(int file) {
     if (stream_ == nullptr || std::fflush(stream_) != 0 || std::ferror(stream_) != 0) return false;
     for (std::size_t done = 0; done < length_;) {
         const ssize_t written = ::write(file, text_ + done, length_ - done);
@@ -49,7 +51,7 @@ bool Page::write_to(int file) {
     return true;
 }
 
-bool Page::write_to(const char* path, int open_flags) {
+bool OutputBuffer::write_to(const char* path, int open_flags) {
     const int file = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | open_flags, 0666);
     if (file < 0) return false;
     const bool written = write_to(file);
@@ -58,7 +60,7 @@ bool Page::write_to(const char* path, int open_flags) {
     return written;
 }
 
-bool Page::save_as(const char* path) {
+bool OutputBuffer::save_as(const char* path) {
     if (write_to(path, O_CREAT | O_TRUNC)) return true;
     log(MLC_LOG_WARN, "cannot write %s: %s", path, std::strerror(errno));
     return false;

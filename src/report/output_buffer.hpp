@@ -6,12 +6,12 @@
 
 namespace mlc::report {
 
-class Page {
+class OutputBuffer {
   public:
-    Page();
-    ~Page();
-    Page(const Page&) = delete;
-    Page& operator=(const Page&) = delete;
+    OutputBuffer();
+    ~OutputBuffer();
+    OutputBuffer(const OutputBuffer&) = delete;
+    OutputBuffer& operator=(const OutputBuffer&) = delete;
 
     [[gnu::format(printf, 2, 3)]] void print(const char* pattern, ...);
 

@@ -21,6 +21,6 @@ std::optional<long> rank_from_launcher() {
 
 }  // namespace
 
-Subject Subject::here() { return {getpid(), rank_from_launcher(), cuda::state()}; }
+ProcessInfo ProcessInfo::current() { return {getpid(), rank_from_launcher(), cuda::state()}; }
 
 }  // namespace mlc::report

@@ -8,15 +8,15 @@
 
 namespace mlc::report {
 
-struct Subject {
-    long process;
+struct ProcessInfo {
+    long pid;
     std::optional<long> rank;  // if a launcher has said
     mlc_state_t state;
 
-    static Subject here();
+    static ProcessInfo current();
 };
 
-void render_text(const Subject& subject, const Facts& facts, Page& page);
-void render_json(const Subject& subject, const Facts& facts, Page& page);
+void render_text(const ProcessInfo& process, const ReportData& data, OutputBuffer& out);
+void render_json(const ProcessInfo& process, const ReportData& data, OutputBuffer& out);
 
 }  // namespace mlc::report

@@ -13,18 +13,18 @@ constexpr int kSchemaVersion = 1;
 // An object or an array, open for as long as it is in scope.
 class Group {
   public:
-    Group(Page& page, const char* brackets) : page_(page), close_(brackets[1]) {
+    Group(OutputBuffer& out, const char* brackets) : page_(out), close_(brackets[1]) {
         page_.print("%c", brackets[0]);
     }
     ~Group() { page_.print("%c", close_); }
     Group(const Group&) = delete;
     Group& operator=(const Group&) = delete;
 
-    Page& item() {
+    OutputBuffer& item() {
         if (!std::exchange(first_, false)) page_.print(", ");
         return page_;
     }
-    Page& member(const char* name) {
+    OutputBuffer& member(const char* name) {
         item().json_string(name);
         page_.print(": ");
         return page_;
@@ -34,13 +34,13 @@ class Group {
     void count(const char* name, std::uint64_t value) { member(name).print("%" PRIu64, value); }
 
   private:
-    Page& page_;
+    OutputBuffer& page_;
     char close_;
     bool first_ = true;
 };
 
-void usage(Page& page, const Usage& it) {
-    Group object(page, "{}");
+void usage(OutputBuffer& out, const Usage& it) {
+    Group object(out, "{}");
     object.count("live_bytes", it.live_bytes);
     object.count("live_count", it.live_count);
     object.count("peak_bytes", it.peak_bytes);
@@ -48,35 +48,35 @@ void usage(Page& page, const Usage& it) {
 }
 
 template <class Key>
-void usage_by(Page& page, std::span<const Usage> rows) {
-    Group object(page, "{}");
+void usage_by(OutputBuffer& out, std::span<const Usage> rows) {
+    Group object(out, "{}");
     for (std::size_t key = 0; key < rows.size(); ++key) {
         if (rows[key].made != 0) usage(object.member(name_of(static_cast<Key>(key))), rows[key]);
     }
 }
 
-void memory(Page& page, const Facts& facts) {
-    Group object(page, "{}");
-    usage_by<mlc_kind_t>(object.member("by_kind"), facts.by_kind);
-    usage_by<mlc_origin_t>(object.member("by_origin"), facts.by_origin);
-    usage(object.member("other_regions"), facts.other_regions);
+void memory(OutputBuffer& out, const ReportData& data) {
+    Group object(out, "{}");
+    usage_by<mlc_kind_t>(object.member("by_kind"), data.by_kind);
+    usage_by<mlc_origin_t>(object.member("by_origin"), data.by_origin);
+    usage(object.member("other_regions"), data.other_regions);
     Group names(object.member("by_region"), "{}");
-    for (const NamedUsage& row : facts.by_region_name.items()) {
+    for (const NamedUsage& row : data.by_region_name.items()) {
         usage(names.member(row.name.data()), row.usage);
     }
 }
 
-void adapters(Page& page, const Facts& facts) {
-    Group all(page, "{}");
-    for (const Adapter& adapter : facts.adapters.items()) {
+void adapters(OutputBuffer& out, const ReportData& data) {
+    Group all(out, "{}");
+    for (const Adapter& adapter : data.adapters.items()) {
         Group one(all.member(adapter.name.data()), "{}");
         one.member("in_effect").print("%s", adapter.in_effect ? "true" : "false");
         one.text("detail", adapter.detail.c_str());
     }
 }
 
-void buffers(Page& page, const Buffers& list) {
-    Group object(page, "{}");
+void buffers(OutputBuffer& out, const Buffers& list) {
+    Group object(out, "{}");
     object.count("count", list.count);
     object.count("bytes", list.bytes);
     Group largest(object.member("largest"), "[]");
@@ -98,21 +98,21 @@ void buffers(Page& page, const Buffers& list) {
 
 }  // namespace
 
-void render_json(const Subject& subject, const Facts& facts, Page& page) {
+void render_json(const ProcessInfo& process, const ReportData& data, OutputBuffer& out) {
     {
-        Group report(page, "{}");
+        Group report(out, "{}");
         report.number("schema_version", kSchemaVersion);
-        report.number("process", subject.process);
-        if (subject.rank) report.number("rank", *subject.rank);
-        report.text("mode", subject.state.mode);
-        report.text("reason", subject.state.reason);
-        adapters(report.member("adapters"), facts);
-        memory(report.member("memory"), facts);
-        report.count("driver_lookups", facts.driver_lookups);
-        buffers(report.member("not_zero_copy"), facts.copied);
-        buffers(report.member("not_freed"), facts.unfreed);
+        report.number("process", process.pid);
+        if (process.rank) report.number("rank", *process.rank);
+        report.text("mode", process.state.mode);
+        report.text("reason", process.state.reason);
+        adapters(report.member("adapters"), data);
+        memory(report.member("memory"), data);
+        report.count("driver_lookups", data.driver_lookups);
+        buffers(report.member("not_zero_copy"), data.not_zero_copy);
+        buffers(report.member("not_freed"), data.not_freed);
     }
-    page.print("\n");
+    out.print("\n");
 }
 
 }  // namespace mlc::report

@@ -11,13 +11,13 @@
 
 namespace mlc::report {
 
-constexpr std::uint32_t kLifeEvents =
+constexpr std::uint32_t kLifetimeEvents =
     MLC_EVENT_ALLOC | MLC_EVENT_FREE | MLC_EVENT_REGION_BEGIN | MLC_EVENT_REGION_END;
 
 using Name = std::array<char, MLC_MAX_REGION_NAME + 1>;
 
 template <class Item, std::size_t kLength>
-class List {
+class FixedVector {
   public:
     std::span<const Item> items() const { return std::span(items_).first(count_); }
     std::span<Item> items() { return std::span(items_).first(count_); }
@@ -69,7 +69,7 @@ struct Buffer {
 struct Buffers {
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
-    List<Buffer, 16> largest;
+    FixedVector<Buffer, 16> largest;
 
     void add(const Buffer& buffer) {
         const auto length = [](const Buffer& each) { return each.allocation.range.length(); };
@@ -81,15 +81,15 @@ struct Buffers {
     }
 };
 
-struct Facts {
-    List<Adapter, 8> adapters;
+struct ReportData {
+    FixedVector<Adapter, 8> adapters;
     std::array<Usage, MLC_KIND_MANAGED + 1> by_kind;
     std::array<Usage, MLC_ORIGIN_EXTERNAL + 1> by_origin;
-    List<NamedUsage, 64> by_region_name;
+    FixedVector<NamedUsage, 64> by_region_name;
     Usage other_regions;
     std::uint64_t driver_lookups = 0;
-    Buffers copied;  // given to a transport that had no zero-copy path for them
-    Buffers unfreed;
+    Buffers not_zero_copy;  // given to a transport that had no zero-copy path for them
+    Buffers not_freed;
 };
 
 }  // namespace mlc::report

@@ -26,9 +26,9 @@ std::optional<fs::path> locate(const std::string& program) {
         return is_executable(program) ? std::optional<fs::path>(program) : std::nullopt;
     }
     const char* path = std::getenv("PATH");
-    std::istringstream folders(std::string(path != nullptr ? path : "/bin:/usr/bin") + ":");
-    for (std::string folder; std::getline(folders, folder, ':');) {
-        if (is_executable(fs::path(folder) / program)) return fs::path(folder) / program;
+    std::istringstream directories(std::string(path != nullptr ? path : "/bin:/usr/bin") + ":");
+    for (std::string directory; std::getline(directories, directory, ':');) {
+        if (is_executable(fs::path(directory) / program)) return fs::path(directory) / program;
     }
     return std::nullopt;
 }

@@ -37,8 +37,8 @@ void append_to(const char* name, const std::string& item) {
     setenv(name, (old.empty() ? item : old + ":" + item).c_str(), 1);
 }
 
-// The folder of the libmemlocus that this command runs on, which it finds relative to itself.
-fs::path library_folder() {
+// The directory of the libmemlocus that this command runs on, which it finds relative to itself.
+fs::path library_directory() {
     Dl_info library{};
     if (dladdr(mlc_version(), &library) == 0) return {};
     std::error_code ignored;
@@ -47,10 +47,10 @@ fs::path library_folder() {
 
 std::optional<fs::path> find_adapter(const fs::path& installed) {
     const fs::path in_build_tree = (installed / "../../adapter/.libs").lexically_normal();
-    for (const fs::path& folder : {installed, in_build_tree}) {
+    for (const fs::path& directory : {installed, in_build_tree}) {
         // The name without a version may be in a package that is not installed.
         for (const char* version : {"", ".0"}) {
-            fs::path path = (folder / kAdapter).concat(version);
+            fs::path path = (directory / kAdapter).concat(version);
             if (path.is_absolute() && access(path.c_str(), R_OK) == 0) return path;
         }
     }
@@ -66,10 +66,10 @@ bool is_preloaded() {
 
 // The adapter goes last: a sanitizer's runtime, or an interposer of the user's, must stay first.
 int preload_adapter() {
-    const fs::path folder = library_folder();
-    const std::optional<fs::path> adapter = find_adapter(folder);
+    const fs::path directory = library_directory();
+    const std::optional<fs::path> adapter = find_adapter(directory);
     if (!adapter) {
-        return fail(kOwnFailure, std::string(kAdapter) + " is missing from " + folder.string());
+        return fail(kOwnFailure, std::string(kAdapter) + " is missing from " + directory.string());
     }
 
     // The loader's lists have no quoting. LD_PRELOAD is split at spaces and colons, LD_LIBRARY_PATH
@@ -91,7 +91,7 @@ int preload_adapter() {
 
 // AddressSanitizer's shared runtime aborts if any library is loaded before it, lest that one define
 // malloc. Ours does not. Preloading the runtime instead would force it on the program's children.
-void excuse_link_order(const std::string& program) {
+void allow_asan_link_order(const std::string& program) {
     if (std::ranges::any_of(needed_libraries(program), [](const std::string& library) {
             return library.starts_with("libasan.") || library.starts_with("libclang_rt.asan");
         })) {
@@ -139,7 +139,7 @@ int run(Arguments arguments) {
     if (!is_preloaded()) {
         if (const int status = preload_adapter(); status != 0) return status;
     }
-    excuse_link_order(program);
+    allow_asan_link_order(program);
 
     execvp(program.c_str(), arguments.data());
     const int error = errno;

@@ -24,7 +24,7 @@ namespace {
 using namespace std::string_literals;
 using Strings = std::vector<std::string>;
 
-const Machine kMachine{.cpu_vendor = "AMD", .cpu_model = nullptr, .product_name = "DGX A100"};
+const MachineInfo kMachine{.cpu_vendor = "AMD", .cpu_model = nullptr, .product_name = "DGX A100"};
 
 Settings from_file(const std::string& text) {
     Settings settings;
@@ -191,7 +191,7 @@ TEST(File, AFilterThatCannotBeEvaluatedHoldsItsSectionBackAloud) {
 
 TEST(File, AFaultyLineIsReportedAndTheNextIsRead) {
     for (const std::string& line : {"words"s, "[open"s, "=no"s, "setenv UCX_MEMTYPE_CACHE=no"s,
-                                    "UCX_TLS=" + std::string(kLongestLine, 'x')}) {
+                                    "UCX_TLS=" + std::string(kMaxLineLength, 'x')}) {
         const Settings settings = from_file("\r\n" + line + "\nUCX_MEM_EVENTS=no\n");
         EXPECT_EQ(changes(settings), Strings{"UCX_MEM_EVENTS=no"});
         EXPECT_TRUE(warns_once(settings, "ucx.conf:2: line ignored"));
@@ -199,7 +199,8 @@ TEST(File, AFaultyLineIsReportedAndTheNextIsRead) {
 }
 
 TEST(File, AFaultyLineThatNamesAnOptionIsABadValue) {
-    const std::string longest = "UCX_MEMTYPE_CACHE=" + std::string(kLongestLine - 21, ' ') + "yes";
+    const std::string longest =
+        "UCX_MEMTYPE_CACHE=" + std::string(kMaxLineLength - 21, ' ') + "yes";
     EXPECT_EQ(changes(from_file(longest)), Strings{"UCX_MEMTYPE_CACHE=yes"});
     for (const std::string& line : {"UCX_MEMTYPE_CACHE yes"s, longest + " "}) {
         EXPECT_EQ(changes(from_file(line)), Strings{"UCX_MEMTYPE_CACHE=no"});
@@ -245,7 +246,7 @@ TEST(File, NoiseLeavesValidSettingsAndFewWarnings) {
         for (std::size_t index = 0; const auto row = settings.setting(index); ++index) {
             ASSERT_EQ(canonical(kOptions[index].type, row->value), row->value) << text;
         }
-        ASSERT_LE(warnings(settings).size(), 3 + Settings::kMostNotes + 1) << text;
+        ASSERT_LE(warnings(settings).size(), 3 + Settings::kMaxNotes + 1) << text;
     }
 }
 
@@ -271,7 +272,7 @@ TEST(BadValue, IsReportedAmidAFloodOfOtherWarnings) {
     std::string text;
     for (int line = 0; line < 1000; ++line) text += "junk\n";
     const Strings all = warnings(from_file(text + "UCX_MEM_EVENTS=?\n"));
-    ASSERT_EQ(all.size(), Settings::kMostNotes + 2);
+    ASSERT_EQ(all.size(), Settings::kMaxNotes + 2);
     EXPECT_TRUE(all.front().starts_with("ucx.conf:1001: UCX_MEM_EVENTS"));
     EXPECT_TRUE(all.back().starts_with("992 more"));
 }
@@ -321,7 +322,7 @@ TEST_F(Path, ThatCannotBeReadIsReported) {
 
 TEST_F(Path, IsReadUpToTheSizeLimitAndRefusedBeyond) {
     const std::string line = "UCX_MEM_EVENTS=no";
-    std::ofstream(path_) << std::string(kLargestFile - line.size(), '\n') << line;
+    std::ofstream(path_) << std::string(kMaxFileSize - line.size(), '\n') << line;
     EXPECT_EQ(changes(read()), Strings{line});
     std::ofstream(path_, std::ios::app) << '\n';
     EXPECT_EQ(changes(read()), Strings{});

@@ -9,7 +9,7 @@
 namespace mlc::fuzz {
 namespace {
 
-using hook::machine::Function;
+using hook::arch::Function;
 
 constexpr std::uint32_t kPaciasp = 0xd503233f;
 constexpr std::uint32_t kPacibsp = 0xd503237f;

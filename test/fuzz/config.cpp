@@ -12,7 +12,7 @@ namespace {
 
 using config::Settings;
 
-constexpr config::Machine kMachine{"AMD", "Genoa", "box"};
+constexpr config::MachineInfo kMachine{"AMD", "Genoa", "box"};
 
 Settings from_file(std::string_view text) {
     Settings settings;
@@ -35,7 +35,7 @@ std::size_t warnings_of(const Settings& settings) {
 }
 
 void check(const Settings& settings) {
-    require(warnings_of(settings) <= std::size(config::kOptions) + Settings::kMostNotes + 1,
+    require(warnings_of(settings) <= std::size(config::kOptions) + Settings::kMaxNotes + 1,
             "warnings are bounded");
     const Settings again = from_file(printed(settings));
     require(warnings_of(again) == 0, "the values in force are valid");

@@ -9,9 +9,9 @@
 namespace mlc::fuzz {
 namespace {
 
-using hook::machine::enclosing;
-using hook::machine::Function;
-using hook::machine::Instruction;
+using hook::arch::enclosing;
+using hook::arch::Function;
+using hook::arch::Instruction;
 
 Instruction decode(const Function& function, std::size_t offset) {
     const std::optional<Instruction> instruction = Instruction::at(function, offset);

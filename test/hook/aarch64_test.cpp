@@ -68,26 +68,25 @@ TEST(Entries, EveryKindOfFirstInstructionIsMovedAndASecondCopyOfUsChains) {
 void patch_from_afar(char* entry) {
     constexpr std::size_t kMargin = std::size_t{1} << 28;
     char* const page = static_cast<char*>(os::map(0, 2 * kMargin, PROT_NONE)) + kMargin;
-    const Range room = Range::at(address_of(page), machine::kStubSize);
-    const machine::Function function{address_of(entry),
-                                     {reinterpret_cast<std::uint8_t*>(entry), 64}};
-    machine::Site site;
-    ASSERT_TRUE(machine::offer_sites(function, true, [&](const machine::Site& offered) {
+    const Range room = Range::at(address_of(page), arch::kStubSize);
+    const arch::Function function{address_of(entry), {reinterpret_cast<std::uint8_t*>(entry), 64}};
+    arch::Site site;
+    ASSERT_TRUE(arch::offer_sites(function, true, [&](const arch::Site& offered) {
         site = offered;
         return site.reach.contains(room);
     }));
-    const auto stub = machine::build_stub(function, site, room.begin,
-                                          address_of(Hook<0>::on(entry).hook), Jump::kNearest);
+    const auto stub = arch::build_stub(function, site, room.begin,
+                                       address_of(Hook<0>::on(entry).hook), Jump::kNearest);
     ASSERT_TRUE(stub && os::protect(room, PROT_READ | PROT_WRITE));
     std::memcpy(page, stub->code.data(), stub->code.size());
     __builtin___clear_cache(page, page + room.length());
     ASSERT_TRUE(os::protect(room, PROT_READ | PROT_EXEC));
     Hook<0>::original = page + stub->original_offset;
 
-    machine::Editor editor;
-    editor.add({Range::at(function.entry + site.offset, site.stored), stub->jump});
-    ASSERT_EQ(reason(editor.prepare()), "");
-    ASSERT_EQ(reason(editor.commit()), "");
+    arch::CodeWriter writer;
+    writer.add({Range::at(function.entry + site.offset, site.stored), stub->jump});
+    ASSERT_EQ(reason(writer.prepare()), "");
+    ASSERT_EQ(reason(writer.commit()), "");
 }
 
 TEST(Entries, AStubOutOfABranchsReachReturnsToGuardedPages) {

@@ -142,12 +142,12 @@ TEST_IN_CHILD(Entries, ASingleThreadMayPatchWhatOthersCouldStandIn) {
 
 TEST(Entries, OnlyAFarJumpHoldsTheHooksAddress) {
     const Code code = driver_function();
-    const machine::Function function{0x10000000, code, 0};
+    const arch::Function function{0x10000000, code, 0};
     const Address hook = 0x10200000;
-    EXPECT_TRUE(machine::offer_sites(function, false, [&](const machine::Site& site) {
+    EXPECT_TRUE(arch::offer_sites(function, false, [&](const arch::Site& site) {
         EXPECT_EQ(site.offset, 10U);
         for (const Jump jump : {Jump::kNearest, Jump::kFar}) {
-            const auto stub = machine::build_stub(function, site, 0x10100000, hook, jump).value();
+            const auto stub = arch::build_stub(function, site, 0x10100000, hook, jump).value();
             EXPECT_EQ(memmem(stub.code.data(), stub.code.size(), &hook, sizeof hook) != nullptr,
                       jump == Jump::kFar);
         }
@@ -366,11 +366,10 @@ TEST(Entries, GarbageYieldsOnlySitesInsideIt) {
     for (int round = 0; round < 3000; ++round) {
         Code code(random() % 40);
         std::generate(code.begin(), code.end(), std::ref(random));
-        const machine::Function function{0x7f0000000000, code, 0};
-        machine::offer_sites(function, round % 2 == 0, [&](const machine::Site& site) {
+        const arch::Function function{0x7f0000000000, code, 0};
+        arch::offer_sites(function, round % 2 == 0, [&](const arch::Site& site) {
             EXPECT_LE(site.offset + site.length, code.size());
-            stubs +=
-                machine::build_stub(function, site, site.reach.begin, 1, Jump::kFar).has_value();
+            stubs += arch::build_stub(function, site, site.reach.begin, 1, Jump::kFar).has_value();
             return false;
         });
     }

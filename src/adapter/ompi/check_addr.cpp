@@ -54,7 +54,7 @@ int host(int* device, std::uint64_t* flags) {
         return call.original(address, device, flags);
     }
     call.finish_initialising();
-    buffer.report(address, 1);
+    buffer.report_transfer(address, 1);
     *device = buffer.device;
     *flags = buffer.kind == MLC_KIND_MANAGED ? kManagedFlag : 0;
     return kGpu;

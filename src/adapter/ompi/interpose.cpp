@@ -14,7 +14,7 @@ namespace {
 constexpr int kNotSupported = -8;
 
 void leave_alone(const char* version, const char* why) {
-    tell({"ompi", false}, "Open MPI %s is left alone: %s", version, why);
+    report_outcome({"ompi", false}, "Open MPI %s is left alone: %s", version, why);
 }
 
 // check_addr is the first slot of the accelerator's table in these.
@@ -39,19 +39,20 @@ void attach(void* opal) {
         static_cast<CheckAddr**>(find_symbol(component, "opal_accelerator_cuda_module"));
     if (cuda == nullptr || *cuda != *slot) return leave_alone(version, "it is not using CUDA");
     if (!wrap(*slot, component)) return leave_alone(version, "its CUDA component is not stock");
-    tell({"ompi", true}, "answering Open MPI %s's check_addr", version);
+    report_outcome({"ompi", true}, "answering Open MPI %s's check_addr", version);
 }
 
 // In these cases our opal_init is never called, and cannot say so itself.
-[[gnu::constructor]] void mention_mpi_out_of_reach() {
+[[gnu::constructor]] void report_unreachable_mpi() {
     mlc_report_adapter("ompi", 0, "Open MPI was not initialised");
     void* program = loaded_library(nullptr);
     if (find_symbol(program, "PMPI_Init") == nullptr) return;
     const void* first = find_symbol(program, "opal_init");
     if (find_symbol(program, "ompi_mpi_comm_world") == nullptr) {
-        tell({"ompi", false}, "this MPI is left alone: it is not Open MPI");
+        report_outcome({"ompi", false}, "this MPI is left alone: it is not Open MPI");
     } else if (first != nullptr && !is_ours(first)) {
-        tell({"ompi", false}, "Open MPI is left alone: it was loaded ahead of the adapter");
+        report_outcome({"ompi", false},
+                       "Open MPI is left alone: it was loaded ahead of the adapter");
     }
 }
 

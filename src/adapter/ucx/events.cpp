@@ -15,9 +15,9 @@ namespace mlc::adapter::ucx {
 namespace {
 
 constinit Library ucx;
-constinit std::atomic<bool> feeding_frees{false};
-constinit std::atomic<bool> feeding_allocations{false};
-constinit std::atomic<bool> territory_is_fed{false};
+constinit std::atomic<bool> forwarding_frees{false};
+constinit std::atomic<bool> forwarding_allocations{false};
+constinit std::atomic<bool> forwarding_territory{false};
 
 Event unknown_memory(const mlc_event_t& event) {
     return {event.base, event.length, ucx.layout.unknown_type};
@@ -47,7 +47,7 @@ void forward(const mlc_event_t* event, void* /*arg*/) {
         case MLC_EVENT_FREE:
             // Only a free clears the registration caches, but it leaves a hole that reads as host.
             dispatch(kEventFree, unknown_memory(*event));
-            if (feeding_allocations) dispatch(kEventAlloc, unknown_memory(*event));
+            if (forwarding_allocations) dispatch(kEventAlloc, unknown_memory(*event));
             break;
         case MLC_EVENT_TERRITORY_GAIN: dispatch(kEventAlloc, unknown_memory(*event)); break;
         case MLC_EVENT_TERRITORY_LOSS: dispatch(kEventFree, unknown_memory(*event)); break;
@@ -63,7 +63,7 @@ mlc_status_t subscribe(mlc_handler_t handler, void* arg, std::uint32_t events, s
     return mlc_subscribe(&attr, &subscription);
 }
 
-void tell(const Handler& handler, Event event) {
+void call_handler(const Handler& handler, Event event) {
     ucx.enter();
     handler.callback(kEventAlloc, &event, handler.arg);
     ucx.leave();
@@ -72,19 +72,19 @@ void tell(const Handler& handler, Event event) {
 // For a cache that UCX has just made. Without it, buffers older than MPI_Init would read as host.
 void replay(Handler* handler) {
     if ((handler->events & kEventAlloc) == 0) return;
-    const auto tell_of = [](const mlc_event_t* event, void* arg) {
-        tell(*static_cast<Handler*>(arg), unknown_memory(*event));
+    const auto call_for = [](const mlc_event_t* event, void* arg) {
+        call_handler(*static_cast<Handler*>(arg), unknown_memory(*event));
     };
     mlc_subscription_t subscription{};
-    if (territory_is_fed && subscribe(tell_of, handler, MLC_EVENT_TERRITORY_GAIN,
-                                      MLC_SUBSCRIBE_REPLAY, subscription) == MLC_OK) {
+    if (forwarding_territory && subscribe(call_for, handler, MLC_EVENT_TERRITORY_GAIN,
+                                          MLC_SUBSCRIBE_REPLAY, subscription) == MLC_OK) {
         mlc_unsubscribe(subscription);
     } else {
-        tell(*handler, {nullptr, std::size_t{1} << 48, ucx.layout.unknown_type});
+        call_handler(*handler, {nullptr, std::size_t{1} << 48, ucx.layout.unknown_type});
     }
 }
 
-constinit Installer feeding{[](int /*events*/) { return kOk; }, replay, {}};
+constinit Installer accepting{[](int /*events*/) { return kOk; }, replay, {}};
 
 constinit Installer refusing{
     [](int events) { return (events & kMemoryTypeEvents) != 0 ? kUnsupported : kOk; },
@@ -93,30 +93,30 @@ constinit Installer refusing{
 
 }  // namespace
 
-bool start_feeding(const Library& library) {
+bool forward_frees(const Library& library) {
     ucx = library;
-    mlc_subscription_t for_ever{};
+    mlc_subscription_t never_ended{};
     if ((state().hooks & MLC_HOOKS_BISTRO) == 0 ||
-        subscribe(forward, nullptr, MLC_EVENT_FREE, 0, for_ever) != MLC_OK) {
+        subscribe(forward, nullptr, MLC_EVENT_FREE, 0, never_ended) != MLC_OK) {
         return false;
     }
-    enlist(feeding);
-    feeding_frees = true;
+    add_installer(accepting);
+    forwarding_frees = true;
     return true;
 }
 
-void feed_allocations_too() {
+void forward_allocations() {
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!feeding_frees) return;
+    if (!forwarding_frees) return;
     pthread_once(&once, [] {
         constexpr std::uint32_t kEvents = MLC_EVENT_ALLOC | MLC_EVENT_REGION_BEGIN |
                                           MLC_EVENT_TERRITORY_GAIN | MLC_EVENT_TERRITORY_LOSS;
-        mlc_subscription_t for_ever{};
-        feeding_allocations = true;
-        territory_is_fed = subscribe(forward, nullptr, kEvents, 0, for_ever) == MLC_OK;
+        mlc_subscription_t never_ended{};
+        forwarding_allocations = true;
+        forwarding_territory = subscribe(forward, nullptr, kEvents, 0, never_ended) == MLC_OK;
     });
 }
 
-void refuse_to_feed() { enlist(refusing); }
+void refuse_events() { add_installer(refusing); }
 
 }  // namespace mlc::adapter::ucx

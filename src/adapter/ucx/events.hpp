@@ -7,13 +7,13 @@ namespace mlc::adapter::ucx {
 
 // Starts with frees, which are all that UCX's registration caches need. False if they would be
 // incomplete.
-[[nodiscard]] bool start_feeding(const Library& library);
+[[nodiscard]] bool forward_frees(const Library& library);
 
 // Adds allocations and the territory, for UCX's own memtype cache or anyone else who asks.
-void feed_allocations_too();
+void forward_allocations();
 
 // Makes UCX run without the caches that depend on free events, and ask the driver each time. Left
 // to itself it would keep them on, unfed.
-void refuse_to_feed();
+void refuse_events();
 
 }  // namespace mlc::adapter::ucx

@@ -12,7 +12,7 @@ namespace mlc::adapter::ucx {
 namespace {
 
 constinit Layout layout{};
-constinit bool feeding = false;
+constinit bool forwarding = false;
 constinit std::atomic<bool> answering{false};
 
 // UCX also files memory there that is not CUDA's, such as a network card's own. Once it has, an
@@ -20,38 +20,39 @@ constinit std::atomic<bool> answering{false};
 constinit std::atomic<bool> has_foreign_memory{false};
 
 constinit Original add_handler{"ucm_set_event_handler", "libucm.so.0"};
-constinit Original their_lookup{"ucs_memtype_cache_lookup", "libucs.so.0"};
-constinit Original their_update{"ucs_memtype_cache_update", "libucs.so.0"};
+constinit Original original_lookup{"ucs_memtype_cache_lookup", "libucs.so.0"};
+constinit Original original_update{"ucs_memtype_cache_update", "libucs.so.0"};
 
 void decide() {
     if (!is_enabled("MEMLOCUS_UCX")) {
-        return tell({"ucx", false}, "UCX is left alone: MEMLOCUS_UCX is no");
+        return report_outcome({"ucx", false}, "UCX is left alone: MEMLOCUS_UCX is no");
     }
     if (state().driver_version == 0) {
-        return tell({"ucx", false}, "UCX is left alone: %s", state().reason);
+        return report_outcome({"ucx", false}, "UCX is left alone: %s", state().reason);
     }
     const std::optional<Library> ucx = find_library();
     if (!ucx) return;
     layout = ucx->layout;
 
     // Claiming the events keeps stock from hooking CUDA, but also every other maker's runtime.
-    const bool alone = !serves_other_gpus();
-    feeding = start_feeding(*ucx);
-    if (!feeding) {
-        refuse_to_feed();
-        tell({"ucx", true}, "UCX %u.%u runs without its caches: free events are incomplete",
-             ucx->major, ucx->minor);
+    const bool cuda_only = !serves_other_gpus();
+    forwarding = forward_frees(*ucx);
+    if (!forwarding) {
+        refuse_events();
+        report_outcome({"ucx", true},
+                       "UCX %u.%u runs without its caches: free events are incomplete", ucx->major,
+                       ucx->minor);
     } else {
-        if (alone) ucx->set_external(kMemoryTypeEvents);
-        tell({"ucx", true}, "feeding UCX %u.%u%s", ucx->major, ucx->minor,
-             alone ? "" : ", beside its own hooks");
+        if (cuda_only) ucx->set_external(kMemoryTypeEvents);
+        report_outcome({"ucx", true}, "feeding UCX %u.%u%s", ucx->major, ucx->minor,
+                       cuda_only ? "" : ", beside its own hooks");
     }
-    answering.store(alone && is_enabled("UCX_MEMTYPE_CACHE"), std::memory_order_release);
+    answering.store(cuda_only && is_enabled("UCX_MEMTYPE_CACHE"), std::memory_order_release);
 }
 
 // Unless UCX's constructors have been here first.
 constinit std::atomic<bool> decided{false};
-[[gnu::constructor]] void mention_absence() {
+[[gnu::constructor]] void report_not_used_yet() {
     if (!decided) mlc_report_adapter("ucx", 0, "UCX was not asked about any memory");
 }
 
@@ -74,7 +75,7 @@ bool is_answering() {
 }
 
 Status ask_ucx(const void* caller, const void* address, std::size_t size, MemoryInfo* info) {
-    auto* lookup = their_lookup.get<Status(const void*, std::size_t, MemoryInfo*)>(caller);
+    auto* lookup = original_lookup.get<Status(const void*, std::size_t, MemoryInfo*)>(caller);
     return lookup != nullptr ? lookup(address, size, info) : kUnsupported;
 }
 
@@ -84,8 +85,8 @@ Status ask_ucx(const void* caller, const void* address, std::size_t size, Memory
 Status install_for_plugin(int events) {
     if ((events & kMemoryTypeEvents) == 0) return kOk;
     attach();
-    if (!feeding) return state().driver_version == 0 ? kOk : kUnsupported;
-    feed_allocations_too();  // once the events are claimed, we are not asked again
+    if (!forwarding) return state().driver_version == 0 ? kOk : kUnsupported;
+    forward_allocations();  // once the events are claimed, we are not asked again
     return kOk;
 }
 
@@ -100,7 +101,7 @@ MLC_API Status ucm_set_event_handler(int events, int priority, Callback callback
     auto* add = add_handler.get<decltype(ucm_set_event_handler)>(__builtin_return_address(0));
     if (add == nullptr) return kUnsupported;
     if ((events & kMemoryTypeEvents) != 0) attach();
-    if ((events & kEventAlloc) != 0) feed_allocations_too();
+    if ((events & kEventAlloc) != 0) forward_allocations();
     return add(events, priority, callback, arg);
 }
 
@@ -121,19 +122,19 @@ MLC_API void ucs_memtype_cache_update(const void* address, std::size_t size, int
                                       std::uint8_t device, std::uint8_t flags) {
     const void* caller = __builtin_return_address(0);
     const bool is_cuda = type == kTypeCuda || type == kTypeCudaManaged;
-    if (is_cuda) Buffer(address, size).report(address, size);  // this is its first use
+    if (is_cuda) Buffer(address, size).report_transfer(address, size);  // this is its first use
     if (is_answering()) {
-        if (is_cuda) return remember({type, device, const_cast<void*>(address), size, flags});
+        if (is_cuda) return store_type({type, device, const_cast<void*>(address), size, flags});
         if (type == kTypeHost || type == layout.unknown_type) return;
         MemoryInfo unused{};
         ask_ucx(caller, address, size, &unused);  // makes the cache
         has_foreign_memory.store(true, std::memory_order_release);
     }
-    auto* update = their_update.get<decltype(ucs_memtype_cache_update)>(caller);
+    auto* update = original_update.get<decltype(ucs_memtype_cache_update)>(caller);
     if (update != nullptr) update(address, size, type, device, flags);
 }
 
-MLC_API void mlc_internal_ucx_plugin_loaded() { enlist(plugin); }
+MLC_API void mlc_internal_ucx_plugin_loaded() { add_installer(plugin); }
 
 }  // extern "C"
 

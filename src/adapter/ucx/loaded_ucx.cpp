@@ -21,8 +21,8 @@ std::optional<Library> find_library() {
     void (*get_version)(unsigned*, unsigned*, unsigned*) = nullptr;
     void* ucp = loaded_library("libucp.so.0");
     if (!bind(ucp, "ucp_get_version", get_version)) {
-        tell({"ucx", false, MLC_LOG_DIAG},
-             "UCX is left alone: without libucp its version cannot be told");
+        report_outcome({"ucx", false, MLC_LOG_DIAG},
+                       "UCX is left alone: without libucp its version cannot be told");
         return std::nullopt;
     }
     unsigned release = 0;
@@ -33,8 +33,9 @@ std::optional<Library> find_library() {
         !bind(ucp, "ucm_event_leave", ucx.leave) ||
         !bind(ucp, "ucm_event_dispatch", ucx.dispatch) ||
         !bind(ucp, "ucm_set_external_event", ucx.set_external)) {
-        tell({"ucx", false, MLC_LOG_WARN},
-             "UCX %u.%u is left alone: the adapter knows stock 1.13 to 1.22", ucx.major, ucx.minor);
+        report_outcome({"ucx", false, MLC_LOG_WARN},
+                       "UCX %u.%u is left alone: the adapter knows stock 1.13 to 1.22", ucx.major,
+                       ucx.minor);
         return std::nullopt;
     }
     ucx.layout = *layout;
@@ -48,7 +49,7 @@ bool serves_other_gpus() {
                                [](const char* name) { return loaded_library(name) != nullptr; });
 }
 
-void enlist(Installer& installer) {
+void add_installer(Installer& installer) {
     Link* head = installers();
     if (head == nullptr || installer.link.next != nullptr) return;
     installer.link = {head, head->next};

@@ -25,6 +25,6 @@ std::optional<Library> find_library();
 bool serves_other_gpus();
 
 // Puts it first in UCX's list, ahead of stock's own.
-void enlist(Installer& installer);
+void add_installer(Installer& installer);
 
 }  // namespace mlc::adapter::ucx

@@ -12,23 +12,25 @@ namespace {
 // and UCX asks the driver again.
 constexpr unsigned kIndexBits = 17;
 
-struct Verdict {
-    std::uint64_t rest_of_id : 43;
+struct CachedType {
+    std::uint64_t id_high_bits : 43;
     std::uint64_t type : 4;   // never host, so zero is no verdict
     std::uint64_t whole : 1;  // UCX wants to register the whole allocation, not just the message
     std::uint64_t device : 8;
     std::uint64_t flags : 8;
 };
 
-constinit std::array<std::atomic<Verdict>, 1U << kIndexBits> verdicts{};
+constinit std::array<std::atomic<CachedType>, 1U << kIndexBits> cached_types{};
 
-std::atomic<Verdict>& place_of(std::uint64_t id) { return verdicts[id % verdicts.size()]; }
+std::atomic<CachedType>& slot_of(std::uint64_t id) {
+    return cached_types[id % cached_types.size()];
+}
 
 MemoryInfo from_memlocus(const Layout& layout, const Buffer& buffer, const void* address,
                          std::size_t size) {
     if (buffer.status == MLC_OK) {
-        const Verdict known = place_of(buffer.id).load(std::memory_order_acquire);
-        if (known.type != kTypeHost && known.rest_of_id == buffer.id >> kIndexBits) {
+        const CachedType known = slot_of(buffer.id).load(std::memory_order_acquire);
+        if (known.type != kTypeHost && known.id_high_bits == buffer.id >> kIndexBits) {
             return {static_cast<int>(known.type), static_cast<std::uint8_t>(known.device),
                     known.whole ? buffer.base : const_cast<void*>(address),
                     known.whole ? buffer.length : size, static_cast<std::uint8_t>(known.flags)};
@@ -54,16 +56,16 @@ Status look_up(const Layout& layout, const void* address, std::size_t size, Memo
     return kOk;
 }
 
-void remember(const MemoryInfo& verdict) {
-    const Buffer buffer(verdict.base, verdict.length);
+void store_type(const MemoryInfo& info) {
+    const Buffer buffer(info.base, info.length);
     if (buffer.status != MLC_OK || buffer.kind == MLC_KIND_HOST) return;
-    Verdict packed{};
-    packed.rest_of_id = buffer.id >> kIndexBits;
-    packed.type = verdict.type;
-    packed.whole = verdict.length == buffer.length;
-    packed.device = verdict.device;
-    packed.flags = verdict.flags;
-    place_of(buffer.id).store(packed, std::memory_order_release);
+    CachedType packed{};
+    packed.id_high_bits = buffer.id >> kIndexBits;
+    packed.type = info.type;
+    packed.whole = info.length == buffer.length;
+    packed.device = info.device;
+    packed.flags = info.flags;
+    slot_of(buffer.id).store(packed, std::memory_order_release);
 }
 
 }  // namespace mlc::adapter::ucx

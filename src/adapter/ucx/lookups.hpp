@@ -12,6 +12,6 @@ namespace mlc::adapter::ucx {
 
 Status look_up(const Layout& layout, const void* address, std::size_t size, MemoryInfo& answer);
 
-void remember(const MemoryInfo& verdict);
+void store_type(const MemoryInfo& info);
 
 }  // namespace mlc::adapter::ucx

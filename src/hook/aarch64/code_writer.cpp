@@ -15,7 +15,7 @@
 #include "base/proc_maps.hpp"
 #include "hook/elf_object.hpp"
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 namespace {
 
 constexpr int kGuarded = 0x10;                // PROT_BTI
@@ -112,19 +112,19 @@ bool put_in_place(void*& copy, Range pages) {
     return true;
 }
 
-Text refusal(Range pages) {
+Text failure(Range pages) {
     return Text::format("the page at %p cannot be replaced: %m", pointer_to(pages.begin));
 }
 
 }  // namespace
 
-Editor::~Editor() {
+CodeWriter::~CodeWriter() {
     for (const Swap& swap : swaps_) {
         if (swap.copy != nullptr) os::unmap(Range::at(address_of(swap.copy), swap.pages.length()));
     }
 }
 
-std::optional<Text> Editor::prepare() {
+std::optional<Text> CodeWriter::prepare() {
     std::ranges::sort(edits_, {}, [](const Edit& edit) { return edit.range.begin; });
     for (const Edit& edit : edits_) {
         const Range pages = {align_down(edit.range.begin, os::page_size()),
@@ -145,22 +145,22 @@ std::optional<Text> Editor::prepare() {
 }
 
 // A rehearsal with an unchanged copy shows that the system allows the swap, and splits the mapping.
-std::optional<Text> Editor::prepare(Swap& swap) {
+std::optional<Text> CodeWriter::prepare(Swap& swap) {
     const Source source(swap.pages);
     if (!source.is_private()) {
         return Text::format("the page at %p is not mapped privately", pointer_to(swap.pages.begin));
     }
     swap.copy = source.copy({});
-    if (!put_in_place(swap.copy, swap.pages)) return refusal(swap.pages);
+    if (!put_in_place(swap.copy, swap.pages)) return failure(swap.pages);
     swap.copy = source.copy({edits_.begin(), edits_.end()});
-    return swap.copy != nullptr ? std::nullopt : std::optional(refusal(swap.pages));
+    return swap.copy != nullptr ? std::nullopt : std::optional(failure(swap.pages));
 }
 
-std::optional<Text> Editor::commit() {
+std::optional<Text> CodeWriter::commit() {
     for (Swap& swap : swaps_) {
-        if (!put_in_place(swap.copy, swap.pages)) return refusal(swap.pages);
+        if (!put_in_place(swap.copy, swap.pages)) return failure(swap.pages);
     }
     return std::nullopt;
 }
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

@@ -3,19 +3,19 @@
 #include "hook/arch.hpp"
 #include "hook/mmap_vector.hpp"
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 
 // Changes code that other threads may be running.
 //
 // The architecture lets only a few instructions, such as `b` and `nop`, be overwritten while
 // another core may run them, and a prologue has none. So no live page is written. A copy is, and
 // the kernel then puts it in the page's place: each fetch is from the old page or from the new.
-class Editor {
+class CodeWriter {
   public:
-    Editor() = default;
-    ~Editor();
-    Editor(const Editor&) = delete;
-    Editor& operator=(const Editor&) = delete;
+    CodeWriter() = default;
+    ~CodeWriter();
+    CodeWriter(const CodeWriter&) = delete;
+    CodeWriter& operator=(const CodeWriter&) = delete;
 
     void add(const Edit& edit) { edits_.add(edit); }
 
@@ -34,8 +34,8 @@ class Editor {
 
     std::optional<Text> prepare(Swap& swap);
 
-    List<Edit> edits_;
-    List<Swap> swaps_;
+    MmapVector<Edit> edits_;
+    MmapVector<Swap> swaps_;
 };
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

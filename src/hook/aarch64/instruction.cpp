@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 namespace {
 
 using Kind = Instruction::Kind;
@@ -88,4 +88,4 @@ bool Instruction::may_write_scratch() const {
     return field(0, 5) == kScratch || (is_pair && field(10, 5) == kScratch);
 }
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

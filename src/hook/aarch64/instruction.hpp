@@ -2,7 +2,7 @@
 
 #include "hook/arch.hpp"
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 
 constexpr std::size_t kWidth = 4;          // of every instruction
 constexpr std::size_t kAbsoluteJump = 16;  // ldr x16, 8; br x16; an address
@@ -53,4 +53,4 @@ struct Instruction {
     bool may_write_scratch() const;
 };
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

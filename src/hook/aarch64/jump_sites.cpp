@@ -4,7 +4,7 @@
 
 #include "hook/aarch64/instruction.hpp"
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 namespace {
 
 using Kind = Instruction::Kind;
@@ -67,4 +67,4 @@ bool offer_sites(const Function& function, bool only_thread, FunctionRef<bool(co
     return only_thread && can_cover(function, far) && take(far);
 }
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

@@ -6,7 +6,7 @@
 
 #include "hook/aarch64/instruction.hpp"
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 namespace {
 
 using Kind = Instruction::Kind;
@@ -14,8 +14,8 @@ using Kind = Instruction::Kind;
 constexpr unsigned kLink = 30;
 constexpr std::uint32_t kPacToAut = 0x80;  // makes autiasp of paciasp, and autibsp of pacibsp
 
-constexpr std::size_t kLongestMove = 9 * kWidth;
-static_assert(kStubSize >= (kAbsoluteJump / kWidth + 3) * kLongestMove);
+constexpr std::size_t kMaxMovedBytes = 9 * kWidth;
+static_assert(kStubSize >= (kAbsoluteJump / kWidth + 3) * kMaxMovedBytes);
 
 // Writes the few instructions that stubs are made of, for a given address. None changes the flags.
 class Assembler {
@@ -39,7 +39,7 @@ class Assembler {
     }
 
     // To a landing pad, which takes a jump through x16 for a call.
-    void enter_from_afar(Address target) {
+    void far_jump_to_landing_pad(Address target) {
         emit(0x58000050);  // ldr x16, 8
         emit(0xd61f0200);  // br x16
         emit(static_cast<std::uint32_t>(target));
@@ -108,7 +108,7 @@ std::optional<Stub> build_stub(const Function& function, const Site& site, Addre
     Assembler out(stub.code, address);
     Assembler at_site(stub.jump, function.entry + site.offset);
     if (site.length == kAbsoluteJump) {
-        at_site.enter_from_afar(address);
+        at_site.far_jump_to_landing_pad(address);
     } else {
         at_site.jump(address);
     }
@@ -119,7 +119,7 @@ std::optional<Stub> build_stub(const Function& function, const Site& site, Addre
     if (jump == Jump::kNearest && out.reaches(hook)) {
         out.jump(hook);
     } else {
-        out.enter_from_afar(hook);
+        out.far_jump_to_landing_pad(hook);
     }
 
     stub.original_offset = out.size();
@@ -134,4 +134,4 @@ std::optional<Stub> build_stub(const Function& function, const Site& site, Addre
     return stub;
 }
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

@@ -5,7 +5,7 @@
 
 #include "hook/x86_64/instruction.hpp"
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 
 // Writes the few instructions that stubs are made of, for a given address.
 class Assembler {
@@ -73,4 +73,4 @@ class Assembler {
     std::size_t size_ = 0;
 };
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

@@ -7,7 +7,7 @@
 
 #include "hook/sync_cores.hpp"
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 namespace {
 
 constexpr std::uint16_t kJumpToSelf = 0xfeeb;
@@ -62,13 +62,13 @@ void discard_translations(Range code) {
 
 }  // namespace
 
-std::optional<Text> Editor::prepare() {
+std::optional<Text> CodeWriter::prepare() {
     if (!edits_.complete()) return Text::format("out of memory");
     for (const Edit& edit : edits_) pages_.add(edit.range);
     return pages_.open();
 }
 
-std::optional<Text> Editor::commit() {
+std::optional<Text> CodeWriter::commit() {
     for (const Edit& edit : edits_) {
         const Address address = edit.range.begin;
         const Bytes bytes(edit.bytes.data(), edit.range.length());
@@ -82,4 +82,4 @@ std::optional<Text> Editor::commit() {
     return std::nullopt;
 }
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

@@ -4,10 +4,10 @@
 #include "hook/mmap_vector.hpp"
 #include "hook/writable_pages.hpp"
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 
 // Changes code in place, so that other threads run either the old instruction or the new one.
-class Editor {
+class CodeWriter {
   public:
     void add(const Edit& edit) { edits_.add(edit); }
 
@@ -18,8 +18,8 @@ class Editor {
     [[nodiscard]] std::optional<Text> commit();
 
   private:
-    List<Edit> edits_;
+    MmapVector<Edit> edits_;
     WritablePages pages_;
 };
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 namespace {
 
 bool is_trap(const ZydisDecodedInstruction& decoded) {
@@ -80,4 +80,4 @@ bool Instruction::mentions(ZydisRegister full_register) const {
     });
 }
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

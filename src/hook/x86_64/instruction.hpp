@@ -4,7 +4,7 @@
 
 #include "hook/arch.hpp"
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 
 constexpr std::size_t kRelativeJump = 5;  // jmp rel32
 constexpr std::size_t kLowJump = 7;       // jmp [address32], which works from anywhere
@@ -43,4 +43,4 @@ inline ZydisRegister enclosing(ZydisRegister part) {
     return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
 }
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

@@ -9,10 +9,10 @@
 #include "hook/x86_64/instruction.hpp"
 #include "hook/x86_64/prologue_state.hpp"
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 namespace {
 
-constexpr std::size_t kLongestPrologue = 64;
+constexpr std::size_t kMaxPrologueBytes = 64;
 constexpr std::size_t kFunctionAlignment = 16;
 constexpr std::size_t kFetchBlock = 16;
 constexpr std::int64_t kTwoGiB = std::int64_t{1} << 31;
@@ -110,7 +110,7 @@ bool suits(const Method& method, const Instruction& instruction, bool only_threa
     // It must stay, for indirect calls to land on.
     if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64) return false;
     if (method.spans_instructions) return only_thread;
-    // The editor needs the first two bytes to change as one.
+    // The writer needs the first two bytes to change as one.
     if (method.stored > 1 && (instruction.address + 1) % kFetchBlock == 0) return false;
     // No thread stands in the padding after a return.
     return instruction.length() >= method.stored || !instruction.falls_through();
@@ -119,9 +119,9 @@ bool suits(const Method& method, const Instruction& instruction, bool only_threa
 }  // namespace
 
 bool offer_sites(const Function& function, bool only_thread, FunctionRef<bool(const Site&)> take) {
-    const std::size_t limit = std::min(first_branch_target(function), kLongestPrologue);
+    const std::size_t limit = std::min(first_branch_target(function), kMaxPrologueBytes);
     for (const Method& method : kMethods) {
-        Frame frame;
+        PrologueState prologue;
         for (std::size_t offset = 0; offset + method.stored <= limit;) {
             const std::optional<Instruction> instruction = Instruction::at(function, offset);
             if (!instruction) break;
@@ -131,11 +131,11 @@ bool offer_sites(const Function& function, bool only_thread, FunctionRef<bool(co
                 site.reach = reach_of(function, site);
                 if (take(site)) return true;
             }
-            if (!frame.follow(*instruction)) break;
+            if (!prologue.follow(*instruction)) break;
             offset += instruction->length();
         }
     }
     return false;
 }
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 namespace {
 
-constexpr std::int64_t kLargestReservation = 1 << 20;
+constexpr std::int64_t kMaxStackReservation = 1 << 20;
 
 // The number that encodes the general register which `operand` is or is part of.
 std::optional<unsigned> register_number(const ZydisDecodedOperand& operand) {
@@ -25,7 +25,7 @@ bool is_scratch(ZydisRegister full) {
 
 }  // namespace
 
-bool Frame::follow(const Instruction& instruction) {
+bool PrologueState::follow(const Instruction& instruction) {
     const auto operands = instruction.visible_operands();
     const ZydisMnemonic mnemonic = instruction.decoded.mnemonic;
     switch (mnemonic) {
@@ -53,7 +53,7 @@ bool Frame::follow(const Instruction& instruction) {
     return true;
 }
 
-bool Frame::push(const ZydisDecodedOperand& operand) {
+bool PrologueState::push(const ZydisDecodedOperand& operand) {
     const std::optional<unsigned> number = register_number(operand);
     if (!number || operand.size != 64 || is_register(operand, ZYDIS_REGISTER_RSP)) return false;
     stack_pointer_ += 8;
@@ -61,17 +61,17 @@ bool Frame::push(const ZydisDecodedOperand& operand) {
     return true;
 }
 
-bool Frame::reserve(const Instruction& instruction) {
+bool PrologueState::reserve(const Instruction& instruction) {
     const auto operands = instruction.visible_operands();
     if (!is_register(operands[0], ZYDIS_REGISTER_RSP)) return false;
     if (operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE) return false;
     const std::int64_t amount = operands[1].imm.value.s;
     const Depth growth = instruction.decoded.mnemonic == ZYDIS_MNEMONIC_SUB ? amount : -amount;
     stack_pointer_ += growth;
-    return growth >= 0 && growth <= kLargestReservation;
+    return growth >= 0 && growth <= kMaxStackReservation;
 }
 
-bool Frame::allows(const ZydisDecodedOperand& operand) {
+bool PrologueState::allows(const ZydisDecodedOperand& operand) {
     const bool written = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
     if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) return allows_memory(operand, written);
     if (!written) return true;
@@ -85,7 +85,7 @@ bool Frame::allows(const ZydisDecodedOperand& operand) {
 }
 
 // Only the stack: anything else could fault, or be seen by another thread, before the hook has run.
-bool Frame::allows_memory(const ZydisDecodedOperand& operand, bool written) const {
+bool PrologueState::allows_memory(const ZydisDecodedOperand& operand, bool written) const {
     const auto& memory = operand.mem;
     if (memory.type == ZYDIS_MEMOP_TYPE_AGEN) return true;
     if (memory.index != ZYDIS_REGISTER_NONE || memory.segment != ZYDIS_REGISTER_SS) return false;
@@ -104,7 +104,7 @@ bool Frame::allows_memory(const ZydisDecodedOperand& operand, bool written) cons
 }
 
 // The registers first: a signal could overwrite their slots once the stack pointer has moved up.
-void Frame::undo(Assembler& out) const {
+void PrologueState::undo(Assembler& out) const {
     for (unsigned number = 0; number < changed_.size(); ++number) {
         if (!changed_[number]) continue;
         // mov register, [rsp+disp32]
@@ -116,4 +116,4 @@ void Frame::undo(Assembler& out) const {
     out.number(static_cast<std::int32_t>(stack_pointer_));
 }
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

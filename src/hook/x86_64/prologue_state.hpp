@@ -3,12 +3,12 @@
 #include "hook/x86_64/assembler.hpp"
 #include "hook/x86_64/instruction.hpp"
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 
 // What a prologue has done so far, for as long as that can be undone. Undone means that the stack
 // pointer, the arguments and the registers that a callee must save are as they were at the entry.
 // The flags, rax, r10, r11 and the stack below the return address carry nothing into a function.
-class Frame {
+class PrologueState {
   public:
     // Accounts for the next instruction. False, and the frame is spoilt, if it cannot be undone.
     bool follow(const Instruction& instruction);
@@ -30,4 +30,4 @@ class Frame {
     std::array<bool, 16> changed_{};    // only ever those that were pushed
 };
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch

@@ -7,12 +7,12 @@
 #include "hook/x86_64/instruction.hpp"
 #include "hook/x86_64/prologue_state.hpp"
 
-namespace mlc::hook::machine {
+namespace mlc::hook::arch {
 namespace {
 
 // Another tool may later overwrite this much of the entry, so the original returns past it if it
 // can.
-constexpr std::size_t kLongestForeignPatch = 14;
+constexpr std::size_t kMaxForeignPatchBytes = 14;
 
 constexpr std::uint8_t kBreakpoint = 0xcc;
 
@@ -66,13 +66,13 @@ bool move(const Instruction& instruction, bool r11_is_free, Assembler& out) {
 
 bool write_landing(const Function& function, const Site& site, Address hook, Jump jump,
                    Assembler& out) {
-    Frame frame;
+    PrologueState prologue;
     for (std::size_t offset = 0; offset < site.offset;) {
         const std::optional<Instruction> instruction = Instruction::at(function, offset);
-        if (!instruction || !frame.follow(*instruction)) return false;
+        if (!instruction || !prologue.follow(*instruction)) return false;
         offset += instruction->length();
     }
-    frame.undo(out);
+    prologue.undo(out);
     if (jump == Jump::kFar) {
         out.far_jump(hook);
     } else {
@@ -85,7 +85,7 @@ bool write_original(const Function& function, const Site& site, Assembler& out) 
     const std::size_t needed = site.offset + site.length;
     bool r11_is_free = true;
     std::size_t offset = 0;
-    while (offset < std::max(needed, kLongestForeignPatch)) {
+    while (offset < std::max(needed, kMaxForeignPatchBytes)) {
         const std::optional<Instruction> instruction = Instruction::at(function, offset);
         if (!instruction) break;
         // A call is best left where the unwinder has tables for its return address.
@@ -126,4 +126,4 @@ std::optional<Stub> build_stub(const Function& function, const Site& site, Addre
     return stub;
 }
 
-}  // namespace mlc::hook::machine
+}  // namespace mlc::hook::arch
