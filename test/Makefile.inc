@@ -8,9 +8,16 @@ include test/sim/Makefile.inc
 
 if HAVE_GTEST
 check_LTLIBRARIES += test/support/libsupport.la
-test_support_libsupport_la_SOURCES = test/support/main.cpp
+test_support_libsupport_la_SOURCES = \
+    test/support/main.cpp test/support/needs.cpp test/support/needs.hpp
 test_support_libsupport_la_CPPFLAGS = $(TEST_CPPFLAGS)
 test_support_libsupport_la_LDFLAGS = -static
+
+check_PROGRAMS += test/support/needs_sample
+test_support_needs_sample_SOURCES = test/support/needs_sample.cpp
+test_support_needs_sample_CPPFLAGS = $(TEST_CPPFLAGS)
+test_support_needs_sample_LDFLAGS = $(TEST_LINK_FLAGS)
+test_support_needs_sample_LDADD = $(TEST_LIBS)
 
 include test/config/Makefile.inc
 include test/hook/Makefile.inc

@@ -84,6 +84,7 @@ class Ucx : public Api {
 };
 
 using Answered = Ucx;
+FIXTURE_NEEDS(Answered, .modes = kBistro, .own_process = true);
 
 TEST_F(Answered, ABufferIsUnknownUntilUcxHasJudgedIt) {
     allocate(4096);  // keeps the block, so that the address comes back
@@ -134,6 +135,7 @@ TEST_F(Answered, MemoryThatIsNotCudasIsLeftToUcxsCache) {
 }
 
 using Fed = Ucx;
+FIXTURE_NEEDS(Fed, .modes = kBistro, .own_process = true);
 
 TEST_F(Fed, BuffersOlderThanTheCacheAreReplayed) {
     const DevicePointer base = allocate(kLarge);
@@ -186,6 +188,7 @@ TEST_F(Fed, AnAnswerIsNoLongerThanThisVersionsOwn) {
 }
 
 using FedSim = Ucx;
+FIXTURE_NEEDS(FedSim, .modes = kBistro, .own_process = true);
 
 TEST_F(FedSim, LostTerritoryIsHostAgain) {
     const DevicePointer base = allocate(kLarge);
@@ -205,6 +208,7 @@ TEST_F(FedSim, GivingTheTerritoryUpCoversEverything) {
 }
 
 using Degraded = Ucx;
+FIXTURE_NEEDS(Degraded, .modes = kReloc | kNoHooks, .own_process = true);
 
 TEST_F(Degraded, UcxsCachesAreRefused) {
     EXPECT_EQ(type(theirs, allocate(4096)), "refused");

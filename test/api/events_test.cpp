@@ -11,6 +11,7 @@ namespace mlc::test {
 namespace {
 
 using Events = Api;
+FIXTURE_NEEDS(Events, .modes = kBistro);
 
 TEST_F(Events, HandlersRunByPriorityThenByAge) {
     std::string order;

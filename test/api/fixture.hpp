@@ -11,6 +11,7 @@
 
 #include "memlocus.h"
 #include "sim/control.h"
+#include "support/needs.hpp"
 #include "tools/check/driver.hpp"
 
 // A control of the simulated driver. Tests that use one are in a suite whose name ends in "Sim".

@@ -9,6 +9,7 @@ namespace mlc::test {
 namespace {
 
 using OrderingSim = Api;
+FIXTURE_NEEDS(OrderingSim, .modes = kBistro);
 
 std::uint64_t driver_calls() { return SIM(calls)(nullptr); }
 
@@ -119,6 +120,7 @@ class OverlapSim : public Api {
     DevicePointer successor = 0;
     mlc_region_t old_region{};
 };
+FIXTURE_NEEDS(OverlapSim, .modes = kBistro);
 
 TEST_F(OverlapSim, AReplayTellsOfTheSuccessor) {
     std::string story;

@@ -11,6 +11,7 @@ namespace {
 
 using Query = Api;
 using QuerySim = Api;
+FIXTURE_NEEDS(QuerySim, .modes = kBistro | kNoHooks);
 constexpr std::size_t kChunk = std::size_t{2} << 20;
 
 TEST_F(Query, HostMemoryHasNoAllocation) {

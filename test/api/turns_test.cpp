@@ -39,6 +39,7 @@ class TurnsSim : public Api {
     static constexpr std::chrono::milliseconds kBriefly{50};
     static constexpr std::chrono::milliseconds kLong{1500};
 };
+FIXTURE_NEEDS(TurnsSim, .modes = kBistro);
 
 TEST_F(TurnsSim, ALookupWaitsForTheFreeOfUnrecordedMemory) {
     const DevicePointer base = allocate_async(1000);

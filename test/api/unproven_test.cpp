@@ -5,6 +5,7 @@ namespace mlc::test {
 namespace {
 
 using UnprovenSim = Api;
+FIXTURE_NEEDS(UnprovenSim, .modes = kBistro, .own_process = true);
 
 TEST_F(UnprovenSim, MemoryMappedBehindOurBackSendsEveryLookupToTheDriver) {
     const Listener listener({0xf});

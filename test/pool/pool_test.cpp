@@ -229,6 +229,7 @@ class Trace : public Pools {
     std::map<char*, char*> ends_;
 };
 using TraceSim = Trace;
+FIXTURE_NEEDS(TraceSim, .modes = kBistro);
 
 TEST_F(TraceSim, OneStreamLeavesNoOverlapNoLeakAndNoSplitAndWastesLittle) {
     for (const unsigned seed : {1, 2, 3}) {

@@ -7,23 +7,25 @@
 # shellcheck source=test/support/mpi.sh
 . "$source_dir/test/support/mpi.sh"
 
-# on_ucx LABEL FOLDER SUITE [VARIABLE=VALUE...]
-# One suite of ucx_test, on the UCX in FOLDER, or on the system's if that is empty.
+# on_ucx LABEL DIRECTORY FILTER [VARIABLE=VALUE...]
+# Runs ucx_test on the UCX in DIRECTORY, or on the system's if that is empty.
 on_ucx() {
     gtest "$1" "LD_LIBRARY_PATH=$LD_LIBRARY_PATH${2:+:$2}" "${@:4}" \
-        test/adapter/ucx_test "--gtest_filter=$3.*"
+        test/adapter/ucx_test "--gtest_filter=$3"
 }
 
-# test_version LABEL FOLDER
+# All fixtures but the two that need a special process, which is set up for them below.
+ordinary='-BesideOtherGpus.*:LeftAlone.*'
+
+# test_version LABEL DIRECTORY
 test_version() {
-    on_ucx "$@" Answered
-    on_ucx "$1, reloc" "$2" Degraded UCX_MEM_CUDA_HOOK_MODE=reloc
+    on_ucx "$@" "$ordinary"
+    on_ucx "$1, reloc" "$2" "$ordinary" UCX_MEM_CUDA_HOOK_MODE=reloc
     [[ ${modes[0]} == *" bistro" ]] || return 0
-    on_ucx "$@" Fed
     on_gpu && return
-    on_ucx "$@" FedSim
-    on_ucx "$1, none" "$2" Degraded UCX_MEM_CUDA_HOOK_MODE=none
-    on_ucx "$@" BesideOtherGpus "LD_PRELOAD=$PWD/libuct_rocm.so.0" UCX_MEM_BISTRO_GRACE_DURATION=0
+    on_ucx "$1, none" "$2" "$ordinary" UCX_MEM_CUDA_HOOK_MODE=none
+    on_ucx "$@" 'BesideOtherGpus.*' "LD_PRELOAD=$PWD/libuct_rocm.so.0" \
+        UCX_MEM_BISTRO_GRACE_DURATION=0
 }
 
 build_stand_ins() {
@@ -34,7 +36,7 @@ build_stand_ins() {
 }
 
 unknown_version_is_left_alone() {
-    output=$(on_ucx "UCX 1.99" "$PWD/future" LeftAlone)
+    output=$(on_ucx "UCX 1.99" "$PWD/future" 'LeftAlone.*')
     expect_match "$output" "^ok 1 "
     expect_logged "UCX 1\.99 is left alone"
 }
@@ -61,7 +63,7 @@ fi
 on_gpu && exit
 
 test_version "the system's UCX" ""
-on_ucx "MEMLOCUS_UCX=no" "" LeftAlone MEMLOCUS_UCX=no
+on_ucx "MEMLOCUS_UCX=no" "" 'LeftAlone.*' MEMLOCUS_UCX=no
 check "an unknown version is left alone, with a warning" unknown_version_is_left_alone
 
 IFS=: read -ra prefixes <<<"${MLC_OLDER_UCX:-}"

@@ -3,16 +3,10 @@
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 
-# api LABEL FILTER [VARIABLE=VALUE...]
-api() {
-    local unwanted=
-    if on_gpu; then unwanted='-*Sim.*'; fi
-    gtest "$1" "${@:3}" test/api/api_test --gtest_filter="$2$unwanted"
-}
-
-api bistro 'Query*:Regions*:Routes*:Events*:Ordering*:Overlap*:Turns*'
-api reloc 'Query.*:Regions*:Routes*' UCX_MEM_CUDA_HOOK_MODE=reloc
-api none 'Query*:Regions*:Routes*' UCX_MEM_CUDA_HOOK_MODE=none
+# Every fixture runs in every mode, unless it states other needs: see test/support/needs.hpp.
+for mode in bistro reloc none; do
+    gtest $mode UCX_MEM_CUDA_HOOK_MODE=$mode test/api/api_test
+done
 
 exports_only_its_own_names() {
     local library=$build_dir/src/api/.libs/libmemlocus.so.0
@@ -27,8 +21,7 @@ if [[ $(readelf -d "$build_dir/src/api/.libs/libmemlocus.so.0") != *lib[at]san* 
 fi
 
 on_gpu && exit
-api unproven 'Unproven*'
-api "CUDA 12.2" 'Query*' MLC_SIM_VERSION=12020
+gtest "CUDA 12.2" MLC_SIM_VERSION=12020 test/api/api_test
 
 # Hides the system's driver, if there is one, behind a file that cannot be loaded.
 without_driver() {

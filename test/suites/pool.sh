@@ -4,17 +4,14 @@
 . "$(dirname "$0")/../support/suite.sh"
 
 # pool LABEL FILTER [VARIABLE=VALUE...]
-pool() {
-    local unwanted=
-    if on_gpu; then unwanted='-*Sim.*'; fi
-    gtest "$1" "${@:3}" test/pool/pool_test --gtest_filter="$2$unwanted"
-}
+# Every fixture runs in every mode, unless it states other needs: see test/support/needs.hpp.
+pool() { gtest "$1" "${@:3}" test/pool/pool_test --gtest_filter="$2"; }
 
 # Streams that share a hardware queue would be ordered by accident, and the controls would fail.
 export CUDA_DEVICE_MAX_CONNECTIONS=32
 
 for mode in bistro reloc bistro,reloc none; do
-    pool "$mode" 'Pools*:Order*' UCX_MEM_CUDA_HOOK_MODE=$mode
+    pool "$mode" '-Teardown*' UCX_MEM_CUDA_HOOK_MODE=$mode
     pool "$mode, plain" 'Order*' UCX_MEM_CUDA_HOOK_MODE=$mode MEMLOCUS_CONTEXT_EVENTS=no
     # Contexts are slow to make on a GPU, and pools do not rely on the hooks to see them end.
     if [[ $mode == bistro ]] || ! on_gpu; then
@@ -33,6 +30,5 @@ plugs_in() { expect_equal "$("$build_dir/test/pool/plug_in" 2>&1)" "device reuse
 check "PyTorch's entry points need neither mlc_init nor a context" plugs_in
 
 on_gpu && exit
-pool model 'Trace*'
-pool "CUDA 12.2" 'Pools*:Order*' MLC_SIM_VERSION=12020
+pool "CUDA 12.2" '-Teardown*' MLC_SIM_VERSION=12020
 pool "CUDA 12.2" 'Teardown*' MLC_SIM_VERSION=12020

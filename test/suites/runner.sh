@@ -33,3 +33,22 @@ check "in CI only the lack of a GPU excuses a skip" judged "0 passed, 1 failed, 
 export UCX_MEM_EVENTS=no MEMLOCUS_UCX=no
 check "the user's settings do not reach a suite" judged "2 passed, 0 failed" \
     'check a expect_status 1 printenv UCX_MEM_EVENTS; check b expect_status 1 printenv MEMLOCUS_UCX'
+
+sample=$build_dir/test/support/needs_sample
+
+# runs FIXTURES [VARIABLE=VALUE...]: just those fixtures of needs_sample.cpp run, and they pass.
+runs() {
+    env "${@:2}" "$sample" >results || { cat results && false; }
+    expect_equal "$(grep -oP '^ok \d+ - \K\w+' results | sort | xargs)" "$1"
+}
+check "a fixture that is listed nowhere runs" runs "Alone NewDriver OnlySim Unlisted"
+check "a fixture runs in the modes that it names" runs "Alone NewDriver OnlySim Unhooked Unlisted" \
+    UCX_MEM_CUDA_HOOK_MODE=none
+check "a fixture for the simulation does not run on a GPU" runs "Alone NewDriver Unlisted" MLC_GPU=yes
+check "a fixture does not run on too old a driver" runs "Alone OnlySim Unlisted" MLC_SIM_VERSION=12020
+check "a filter selects among the fixtures that can run" runs "Alone Unlisted" 'GTEST_FILTER=Un*:A*'
+check "a filter can leave fixtures out" runs "NewDriver Unlisted" 'GTEST_FILTER=-A*:*Sim.*'
+check "a crash in a fixture's own process fails the program" \
+    expect_status 137 env SAMPLE_CRASHES=yes "$sample"
+check "needs for a fixture that does not exist fail the program" \
+    expect_status 2 env SAMPLE_MISSPELLS=yes "$sample"

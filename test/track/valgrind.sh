@@ -7,6 +7,5 @@
 memcheck=("$(type -P valgrind)" --quiet --error-exitcode=99 --smc-check=all --fair-sched=yes)
 
 gtest cache "${memcheck[@]}" "$build_dir/test/cache/cache_test" --gtest_filter='*/0:Addresses.*'
-gtest api "${memcheck[@]}" "$build_dir/test/api/api_test" \
-    --gtest_filter='Query*:Regions*:Routes*:Events*:Ordering*:Overlap*'
+gtest api "${memcheck[@]}" "$build_dir/test/api/api_test"
 check "the soak" "${memcheck[@]}" "$build_dir/test/track/soak" --operations 50000
