@@ -5,6 +5,7 @@ src_base_libbase_la_SOURCES = \
     src/base/bounded_wait.hpp \
     src/base/escape.hpp \
     src/base/function_ref.hpp \
+    src/base/json.hpp \
     src/base/log.cpp src/base/log.hpp \
     src/base/mutex.cpp src/base/mutex.hpp \
     src/base/names.hpp \

@@ -29,16 +29,12 @@ void OutputBuffer::print(const char* pattern, ...) {
     va_end(arguments);
 }
 
-void OutputBuffer::put(std::string_view text) {
-    print("%.*s", static_cast<int>(text.size()), text.data());
+void OutputBuffer::append(std::string_view text) {
+    if (stream_ != nullptr) std::fwrite(text.data(), 1, text.size(), stream_);
 }
 
 void OutputBuffer::printable(std::string_view text) {
-    escape::printable(text, [&](std::string_view piece) { put(piece); });
-}
-
-void OutputBuffer::json_string(std::string_view text) {
-    escape::json_string(text, [&](std::string_view piece) { put(piece); });
+    escape::printable(text, [&](std::string_view piece) { append(piece); });
 }
 
 bool OutputBuffer::write_to(int file) {

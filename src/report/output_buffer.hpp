@@ -15,9 +15,10 @@ class OutputBuffer {
 
     [[gnu::format(printf, 2, 3)]] void print(const char* pattern, ...);
 
-    // For text that is not ours.
+    void append(std::string_view text);
+
+    // For text from the user or the system, which may hold control characters.
     void printable(std::string_view text);
-    void json_string(std::string_view text);
 
     // False, with errno set, if memory ran out or the write failed.
     [[nodiscard]] bool write_to(int file);
@@ -27,8 +28,6 @@ class OutputBuffer {
     bool save_as(const char* path);
 
   private:
-    void put(std::string_view text);
-
     char* text_ = nullptr;
     std::size_t length_ = 0;
     std::FILE* stream_;

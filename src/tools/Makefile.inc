@@ -4,9 +4,7 @@ include src/tools/check/Makefile.inc
 bin_PROGRAMS += src/tools/memlocus
 src_tools_memlocus_SOURCES = \
     src/tools/command.cpp src/tools/command.hpp \
-    src/tools/escape.hpp \
     src/tools/info.cpp \
-    src/tools/json.cpp src/tools/json.hpp \
     src/tools/main.cpp \
     src/tools/needed_libraries.cpp src/tools/needed_libraries.hpp \
     src/tools/run.cpp

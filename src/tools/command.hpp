@@ -3,6 +3,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace mlc::tools {
@@ -11,6 +12,9 @@ using Arguments = std::span<char* const>;  // followed by a null pointer, as arg
 
 int run(Arguments arguments);
 int info(Arguments arguments);
+
+// The text, made safe to show on a terminal.
+std::string printable(std::string_view text);
 
 // Prints "memlocus: MESSAGE" on standard error, and returns `status`.
 int fail(int status, std::string_view message);

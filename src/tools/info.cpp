@@ -5,10 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "base/json.hpp"
 #include "memlocus.h"
 #include "tools/command.hpp"
-#include "tools/escape.hpp"
-#include "tools/json.hpp"
 
 namespace mlc::tools {
 namespace {
@@ -37,36 +36,47 @@ const char* state_of(const mlc_hook_t& hook) {
     return reloc ? "reloc" : "none";
 }
 
-Json as_json(const Report& report) {
-    std::vector<Json> hooks;
-    hooks.reserve(report.hooks.size());
-    for (const mlc_hook_t& hook : report.hooks) {
-        hooks.push_back(Json::object({{"name", Json::string(hook.name)},
-                                      {"table", Json::string(hook.table)},
-                                      {"installed", Json::string(state_of(hook))},
-                                      {"reason", Json::string(hook.reason)}}));
-    }
-    std::vector<Json::Member> config;
-    config.reserve(report.settings.size());
-    for (const mlc_setting_t& setting : report.settings) {
-        config.emplace_back(setting.name,
-                            Json::object({{"value", Json::string(setting.value)},
-                                          {"source", Json::string(setting.source)},
-                                          {"default", Json::string(setting.default_value)},
-                                          {"allowed", Json::string(setting.allowed)},
-                                          {"help", Json::string(setting.help)}}));
-    }
-    const mlc_state_t& state = report.state;
-    return Json::object({
-        {"schema_version", Json::number(kSchemaVersion)},
-        {"version", Json::string(mlc_version())},
-        {"driver", Json::object({{"path", Json::string(state.driver_path)},
-                                 {"version", Json::number(state.driver_version)}})},
-        {"mode", Json::string(state.mode)},
-        {"reason", Json::string(state.reason)},
-        {"hooks", Json::array(hooks)},
-        {"config", Json::object(config)},
+using Json = JsonWriter<std::string>;
+
+void write_hook(Json& json, const mlc_hook_t& hook) {
+    json.object([&] {
+        json.key("name").string(hook.name);
+        json.key("table").string(hook.table);
+        json.key("installed").string(state_of(hook));
+        json.key("reason").string(hook.reason);
     });
+}
+
+void write_setting(Json& json, const mlc_setting_t& setting) {
+    json.key(setting.name).object([&] {
+        json.key("value").string(setting.value);
+        json.key("source").string(setting.source);
+        json.key("default").string(setting.default_value);
+        json.key("allowed").string(setting.allowed);
+        json.key("help").string(setting.help);
+    });
+}
+
+std::string as_json(const Report& report) {
+    std::string text;
+    Json json(text, JsonLayout::kIndented);
+    json.object([&] {
+        json.key("schema_version").number(kSchemaVersion);
+        json.key("version").string(mlc_version());
+        json.key("driver").object([&] {
+            json.key("path").string(report.state.driver_path);
+            json.key("version").number(report.state.driver_version);
+        });
+        json.key("mode").string(report.state.mode);
+        json.key("reason").string(report.state.reason);
+        json.key("hooks").array([&] {
+            for (const mlc_hook_t& hook : report.hooks) write_hook(json, hook);
+        });
+        json.key("config").object([&] {
+            for (const mlc_setting_t& setting : report.settings) write_setting(json, setting);
+        });
+    });
+    return text;
 }
 
 template <std::size_t kColumns>
@@ -137,7 +147,7 @@ int info(Arguments arguments) {
     mlc_finalize();
 
     if (json) {
-        std::puts(as_json(report).text().c_str());
+        std::puts(as_json(report).c_str());
     } else {
         print_text(report);
     }
