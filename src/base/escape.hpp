@@ -1,9 +1,8 @@
-// Names, paths and settings may hold any bytes. These make them safe to show. Header-only, because
-// the command uses them too.
+// Names, paths and settings may hold any bytes. These functions make them safe to show.
+// Header-only, because the command uses them too.
 #pragma once
 
 #include <bit>
-#include <cstdio>
 #include <optional>
 #include <string_view>
 
@@ -17,7 +16,7 @@ struct Character {
     std::string_view bytes;
     std::optional<char32_t> code;  // nothing for a single byte that starts no valid character
 
-    // C0, DEL and C1, and the characters that break a line or turn its direction.
+    // C0, DEL and C1, and the characters that break a line or change the direction of text.
     bool is_control() const {
         const char32_t c = code.value_or(0);
         return c < 0x20 || (c >= 0x7f && c <= 0x9f) || (c >= 0x2028 && c <= 0x202e) ||
@@ -51,14 +50,17 @@ inline void for_each_character(std::string_view text, FunctionRef<void(const Cha
     }
 }
 
+// The digit for the lowest four bits.
+inline char hex_digit(unsigned bits) { return "0123456789abcdef"[bits & 0xf]; }
+
 // For a terminal: control characters and bytes that are not UTF-8 become \xNN.
 inline void printable(std::string_view text, Sink put) {
     for_each_character(text, [&](const Character& character) {
         if (!character.is_control()) return put(character.bytes);
         for (const char byte : character.bytes) {
-            char escaped[8];
-            std::snprintf(escaped, sizeof escaped, "\\x%02x", static_cast<unsigned char>(byte));
-            put(escaped);
+            const auto bits = static_cast<unsigned char>(byte);
+            const char escaped[] = {'\\', 'x', hex_digit(bits >> 4), hex_digit(bits)};
+            put({escaped, sizeof escaped});
         }
     });
 }
@@ -70,10 +72,11 @@ inline void json_string(std::string_view text, Sink put) {
     for_each_character(text, [&](const Character& character) {
         if (character.bytes == "\"" || character.bytes == "\\") put("\\");
         if (!character.is_control()) return put(character.bytes);
-        char escaped[16];
-        std::snprintf(escaped, sizeof escaped, "\\u%04x",
-                      unsigned{character.code.value_or(0xfffd)});
-        put(escaped);
+        const char32_t code = character.code.value_or(0xfffd);
+        const char escaped[] = {
+            '\\',           'u', hex_digit(code >> 12), hex_digit(code >> 8), hex_digit(code >> 4),
+            hex_digit(code)};
+        put({escaped, sizeof escaped});
     });
     put("\"");
 }

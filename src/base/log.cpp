@@ -1,11 +1,14 @@
 #include "base/log.hpp"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <iterator>
 #include <string_view>
 
+#include "base/escape.hpp"
 #include "base/os.hpp"
 
 namespace mlc {
@@ -13,8 +16,26 @@ namespace {
 
 constexpr const char* kLevelNames[] = {"fatal", "error", "warning", "diag",
                                        "info",  "debug", "trace"};
-constexpr std::size_t kLongestMessage = 768;
-constexpr std::size_t kEscapeLength = 4;  // \xNN
+
+// Longer text is cut off. Both buffers are on the caller's stack, which may be small.
+constexpr std::size_t kMaxMessageLength = 832;
+constexpr std::size_t kMaxLineLength = 1280;  // after escaping
+
+// Not inlined, so that its buffer and vsnprintf's are never on the stack together.
+[[gnu::noinline]] void write_line(std::string_view message) {
+    char line[kMaxLineLength + 1];
+    std::size_t length = 0;
+    bool is_full = false;
+    escape::printable(message, [&](std::string_view piece) {
+        is_full = is_full || length + piece.size() > kMaxLineLength;
+        if (is_full) return;
+        std::ranges::copy(piece, line + length);
+        length += piece.size();
+    });
+    line[length++] = '\n';
+    // Unlike write(), this is not a cancellation point: the caller may hold a lock.
+    syscall(SYS_write, long{STDERR_FILENO}, line, length);
+}
 
 }  // namespace
 
@@ -25,21 +46,11 @@ void vlog(mlc_log_level_t level, const char* pattern, va_list arguments) {
     if (static_cast<std::size_t>(level) >= std::size(kLevelNames)) return;
     const os::KeepErrno keep_errno;
 
-    char message[kLongestMessage];
-    std::vsnprintf(message, sizeof message, pattern, arguments);
-
-    char line[64 + kLongestMessage * kEscapeLength];
-    char* end = line + std::snprintf(line, 64, "memlocus[%d] %s: ", getpid(), kLevelNames[level]);
-    for (const char character : std::string_view(message)) {
-        const auto byte = static_cast<unsigned char>(character);
-        if (byte < ' ' || byte == 0x7f) {
-            end += std::snprintf(end, kEscapeLength + 1, "\\x%02x", byte);
-        } else {
-            *end++ = character;
-        }
-    }
-    *end++ = '\n';
-    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line, end - line);
+    char message[kMaxMessageLength];
+    const int prefix =
+        std::snprintf(message, sizeof message, "memlocus[%d] %s: ", getpid(), kLevelNames[level]);
+    std::vsnprintf(message + prefix, sizeof message - prefix, pattern, arguments);
+    write_line(message);
 }
 
 void log(mlc_log_level_t level, const char* pattern, ...) {
