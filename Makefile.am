@@ -9,7 +9,7 @@ AM_CXXFLAGS = -std=c++20 $(MLC_WARNINGS)
 # For code that is loaded into other people's processes. It may use libstdc++'s headers but not its
 # library: preloading ours could displace the newer one that a program brings along.
 GUEST_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti -fno-threadsafe-statics \
-    -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt
+    -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt $(MLC_FRAME_LIMIT)
 # Patched code points into these libraries, so they are never unloaded. They are bound at load time:
 # a hook or a signal handler is no place to enter the loader.
 GUEST_LINK_FLAGS = -pthread -Wl,-z,nodelete -Wl,-z,now

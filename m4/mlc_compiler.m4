@@ -1,5 +1,5 @@
 # MLC_COMPILER
-# Requires C++20 on 64-bit Linux, and sets MLC_WARNINGS.
+# Requires C++20 on 64-bit Linux, and sets MLC_WARNINGS and MLC_FRAME_LIMIT.
 AC_DEFUN([MLC_COMPILER], [
   AS_CASE([$host],
     [x86_64-*linux*|aarch64-*linux*], [],
@@ -31,4 +31,12 @@ AC_DEFUN([MLC_COMPILER], [
     [MLC_WARNINGS="$MLC_WARNINGS -Wno-missing-field-initializers"])
   AS_IF([test "$enable_werror" = yes], [MLC_WARNINGS="$MLC_WARNINGS -Werror"])
   AC_SUBST([MLC_WARNINGS])
+
+  # The libraries must work on the smallest thread stack, which is 16 KiB. Frames are much larger
+  # without optimisation or with a sanitizer, so such builds have no limit.
+  AC_COMPILE_IFELSE(
+    [AC_LANG_SOURCE([[static_assert(__OPTIMIZE__, "");]])],
+    [MLC_FRAME_LIMIT=-Wframe-larger-than=2048], [MLC_FRAME_LIMIT=])
+  AS_CASE(["$CXX $CPPFLAGS $CXXFLAGS"], [*-fsanitize=*], [MLC_FRAME_LIMIT=])
+  AC_SUBST([MLC_FRAME_LIMIT])
 ])

@@ -14,7 +14,7 @@ namespace mlc {
 namespace {
 
 // Holds a line with a path of PATH_MAX. Deeper paths exist, and are cut off.
-constexpr std::size_t kLongestLine = 4096 + 256;
+constexpr std::size_t kMaxLineLength = 4096 + 256;
 
 // Removes the text before the next `separator`, and the separator, from `rest`.
 std::string_view take_until(std::string_view& rest, char separator) {
@@ -31,20 +31,20 @@ std::optional<Address> parse_address(std::string_view digits) {
     return address;
 }
 
-bool for_each_line(int file, FunctionRef<bool(std::string_view)> visit) {
-    char buffer[kLongestLine];
+// `buffer` has room for kMaxLineLength bytes.
+bool for_each_line(int file, char* buffer, FunctionRef<bool(std::string_view)> visit) {
     std::size_t kept = 0;
     bool in_cut_line = false;
     for (;;) {
-        const ssize_t count = read(file, buffer + kept, sizeof buffer - kept);
+        const ssize_t count = read(file, buffer + kept, kMaxLineLength - kept);
         if (count < 0 && errno == EINTR) continue;
         if (count <= 0) return count == 0 && kept == 0;
 
         std::string_view rest(buffer, kept + static_cast<std::size_t>(count));
-        while (rest.size() == sizeof buffer || rest.find('\n') != std::string_view::npos) {
+        while (rest.size() == kMaxLineLength || rest.find('\n') != std::string_view::npos) {
             const std::string_view line = take_until(rest, '\n');
             if (!in_cut_line && !visit(line)) return false;
-            in_cut_line = line.size() == sizeof buffer;
+            in_cut_line = line.size() == kMaxLineLength;
         }
         kept = rest.size();
         std::memmove(buffer, rest.data(), kept);
@@ -71,11 +71,17 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
 }
 
 bool read_mappings(int file, FunctionRef<void(const Mapping&)> visit) {
-    return for_each_line(file, [&](std::string_view line) {
-        const std::optional<Mapping> mapping = parse_mapping(line);
-        if (mapping) visit(*mapping);
-        return mapping.has_value();
-    });
+    // Too large for a small stack, and callers hold locks under which malloc may not be called.
+    void* const buffer = os::map(0, kMaxLineLength, PROT_READ | PROT_WRITE);
+    if (buffer == nullptr) return false;
+    const bool complete =
+        for_each_line(file, static_cast<char*>(buffer), [&](std::string_view line) {
+            const std::optional<Mapping> mapping = parse_mapping(line);
+            if (mapping) visit(*mapping);
+            return mapping.has_value();
+        });
+    os::unmap(Range::at(address_of(buffer), kMaxLineLength));
+    return complete;
 }
 
 bool for_each_mapping(FunctionRef<void(const Mapping&)> visit) {

@@ -1,4 +1,4 @@
-// Reads /proc/self/maps without allocating.
+// Reads /proc/self/maps without malloc.
 #pragma once
 
 #include <optional>
@@ -20,7 +20,8 @@ struct Mapping {
 // One line of the file, without its newline. Nothing if it is malformed.
 std::optional<Mapping> parse_mapping(std::string_view line);
 
-// Visits the lines of an open maps file. False if one is malformed or unfinished.
+// Visits the lines of an open maps file. False if one is malformed or unfinished, or if memory ran
+// out.
 [[nodiscard]] bool read_mappings(int file, FunctionRef<void(const Mapping&)> visit);
 
 // Visits the mappings in address order. False if the file could not be read to its end.

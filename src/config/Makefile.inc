@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += src/config/libconfig.la
 src_config_libconfig_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_config_libconfig_la_SOURCES = \
+    src/config/heap_buffer.hpp \
     src/config/machine_info.cpp src/config/machine_info.hpp \
     src/config/options.cpp src/config/options.hpp \
     src/config/conf_section.cpp src/config/conf_section.hpp \

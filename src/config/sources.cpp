@@ -11,9 +11,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <memory>
 #include <span>
 
+#include "config/heap_buffer.hpp"
 #include "config/ucx_directory.hpp"
 
 namespace mlc::config {
@@ -49,7 +49,9 @@ bool locate(const Location& location, std::span<char> path, struct stat& status)
 
 // A file that is at several locations counts at the last, so that its faults are reported once.
 void read_locations(Settings& settings, std::span<const Location> locations) {
-    char path[PATH_MAX];
+    const HeapBuffer buffer = allocate_buffer(PATH_MAX);
+    if (!buffer) return settings.note("the ucx.conf files are ignored: out of memory");
+    const std::span<char> path(buffer.get(), PATH_MAX);
     for (auto location = locations.begin(); location != locations.end(); ++location) {
         struct stat status {};
         if (!locate(*location, path, status)) continue;
@@ -58,17 +60,13 @@ void read_locations(Settings& settings, std::span<const Location> locations) {
             return locate(later, path, other) && other.st_dev == status.st_dev &&
                    other.st_ino == status.st_ino;
         });
-        if (!again && locate(*location, path, status)) read_path(settings, path);
+        if (!again && locate(*location, path, status)) read_path(settings, path.data());
     }
 }
 
-using Buffer = std::unique_ptr<char, decltype([](char* bytes) { std::free(bytes); })>;
-
-Buffer allocate(std::size_t size) { return Buffer(static_cast<char*>(std::malloc(size))); }
-
 // The parent of UCX's library directory.
-Buffer ucx_prefix() {
-    Buffer directory = allocate(PATH_MAX);
+HeapBuffer ucx_prefix() {
+    HeapBuffer directory = allocate_buffer(PATH_MAX);
     if (!directory || !find_ucx_directory({directory.get(), PATH_MAX})) return nullptr;
     *std::strrchr(directory.get(), '/') = '\0';
     return directory;
@@ -86,7 +84,7 @@ void read_path(Settings& settings, const char* path) {
         return settings.note("%s is ignored: it is larger than %zu bytes", path, kMaxFileSize);
     }
 
-    const Buffer text = allocate(size);
+    const HeapBuffer text = allocate_buffer(size);
     const ssize_t length = text ? read_whole(path, {text.get(), size}) : -1;
     if (length < 0) return settings.note("%s is ignored: %s", path, std::strerror(errno));
     settings.read_file({text.get(), static_cast<std::size_t>(length)}, path, MachineInfo::detect());
@@ -96,8 +94,8 @@ void read_sources(Settings& settings) {
     // A set-user-ID program must not read, and quote in warnings, files that its caller chose.
     if (getauxval(AT_SECURE) != 0) return read_path(settings, "/etc/ucx/ucx.conf");
 
-    const Buffer prefix = ucx_prefix();
-    const Buffer current(getcwd(nullptr, 0));
+    const HeapBuffer prefix = ucx_prefix();
+    const HeapBuffer current(getcwd(nullptr, 0));
     const Location locations[] = {
         {"/etc/ucx"},
         {prefix.get(), "etc/ucx/ucx.conf"},

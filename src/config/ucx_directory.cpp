@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "base/strings.hpp"
+#include "config/heap_buffer.hpp"
 
 namespace mlc::config {
 namespace {
@@ -62,15 +63,17 @@ bool is_on_search_path(std::span<char> path) {
 }  // namespace
 
 bool find_ucx_directory(std::span<char> directory) {
-    char library[PATH_MAX];
+    const HeapBuffer buffer = allocate_buffer(PATH_MAX);
+    if (!buffer) return false;
+    const std::span<char> library(buffer.get(), PATH_MAX);
     // An MPI that opens UCX late prefers the one in its own prefix. The last location is the one in
     // ld.so.cache, and not on the search path, where UCX installs itself by default.
     const bool found = is_next_to_loaded("libucs.so", library) ||
                        is_next_to_loaded("libmpi.so", library) || is_on_search_path(library) ||
                        contains_ucx("/usr/local/lib", library);
     if (!found) return false;
-    *std::strrchr(library, '/') = '\0';
-    return realpath(library, directory.data()) != nullptr;
+    *std::strrchr(library.data(), '/') = '\0';
+    return realpath(library.data(), directory.data()) != nullptr;
 }
 
 }  // namespace mlc::config

@@ -94,7 +94,7 @@ std::optional<long> thread_count() {
 void read_task_directory(MmapVector<Thread>& threads) {
     const int directory = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0) return;
-    alignas(dirent64) char buffer[2048];
+    alignas(dirent64) char buffer[512];
     for (long size = 0; (size = syscall(SYS_getdents64, directory, buffer, sizeof buffer)) > 0;) {
         for (long offset = 0; offset < size;) {
             const char* const entry = buffer + offset;

@@ -7,6 +7,7 @@
 #include "cuda/hooks/table.hpp"
 #include "hook/entry_patch.hpp"
 #include "hook/import_patch.hpp"
+#include "hook/mmap_vector.hpp"
 
 namespace mlc::cuda {
 namespace {
@@ -46,17 +47,17 @@ mlc_hook_t territory_report(std::size_t index) {
 }  // namespace
 
 std::optional<Text> install_entry_hooks(const Driver& cuda) {
-    std::array<hook::EntryPatch, kMostRows> patches{};
+    hook::MmapVector<hook::EntryPatch> patches;
     std::array<bool, kMostRows> present{};
-    std::size_t count = 0;
     for (std::size_t i = 0; is_driver_row(i); ++i) {
         void* entry = cuda.find(row(i).name);
         present[i] = entry != nullptr;
         if (entry == nullptr) continue;
-        patches[count++] = {row(i).name, entry, row(i).at_entry.address(), row(i).at_entry.twin};
+        patches.add({row(i).name, entry, row(i).at_entry.address(), row(i).at_entry.twin});
     }
+    if (!patches.complete()) return Text::format("out of memory");
     const hook::Jump jump = options().far_jump ? hook::Jump::kFar : hook::Jump::kNearest;
-    if (auto refusal = hook::patch_entries(std::span(patches).first(count), jump)) return refusal;
+    if (auto refusal = hook::patch_entries(patches, jump)) return refusal;
     for (std::size_t i = 0; is_driver_row(i); ++i) {
         if (present[i]) note_installed(i, MLC_HOOKS_BISTRO);
     }
@@ -64,13 +65,13 @@ std::optional<Text> install_entry_hooks(const Driver& cuda) {
 }
 
 std::optional<Text> install_import_hooks(const Driver& cuda) {
-    std::array<hook::ImportPatch, 2 * kMostRows> patches{};
+    hook::MmapVector<hook::ImportPatch> patches;
     for (std::size_t i = 0; i < row_count(); ++i) {
-        patches[i] = {row(i).name, row(i).at_import.address(), row(i).at_import.twin};
+        patches.add({row(i).name, row(i).at_import.address(), row(i).at_import.twin});
     }
+    if (!patches.complete()) return Text::format("out of memory");
     const std::array<const void*, 1> except{cuda.pointer_attributes.address()};
-    if (auto refusal =
-            hook::patch_imports_everywhere(std::span(patches).first(row_count()), except)) {
+    if (auto refusal = hook::patch_imports_everywhere(patches, except)) {
         return refusal;
     }
     for (std::size_t i = 0; i < row_count(); ++i) {

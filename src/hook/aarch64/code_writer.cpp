@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <climits>
 #include <cstring>
 
 #include "base/os.hpp"
@@ -72,16 +71,18 @@ class Source {
 
   private:
     void open_file(std::string_view path) {
-        char terminated[PATH_MAX] = {};
-        if (file_ >= 0 || !path.starts_with('/') || path.size() >= sizeof terminated) return;
-        std::ranges::copy(path, terminated);
+        if (file_ >= 0 || !path.starts_with('/')) return;
+        MmapVector<char> terminated;
+        for (const char character : path) terminated.add(character);
+        terminated.add('\0');
+        if (!terminated.complete()) return;
         // A page past the file's end cannot be written.
         struct stat status {};
-        if (stat(terminated, &status) != 0 || !S_ISREG(status.st_mode) ||
+        if (stat(terminated.begin(), &status) != 0 || !S_ISREG(status.st_mode) ||
             align_up(status.st_size, os::page_size()) < offset_ + pages_.length()) {
             return;
         }
-        file_ = open(terminated, O_RDONLY | O_CLOEXEC);
+        file_ = open(terminated.begin(), O_RDONLY | O_CLOEXEC);
     }
 
     // A private mapping of the same file, if it is still there, so that profilers can name the

@@ -19,19 +19,21 @@ bool tests_flags(const ZydisDecodedInstruction& decoded) {
 }  // namespace
 
 std::optional<Instruction> Instruction::at(const Function& function, std::size_t offset) {
-    if (offset >= function.code.size()) return std::nullopt;
+    std::optional<Instruction> result;  // decoded in place: a second copy would take 1 KiB of stack
+    if (offset >= function.code.size()) return result;
     const Bytes rest = function.code.subspan(offset);
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 
-    Instruction instruction{};
+    Instruction& instruction = result.emplace();
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, rest.data(), rest.size(),
                                              &instruction.decoded, instruction.operands))) {
-        return std::nullopt;
+        result.reset();
+        return result;
     }
     instruction.address = function.entry + offset;
     instruction.bytes = rest.first(instruction.decoded.length);
-    return instruction;
+    return result;
 }
 
 bool Instruction::is_padding() const {

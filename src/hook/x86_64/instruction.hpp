@@ -9,6 +9,7 @@ namespace mlc::hook::arch {
 constexpr std::size_t kRelativeJump = 5;  // jmp rel32
 constexpr std::size_t kLowJump = 7;       // jmp [address32], which works from anywhere
 
+// Over 1 KiB. Functions that hold one are not inlined into each other, to keep stack frames small.
 struct Instruction {
     Address address = 0;
     Bytes bytes;

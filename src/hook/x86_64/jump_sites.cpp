@@ -20,7 +20,7 @@ constexpr std::int64_t kTwoGiB = std::int64_t{1} << 31;
 // The lowest offset that the function itself branches to. A site must end before it: a loop must
 // not run the hook again, and nothing may land inside the jump. Reads on for as long as some branch
 // leads further; after a jump through a table, that is to the function's end.
-std::size_t first_branch_target(const Function& function) {
+[[gnu::noinline]] std::size_t first_branch_target(const Function& function) {
     const std::size_t size = function.size != 0 ? function.size : function.code.size();
     std::size_t first = SIZE_MAX;
     std::size_t furthest = 0;
@@ -42,7 +42,7 @@ std::size_t first_branch_target(const Function& function) {
 }
 
 // Whether the bytes from `offset` to `end`, which nothing falls into, only align what comes next.
-bool is_padding(const Function& function, std::size_t offset, std::size_t end) {
+[[gnu::noinline]] bool is_padding(const Function& function, std::size_t offset, std::size_t end) {
     if (function.entry + end > align_up(function.entry + offset, kFunctionAlignment)) return false;
     while (offset < end) {
         const std::optional<Instruction> instruction = Instruction::at(function, offset);
@@ -53,7 +53,7 @@ bool is_padding(const Function& function, std::size_t offset, std::size_t end) {
 }
 
 // Whether the original can do without the function's bytes from `offset` to `end`.
-bool can_cover(const Function& function, std::size_t offset, std::size_t end) {
+[[gnu::noinline]] bool can_cover(const Function& function, std::size_t offset, std::size_t end) {
     while (offset < end) {
         const std::optional<Instruction> instruction = Instruction::at(function, offset);
         if (!instruction || !instruction->is_movable()) return false;

@@ -17,7 +17,8 @@ constexpr std::size_t kMaxForeignPatchBytes = 14;
 constexpr std::uint8_t kBreakpoint = 0xcc;
 
 // For an operand that is out of RIP's reach: the same instruction, with the address in r11.
-bool move_through_r11(const Instruction& instruction, Address target, Assembler& out) {
+[[gnu::noinline]] bool move_through_r11(const Instruction& instruction, Address target,
+                                        Assembler& out) {
     ZydisEncoderRequest request;
     if (!ZYAN_SUCCESS(ZydisEncoderDecodedInstructionToEncoderRequest(
             &instruction.decoded, instruction.operands, instruction.decoded.operand_count_visible,
@@ -64,8 +65,8 @@ bool move(const Instruction& instruction, bool r11_is_free, Assembler& out) {
     return true;
 }
 
-bool write_landing(const Function& function, const Site& site, Address hook, Jump jump,
-                   Assembler& out) {
+[[gnu::noinline]] bool write_landing(const Function& function, const Site& site, Address hook,
+                                     Jump jump, Assembler& out) {
     PrologueState prologue;
     for (std::size_t offset = 0; offset < site.offset;) {
         const std::optional<Instruction> instruction = Instruction::at(function, offset);
@@ -81,7 +82,7 @@ bool write_landing(const Function& function, const Site& site, Address hook, Jum
     return true;
 }
 
-bool write_original(const Function& function, const Site& site, Assembler& out) {
+[[gnu::noinline]] bool write_original(const Function& function, const Site& site, Assembler& out) {
     const std::size_t needed = site.offset + site.length;
     bool r11_is_free = true;
     std::size_t offset = 0;

@@ -43,6 +43,14 @@ PROCESS_BINARIES += %D%/lifetime
 %C%_lifetime_LDFLAGS = $(TEST_LINK_FLAGS) -Wl,--export-dynamic-symbol=in_plugin_constructor
 %C%_lifetime_LDADD = $(PROCESS_STATIC)
 
+PROCESS_BINARIES += test/integration/process/small_stack
+test_integration_process_small_stack_SOURCES = \
+    test/integration/process/small_stack.cpp test/cuda/ways/imported_driver.cpp
+test_integration_process_small_stack_CPPFLAGS = $(TEST_CPPFLAGS)
+test_integration_process_small_stack_LDFLAGS = $(TEST_LINK_FLAGS)
+test_integration_process_small_stack_LDADD = $(WAYS_SIMULATED_SHARED) \
+    src/tools/check/libways.la src/api/libmemlocus.la test/sim/libcuda.la
+
 # Libraries that the programs load, or that are loaded into them.
 PROCESS_LIBRARY_FLAGS = -avoid-version -shared -rpath /nowhere
 
