@@ -26,6 +26,7 @@ check_LTLIBRARIES =
 check_DATA =
 CLEANFILES =
 EXTRA_DIST =
+TEST_EXTENSIONS = .sh
 
 # The layers, lowest first. Each uses only those before it.
 include src/include/Makefile.inc

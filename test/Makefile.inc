@@ -1,4 +1,4 @@
-# `make check` builds the test programs and hands them to test/run.
+# `make check` builds the test programs, and has test/run run each suite for automake's TAP driver.
 
 TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/test $(GTEST_CFLAGS)
 TEST_LINK_FLAGS = -no-install -pthread
@@ -38,20 +38,31 @@ include test/integration/frameworks/Makefile.inc
 include test/integration/examples/Makefile.inc
 endif
 
-EXTRA_DIST += test/README.md test/aarch64 test/run test/suites test/support/suite.sh test/support/tap.awk
+EXTRA_DIST += test/README.md test/aarch64 test/compatibility test/run test/suites \
+    test/support/suite.sh test/support/tap.awk
 
 .PHONY: test-programs
 # Not `all`, which starts a second make that would race with this one.
 test-programs: all-am $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_DATA)
 
-# `make check SUITES="api hook"` runs only those.
-check-local: test-programs
+# A new suite runs without being listed. `make check SUITES="api hook"` runs only those. Automake
+# cannot read make's functions, so they are hidden from it with ?= and eval.
+ALL_SUITES ?= $(sort $(notdir $(wildcard $(srcdir)/test/suites/*.sh)))
+SUITE_FILES ?= $(foreach suite,$(or $(SUITES),$(DEFAULT_SUITES)),$(call suite_file,$(suite)))
+suite_file ?= $(if $(findstring /,$1),$1,test/suites/$(1:.sh=).sh)
 if HAVE_GTEST
-	$(srcdir)/test/run --build . $(SUITES)
+DEFAULT_SUITES = $(ALL_SUITES)
 else
+DEFAULT_SUITES = command manual
+
+check-local:
 	@echo "Without GoogleTest (libgtest-dev), only the command and its manual are tested." >&2
-	$(srcdir)/test/run --build . command manual
 endif
+
+TESTS =
+$(eval TESTS = $$(SUITE_FILES))
+SH_LOG_COMPILER = $(srcdir)/test/run --build . --tap
+SH_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 
 clean-local:
 	rm -rf test/logs

@@ -4,13 +4,26 @@
 . "$(dirname "$0")/../support/suite.sh"
 not_on_gpu
 
-# judged SUMMARY BODY [OPTION...]: a suite with that body ends with that line.
+# The summary that automake's driver arrives at for sample.sh, in the words of test/run.
+automake_summary() {
+    sh "$source_dir/build-aux/tap-driver.sh" --test-name sample --log-file sample.log \
+        --trs-file sample.trs -- "$source_dir/test/run" --build . --tap "$@" ./sample.sh >/dev/null
+    awk '$1 == ":test-result:" { count[$2]++ }
+         END {
+             printf "%d passed, %d failed", count["PASS"], count["FAIL"] + count["ERROR"]
+             print count["SKIP"] ? ", " count["SKIP"] " skipped" : ""
+         }' sample.trs
+}
+
+# judged SUMMARY BODY [OPTION...]
+# A suite with that body ends with that line, and `make check` would count the same.
 judged() {
     local output status=0
     printf '. %q\n%s\n' "$source_dir/test/support/suite.sh" "$2" >sample.sh
     output=$("$source_dir/test/run" --build . "${@:3}" ./sample.sh) || status=$?
     expect_equal "${output##*$'\n'}" "$1"
     if [[ $1 == *" 0 failed"* ]]; then expect_equal $status 0; else expect_equal $status 1; fi
+    expect_equal "$(automake_summary "${@:3}")" "$1"
 }
 
 export CI=false
@@ -19,6 +32,7 @@ check "results of several programs add up" judged "3 passed, 0 failed" \
 check "any line of a check can fail it" judged "0 passed, 1 failed" \
     'f() { false; true; }; check a f'
 check "a check's output is not taken for TAP" judged "1 passed, 0 failed" 'check a echo not ok'
+check "a failure's name cannot excuse it" judged "0 passed, 1 failed" 'check "a # TODO" false'
 check "a short plan fails" judged "1 passed, 1 failed" 'echo 1..2; echo ok'
 check "a silent suite fails" judged "0 passed, 1 failed" ''
 check "a suite's exit status counts" judged "1 passed, 1 failed" 'check a true; exit 3'

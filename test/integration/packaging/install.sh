@@ -13,6 +13,24 @@ holds_every_file() {
 }
 check "the tarball holds every tracked file" holds_every_file
 
+# make_check VARIABLE=VALUE...: prints the suites that were run.
+make_check() {
+    make -s -C "$build_dir" check "$@" | grep -oP '^PASS: test/suites/\K[\w-]+' | sort -u | xargs
+}
+runs_what_is_asked() {
+    expect_equal "$(make_check SUITES="layers config")" "config layers"
+    expect_equal "$(make_check TESTS=test/suites/layers.sh)" layers
+    expect_match "$(<"$build_dir/test-suite.log")" '^# PASS: +[1-9]'
+}
+check "make check runs the suites in SUITES or TESTS, and reports through automake" runs_what_is_asked
+
+knows_every_suite() {
+    # shellcheck disable=SC2016 # for make to expand
+    expect_equal "$(make -s -C "$build_dir" --eval 'list: ; @echo $(TESTS)' list)" \
+        "$(cd "$source_dir" && echo test/suites/*.sh)"
+}
+check "make check runs every suite by default" knows_every_suite
+
 # refuses MESSAGE OPTION...
 refuses() {
     expect_status 1 "$source_dir/configure" --quiet "${@:2}" 2>error
