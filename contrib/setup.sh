@@ -63,7 +63,7 @@ build_needs=("${library_needs[@]}" mpicc=libopenmpi-dev mpirun=openmpi-bin)
 test_needs=(
     "<gtest/gtest.h>=libgtest-dev" "<ucp/api/ucp.h>=libucx-dev" ucx_info=ucx-utils jq=jq
     "<benchmark/benchmark.h>=libbenchmark-dev" python3=python3 gfortran=gfortran spin=spin
-    libjemalloc.so.2=libjemalloc2
+    libjemalloc.so.2=libjemalloc2 abidw=abigail-tools
 )
 
 # conda_prefix NAME PACKAGE...
