@@ -1,9 +1,11 @@
 noinst_LTLIBRARIES += src/adapter/libadapter.la
 src_adapter_libadapter_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_adapter_libadapter_la_SOURCES = \
+    src/adapter/buffer.hpp \
+    src/adapter/core_access.cpp src/adapter/core_access.hpp \
     src/adapter/ompi/check_addr.cpp src/adapter/ompi/check_addr.hpp \
     src/adapter/ompi/interpose.cpp \
-    src/adapter/support.cpp src/adapter/support.hpp \
+    src/adapter/symbols.cpp src/adapter/symbols.hpp \
     src/adapter/ucx/abi.hpp \
     src/adapter/ucx/events.cpp src/adapter/ucx/events.hpp \
     src/adapter/ucx/interpose.cpp \

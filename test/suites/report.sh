@@ -5,7 +5,7 @@
 # shellcheck source=test/support/mpi.sh
 . "$source_dir/test/support/mpi.sh"
 
-subject=$build_dir/test/report/subject
+workload=$build_dir/test/report/workload
 hostile=$'a"b\\c\n\e[2J\xff%s'
 
 # names_the_async_buffer PML
@@ -41,7 +41,7 @@ fi
 
 text_tells_all() {
     local leaked report
-    leaked=$("$memlocus" run --report -- "$subject" "$hostile" 2>report)
+    leaked=$("$memlocus" run --report -- "$workload" "$hostile" 2>report)
     report=$(<report)
     expect_equal "$(grep -c '^== memlocus report' report)" 1 # none from the forked child
     expect_match "$report" '^mode: bistro$'
@@ -61,7 +61,7 @@ holds() { jq -e "$2" "$1" >/dev/null || { echo "not true: $2" && cat "$1" && fal
 
 json_tells_all() {
     local leaked
-    leaked=$(PMIX_RANK=7 "$memlocus" run --report=json --report-dir="new dir" -- "$subject" "$hostile")
+    leaked=$(PMIX_RANK=7 "$memlocus" run --report=json --report-dir="new dir" -- "$workload" "$hostile")
     set -- "new dir"/memlocus.rank7.*.json
     holds "$1" '.schema_version == 1 and .rank == 7 and .adapters.ompi.in_effect == false'
     holds "$1" '.memory.by_kind.device == {live_bytes: 5000, live_count: 1, peak_bytes: 15000, made: 3}'
@@ -72,14 +72,14 @@ json_tells_all() {
 check "the JSON report says the same, per rank, and keeps a hostile name as text" json_tells_all
 
 api_reports_midway() {
-    "$subject" pool api >midway
+    "$workload" pool api >midway
     holds midway '.memory.by_kind.device.live_bytes == 15000 and .memory.by_region.pool.live_count == 1'
-    expect_status 21 "$subject" pool api >/dev/full # MLC_ERR_IO
+    expect_status 21 "$workload" pool api >/dev/full # MLC_ERR_IO
 }
 check "the API reports at any time, on what is older too" api_reports_midway
 
 says_why_the_mode_is_less() {
-    UCX_MEM_CUDA_HOOK_MODE=none "$memlocus" run --report -- "$subject" pool 2>report
+    UCX_MEM_CUDA_HOOK_MODE=none "$memlocus" run --report -- "$workload" pool 2>report
     expect_match "$(<report)" '^mode: none, because UCX_MEM_CUDA_HOOK_MODE is none$'
     expect_match "$(<report)" '^memory \(as far as this mode sees it\)'
 }
@@ -87,17 +87,17 @@ check "the report says why the mode is less than the default" says_why_the_mode_
 
 timeline_pairs_up() {
     mkdir traced && cd traced
-    "$memlocus" run --timeline -- bash -c 'ls; "$@"; true' - "$subject" "$hostile"
+    "$memlocus" run --timeline -- bash -c 'ls; "$@"; true' - "$workload" "$hostile"
     set -- "$(grep -l allocation memlocus.*.timeline.json)"
     holds "$1" 'map(select(.ph == "b") | .args.length) == [3000, 5000, 7000, 1000]'
     holds "$1" '.[1:] | group_by(.id) | all(map(.ph) == ["b", "e"] and .[0].ts <= .[1].ts)'
-    expect_equal "$(find . -type f | wc -l)" 2 # the shell's and the subject's, but not ls's
+    expect_equal "$(find . -type f | wc -l)" 2 # the shell's and the workload's, but not ls's
 }
 check "the timeline begins and ends each allocation and region" timeline_pairs_up
 
 idle_descendants_keep_quiet() {
     expect_equal "$("$memlocus" run --report -- bash -c '/bin/true; /bin/true; true' 2>&1 | grep -c ==)" 1
-    expect_equal "$("$memlocus" run -- "$subject" pool 2>&1 >/dev/null)" ""
+    expect_equal "$("$memlocus" run -- "$workload" pool 2>&1 >/dev/null)" ""
 }
 check "helpers that a program starts keep quiet, and so does everything by default" \
     idle_descendants_keep_quiet
@@ -105,7 +105,7 @@ check "helpers that a program starts keep quiet, and so does everything by defau
 refuses_a_bad_directory() {
     expect_status 125 "$memlocus" run --report --report-dir=/dev/null/x -- touch started
     [[ ! -e started ]]
-    MEMLOCUS_REPORT=yes MEMLOCUS_REPORT_DIR=absent "$subject" pool 2>report
+    MEMLOCUS_REPORT=yes MEMLOCUS_REPORT_DIR=absent "$workload" pool 2>report
     expect_match "$(<report)" 'warning: cannot write to absent: No such file'
     expect_match "$(<report)" '^allocations not freed: 1'
 }

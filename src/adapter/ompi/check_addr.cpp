@@ -1,6 +1,8 @@
 #include "adapter/ompi/check_addr.hpp"
 
-#include "adapter/support.hpp"
+#include "adapter/buffer.hpp"
+#include "adapter/core_access.hpp"
+#include "adapter/symbols.hpp"
 
 namespace mlc::adapter::ompi {
 namespace {

@@ -5,8 +5,9 @@
 // interface to other tools, and means that no other MPI ever meets us.
 #include <string_view>
 
+#include "adapter/core_access.hpp"
 #include "adapter/ompi/check_addr.hpp"
-#include "adapter/support.hpp"
+#include "adapter/symbols.hpp"
 
 namespace mlc::adapter::ompi {
 namespace {

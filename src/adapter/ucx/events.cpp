@@ -8,7 +8,7 @@
 
 #include <atomic>
 
-#include "adapter/support.hpp"
+#include "adapter/core_access.hpp"
 #include "memlocus.h"
 
 namespace mlc::adapter::ucx {

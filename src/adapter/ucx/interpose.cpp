@@ -3,7 +3,9 @@
 
 #include <atomic>
 
-#include "adapter/support.hpp"
+#include "adapter/buffer.hpp"
+#include "adapter/core_access.hpp"
+#include "adapter/symbols.hpp"
 #include "adapter/ucx/events.hpp"
 #include "adapter/ucx/lookups.hpp"
 #include "adapter/ucx/plugin.h"

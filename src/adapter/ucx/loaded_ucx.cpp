@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "adapter/support.hpp"
+#include "adapter/core_access.hpp"
+#include "adapter/symbols.hpp"
 #include "memlocus.h"
 
 namespace mlc::adapter::ucx {

@@ -3,7 +3,8 @@
 #include <array>
 #include <atomic>
 
-#include "adapter/support.hpp"
+#include "adapter/buffer.hpp"
+#include "adapter/core_access.hpp"
 
 namespace mlc::adapter::ucx {
 namespace {

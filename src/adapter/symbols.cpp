@@ -1,51 +1,8 @@
-#include "adapter/support.hpp"
+#include "adapter/symbols.hpp"
 
 #include <dlfcn.h>
 
-#include <cstdarg>
-#include <cstdio>
-#include <string_view>
-
 namespace mlc::adapter {
-namespace {
-
-// Attaching before the program's first CUDA call keeps the territory exact.
-[[gnu::constructor]] void start_early() { start(); }
-
-}  // namespace
-
-void start() {
-    static constinit std::atomic<bool> started{false};
-    if (started.load(std::memory_order_acquire)) return;
-    mlc_init();
-    if (started.exchange(true)) mlc_finalize();
-}
-
-mlc_state_t state() {
-    mlc_state_t current{};
-    current.struct_size = sizeof current;
-    mlc_state_get(&current);
-    return current;
-}
-
-void report_outcome(Outcome outcome, const char* pattern, ...) {
-    char detail[256];
-    va_list arguments;
-    va_start(arguments, pattern);
-    std::vsnprintf(detail, sizeof detail, pattern, arguments);
-    va_end(arguments);
-    mlc_log(outcome.level, "%s", detail);
-    mlc_report_adapter(outcome.adapter, outcome.in_effect ? 1 : 0, detail);
-}
-
-bool is_enabled(const char* setting) {
-    mlc_setting_t row{};
-    row.struct_size = sizeof row;
-    for (std::size_t i = 0; mlc_setting_get(i, &row) == MLC_OK; ++i) {
-        if (std::string_view(row.name) == setting) return std::string_view(row.value) != "no";
-    }
-    return false;
-}
 
 void* loaded_library(const char* name) {
     void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
@@ -74,7 +31,7 @@ bool is_ours(const void* address) {
     Dl_info theirs{};
     Dl_info ours{};
     return dladdr(address, &theirs) != 0 &&
-           dladdr(reinterpret_cast<void*>(&start_early), &ours) != 0 &&
+           dladdr(reinterpret_cast<void*>(&is_ours), &ours) != 0 &&
            theirs.dli_fbase == ours.dli_fbase;
 }
 

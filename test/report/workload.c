@@ -1,6 +1,6 @@
 /* Does things that a report should tell of, and prints the address of what it leaks.
  *
- *     subject REGION_NAME [api]      with "api" it writes a JSON report itself, halfway through */
+ *     workload REGION_NAME [api]      with "api" it writes a JSON report itself, halfway through */
 #include <memlocus.h>
 #include <sys/wait.h>
 #include <unistd.h>
