@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdarg>
 #include <cstdio>
+#include <optional>
 #include <string_view>
 
 namespace mlc::adapter {
@@ -11,12 +12,26 @@ namespace {
 // Attaching before the program's first CUDA call keeps the territory exact.
 [[gnu::constructor]] void start_early() { start(); }
 
+std::optional<std::string_view> value_of(std::string_view setting) {
+    mlc_setting_t row{};
+    row.struct_size = sizeof row;
+    for (std::size_t i = 0; mlc_setting_get(i, &row) == MLC_OK; ++i) {
+        if (row.name == setting) return row.value;
+    }
+    return std::nullopt;
+}
+
 }  // namespace
+
+constinit std::atomic<mlc_log_level_t> log_level{MLC_LOG_INFO};
 
 void start() {
     static constinit std::atomic<bool> started{false};
     if (started.load(std::memory_order_acquire)) return;
     mlc_init();
+    const std::optional<std::string_view> level = value_of("UCX_MEM_LOG_LEVEL");
+    if (level == "debug") log_level = MLC_LOG_DEBUG;
+    if (level == "trace") log_level = MLC_LOG_TRACE;
     if (started.exchange(true)) mlc_finalize();
 }
 
@@ -37,13 +52,6 @@ void report_outcome(Outcome outcome, const char* pattern, ...) {
     mlc_report_adapter(outcome.adapter, outcome.in_effect ? 1 : 0, detail);
 }
 
-bool is_enabled(const char* setting) {
-    mlc_setting_t row{};
-    row.struct_size = sizeof row;
-    for (std::size_t i = 0; mlc_setting_get(i, &row) == MLC_OK; ++i) {
-        if (std::string_view(row.name) == setting) return std::string_view(row.value) != "no";
-    }
-    return false;
-}
+bool is_enabled(const char* setting) { return value_of(setting).value_or("no") != "no"; }
 
 }  // namespace mlc::adapter

@@ -1,6 +1,8 @@
 // How the adapters start memlocus, read its settings and write to its log and report.
 #pragma once
 
+#include <atomic>
+
 #include "memlocus.h"
 
 namespace mlc::adapter {
@@ -21,4 +23,14 @@ struct Outcome {
 // Whether a setting is anything but "no".
 bool is_enabled(const char* setting);
 
+// The log level, as far as MLC_ADAPTER_LOG needs it. Set by start().
+extern constinit std::atomic<mlc_log_level_t> log_level;
+
 }  // namespace mlc::adapter
+
+// For MLC_LOG_DEBUG and MLC_LOG_TRACE: costs one load unless the line is written. Even so, keep it
+// off the path of host pointers.
+#define MLC_ADAPTER_LOG(level, ...)                                                            \
+    (__builtin_expect((level) <= ::mlc::adapter::log_level.load(std::memory_order_relaxed), 0) \
+         ? mlc_log(level, __VA_ARGS__)                                                         \
+         : void())

@@ -3,6 +3,7 @@
 #include <cstdarg>
 #include <cstdio>
 
+#include "base/assert.hpp"
 #include "base/strings.hpp"
 #include "config/conf_section.hpp"
 #include "config/conf_syntax.hpp"
@@ -27,6 +28,7 @@ std::optional<std::size_t> index_of(std::string_view name) {
 Settings::Settings() {
     for (std::size_t index = 0; index < std::size(kOptions); ++index) {
         assign(index, kOptions[index].default_value, "default");
+        MLC_ASSERT(!rows_[index].bad);
     }
 }
 
@@ -92,7 +94,9 @@ void Settings::assign(std::size_t index, std::string_view text, const char* sour
 
 void Settings::reject(std::size_t index, std::string_view text, const char* source) {
     const Option& option = kOptions[index];
-    store(index, option.type.parse(option.safe_value).value_or(Value{}), source);
+    const std::optional<Value> safe = option.type.parse(option.safe_value);
+    MLC_ASSERT(safe.has_value());
+    store(index, safe.value_or(Value{}), source);
     Row& row = rows_[index];
     row.bad = true;
     const int length = quoted_length(text);

@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/assert.hpp"
+#include "base/log.hpp"
 #include "base/os.hpp"
 #include "base/proc_maps.hpp"
 #include "hook/arch.hpp"
@@ -76,6 +78,17 @@ Text failure(const char* name, const char* why, arch::Bytes code) {
     return Text::format("%s: %s; it begins%s", name, why, shown);
 }
 
+void log_patch(const Plan& plan) {
+    const EntryPatch& patch = *plan.patch;
+    if (plan.site.stored == 0) {
+        return MLC_DEBUG_LOG("%s at %p shares the patch of an earlier name", patch.name,
+                             patch.entry);
+    }
+    MLC_DEBUG_LOG("patched %s at %p: jump of %zu bytes at +%zu, hook %p, original %p", patch.name,
+                  patch.entry, plan.site.length, plan.site.offset, patch.hook,
+                  pointer_to(plan.original));
+}
+
 class Installation {
   public:
     Installation(const MmapVector<Plan>& plans, Jump jump, bool only_thread)
@@ -95,7 +108,10 @@ class Installation {
     std::optional<Text> commit() {
         stubs_.keep();
         // One hook may call another's original, so all are set before the first can run.
-        for (const Plan& plan : plans_) plan.patch->original->store(pointer_to(plan.original));
+        for (const Plan& plan : plans_) {
+            MLC_ASSERT(plan.original != 0);
+            plan.patch->original->store(pointer_to(plan.original));
+        }
         return writer_.commit();
     }
 
@@ -116,6 +132,9 @@ class Installation {
         const bool placed = arch::offer_sites(function, only_thread_, [&](const arch::Site& site) {
             plan.site = site;
             why_not = place(plan, function);
+            if (why_not != nullptr) {
+                MLC_TRACE_LOG("%s: cannot put a jump at +%zu: %s", name, site.offset, why_not);
+            }
             return why_not == nullptr;
         });
         if (!placed) return failure(name, why_not, function.code);
@@ -125,6 +144,7 @@ class Installation {
 
     // Builds the stub for the plan's site, or says why not.
     const char* place(Plan& plan, const arch::Function& function) {
+        MLC_ASSERT(plan.site.stored <= plan.site.length && plan.site.length <= plan.jump.size());
         const auto collides = [&](const Plan& other) {
             return other.code.begin != plan.code.begin &&
                    other.reserved().overlaps(plan.reserved());
@@ -134,10 +154,12 @@ class Installation {
 
         const std::optional<Address> address = stubs_.allocate(plan.site.reach, function.entry);
         if (!address) return "no memory is free within reach of a safe jump";
+        MLC_ASSERT(plan.site.reach.contains(*address));
         const std::optional<arch::Stub> stub =
             arch::build_stub(function, plan.site, *address, address_of(plan.patch->hook), jump_);
         if (!stub) return "its prologue cannot be moved";
 
+        MLC_ASSERT(stub->original_offset < stub->code.size());
         std::memcpy(pointer_to(*address), stub->code.data(), stub->code.size());
         plan.jump = stub->jump;
         plan.original = *address + stub->original_offset;
@@ -157,6 +179,7 @@ std::optional<Text> patch_entries(std::span<const EntryPatch> patches, Jump jump
     const os::KeepErrno keep_errno;
     MmapVector<Plan> plans;
     for (const EntryPatch& patch : patches) {
+        MLC_ASSERT(patch.hook != nullptr && patch.original != nullptr);
         const Range code = Range::at(address_of(patch.entry), 0);
         plans.add({&patch, size_of_function(patch.entry), code, {}});
     }
@@ -168,8 +191,10 @@ std::optional<Text> patch_entries(std::span<const EntryPatch> patches, Jump jump
         why_not = installation.prepare();
         if (!why_not) why_not = installation.commit();
     });
-    if (!why_not && !only_thread) synchronise_cores();
-    return why_not;
+    if (why_not) return why_not;
+    if (!only_thread) synchronise_cores();
+    for (const Plan& plan : plans) log_patch(plan);
+    return std::nullopt;
 }
 
 }  // namespace mlc::hook

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/assert.hpp"
+#include "base/log.hpp"
 #include "base/os.hpp"
 #include "hook/arch.hpp"
 #include "hook/mmap_vector.hpp"
@@ -43,6 +45,10 @@ void* permanent_destination_of(const ObjectRef& importer, const Import& import) 
     }
 }
 
+const char* name_of(const Object& object) {
+    return object.soname() != nullptr ? object.soname() : "an object without a soname";
+}
+
 class Installation {
   public:
     explicit Installation(std::span<ImportPatch> patches) : patches_(patches) {}
@@ -70,6 +76,7 @@ class Installation {
     }
 
     std::optional<Text> commit() {
+        MLC_ASSERT(outcomes_.size() == patches_.size() && stores_.complete());
         WritablePages pages;
         for (const Store& store : stores_) {
             pages.add(Range::at(address_of(static_cast<void*>(store.slot)), sizeof(void*)));
@@ -83,9 +90,17 @@ class Installation {
             patches_[index].left_alone = outcome.left_alone;
         }
         for (const Store& store : stores_) {
-            __atomic_store_n(store.slot, store.hook, __ATOMIC_SEQ_CST);
+            __atomic_store_n(store.slot, store.patch->hook, __ATOMIC_SEQ_CST);
         }
         return std::nullopt;
+    }
+
+    void log_stores() const {
+        for (const Store& store : stores_) {
+            MLC_DEBUG_LOG("redirected %s in %s: slot %p, hook %p, original %p", store.patch->name,
+                          name_of(*store.importer), static_cast<void*>(store.slot),
+                          store.patch->hook, store.patch->original->load());
+        }
     }
 
   private:
@@ -97,10 +112,12 @@ class Installation {
     struct Store {
         void** slot;
         const void* seen;
-        void* hook;
+        const ImportPatch* patch;
+        const Object* importer;
     };
 
     void plan(const ObjectRef& importer, const Import& import, const ImportPatch& patch) {
+        MLC_ASSERT(patch.hook != nullptr);
         Outcome& outcome = outcomes_[static_cast<std::size_t>(&patch - patches_.data())];
         const void* const value = __atomic_load_n(import.slot, __ATOMIC_RELAXED);
         // A weak import that nothing defines: its object tests it for null.
@@ -111,6 +128,8 @@ class Installation {
         }
 
         if ((import.symbol->st_other & arch::kVariantCallingConvention) != 0) {
+            MLC_DEBUG_LOG("left %s in %s alone: it has its own calling convention", patch.name,
+                          name_of(importer.object));
             ++outcome.left_alone;
             return;
         }
@@ -122,11 +141,13 @@ class Installation {
             outcome.original = destination;
         if (destination == nullptr ||
             (destination != outcome.original && destination != patch.hook)) {
+            MLC_DEBUG_LOG("left %s in %s alone: it leads to %p, not to the original %p", patch.name,
+                          name_of(importer.object), destination, outcome.original);
             ++outcome.left_alone;
             return;
         }
         ++outcome.redirected;
-        stores_.add({import.slot, value, patch.hook});
+        stores_.add({import.slot, value, &patch, &importer.object});
     }
 
     std::span<ImportPatch> patches_;
@@ -144,7 +165,9 @@ std::optional<Text> patch_imports_in(const ObjectRefs& importers, std::span<Impo
             current = installation.is_current();
             if (current) why_not = installation.commit();
         });
+        if (current && !why_not) installation.log_stores();
         if (current) return why_not;
+        MLC_TRACE_LOG("an import slot changed while its patch was prepared; starting again");
     }
 }
 

@@ -6,6 +6,7 @@
 #include <new>
 #include <type_traits>
 
+#include "base/assert.hpp"
 #include "base/os.hpp"
 
 namespace mlc::hook {
@@ -36,7 +37,10 @@ class MmapVector {
     std::size_t size() const { return size_; }
     Item* begin() const { return items_; }
     Item* end() const { return items_ + size_; }
-    Item& operator[](std::size_t index) const { return items_[index]; }
+    Item& operator[](std::size_t index) const {
+        MLC_ASSERT(index < size_);
+        return items_[index];
+    }
 
   private:
     static constexpr std::size_t kFirstCapacity = 128;

@@ -13,6 +13,7 @@
 #include <ctime>
 #include <string_view>
 
+#include "base/log.hpp"
 #include "base/os.hpp"
 #include "hook/mmap_vector.hpp"
 
@@ -152,6 +153,7 @@ std::optional<Text> await_calls_in_flight() {
     if (!count) return Text::format("/proc/self/task cannot be read");
     if (count == 1) return std::nullopt;
 
+    MLC_TRACE_LOG("waiting for %ld other threads to finish any mapping call", *count - 1);
     const Duration deadline = now() + kTimeout;
     MmapVector<Thread> threads;
     while (!list_threads(threads)) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/assert.hpp"
+#include "base/log.hpp"
 #include "base/os.hpp"
 #include "base/proc_maps.hpp"
 #include "hook/arch.hpp"
@@ -76,6 +78,7 @@ StubSpace::~StubSpace() {
 }
 
 std::optional<Address> StubSpace::Block::take(Range reach) {
+    MLC_ASSERT(range.begin <= unused && unused <= range.end);
     const Address stub = std::max(unused, reach.begin);
     if (stub >= reach.end || stub + arch::kStubSize > range.end) return std::nullopt;
     unused = stub + arch::kStubSize;
@@ -98,6 +101,7 @@ std::optional<Address> StubSpace::allocate(Range reach, Address near) {
             refused = gap;
             continue;
         }
+        MLC_TRACE_LOG("mapped %zu bytes for stubs at %p", gap->length(), pointer_to(gap->begin));
         if (blocks_.add({*gap, gap->begin})) return blocks_[blocks_.size() - 1].take(reach);
         os::unmap(*gap);
     }

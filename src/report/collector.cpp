@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "base/assert.hpp"
 #include "cache/address_set.hpp"
 #include "cache/records.hpp"
 #include "cuda/lookup.hpp"
@@ -57,6 +58,7 @@ void count_allocation(const mlc_event_t& event) {
     const mlc_info_t& info = *event.info;
     watch_for_exit();
     const Lock lock(state_lock);
+    MLC_ASSERT(info.kind < data.by_kind.size() && info.origin < data.by_origin.size());
     if (event.type == MLC_EVENT_ALLOC) {
         if (!live_ids.insert(info.id)) return;
         data.by_kind[info.kind].add(info.length);

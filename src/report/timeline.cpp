@@ -10,6 +10,7 @@
 #include <cinttypes>
 #include <ctime>
 
+#include "base/assert.hpp"
 #include "base/json.hpp"
 #include "base/names.hpp"
 #include "cuda/registry.hpp"
@@ -70,6 +71,7 @@ void append_event(const mlc_event_t* event, void* /*arg*/) {
 }  // namespace
 
 void start_timeline(const char* path) {
+    MLC_ASSERT(output == nullptr && path[0] == '/');
     const ProcessInfo process = ProcessInfo::current();
     output = path;
     writer_pid = process.pid;

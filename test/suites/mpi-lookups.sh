@@ -19,6 +19,12 @@ warm_messages_are_free() {
     expect_equal "$(sort -u <<<"$output")" $'device: 0 queries\nhost: 0 queries'
 }
 
+# decisions_are_logged PML EXTENDED_REGEX
+decisions_are_logged() {
+    succeeds "$1" UCX_MEM_LOG_LEVEL=trace "$memlocus" run -- ./job after small
+    expect_logged "$2"
+}
+
 # The control: the count is of the calls that stock makes.
 stock_queries() {
     succeeds ob1 ./job warm
@@ -64,6 +70,10 @@ if ! on_gpu && [[ ${modes[0]} == *" bistro" ]]; then
             warm_messages_are_free $pml
     done
     in_background check "without memlocus, it does" stock_queries
+    in_background check "level trace shows the answers given to Open MPI" \
+        decisions_are_logged ob1 'trace: ompi: check_addr\(0x.*\) is device memory on GPU 0'
+    in_background check "level trace shows the answers given to UCX" \
+        decisions_are_logged ucx 'trace: ucx: lookup of 0x.*: memory type 1$'
 fi
 on_gpu || in_background check "a buffer's first message sets SYNC_MEMOPS on a CUDA 12.0 driver" \
     sync_memops_is_set MLC_SIM_VERSION=12000 "$memlocus" run --

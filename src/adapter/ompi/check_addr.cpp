@@ -36,6 +36,7 @@ bool ensure_context(const Buffer& buffer) {
                                active == 0 || call.retain_primary(&context, buffer.device) != 0)) {
         return false;
     }
+    MLC_ADAPTER_LOG(MLC_LOG_DEBUG, "ompi: this thread has no context; setting %p", context);
     return call.set_context(context) == 0;
 }
 
@@ -53,8 +54,14 @@ int host(int* device, std::uint64_t* flags) {
     // Pinned VMM and pool memory counts as the device's if one may access it: the original knows.
     if (buffer.status != MLC_OK || buffer.kind == MLC_KIND_PINNED || buffer.device < 0 ||
         !ensure_context(buffer)) {
+        MLC_ADAPTER_LOG(MLC_LOG_TRACE, "ompi: check_addr(%p) is left to Open MPI (%s memory: %s)",
+                        address,
+                        mlc_kind_string(buffer.status == MLC_OK ? buffer.kind : MLC_KIND_UNKNOWN),
+                        mlc_status_string(buffer.status));
         return call.original(address, device, flags);
     }
+    MLC_ADAPTER_LOG(MLC_LOG_TRACE, "ompi: check_addr(%p) is %s memory on GPU %d", address,
+                    mlc_kind_string(buffer.kind), buffer.device);
     call.finish_initialising();
     buffer.report_transfer(address, 1);
     *device = buffer.device;

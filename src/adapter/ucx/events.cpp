@@ -41,6 +41,11 @@ void dispatch(int type, Event event) { ucx.dispatch(type, &event); }
 
 void forward(const mlc_event_t* event, void* /*arg*/) {
     if (!concerns_ucx(*event)) return;
+    if (event->info != nullptr) {  // a handler of territory events must not call memlocus
+        MLC_ADAPTER_LOG(MLC_LOG_DEBUG, "ucx: forwarding %s %p, %zu bytes",
+                        event->type == MLC_EVENT_FREE ? "the free of" : "new memory at",
+                        event->base, event->length);
+    }
     ucx.enter();
     switch (event->type) {
         case MLC_EVENT_ALLOC: dispatch(kEventAlloc, new_memory(*event)); break;
@@ -80,6 +85,8 @@ void replay(Handler* handler) {
                                           MLC_SUBSCRIBE_REPLAY, subscription) == MLC_OK) {
         mlc_unsubscribe(subscription);
     } else {
+        MLC_ADAPTER_LOG(MLC_LOG_DEBUG,
+                        "ucx: cannot replay the territory; marking all memory as unknown");
         call_handler(*handler, {nullptr, std::size_t{1} << 48, ucx.layout.unknown_type});
     }
 }
@@ -112,6 +119,8 @@ void forward_allocations() {
         constexpr std::uint32_t kEvents = MLC_EVENT_ALLOC | MLC_EVENT_REGION_BEGIN |
                                           MLC_EVENT_TERRITORY_GAIN | MLC_EVENT_TERRITORY_LOSS;
         mlc_subscription_t never_ended{};
+        MLC_ADAPTER_LOG(MLC_LOG_DEBUG,
+                        "ucx: forwarding allocations too, since a handler wants them");
         forwarding_allocations = true;
         forwarding_territory = subscribe(forward, nullptr, kEvents, 0, never_ended) == MLC_OK;
     });

@@ -128,6 +128,10 @@ MLC_API void ucs_memtype_cache_update(const void* address, std::size_t size, int
     if (is_answering()) {
         if (is_cuda) return store_type({type, device, const_cast<void*>(address), size, flags});
         if (type == kTypeHost || type == layout.unknown_type) return;
+        MLC_ADAPTER_LOG(
+            MLC_LOG_DEBUG,
+            "ucx: %p is of memory type %d, which is not CUDA's; it goes in UCX's own cache",
+            address, type);
         MemoryInfo unused{};
         ask_ucx(caller, address, size, &unused);  // makes the cache
         has_foreign_memory.store(true, std::memory_order_release);

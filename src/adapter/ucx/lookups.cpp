@@ -49,6 +49,9 @@ Status look_up(const Layout& layout, const void* address, std::size_t size, Memo
     const Buffer buffer(address, size);
     if (buffer.is_plain_host()) return kNotFound;
     const MemoryInfo found = from_memlocus(layout, buffer, address, size);
+    MLC_ADAPTER_LOG(MLC_LOG_TRACE, "ucx: lookup of %p, %zu bytes: memory type %d%s", address, size,
+                    found.type,
+                    found.type == layout.unknown_type ? " (unknown, so UCX asks the driver)" : "");
     answer.type = found.type;
     answer.device = found.device;
     answer.base = found.base;
@@ -60,6 +63,8 @@ Status look_up(const Layout& layout, const void* address, std::size_t size, Memo
 void store_type(const MemoryInfo& info) {
     const Buffer buffer(info.base, info.length);
     if (buffer.status != MLC_OK || buffer.kind == MLC_KIND_HOST) return;
+    MLC_ADAPTER_LOG(MLC_LOG_DEBUG, "ucx: storing memory type %d for the allocation at %p",
+                    info.type, buffer.base);
     CachedType packed{};
     packed.id_high_bits = buffer.id >> kIndexBits;
     packed.type = info.type;

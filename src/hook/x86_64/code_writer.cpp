@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/assert.hpp"
 #include "hook/sync_cores.hpp"
 
 namespace mlc::hook::arch {
@@ -20,6 +21,7 @@ void store(Address address, Word word) {
 
 void store_within_word(Address address, Bytes bytes) {
     const Address aligned = align_down(address, sizeof(std::uint64_t));
+    MLC_ASSERT(address + bytes.size() <= aligned + sizeof(std::uint64_t));
     std::uint64_t word = 0;
     std::memcpy(&word, pointer_to(aligned), sizeof word);
     std::memcpy(reinterpret_cast<std::uint8_t*>(&word) + (address - aligned), bytes.data(),
@@ -30,6 +32,7 @@ void store_within_word(Address address, Bytes bytes) {
 // Threads that arrive spin on the first two bytes while the others change. This thread would spin
 // for ever, so it runs no signal handler meanwhile.
 void store_behind_guard(Address address, Bytes bytes) {
+    MLC_ASSERT(bytes.size() >= sizeof kJumpToSelf);
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
