@@ -62,7 +62,7 @@ int main(int argc, char** argv) {
     const int iterations = (int)strtol(argv[2], NULL, 10);
     allocate();
 
-    /* Opening the FIFO waits for the peer, lest MPI_Init be charged with its start of CUDA. */
+    /* Opening the FIFO waits for the peer, so that its start of CUDA is not timed as MPI_Init. */
     require(open(argv[1], rank == 0 ? O_RDONLY : O_WRONLY) >= 0, "cannot open the FIFO");
     const double before_init = now();
     MPI_Init(&argc, &argv);

@@ -1,8 +1,8 @@
 /*
  * Rank 0 sends the last rows of a pitched GPU buffer to rank 1, which checks them.
  *
- * This is an ordinary MPI program that knows nothing of memlocus. Stock UCX 1.22 takes those rows
- * for host memory, and crashes; under `memlocus run` they arrive.
+ * This is an ordinary MPI program that knows nothing of memlocus. Stock UCX 1.22 treats those rows
+ * as host memory, and crashes; under `memlocus run` they arrive.
  *
  *     mpicc mpi_pitched.c -o example -l:libcuda.so.1
  *     mpirun -n 2 memlocus run -- ./example

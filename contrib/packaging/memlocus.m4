@@ -47,7 +47,7 @@ AC_DEFUN([_MEMLOCUS_INSTALLED], [
   MEMLOCUS_CPPFLAGS= MEMLOCUS_LIBS=-lmemlocus memlocus_libdir=$with_memlocus_libdir
   memlocus_plausible=yes
   AS_CASE([$with_memlocus], [yes|check], [], [
-    # Lest the compiler fall back on another copy than the one that was named.
+    # Otherwise the compiler could use another copy than the one that was named.
     test -f "$with_memlocus/include/memlocus.h" || memlocus_plausible=no
     MEMLOCUS_CPPFLAGS=-I$with_memlocus/include
     for memlocus_try in lib lib64 "lib/`$CC -print-multiarch 2>/dev/null`"; do

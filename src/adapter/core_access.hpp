@@ -12,7 +12,7 @@ void start();
 
 mlc_state_t state();
 
-// Says in the log, and in the report, what became of an adapter.
+// Says in the log, and in the report, whether an adapter took effect and why.
 struct Outcome {
     const char* adapter;
     bool in_effect;
@@ -20,7 +20,7 @@ struct Outcome {
 };
 [[gnu::format(printf, 2, 3)]] void report_outcome(Outcome outcome, const char* pattern, ...);
 
-// Whether a setting is anything but "no".
+// Whether a setting is anything except "no".
 bool is_enabled(const char* setting);
 
 // The log level, as far as MLC_ADAPTER_LOG needs it. Set by start().

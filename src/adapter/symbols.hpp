@@ -5,7 +5,7 @@
 
 namespace mlc::adapter {
 
-// A handle to a library that is already loaded, in whatever scope; null if it is not. The handle is
+// A handle to a library that is already loaded, in any scope; null if it is not. The handle is
 // never closed, because we keep pointers into the library.
 void* loaded_library(const char* name);
 
@@ -26,7 +26,7 @@ bool bind(void* library, const char* name, Pointer& pointer) {
     return pointer != nullptr;
 }
 
-// The function that one of ours stands in front of. RTLD_NEXT cannot see into a library that was
+// The function that one of ours interposes. RTLD_NEXT cannot see into a library that was
 // opened locally, as Open MPI opens UCX and Python opens Open MPI, so we also look where the caller
 // would have, and then in the library that usually has it.
 class Original {

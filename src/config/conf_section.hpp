@@ -7,7 +7,7 @@
 namespace mlc::config {
 
 // Whether the lines of a ucx.conf section are meant for this machine. As in UCX, a filter is a
-// shell pattern in any letter case, governs the lines after it, and must hold along with the
+// shell pattern in any letter case, applies to the lines after it, and must hold along with the
 // section's other filters.
 class Section {
   public:
@@ -18,7 +18,7 @@ class Section {
     // A header that repeats the current one continues its section.
     void enter(std::string_view header);
 
-    // Filters are named in words, variables never are. One that we do not know is undecided.
+    // A filter's name has spaces, and a variable's never does. An unknown filter gives kUndecided.
     static bool is_filter(std::string_view name);
     void add_filter(std::string_view filter, std::string_view pattern);
 

@@ -15,8 +15,8 @@ struct Line {
 
     Kind kind;
     unsigned number;         // from 1
-    std::string_view name;   // of a faulty line, its first word
-    std::string_view value;  // trimmed, with its quotes; of a faulty line, all of it
+    std::string_view name;   // of a bad line, its first word
+    std::string_view value;  // trimmed, with its quotes; of a bad line, all of it
 };
 
 // Visits each line that is neither blank nor a comment.

@@ -13,7 +13,7 @@ struct Option {
     const char* name;
     const Type& type;
     const char* default_value;
-    const char* safe_value;  // stands in for a bad value: it may cost time, never a wrong answer
+    const char* safe_value;  // replaces a bad value: it may cost time, never a wrong answer
     void (*store)(Options& options, std::uint64_t number);
     const char* help;
 };
@@ -23,7 +23,7 @@ void store_in(Options& options, std::uint64_t number) {
     options.*kField = static_cast<std::remove_reference_t<decltype(options.*kField)>>(number);
 }
 
-// For variables that only UCX acts on. They are checked all the same, since one bad value makes
+// For variables that only UCX acts on. They are still checked, since one bad value makes
 // UCX drop those after it.
 inline void unused(Options& /*options*/, std::uint64_t /*number*/) {}
 

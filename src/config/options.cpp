@@ -16,9 +16,9 @@ namespace {
 
 using config::Settings;
 
-// Reading calls the loader, whose lock a second caller may hold (in a constructor), and the reader
-// may not exist in a forked child. So no thread waits for another: each one that finds nothing
-// published reads into a copy of its own, and the first to finish publishes and warns.
+// Reading calls the loader, whose lock a second caller may hold (in a constructor), and the reading
+// thread does not exist in a forked child. So no thread waits for another: each one that finds
+// nothing published reads into a copy of its own, and the first to finish publishes and warns.
 constinit std::atomic<const Settings*> published{nullptr};
 
 // The first copy is static, so that having settings never depends on free memory.

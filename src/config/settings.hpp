@@ -1,6 +1,6 @@
-// Merges the sources, later ones winning. It makes no system call and prints nothing: warnings wait
-// until every source is in, because the log level is among the settings and because a bad value
-// that is overridden deserves none.
+// Merges the sources; a later one overrides an earlier one. It makes no system call and prints
+// nothing: warnings wait until every source has been read, because the log level is among the
+// settings and because a bad value that is overridden needs no warning.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +16,7 @@ namespace mlc::config {
 
 class Settings {
   public:
-    // Bad values come on top of these, and are always reported.
+    // Warnings about bad values do not count towards this limit.
     static constexpr std::size_t kMaxNotes = 8;
 
     Settings();

@@ -47,7 +47,8 @@ bool locate(const Location& location, std::span<char> path, struct stat& status)
     return static_cast<std::size_t>(length) < path.size() && stat(path.data(), &status) == 0;
 }
 
-// A file that is at several locations counts at the last, so that its faults are reported once.
+// A file that is at several locations is read only at the last, so that its errors are reported
+// once.
 void read_locations(Settings& settings, std::span<const Location> locations) {
     const HeapBuffer buffer = allocate_buffer(PATH_MAX);
     if (!buffer) return settings.note("the ucx.conf files are ignored: out of memory");

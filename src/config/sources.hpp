@@ -13,7 +13,7 @@ inline constexpr std::size_t kMaxFileSize = 1 << 20;
 // Calls the loader and malloc.
 void read_sources(Settings& settings);
 
-// A file that is absent is passed over in silence, one that cannot be used with a warning.
+// A missing file is skipped silently. A file that cannot be used is skipped with a warning.
 void read_path(Settings& settings, const char* path);
 
 }  // namespace mlc::config

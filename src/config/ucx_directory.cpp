@@ -38,8 +38,8 @@ bool is_next_to_loaded(std::string_view prefix, std::span<char> path) {
     return dl_iterate_phdr(visit, &search) != 0;
 }
 
-// The program's RPATH, LD_LIBRARY_PATH, its RUNPATH and the system's directories, as the loader has
-// it.
+// The program's RPATH, LD_LIBRARY_PATH, its RUNPATH and the system's directories, in the loader's
+// order.
 bool is_on_search_path(std::span<char> path) {
     void* program = dlopen(nullptr, RTLD_LAZY);
     Dl_serinfo size;
@@ -66,8 +66,8 @@ bool find_ucx_directory(std::span<char> directory) {
     const HeapBuffer buffer = allocate_buffer(PATH_MAX);
     if (!buffer) return false;
     const std::span<char> library(buffer.get(), PATH_MAX);
-    // An MPI that opens UCX late prefers the one in its own prefix. The last location is the one in
-    // ld.so.cache, and not on the search path, where UCX installs itself by default.
+    // An MPI that opens UCX late prefers the one in its own prefix. /usr/local/lib is UCX's default
+    // location; the loader finds it through ld.so.cache, not the search path.
     const bool found = is_next_to_loaded("libucs.so", library) ||
                        is_next_to_loaded("libmpi.so", library) || is_on_search_path(library) ||
                        contains_ucx("/usr/local/lib", library);

@@ -1,6 +1,6 @@
-// All that this layer needs to know of the processor. The functions are defined in a folder for
-// each architecture; they are pure functions of the bytes they are given. Each folder also has an
-// CodeWriter, which changes live code.
+// What this layer needs to know about the processor. Each architecture defines these functions in
+// its own directory; they depend only on their arguments. That directory also has a CodeWriter,
+// which changes live code.
 #pragma once
 
 #include <elf.h>
@@ -16,8 +16,8 @@
 
 namespace mlc::hook::arch {
 
-// kVariantCallingConvention marks, in st_other, a function whose callers expect more of it than a
-// hook gives. kCallThunk is position-independent code for `relay(a, b, function) { return
+// kVariantCallingConvention marks, in st_other, a function that must preserve more registers than a
+// hook does. kCallThunk is position-independent code for `thunk(a, b, function) { return
 // function(a, b); }`.
 #ifdef __x86_64__
 constexpr unsigned kAddressBits = 47;
@@ -65,13 +65,13 @@ constexpr std::size_t kStubSize = 256;
 using JumpBytes = std::array<std::uint8_t, 16>;
 
 struct Stub {
-    std::array<std::uint8_t, kStubSize> code{};  // the way to the hook, then the original
+    std::array<std::uint8_t, kStubSize> code{};  // the jump to the hook, then the original
     std::size_t original_offset = 0;
     JumpBytes jump{};  // for the site
 };
 
 // Offers the function's sites, best first, until one is taken, and says whether one was. With
-// `only_thread` they include those that another thread could be standing in.
+// `only_thread` they include those that another thread could be stopped inside.
 bool offer_sites(const Function& function, bool only_thread, FunctionRef<bool(const Site&)> take);
 
 // The stub for an offered site, to run at `address`, which is within the site's reach. Nothing if
@@ -81,7 +81,7 @@ std::optional<Stub> build_stub(const Function& function, const Site& site, Addre
 
 struct Edit {
     Range range;
-    JumpBytes bytes;  // the first of them go there
+    JumpBytes bytes;  // only the first range.length() are written
 };
 
 }  // namespace mlc::hook::arch

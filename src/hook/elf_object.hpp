@@ -18,7 +18,7 @@ struct Import {
     bool may_be_lazy;
 };
 
-// Its tables may be read only during for_each_object's visit, or while it is pinned.
+// Its tables may be read only during for_each_object's visit, or while ObjectRefs holds it.
 class Object {
   public:
     Object(Address bias, std::span<const Elf64_Phdr> segments);
@@ -56,8 +56,8 @@ class Object {
 void for_each_object(FunctionRef<void(const Object&, const char* path)> visit);
 
 // Runs `work` under that lock, and with cancellation off. It is the one lock that all copies of
-// memlocus in a process share: without it, one could write to a page that another has just closed,
-// or overwrite a patch that it has not seen.
+// memlocus in a process share: without it, one could write to a page that another has just made
+// read-only, or overwrite a patch that it has not seen.
 void with_loader_lock(FunctionRef<void()> work);
 
 }  // namespace mlc::hook

@@ -1,5 +1,6 @@
-// Whatever can fail comes first and changes nothing that the program can see: choosing the sites,
-// building the stubs, preparing the pages. Only then are originals published and jumps stored.
+// Every step that can fail comes first, and changes nothing that the program can see: choosing the
+// sites, building the stubs, preparing the pages. Only then are originals published and jumps
+// stored.
 #include "hook/entry_patch.hpp"
 
 #include <dlfcn.h>
@@ -68,7 +69,7 @@ std::size_t size_of_function(const void* entry) {
     return named ? static_cast<const Elf64_Sym*>(symbol)->st_size : 0;
 }
 
-// The first bytes go into the reason: they are what a report of a new prologue needs.
+// The message includes the function's first bytes, which a bug report about a new prologue needs.
 Text failure(const char* name, const char* why, arch::Bytes code) {
     constexpr std::size_t kShown = 20;
     char shown[3 * kShown + 1] = {};

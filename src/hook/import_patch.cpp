@@ -1,5 +1,5 @@
-// Whatever can fail comes first and changes no slot: pinning the objects, finding where each slot
-// leads, making the pages writable. Only then are originals published and slots stored.
+// Every step that can fail comes first, and changes no slot: holding the objects, finding where
+// each slot leads, making the pages writable. Only then are originals published and slots stored.
 #include "hook/import_patch.hpp"
 
 #include <algorithm>
@@ -31,8 +31,8 @@ bool imports_any(const Object& object, std::span<const ImportPatch> patches) {
     return found;
 }
 
-// The slot's destination, in an object that will never be unloaded. It could go before it is
-// pinned, so it counts only if the slot still leads there afterwards.
+// The slot's destination, in an object that will never be unloaded. That object could be unloaded
+// before we hold it, so the slot is read again afterwards.
 void* permanent_destination_of(const ObjectRef& importer, const Import& import) {
     for (void* destination = destination_of(importer, import);;) {
         ObjectRefs definer = ObjectRefs::containing(destination);
@@ -68,7 +68,7 @@ class Installation {
         return std::nullopt;
     }
 
-    // False once the loader or another patcher has changed a slot that the plan rests on.
+    // False once the loader or another patcher has changed a slot that the plan depends on.
     bool is_current() const {
         return std::all_of(stores_.begin(), stores_.end(), [](const Store& store) {
             return __atomic_load_n(store.slot, __ATOMIC_RELAXED) == store.seen;

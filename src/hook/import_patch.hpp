@@ -19,14 +19,14 @@ struct ImportPatch {
     unsigned left_alone = 0;  // output
 };
 
-// Both patch all the slots that they should or none, and say why not. Both may be called again, to
-// cover new objects and slots that a lazy binding overwrote. One call at a time.
+// Both functions patch every matching slot, or patch none and return the reason. Both may be called
+// again, to cover new objects and slots that a lazy binding overwrote. One call at a time.
 
 // In the one object that contains `address`.
 [[nodiscard]] std::optional<Text> patch_imports_of(const void* address,
                                                    std::span<ImportPatch> patches);
 
-// In every loaded object but those that contain one of `except`.
+// In every loaded object except those that contain one of `except`.
 [[nodiscard]] std::optional<Text> patch_imports_everywhere(std::span<ImportPatch> patches,
                                                            std::span<const void* const> except);
 

@@ -17,7 +17,7 @@ namespace {
 using Open = void* (*)(const char*, int);
 using CallThunk = void* (*)(const char*, int, Open);
 
-// An object without a soname goes by the name of its file.
+// An object without a soname is known by its file name.
 bool is_named(const Object& object, const char* path, const char* soname) {
     const char* name = object.soname();
     if (name == nullptr) {
@@ -36,7 +36,7 @@ Open unwrapped_dlopen() {
 // dlopen searches the path of the object that holds its return address, and the main program's if
 // none does. So a call from an anonymous page gets the loader's own answer for the program:
 // $ORIGIN, hardware subdirectories, the cache and files for other machines included. Where no page
-// may be made executable, the call is our own.
+// may be made executable, we call dlopen directly.
 __attribute__((no_sanitize("undefined"))) void* dlopen_from_anonymous_page(const char* soname,
                                                                            int mode) {
     const Open open = unwrapped_dlopen();
@@ -70,7 +70,7 @@ void* find_loaded(const char* soname) {
     const os::KeepErrno keep_errno;
     ObjectRefs found(
         [&](const Object& object, const char* path) { return is_named(object, path, soname); });
-    // Short of memory, let the loader look: it does the same first, but may go on to search files.
+    // If memory ran out, ask the loader. It does the same search first, but may then search files.
     return found.complete() ? found.keep_first()
                             : clear_dlerror_if_null(dlopen(soname, RTLD_LAZY | RTLD_NOLOAD));
 }

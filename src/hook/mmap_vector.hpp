@@ -12,7 +12,7 @@
 namespace mlc::hook {
 
 // A growing array in pages of its own, so it can grow under the loader's lock, where malloc may not
-// be called. One that ran out of memory drops what is added and remembers that it did.
+// be called. If memory runs out, add() drops the item and complete() becomes false.
 template <class Item>
 class MmapVector {
     static_assert(std::is_trivially_copyable_v<Item>);

@@ -8,7 +8,7 @@
 namespace mlc::hook {
 namespace {
 
-// Null if the object has gone, even if its file has been loaded again elsewhere.
+// Null if the object was unloaded, even if its file has been loaded again elsewhere.
 void* acquire(const Object& object, const char* path) {
     void* const handle =
         clear_dlerror_if_null(dlopen(*path != '\0' ? path : nullptr, RTLD_LAZY | RTLD_NOLOAD));
@@ -25,7 +25,7 @@ void* acquire(const Object& object, const char* path) {
 }  // namespace
 
 // dlopen takes the loader's two locks in the opposite order to a call from within the visit, so the
-// objects are only noted there. Their paths are copied, since those go when they do.
+// objects are only noted there. Their paths are copied, because unloading an object frees its path.
 ObjectRefs::ObjectRefs(FunctionRef<bool(const Object&, const char*)> wanted) {
     MmapVector<Object> objects;
     MmapVector<char> paths;

@@ -12,10 +12,11 @@ struct ObjectRef {
 };
 
 // Holds a dlopen handle to some of the loaded objects. Taking one waits for any dlopen or dlclose
-// under way in another thread, so a pinned object is fully relocated, and it cannot be unloaded.
+// under way in another thread, so each object here is fully relocated, and it cannot be unloaded.
 class ObjectRefs {
   public:
-    // `wanted` is a visit of for_each_object. Objects that go before they are pinned are left out.
+    // `wanted` is called from for_each_object, and must follow its rules. An object that is
+    // unloaded before its handle is taken is left out.
     explicit ObjectRefs(FunctionRef<bool(const Object&, const char* path)> wanted);
     ~ObjectRefs();
     ObjectRefs(const ObjectRefs&) = delete;
@@ -29,7 +30,7 @@ class ObjectRefs {
     const ObjectRef* begin() const { return refs_.begin(); }
     const ObjectRef* end() const { return refs_.end(); }
 
-    // Holds the first for ever, and returns its handle; null if there is none.
+    // Keeps the first object loaded permanently, and returns its handle; null if there is none.
     void* keep_first();
 
   private:
@@ -38,7 +39,7 @@ class ObjectRefs {
     bool first_is_kept_ = false;
 };
 
-// Discards the message of a failed loader call of ours, which the program would take for its own.
+// Returns `result`. If that is null, clears dlerror(), so that the program does not see our error.
 void* clear_dlerror_if_null(void* result);
 
 }  // namespace mlc::hook

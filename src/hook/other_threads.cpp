@@ -39,8 +39,8 @@ std::optional<Duration> read_clock(clockid_t clock) {
 
 Duration now() { return read_clock(CLOCK_MONOTONIC).value_or(Duration{}); }
 
-// The CPU time that a thread has used; nothing once it has gone. The kernel names that clock by the
-// complement of the thread's id, above three bits that say "one thread, scheduler's count".
+// The CPU time that a thread has used; nothing once it has exited. The kernel names that clock by
+// the complement of the thread's id, above three bits that say "one thread, scheduler's count".
 std::optional<Duration> cpu_time_of(pid_t thread) {
     return read_clock(static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3 | 6));
 }
@@ -112,8 +112,8 @@ void read_task_directory(MmapVector<Thread>& threads) {
     close(directory);
 }
 
-// The directory skips entries when threads exit while it is read. The list is whole if as many of
-// its threads outlive a count as were counted.
+// The directory skips entries when threads exit while it is read. So read the kernel's thread count
+// afterwards: the list is complete if that many of its threads are still alive.
 bool list_threads(MmapVector<Thread>& threads) {
     threads.clear();
     read_task_directory(threads);
@@ -163,7 +163,7 @@ std::optional<Text> await_calls_in_flight() {
     const pid_t self = own_id();
     for (const Thread& thread : threads) {
         while (thread.id != self) {
-            // Read first: time that this thread spends off the processor is not the other's fault.
+            // Read the clock first, so that a delay of this thread cannot cause a timeout.
             const bool late = now() > deadline;
             if (is_past_import_slots(thread)) break;
             if (late) {

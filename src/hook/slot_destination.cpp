@@ -22,7 +22,7 @@ bool is_unversioned_definition(const void* address) {
 }
 
 // The loader binds a versioned reference to a definition without a version too, which is how
-// preloaded interposers work. dlvsym passes those over.
+// preloaded interposers work. dlvsym skips such definitions.
 void* look_up(void* handle, Reference reference) {
     void* const plain = clear_dlerror_if_null(dlsym(handle, reference.name));
     if (reference.version == nullptr) return plain;
@@ -45,7 +45,7 @@ std::optional<Import> import_behind(const Object& program, const void* address) 
     return found;
 }
 
-// Null while the slot still leads to the resolver, by way of its own object's stubs.
+// Null while the slot still leads to the resolver, through its own object's stubs.
 void* bound_value(const Object& object, const Import& import) {
     void* const value = __atomic_load_n(import.slot, __ATOMIC_RELAXED);
     const bool own_definition = import.symbol->st_shndx != SHN_UNDEF &&
@@ -53,7 +53,7 @@ void* bound_value(const Object& object, const Import& import) {
     return import.may_be_lazy && object.contains(value) && !own_definition ? nullptr : value;
 }
 
-// The libraries that came with the program are searched in the order in which they were loaded.
+// Searches every object except the main program, in the order in which they were loaded.
 void* look_up_in_libraries(Reference reference) {
     const ObjectRefs libraries([](const Object&, const char* path) { return *path != '\0'; });
     for (const ObjectRef& library : libraries) {

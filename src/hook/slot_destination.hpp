@@ -5,7 +5,7 @@
 
 namespace mlc::hook {
 
-// The function that a call through the slot ends up in, or would once the loader had bound it. It
+// The function that a call through the slot reaches, or will reach once the loader has bound it. It
 // is never a stub of a procedure linkage table: forwarding to one would either let the resolver
 // overwrite our patch, or come back to the hook. Null if nothing defines the symbol.
 void* destination_of(const ObjectRef& importer, const Import& import);

@@ -13,14 +13,15 @@
 namespace mlc::hook {
 namespace {
 
-// Clear of null pointers with an offset, and of the end of the usual address space.
+// Stay away from address 0, so that null pointers still fault, and from the end of the address
+// space.
 constexpr Address kMargin = Address{1} << 20;
 constexpr Range kUsable = {kMargin, (Address{1} << arch::kAddressBits) - kMargin};
 
 // Left free above the heap and below the main stack.
 constexpr std::size_t kGrowthMargin = std::size_t{1} << 30;
 
-// Another thread may take a gap between our seeing it and mapping it.
+// Another thread may map a gap after we find it and before we map it.
 constexpr int kAttempts = 64;
 
 constexpr std::size_t kBlockSize = 64 * arch::kStubSize;
@@ -66,7 +67,7 @@ bool map_exactly(Range range) {
     void* const mapped =
         os::map(range.begin, range.length(), PROT_READ | PROT_WRITE, MAP_FIXED_NOREPLACE);
     if (address_of(mapped) == range.begin) return true;
-    // Kernels before 4.17 take the address for a hint.
+    // Kernels before 4.17 treat the address as a hint.
     if (mapped != nullptr) os::unmap(Range::at(address_of(mapped), range.length()));
     return false;
 }
@@ -96,7 +97,7 @@ std::optional<Address> StubSpace::allocate(Range reach, Address near) {
         const std::optional<Range> gap = find_gap(reach, near, least);
         if (!gap) break;
         if (!map_exactly(*gap)) {
-            // Twice is no race: something is there that the maps file does not show.
+            // A second failure is not a race: something is there that the maps file does not show.
             if (gap == refused) least = distance(gap->begin, near) + 1;
             refused = gap;
             continue;

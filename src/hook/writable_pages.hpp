@@ -8,8 +8,8 @@
 
 namespace mlc::hook {
 
-// Adds write access to other people's pages, and takes it away again when destroyed. No other
-// right is touched: code stays executable throughout.
+// Adds write access to pages that we do not own, and takes it away again when destroyed. No other
+// permission changes: code stays executable throughout.
 class WritablePages {
   public:
     WritablePages() = default;

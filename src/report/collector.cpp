@@ -21,7 +21,7 @@ constinit std::atomic<bool> collecting{false};
 constinit std::atomic<bool> exiting{false};
 constinit ReportData data MLC_GUARDED_BY(state_lock);
 
-// By id. Memory older than the hooks raises a free without a beginning.
+// Both hold allocation ids. Memory older than the hooks raises a free event but no alloc event.
 constinit cache::AddressSet live_ids MLC_GUARDED_BY(state_lock);
 constinit cache::AddressSet reported_transfers MLC_GUARDED_BY(state_lock);
 
@@ -46,9 +46,9 @@ Usage& usage_of(const Name& name) MLC_REQUIRES(state_lock) {
 // A variable lasts as long as its module, and nobody is expected to free it.
 bool can_leak(const Allocation& allocation) { return allocation.origin != MLC_ORIGIN_VARIABLE; }
 
-// What the end of a context takes while the process exits was never freed. We hear of the exit
-// first: its handlers run newest first, and the CUDA runtime has added its own by its first
-// allocation.
+// Memory that ends with its context while the process exits counts as not freed. Our exit handler
+// runs before the CUDA runtime's: handlers run newest first, and the runtime has added its own
+// before its first allocation.
 void watch_for_exit() {
     static constinit std::atomic<bool> watching{false};
     if (!watching.exchange(true)) std::atexit([] { exiting = true; });
@@ -95,7 +95,7 @@ void count(const mlc_event_t* event, void* /*arg*/) {
     }
 }
 
-// Why none of the zero-copy `paths` to a peer on this node is open to it, if none is.
+// Why the buffer can take none of the zero-copy `paths` within a node; MLC_REFUSAL_NONE if it can.
 mlc_refusal_t zero_copy_refusal(const route::Buffer& buffer, std::uint32_t paths) {
     const mlc_route_t route = route::plan(buffer, {.locality = MLC_PEER_THIS_NODE});
     mlc_refusal_t first = MLC_REFUSAL_NONE;

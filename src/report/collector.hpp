@@ -1,4 +1,4 @@
-// Collects the data, as a subscriber like any other. Until it starts it costs nothing.
+// Collects the report's data through an ordinary subscription. Until it starts it costs nothing.
 #pragma once
 
 #include "report/report_data.hpp"
@@ -8,7 +8,7 @@ namespace mlc::report {
 [[nodiscard]] mlc_status_t start_collecting();
 bool is_collecting();
 
-// Adapters decide early, so this is kept whether or not the tally has started.
+// Adapters decide early, so this is kept whether or not collecting has started.
 void record_adapter(const char* name, bool in_effect, const Text& detail);
 
 void record_transfer(Range range, std::uint32_t paths);

@@ -20,7 +20,7 @@ namespace {
 
 using Path = std::array<char, PATH_MAX + 64>;
 
-constinit long reporting_pid = 0;  // a forked child does not report its parent's doings
+constinit long reporting_pid = 0;  // a forked child must not write its parent's report
 constinit Path report_path{};      // empty: standard error
 constinit Path timeline_path{};
 
@@ -48,8 +48,8 @@ bool render(mlc_report_format_t format, OutputBuffer& out) {
     return true;
 }
 
-// The settings reach every descendant of `memlocus run`, down to a shell's helpers. Those that have
-// had nothing to do with a GPU or with MPI keep quiet.
+// Every descendant of `memlocus run` inherits the settings, even a shell's small commands. Those
+// that used neither a GPU nor MPI write no report.
 bool is_descendant() {
     const char* launched = std::getenv("_MEMLOCUS_LAUNCHED");
     return launched != nullptr && std::strtol(launched, nullptr, 10) != getpid();
@@ -57,7 +57,7 @@ bool is_descendant() {
 
 bool wants_json() { return options().report == Options::Report::kJson; }
 
-// Late, so that the program's own destructors have freed what they were going to.
+// Late, so that the program's own destructors have freed their memory.
 [[gnu::destructor(101)]] void finish() {
     finish_timeline(!is_descendant());
     if (reporting_pid != getpid() || (is_descendant() && !has_anything_to_report())) return;

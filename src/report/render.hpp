@@ -10,7 +10,7 @@ namespace mlc::report {
 
 struct ProcessInfo {
     long pid;
-    std::optional<long> rank;  // if a launcher has said
+    std::optional<long> rank;  // from the launcher's environment variables
     mlc_state_t state;
 
     static ProcessInfo current();

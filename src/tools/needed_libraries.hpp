@@ -1,4 +1,4 @@
-// What can be learnt of a program before it is started.
+// Reads a program's DT_NEEDED entries before it is started.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 namespace mlc::tools {
 
 // The shared libraries that `program`, found as execvp would find it, names itself. Empty for
-// anything but a readable, dynamically linked 64-bit ELF file.
+// anything except a readable, dynamically linked 64-bit ELF file.
 std::vector<std::string> needed_libraries(const std::string& program);
 
 }  // namespace mlc::tools

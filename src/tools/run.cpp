@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kAdapter = "libmemlocus-mpi.so";
 
-// As env(1) and the shells have them.
+// The same exit statuses as env(1) and the shells use.
 constexpr int kOwnFailure = 125;
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
@@ -89,8 +89,9 @@ int preload_adapter() {
     return 0;
 }
 
-// AddressSanitizer's shared runtime aborts if any library is loaded before it, lest that one define
-// malloc. Ours does not. Preloading the runtime instead would force it on the program's children.
+// AddressSanitizer's shared runtime aborts if any library is loaded before it, because that library
+// might define malloc. Ours does not. Preloading the runtime instead would force it on the
+// program's children.
 void allow_asan_link_order(const std::string& program) {
     if (std::ranges::any_of(needed_libraries(program), [](const std::string& library) {
             return library.starts_with("libasan.") || library.starts_with("libclang_rt.asan");

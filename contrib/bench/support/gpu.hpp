@@ -15,7 +15,7 @@ struct Buffer {
     std::size_t size;
 };
 
-// Allocation pairs take these in turn, lest an allocator or a hook profit from one repeated size.
+// Allocation pairs take these in turn, so that no allocator or hook profits from one repeated size.
 constexpr std::array<std::size_t, 4> kPairSizes = {4096, 300, 250'000, 20'000};
 
 // Every process draws the same numbers, so all contenders face the same buffers and pointers.

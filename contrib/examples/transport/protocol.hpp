@@ -44,12 +44,12 @@ enum class Source {
 
 struct Request {
     Source source;
-    bool keep;  // the receiver may leave the allocation mapped, since it will hear of its end
+    bool keep;  // the receiver may leave the allocation mapped, since it will be told of the free
     std::uint64_t id;
     std::size_t offset;
     std::size_t length;
     CUipcMemHandle ipc_handle;
-    CUmemoryPool pool;  // the sender's, good only as a name
+    CUmemoryPool pool;  // the sender's, usable only as a name
     CUmemPoolPtrExportData pool_pointer;
     std::size_t mapping_length;
 };

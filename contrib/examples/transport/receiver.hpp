@@ -36,7 +36,8 @@ class Receiver {
 
     Channel channel_;
     std::map<std::uint64_t, Mapping> mappings_;  // by the sender's id
-    // A pool's name can come back, but only after its allocations, which hold it here, have gone.
+    // A pool's name can be reused, but only after its allocations, which keep it alive here, are
+    // freed.
     std::map<CUmemoryPool, Pool::weak_type> pools_;
 };
 

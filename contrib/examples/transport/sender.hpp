@@ -37,7 +37,7 @@ class Sender {
     memlocus::Library library_;
     std::mutex mutex_;  // for the next two: any thread may free a buffer
     Channel channel_;
-    std::unordered_map<std::uint64_t, mlc_path_t> mapped_;  // by id, because addresses come back
+    std::unordered_map<std::uint64_t, mlc_path_t> mapped_;  // by id, because addresses are reused
     std::optional<memlocus::Subscription> frees_;
 };
 

@@ -1,5 +1,5 @@
 // Answers Open MPI's question "is this GPU memory?", which it asks several times per message and
-// would otherwise put to the driver.
+// would otherwise pass to the driver.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +9,8 @@ namespace mlc::adapter::ompi {
 // 0 for host memory, 1 for GPU memory, or a negative error.
 using CheckAddr = int(const void* address, int* device, std::uint64_t* flags);
 
-// Puts our answer in `slot`, which holds that of the CUDA component in library `component`. False,
-// with nothing changed, if a function that we need is missing.
+// Puts our answer in `slot`, which holds the function of the CUDA component in library `component`.
+// False, with nothing changed, if a function that we need is missing.
 [[nodiscard]] bool wrap(CheckAddr*& slot, void* component);
 
 bool is_wrapped(CheckAddr* function);

@@ -1,8 +1,8 @@
 // Where Open MPI reaches the adapter.
 //
 // Every way of starting Open MPI (MPI_Init, MPI_Init_thread, Sessions, the Fortran bindings) calls
-// opal_init, which chooses the accelerator. Standing there rather than in MPI_Init leaves the PMPI
-// interface to other tools, and means that no other MPI ever meets us.
+// opal_init, which chooses the accelerator. Interposing it, and not MPI_Init, leaves the PMPI
+// interface to other tools, and means that no other MPI ever calls us.
 #include <string_view>
 
 #include "adapter/core_access.hpp"

@@ -78,9 +78,9 @@ constexpr std::optional<Layout> layout_of(unsigned major, unsigned minor) {
 }
 
 // The flags of memory that 1.22 is told is managed, where anything else is of unknown type.
-// - A variable is not registrable, as stock has it: a network card cannot register one.
+// - A variable is not registrable, as in stock UCX: a network card cannot register one.
 // - Memory from a managed pool is like other managed memory, and has SYNC_MEMOPS from the start. If
-//   UCX looked for itself it would try to export a dma-buf, on which driver 580 crashes.
+// UCX queried it itself, it would try to export a dma-buf, on which driver 580 crashes.
 inline std::optional<std::uint8_t> flags_as_managed(const Layout& layout, const mlc_info_t& info) {
     if (!layout.has_flags) return std::nullopt;
     if (info.origin == MLC_ORIGIN_VARIABLE) return 0;

@@ -1,4 +1,4 @@
-// UCX takes any address that its cache does not hold for host memory. So the whole territory is
+// UCX treats any address that is not in its cache as host memory. So the whole territory is
 // kept in that cache, as memory of unknown type. UCX then asks the driver about each buffer on
 // first use, which is also when it sets SYNC_MEMOPS: naming the type for it would skip that, and
 // race.

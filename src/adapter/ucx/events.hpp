@@ -1,4 +1,4 @@
-// Feeds UCX's memory events, in place of its own CUDA hooks.
+// Forwards memlocus's events to UCX, in place of UCX's own CUDA hooks.
 #pragma once
 
 #include "adapter/ucx/loaded_ucx.hpp"
@@ -12,8 +12,8 @@ namespace mlc::adapter::ucx {
 // Adds allocations and the territory, for UCX's own memtype cache or anyone else who asks.
 void forward_allocations();
 
-// Makes UCX run without the caches that depend on free events, and ask the driver each time. Left
-// to itself it would keep them on, unfed.
+// Makes UCX run without the caches that depend on free events, and ask the driver each time.
+// Otherwise it would keep them on, although they get no events.
 void refuse_events();
 
 }  // namespace mlc::adapter::ucx

@@ -17,8 +17,8 @@ constinit Layout layout{};
 constinit bool forwarding = false;
 constinit std::atomic<bool> answering{false};
 
-// UCX also files memory there that is not CUDA's, such as a network card's own. Once it has, an
-// address that we call host is looked up in its cache as well.
+// UCX's cache can also hold memory that is not CUDA's, such as a network card's own. Once it does,
+// an address that we call host is looked up in its cache as well.
 constinit std::atomic<bool> has_foreign_memory{false};
 
 constinit Original add_handler{"ucm_set_event_handler", "libucm.so.0"};
@@ -36,7 +36,8 @@ void decide() {
     if (!ucx) return;
     layout = ucx->layout;
 
-    // Claiming the events keeps stock from hooking CUDA, but also every other maker's runtime.
+    // Claiming the events stops UCX from hooking CUDA, but also from hooking any other vendor's
+    // runtime.
     const bool cuda_only = !serves_other_gpus();
     forwarding = forward_frees(*ucx);
     if (!forwarding) {
@@ -52,7 +53,7 @@ void decide() {
     answering.store(cuda_only && is_enabled("UCX_MEMTYPE_CACHE"), std::memory_order_release);
 }
 
-// Unless UCX's constructors have been here first.
+// UCX's constructors may have called attach() before our constructor runs.
 constinit std::atomic<bool> decided{false};
 [[gnu::constructor]] void report_not_used_yet() {
     if (!decided) mlc_report_adapter("ucx", 0, "UCX was not asked about any memory");
@@ -81,9 +82,9 @@ Status ask_ucx(const void* caller, const void* address, std::size_t size, Memory
     return lookup != nullptr ? lookup(address, size, info) : kUnsupported;
 }
 
-// The plugin has displaced stock's hooks, so there is no leaving UCX alone: it is fed or refused.
-// UCX may load the plugin before the modules that bring the driver, or another maker's GPUs, so the
-// decision waits for the first cache.
+// The plugin has replaced UCX's own hooks, so we must either forward events or refuse them.
+// UCX may load the plugin before the modules that bring the driver, or another vendor's GPUs, so
+// the decision waits for the first cache.
 Status install_for_plugin(int events) {
     if ((events & kMemoryTypeEvents) == 0) return kOk;
     attach();

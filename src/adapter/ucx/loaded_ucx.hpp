@@ -21,10 +21,10 @@ struct Library {
 // Nothing if it is not one that we know; the log then says why.
 std::optional<Library> find_library();
 
-// Whether UCX also serves another maker's GPUs, whose hooks raise the same events as CUDA's.
+// Whether UCX also serves another vendor's GPUs, whose hooks raise the same events as CUDA's.
 bool serves_other_gpus();
 
-// Puts it first in UCX's list, ahead of stock's own.
+// Puts it first in UCX's list, ahead of UCX's own installers.
 void add_installer(Installer& installer);
 
 }  // namespace mlc::adapter::ucx

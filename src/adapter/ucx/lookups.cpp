@@ -9,13 +9,13 @@
 namespace mlc::adapter::ucx {
 namespace {
 
-// Ids count up, so their low bits spread live buffers evenly. Two that meet displace each other,
-// and UCX asks the driver again.
+// Ids count up, so their low bits spread live buffers evenly. Two ids with the same slot replace
+// each other, and UCX asks the driver again.
 constexpr unsigned kIndexBits = 17;
 
 struct CachedType {
     std::uint64_t id_high_bits : 43;
-    std::uint64_t type : 4;   // never host, so zero is no verdict
+    std::uint64_t type : 4;   // never host, so zero means an empty slot
     std::uint64_t whole : 1;  // UCX wants to register the whole allocation, not just the message
     std::uint64_t device : 8;
     std::uint64_t flags : 8;

@@ -1,9 +1,9 @@
 // Answers UCX's memtype lookups from memlocus, so that its send path takes no lock.
 //
-// We know where a buffer begins and ends; what UCX makes of it is for UCX to say. So a GPU buffer
-// is of unknown type until UCX has asked the driver, set SYNC_MEMOPS, and reported its verdict. The
-// verdict is kept by allocation id. Ids are never reused, so it needs no free event to expire, and
-// is right in every mode.
+// We know where a buffer begins and ends; UCX decides its memory type. So a GPU buffer
+// is of unknown type until UCX has asked the driver, set SYNC_MEMOPS, and reported the type. That
+// type is kept by allocation id. Ids are never reused, so it needs no free event to expire, and is
+// correct in every mode.
 #pragma once
 
 #include "adapter/ucx/abi.hpp"

@@ -145,7 +145,7 @@ std::optional<Text> CodeWriter::prepare() {
     return std::nullopt;
 }
 
-// A rehearsal with an unchanged copy shows that the system allows the swap, and splits the mapping.
+// A trial with an unchanged copy shows that the system allows the swap, and splits the mapping.
 std::optional<Text> CodeWriter::prepare(Swap& swap) {
     const Source source(swap.pages);
     if (!source.is_private()) {

@@ -33,7 +33,7 @@ constexpr Encoding kEncodings[] = {
 
     // Signatures that are salted with the instruction's own address.
     {0xffffffff, 0xd50324ff, Kind::kUnmovable},  // pacm
-    {0xffff8000, 0xdac18000, Kind::kUnmovable},  // paciasppc and its kin
+    {0xffff8000, 0xdac18000, Kind::kUnmovable},  // paciasppc and similar
     {0xff800000, 0xf3800000, Kind::kUnmovable},  // autiasppc, autibsppc
     // What must stay next to its neighbours.
     {0x3f800000, 0x08000000, Kind::kUnmovable},  // exclusive loads and stores

@@ -17,7 +17,7 @@ constexpr std::uint32_t kPaciasp = 0xd503233f;
 constexpr std::uint32_t kPacibsp = 0xd503237f;
 
 struct Instruction {
-    // All but the first two depend on where they are.
+    // All except the first two depend on their own address.
     enum class Kind {
         kUnmovable,
         kPlain,

@@ -10,7 +10,7 @@ namespace {
 using Kind = Instruction::Kind;
 
 // Whether the function itself branches to below `end`: a loop must not run the hook again, and
-// nothing may land inside the jump. Reads on for as long as some branch leads further; after a jump
+// nothing may land inside the jump. The scan goes on while some branch leads further; after a jump
 // through a table, that is to the function's end.
 bool branches_below(const Function& function, std::size_t end) {
     const std::size_t size = function.size != 0 ? function.size : function.code.size();
@@ -30,7 +30,7 @@ bool branches_below(const Function& function, std::size_t end) {
     return false;
 }
 
-// Whether the original can do without the site's bytes.
+// Whether the site's instructions can be moved to the stub and overwritten.
 bool can_cover(const Function& function, const Site& site) {
     const std::size_t end = site.offset + site.length;
     if (function.size != 0 && end > function.size) return false;
@@ -43,7 +43,7 @@ bool can_cover(const Function& function, const Site& site) {
         // A call that is under way would return into the jump.
         const bool is_last = offset + kWidth == end;
         if (!is_last && (!instruction->falls_through() || instruction->is_call())) return false;
-        // From afar, the way back needs the register.
+        // A distant stub needs the scratch register to jump back.
         if (site.length == kAbsoluteJump && instruction->may_write_scratch()) return false;
     }
     return !branches_below(function, end);
@@ -62,7 +62,7 @@ bool offer_sites(const Function& function, bool only_thread, FunctionRef<bool(co
     const Site near{offset, kWidth, kWidth, {here - std::min(here, kRadius), here + kRadius}};
     if (can_cover(function, near) && take(near)) return true;
 
-    // For when no memory is free near the function. A thread could be standing in this one.
+    // For when no memory is free near the function. A thread could be stopped inside this site.
     const Site far{offset, kAbsoluteJump, kAbsoluteJump, {0, Address{1} << kAddressBits}};
     return only_thread && can_cover(function, far) && take(far);
 }

@@ -1,7 +1,7 @@
 // A stub has two parts:
 //
-//   landing:  take the signature off the return address, if the entry put one on; jump to the hook
-//   original:     the function's first instructions, moved here; jump back to the rest
+//   landing:   take the signature off the return address, if the entry put one on; jump to the hook
+//   original:  the function's first instructions, moved here; jump back to the rest
 #include <cstring>
 
 #include "hook/aarch64/instruction.hpp"
@@ -38,7 +38,7 @@ class Assembler {
         }
     }
 
-    // To a landing pad, which takes a jump through x16 for a call.
+    // A landing pad for calls also accepts a jump through x16.
     void far_jump_to_landing_pad(Address target) {
         emit(0x58000050);  // ldr x16, 8
         emit(0xd61f0200);  // br x16
@@ -74,7 +74,7 @@ class Assembler {
     std::size_t size_ = 0;
 };
 
-// The load that does as a literal one, from the address in the scratch register.
+// The same load as `literal`, but from the address in the scratch register.
 std::uint32_t through_scratch(const Instruction& literal) {
     constexpr std::uint32_t kLoads[2][4] = {
         {0xb9400000, 0xf9400000, 0xb9800000, 0xf9800000},  // ldr w, ldr x, ldrsw, prfm
@@ -83,7 +83,7 @@ std::uint32_t through_scratch(const Instruction& literal) {
     return kLoads[literal.field(26, 1)][literal.field(30, 2)] | kScratch << 5 | literal.field(0, 5);
 }
 
-// Writes what does at `out` as the instruction before `next` does where it is.
+// Writes code to `out` that has the same effect as the instruction, which ends at `next`.
 void move(const Instruction& instruction, Address next, Assembler& out) {
     switch (instruction.kind) {
         case Kind::kAddress: return out.set(instruction.field(0, 5), instruction.target);

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::uint16_t kJumpToSelf = 0xfeeb;
 
-// One store instruction, whatever the alignment, and out of the sanitizers' sight.
+// One store instruction, whatever the alignment, which sanitizers do not see.
 template <class Word>
 void store(Address address, Word word) {
     asm volatile("mov %1, (%0)" : : "r"(address), "r"(word) : "memory");
@@ -30,7 +30,7 @@ void store_within_word(Address address, Bytes bytes) {
 }
 
 // Threads that arrive spin on the first two bytes while the others change. This thread would spin
-// for ever, so it runs no signal handler meanwhile.
+// forever, so it runs no signal handler meanwhile.
 void store_behind_guard(Address address, Bytes bytes) {
     MLC_ASSERT(bytes.size() >= sizeof kJumpToSelf);
     sigset_t all;
@@ -51,8 +51,8 @@ void store_behind_guard(Address address, Bytes bytes) {
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-// Valgrind would go on running its translation of the old code. It takes this sequence, which does
-// nothing on a processor, for a request.
+// Valgrind would go on running its translation of the old code. This sequence is a request to
+// Valgrind, and does nothing on a real processor.
 void discard_translations(Range code) {
     constexpr std::uint64_t kDiscardTranslations = 0x1002;
     const std::uint64_t request[6] = {kDiscardTranslations, code.begin, code.length()};

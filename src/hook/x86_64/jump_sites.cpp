@@ -1,7 +1,8 @@
 // Chooses where the jump goes.
 //
-// A stopped thread stands between two instructions. So a patch is safe if every such place still
-// begins a whole instruction afterwards, which is to say if it changes the bytes of only one.
+// A thread can only be stopped between two instructions. So a patch is safe if each such place
+// still begins a whole instruction afterwards: that is, if it changes the bytes of only one
+// instruction.
 #include <algorithm>
 #include <cstring>
 
@@ -18,7 +19,7 @@ constexpr std::size_t kFetchBlock = 16;
 constexpr std::int64_t kTwoGiB = std::int64_t{1} << 31;
 
 // The lowest offset that the function itself branches to. A site must end before it: a loop must
-// not run the hook again, and nothing may land inside the jump. Reads on for as long as some branch
+// not run the hook again, and nothing may land inside the jump. The scan goes on while some branch
 // leads further; after a jump through a table, that is to the function's end.
 [[gnu::noinline]] std::size_t first_branch_target(const Function& function) {
     const std::size_t size = function.size != 0 ? function.size : function.code.size();
@@ -41,7 +42,8 @@ constexpr std::int64_t kTwoGiB = std::int64_t{1} << 31;
     return first;
 }
 
-// Whether the bytes from `offset` to `end`, which nothing falls into, only align what comes next.
+// Whether the bytes from `offset` to `end`, which no instruction falls through to, are only
+// alignment padding.
 [[gnu::noinline]] bool is_padding(const Function& function, std::size_t offset, std::size_t end) {
     if (function.entry + end > align_up(function.entry + offset, kFunctionAlignment)) return false;
     while (offset < end) {
@@ -52,7 +54,7 @@ constexpr std::int64_t kTwoGiB = std::int64_t{1} << 31;
     return true;
 }
 
-// Whether the original can do without the function's bytes from `offset` to `end`.
+// Whether the instructions from `offset` to `end` can be moved to the stub and overwritten.
 [[gnu::noinline]] bool can_cover(const Function& function, std::size_t offset, std::size_t end) {
     while (offset < end) {
         const std::optional<Instruction> instruction = Instruction::at(function, offset);
@@ -95,8 +97,8 @@ struct Method {
 constexpr Method kMethods[] = {
     {kRelativeJump, kRelativeJump},
     {kRelativeJump, kRelativeJump, true},
-    // A pun: the jump replaces a shorter instruction, and the next ones, unchanged, double as the
-    // high bytes of its operand. That narrows down where the stub can be.
+    // Instruction punning: the jump replaces a shorter instruction, and the next ones, unchanged,
+    // also serve as the high bytes of its operand. That narrows down where the stub can be.
     {kRelativeJump, 4},
     {kRelativeJump, 3},
     {kRelativeJump, 2},
@@ -112,7 +114,7 @@ bool suits(const Method& method, const Instruction& instruction, bool only_threa
     if (method.spans_instructions) return only_thread;
     // The writer needs the first two bytes to change as one.
     if (method.stored > 1 && (instruction.address + 1) % kFetchBlock == 0) return false;
-    // No thread stands in the padding after a return.
+    // No thread can be in the padding after a return.
     return instruction.length() >= method.stored || !instruction.falls_through();
 }
 

@@ -10,7 +10,8 @@ namespace mlc::hook::arch {
 // The flags, rax, r10, r11 and the stack below the return address carry nothing into a function.
 class PrologueState {
   public:
-    // Accounts for the next instruction. False, and the frame is spoilt, if it cannot be undone.
+    // Accounts for the next instruction. False if it cannot be undone; this object is then
+    // unusable.
     bool follow(const Instruction& instruction);
 
     void undo(Assembler& out) const;

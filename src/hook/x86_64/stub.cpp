@@ -1,7 +1,7 @@
 // A stub has two parts:
 //
-//   landing:  undo the prologue up to the site; jump to the hook
-//   original:     the function's first instructions, moved here; jump back to the rest
+//   landing:   undo the prologue up to the site; jump to the hook
+//   original:  the function's first instructions, moved here; jump back to the rest
 #include "hook/arch.hpp"
 #include "hook/x86_64/assembler.hpp"
 #include "hook/x86_64/instruction.hpp"
@@ -40,7 +40,7 @@ constexpr std::uint8_t kBreakpoint = 0xcc;
     return true;
 }
 
-// Writes what does at `out` as the instruction does where it is, or else writes nothing.
+// Writes code to `out` that has the same effect as the instruction. On failure it writes nothing.
 bool move(const Instruction& instruction, bool r11_is_free, Assembler& out) {
     if (!instruction.is_movable()) return false;
 
