@@ -1,4 +1,4 @@
-# One non-recursive build. Each folder lists its own files in its Makefile.inc.
+# One non-recursive build. Each directory lists its own files in its Makefile.inc.
 
 ACLOCAL_AMFLAGS = -I m4
 

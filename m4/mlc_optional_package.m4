@@ -8,7 +8,7 @@ AC_DEFUN([MLC_OPTIONAL_PACKAGE], [
   AS_CASE([$with_$1],
     [no], [],
     [yes|check], [PKG_CHECK_MODULES(m4_toupper([$1]), [$1], [have_$1=yes], [:])],
-    [AC_MSG_ERROR([--with-$1 takes no folder: add the one with $1.pc to PKG_CONFIG_PATH])])
+    [AC_MSG_ERROR([--with-$1 takes no directory: add the one with $1.pc to PKG_CONFIG_PATH])])
   AS_IF([test "$with_$1" = yes && test "$have_$1" = no],
     [AC_MSG_ERROR([--with-$1 was given, but $2 was not found: install $3])])
   AM_CONDITIONAL([HAVE_]m4_toupper([$1]), [test "$have_$1" = yes])

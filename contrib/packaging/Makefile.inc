@@ -7,7 +7,7 @@ cmakedir = $(libdir)/cmake/memlocus
 cmake_DATA = memlocus-config.cmake memlocus-config-version.cmake
 CLEANFILES += $(cmake_DATA)
 
-# Made here and not by configure, which leaves the folders unexpanded.
+# Made here and not by configure, which leaves the directories unexpanded.
 FILL_IN_CMAKE = sed -e 's|[@]VERSION@|$(PACKAGE_VERSION)|' \
     -e "s|[@]LIB_TO_INCLUDE@|`realpath -ms --relative-to='$(libdir)' '$(includedir)'`|" \
     -e 's|[@]ZYDIS_LIBS@|$(ZYDIS_LIBS)|'
@@ -17,8 +17,8 @@ memlocus-config-version.cmake: contrib/packaging/config-version.cmake.in Makefil
 	$(AM_V_GEN)$(FILL_IN_CMAKE) $(srcdir)/contrib/packaging/config-version.cmake.in >$@
 
 uninstall-hook:
-	for folder in '$(cmakedir)' '$(pkglibdir)/ucx' '$(pkglibdir)'; do \
-	    rmdir "$(DESTDIR)$$folder" 2>/dev/null || :; \
+	for directory in '$(cmakedir)' '$(pkglibdir)/ucx' '$(pkglibdir)'; do \
+	    rmdir "$(DESTDIR)$$directory" 2>/dev/null || :; \
 	done
 
 # The tarball holds every tracked file. EXTRA_DIST cannot promise that, since it varies with what

@@ -1,13 +1,13 @@
 # memlocus.m4: finds memlocus for an MPI's or a transport's configure script.
 # serial 1
 
-# MEMLOCUS_CHECK([BUNDLED-FOLDER])
+# MEMLOCUS_CHECK([BUNDLED-DIRECTORY])
 #
 # Adds these options:
 #
 #   --with-memlocus=DIR          the one installed in DIR, or fail
 #   --with-memlocus              one where the compiler looks, else the bundled one, else fail
-#   --with-memlocus=bundled      the one in BUNDLED-FOLDER, or fail
+#   --with-memlocus=bundled      the one in BUNDLED-DIRECTORY, or fail
 #   --without-memlocus           none
 #   --with-memlocus-libdir=DIR   where the library is, if not in DIR/lib, lib64 or lib/TRIPLET
 #
@@ -16,7 +16,7 @@
 # Sets have_memlocus to yes or no, and defines HAVE_MEMLOCUS as a macro and, under automake, as a
 # conditional. Substitutes MEMLOCUS_CPPFLAGS, MEMLOCUS_LIBS, and MEMLOCUS_SUBDIR for SUBDIRS.
 #
-# BUNDLED-FOLDER holds an unpacked release. Only its library is built; link to it with libtool.
+# BUNDLED-DIRECTORY holds an unpacked release. Only its library is built; link to it with libtool.
 AC_DEFUN([MEMLOCUS_CHECK], [
   AC_REQUIRE([AC_PROG_CC])
   AC_ARG_WITH([memlocus],

@@ -50,7 +50,7 @@ class Ucx : public Api {
         update(as_pointer(base), length, type, kUnknownDevice, kRegistrable);
     }
 
-    // Subscribes for good, as a registration cache does.
+    // Subscribes permanently, as a registration cache does.
     static Status listen_for_frees() {
         const Callback hear = [](int /*type*/, Event* event, void* /*arg*/) {
             freed.emplace_back(tools::as_address(event->address), event->size);

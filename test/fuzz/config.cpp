@@ -58,7 +58,7 @@ void check_file(const std::string& text) {
         return;
     }
     const Settings overridden = from_file(text + "\n[a]\n[b]\nUCX_MEM_LOG_LEVEL=diag");
-    require(overridden.options().log_level == MLC_LOG_DIAG, "nothing spoils a later section");
+    require(overridden.options().log_level == MLC_LOG_DIAG, "nothing affects a later section");
 }
 
 void check_environment(std::string text) {
@@ -72,7 +72,7 @@ void check_environment(std::string text) {
     Settings settings;
     settings.read_environment(variables.data());
     check(settings);
-    require(settings.options().log_level == MLC_LOG_DIAG, "nothing spoils a later variable");
+    require(settings.options().log_level == MLC_LOG_DIAG, "nothing affects a later variable");
 }
 
 }  // namespace

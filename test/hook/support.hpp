@@ -15,7 +15,7 @@
 
 namespace mlc::hook {
 
-// Patches are for ever, so each test makes them in a process of its own.
+// Patches are permanent, so each test makes them in a process of its own.
 inline void in_child(FunctionRef<void()> body) {
     constexpr unsigned kSecondsUntilHung = 60;
     std::fflush(stdout);

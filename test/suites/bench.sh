@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The benchmarks still run, and every contender still answers rightly. Nothing here is timed.
+# The benchmarks still run, and every contender still answers correctly. Nothing here is timed.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 not_on_gpu

@@ -164,7 +164,7 @@ check "info escapes whatever bytes a path holds" survives_any_bytes
 
 # ---- Without a working driver ----
 
-# quiet_with FOLDER, which holds the libcuda.so.1 to meet, if any
+# quiet_with DIRECTORY, which holds the libcuda.so.1 to meet, if any
 quiet_with() {
     use_system_driver
     export LD_LIBRARY_PATH=$1:$LD_LIBRARY_PATH

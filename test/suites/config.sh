@@ -15,11 +15,11 @@ later_sources_win() {
     export LD_LIBRARY_PATH=$scratch/ucx/lib:$LD_LIBRARY_PATH
     export HOME=$scratch/home UCX_CONFIG_DIR=$scratch/chosen
     cd current
-    local step folder
+    local step directory
     for step in ucx/etc/ucx=1 home=2 chosen=3 current=4; do
-        folder=$scratch/${step%=*}
-        printf '\nUCX_MEM_ALLOC_ALIGN=%s\n' "${step#*=}" >"$folder/ucx.conf"
-        expect_equal "$(in_force UCX_MEM_ALLOC_ALIGN)" "${step#*=} from $folder/ucx.conf:2"
+        directory=$scratch/${step%=*}
+        printf '\nUCX_MEM_ALLOC_ALIGN=%s\n' "${step#*=}" >"$directory/ucx.conf"
+        expect_equal "$(in_force UCX_MEM_ALLOC_ALIGN)" "${step#*=} from $directory/ucx.conf:2"
     done
     expect_equal "$(UCX_MEM_ALLOC_ALIGN=5 in_force UCX_MEM_ALLOC_ALIGN)" "5 from environment"
 

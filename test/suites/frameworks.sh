@@ -22,7 +22,7 @@ is_unchanged() {
 
 # framework NAME MODULE [VARIABLE=VALUE]
 framework() {
-    local name="$1 computes the same, and its buffers are classified rightly"
+    local name="$1 computes the same, and its buffers are classified correctly"
     if ! on_gpu; then
         skip "$name" "needs a GPU"
     elif python3 -c "import importlib.util as u; exit(not u.find_spec('$2'))"; then

@@ -10,12 +10,12 @@ gtest hook test/hook/hook_test
 
 read -ra program <<<"${MLC_EMULATOR:-} ./program"
 
-# Enters a new directory with a copy of the program, and the library in each of the named folders.
+# Enters a new directory with a copy of the program, and the library in each of the named directories.
 lay_out() {
-    local folder
+    local directory
     cd -P "$(mktemp -d -p "$scratch")" || return
     cp "$build_dir/test/hook/program" .
-    for folder; do install -D "$plugins/libinterposer.so" "$folder/libwanted.so"; done
+    for directory; do install -D "$plugins/libinterposer.so" "$directory/libwanted.so"; done
 }
 
 follows_runpath() {

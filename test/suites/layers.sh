@@ -4,7 +4,7 @@
 . "$(dirname "$0")/../support/suite.sh"
 not_on_gpu
 
-# judges STATUS FOLDER HEADER
+# judges STATUS DIRECTORY HEADER
 judges() {
     rm -rf src && mkdir -p "src/$2"
     echo "#include $3" >"src/$2/file.cpp"
@@ -17,4 +17,4 @@ check "nor by a relative path" judges 1 cache '"../cuda/driver.hpp"'
 check "a layer may not use a client" judges 1 api '"tools/json.hpp"'
 check "a client may use the driver's declarations" judges 0 tools '"cuda/abi.hpp"'
 check "a client may not use a layer" judges 1 adapter '"base/log.hpp"'
-check "a new folder must be given a place" judges 1 extra '<span>'
+check "a new directory must be given a place" judges 1 extra '<span>'

@@ -6,6 +6,6 @@ int transport_open(void);
 void transport_close(void);
 
 /* Names the way in which a buffer would be sent. */
-const char* transport_lane(const void* buffer);
+const char* transport_copy_method(const void* buffer);
 
 #endif

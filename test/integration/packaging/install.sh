@@ -37,7 +37,7 @@ refuses() {
     expect_match "$(<error)" "error: .*$1"
 }
 check "configure names a package that was asked for and is missing" \
-    in_new_folder refuses libgtest-dev --with-gtest PKG_CONFIG_LIBDIR=/nowhere
+    in_new_directory refuses libgtest-dev --with-gtest PKG_CONFIG_LIBDIR=/nowhere
 
 stage=$scratch/stage prefix=$(configured prefix) moved=$scratch/moved
 installs() {

@@ -74,19 +74,19 @@ distcheck() {
 for part in ${MLC_RELEASE_PARTS:?start this with contrib/packaging/check-release}; do
     case $part in
         tarball)
-            check "the tarball builds without autotools" in_new_folder from_tarball
+            check "the tarball builds without autotools" in_new_directory from_tarball
             check_uses tarball "$scratch/tarball"
             ;;
         deb)
-            check "the Debian package builds" in_new_folder from_package
+            check "the Debian package builds" in_new_directory from_package
             check_uses "Debian package" "$scratch/deb/usr"
             ;;
         clone)
-            check "a clone builds" in_new_folder from_clone
+            check "a clone builds" in_new_directory from_clone
             check_uses clone "$scratch/clone"
             ;;
-        bundled) check "a transport builds with memlocus bundled" in_new_folder bundled ;;
-        clang) check "clang builds a static library without Zydis" in_new_folder smallest_with_clang ;;
-        distcheck) check "make distcheck passes" in_new_folder distcheck ;;
+        bundled) check "a transport builds with memlocus bundled" in_new_directory bundled ;;
+        clang) check "clang builds a static library without Zydis" in_new_directory smallest_with_clang ;;
+        distcheck) check "make distcheck passes" in_new_directory distcheck ;;
     esac
 done

@@ -7,10 +7,10 @@
 export LD_LIBRARY_PATH=$build_dir/test/sim/.libs
 driver=$LD_LIBRARY_PATH/libcuda.so.1
 
-enter_new_folder() { cd "$(mktemp -d -p "$scratch")" || return; }
+enter_new_directory() { cd "$(mktemp -d -p "$scratch")" || return; }
 quietly() { "$@" >quiet.log 2>&1 || { tail -n 40 quiet.log && false; }; }
 needs_of() { readelf --dynamic "$1" | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p'; }
-library_folder_in() { dirname "$(find "$1" -name 'libmemlocus.a')"; }
+library_directory_in() { dirname "$(find "$1" -name 'libmemlocus.a')"; }
 expect_consumer_works() { expect_equal "$("$@")" "host device freed"; }
 
 main_job() {
@@ -25,7 +25,7 @@ main_job() {
 # compile_consumer PREFIX PKG_CONFIG_OPTION...
 compile_consumer() {
     local flags libdir
-    libdir=$(library_folder_in "$1")
+    libdir=$(library_directory_in "$1")
     read -ra flags < <(PKG_CONFIG_PATH=$libdir/pkgconfig pkg-config --define-variable=prefix="$1" \
         --cflags --libs "${@:2}" memlocus)
     # pkg-config lists what the archive needs, but leaves choosing it to the user.
@@ -72,16 +72,16 @@ transport() {
     expect_transport_works ./transport-info
 }
 
-in_new_folder() {
-    enter_new_folder
+in_new_directory() {
+    enter_new_directory
     "$@"
 }
 
 # check_uses LABEL PREFIX
 check_uses() {
-    check "$1: the MPI example runs under memlocus run" in_new_folder main_job "$2"
-    check "$1: a C99 program builds with pkg-config" in_new_folder shared_c99 "$2"
-    check "$1: a C99 program links statically" in_new_folder static_c99 "$2"
-    check "$1: a CMake project builds" in_new_folder cmake_project "$2"
-    check "$1: a transport builds --with-memlocus=DIR" in_new_folder transport "$2"
+    check "$1: the MPI example runs under memlocus run" in_new_directory main_job "$2"
+    check "$1: a C99 program builds with pkg-config" in_new_directory shared_c99 "$2"
+    check "$1: a C99 program links statically" in_new_directory static_c99 "$2"
+    check "$1: a CMake project builds" in_new_directory cmake_project "$2"
+    check "$1: a transport builds --with-memlocus=DIR" in_new_directory transport "$2"
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154,SC2034
-# For the suites that run the programs in this folder; source it after suite.sh.
+# For the suites that run the programs in this directory; source it after suite.sh.
 
 programs=$build_dir/test/integration/process
 libraries=$programs/libraries/.libs
