@@ -34,7 +34,7 @@ typedef enum mlc_status {
     MLC_ERR_INVALID_ARGUMENT = 1, /* a null output, a short struct_size, an unknown flag */
     MLC_ERR_NOT_INITIALIZED = 2,  /* the call needs mlc_init */
     MLC_ERR_NO_MEMORY = 3,
-    MLC_ERR_UNSUPPORTED = 4,  /* switched off by a setting, or beyond the running driver */
+    MLC_ERR_UNSUPPORTED = 4,  /* switched off by a setting, or the running driver lacks it */
     MLC_ERR_STALE_HANDLE = 5, /* released already, or never issued */
     MLC_ERR_LIMIT = 6,        /* past a limit that this header states */
     MLC_ERR_DRIVER = 7,       /* the CUDA driver failed, or cannot answer any more */
@@ -77,14 +77,14 @@ MLC_API const char* mlc_version(void);
 /* ---- Lookups --------------------------------------------------------------------------------- */
 
 typedef enum mlc_kind {
-    MLC_KIND_UNKNOWN = 0, /* may be the driver's, and the driver cannot answer */
+    MLC_KIND_UNKNOWN = 0, /* may be CUDA memory, but the driver cannot answer */
     MLC_KIND_HOST = 1,    /* not CUDA's: ordinary memory, or nothing at all */
     MLC_KIND_PINNED = 2,  /* host memory that CUDA allocated or registered */
     MLC_KIND_DEVICE = 3,
     MLC_KIND_MANAGED = 4
 } mlc_kind_t;
 
-/* How an allocation came to be. */
+/* How the memory was allocated. */
 typedef enum mlc_origin {
     MLC_ORIGIN_UNKNOWN = 0,     /* host memory; or unseen by a hook, and the driver does not say */
     MLC_ORIGIN_PLAIN = 1,       /* cudaMalloc, cudaMallocPitch, cudaMallocManaged, cudaMallocHost */
@@ -99,13 +99,13 @@ typedef enum mlc_origin {
 } mlc_origin_t;
 
 typedef enum mlc_capability {
-    /* Its end will raise MLC_EVENT_FREE, so what you derive from it may be kept until then. */
+    /* Its free will raise MLC_EVENT_FREE, so you may cache what you derive from it until then. */
     MLC_CAP_CACHEABLE = 1 << 0,
     MLC_CAP_LEGACY_IPC = 1 << 1,    /* cuIpcGetMemHandle accepts it */
-    MLC_CAP_RDMA = 1 << 2,          /* fit for GPUDirect RDMA */
+    MLC_CAP_RDMA = 1 << 2,          /* usable for GPUDirect RDMA */
     MLC_CAP_HANDLE_FD = 1 << 3,     /* can be exported as a file descriptor */
     MLC_CAP_HANDLE_FABRIC = 1 << 4, /* can be exported as a fabric handle */
-    MLC_CAP_DECOMPRESS = 1 << 5     /* marked for hardware decompression, engine or no engine */
+    MLC_CAP_DECOMPRESS = 1 << 5     /* marked for hardware decompression, even with no engine */
 } mlc_capability_t;
 
 typedef struct mlc_region {
@@ -113,8 +113,8 @@ typedef struct mlc_region {
 } mlc_region_t;
 
 /*
- * Up to offset, this is the driver's allocation. MLC_KIND_HOST has none: device is then -1, and the
- * rest zero.
+ * The fields up to offset describe the driver's allocation. MLC_KIND_HOST has no allocation: device
+ * is then -1, and the other fields are zero.
  */
 typedef struct mlc_info {
     size_t struct_size;
@@ -136,8 +136,8 @@ typedef struct mlc_info {
 
 /*
  * The kind of the byte at ptr. An answer from the cache takes no lock and is safe in a signal
- * handler; any other comes from the driver, as all do before mlc_init. No lookup initialises CUDA,
- * creates a context or changes the current one.
+ * handler; other answers, and all before mlc_init, come from the driver. No lookup initialises
+ * CUDA, creates a context or changes the current one.
  */
 MLC_API mlc_kind_t mlc_kind(const void* ptr);
 
@@ -183,7 +183,7 @@ typedef enum mlc_event_type {
 
 typedef enum mlc_event_flag {
     MLC_EVENT_FLAG_REPLAYED = 1 << 0, /* part of MLC_SUBSCRIBE_REPLAY */
-    MLC_EVENT_FLAG_LATE = 1 << 1      /* a free that could be confirmed only after the fact */
+    MLC_EVENT_FLAG_LATE = 1 << 1      /* a free that could be confirmed only afterwards */
 } mlc_event_flag_t;
 
 typedef struct mlc_subscription {
@@ -197,7 +197,7 @@ typedef struct mlc_event {
     void* base;
     size_t length;
     const mlc_info_t* info;          /* null for territory events */
-    mlc_subscription_t subscription; /* the one being served */
+    mlc_subscription_t subscription; /* the one whose handler is being called */
 } mlc_event_t;
 
 /* The event is valid during the call only. Several threads may be in a handler at once. */
@@ -245,22 +245,22 @@ typedef enum mlc_region_flag {
 typedef struct mlc_region_attr {
     size_t struct_size;
     const char* name; /* copied; for reports */
-    mlc_kind_t kind;  /* checked with the driver; MLC_KIND_UNKNOWN takes the driver's word */
+    mlc_kind_t kind;  /* checked with the driver; MLC_KIND_UNKNOWN accepts any kind */
     uint32_t flags;   /* mlc_region_flag_t bits */
 } mlc_region_attr_t;
 
 /*
- * Tells memlocus of a pool, or of a block in one. Lookups inside it then name it, and never ask the
+ * Registers a pool, or a block in one. Lookups inside it then name the region, and never ask the
  * driver, in any mode. It must be of one kind, and may lie within or around other regions but not
- * across their ends. A null attr means defaults. Registering does not make memory fit for IPC.
+ * across their ends. A null attr means defaults. Registering does not make memory usable by IPC.
  *
- * A region expires when a hook sees the CUDA memory under it go. Where that may go unseen (the
+ * A region expires when a hook sees its CUDA memory being freed. If no hook may see that (the
  * backing lacks MLC_CAP_CACHEABLE, or is host memory), deregister before you free.
  */
 MLC_API mlc_status_t mlc_register(void* base, size_t length, const mlc_region_attr_t* attr,
                                   mlc_region_t* region);
 
-/* Needed for an expired region too. Those inside it stay. Works after mlc_finalize. */
+/* Needed for an expired region too. Regions inside it stay. Works after mlc_finalize. */
 MLC_API mlc_status_t mlc_deregister(mlc_region_t region);
 
 typedef struct mlc_region_info {
@@ -292,13 +292,13 @@ typedef enum mlc_path {
 
 typedef enum mlc_refusal {
     MLC_REFUSAL_NONE = 0,
-    /* The path is not one to this peer. */
+    /* The path does not lead to this peer. */
     MLC_REFUSAL_OTHER_PROCESS = 1,
     MLC_REFUSAL_SAME_PROCESS = 2,
     MLC_REFUSAL_OTHER_NODE = 3,
     MLC_REFUSAL_SAME_NODE = 4,
     MLC_REFUSAL_NO_PEER_ACCESS = 5,
-    /* The buffer is unfit for it. */
+    /* The buffer cannot take the path. */
     MLC_REFUSAL_HOST_MEMORY = 6,
     MLC_REFUSAL_MANAGED_MEMORY = 7,
     MLC_REFUSAL_POOL_MEMORY = 8,
@@ -310,7 +310,7 @@ typedef enum mlc_refusal {
     MLC_REFUSAL_NO_HANDLE_TYPE = 14,
     MLC_REFUSAL_NO_RDMA_FLAG = 15,
     MLC_REFUSAL_SEVERAL_ALLOCATIONS = 16,
-    /* The device or its driver lacks it. */
+    /* The device or its driver does not support the path. */
     MLC_REFUSAL_DEVICE = 17
 } mlc_refusal_t;
 
@@ -375,7 +375,7 @@ typedef enum mlc_backing {
 typedef enum mlc_pool_flag {
     /*
      * device is set. The pool belongs to the current context if that is on the device, and else to
-     * the device's primary context, which is then retained for good.
+     * the device's primary context, which is then retained permanently.
      */
     MLC_POOL_HAS_DEVICE = 1 << 0,
     /*
@@ -427,8 +427,8 @@ MLC_API mlc_status_t mlc_pool_alloc(mlc_pool_t pool, size_t size, void* stream, 
 
 /*
  * Frees a block after the work that is queued on stream so far; order any other use before that.
- * Null is ignored. It succeeds, without touching stream, when the context or the driver has gone.
- * A second free is MLC_ERR_DOUBLE_FREE for as long as the pool can tell.
+ * Null is ignored. It succeeds, without using stream, after the context or the driver has ended.
+ * A second free is MLC_ERR_DOUBLE_FREE while the pool can still detect it.
  */
 MLC_API mlc_status_t mlc_pool_free(void* ptr, void* stream);
 
@@ -494,13 +494,13 @@ MLC_API mlc_status_t mlc_marker_poll(mlc_marker_t marker, int* reached);
 /* Blocks the calling thread until it is reached. */
 MLC_API mlc_status_t mlc_marker_wait(mlc_marker_t marker);
 
-/* Holds back what is queued on stream from now on, but not the caller. Any context's will do. */
+/* Makes later work on stream wait for it; the caller does not wait. Any context's stream works. */
 MLC_API mlc_status_t mlc_marker_wait_stream(mlc_marker_t marker, void* stream);
 
-/* It need not have been reached, and streams that wait for it go on waiting. */
+/* Allowed before it is reached. Streams that wait for it continue to wait. */
 MLC_API mlc_status_t mlc_marker_destroy(mlc_marker_t marker);
 
-/* ---- What is in force, and why --------------------------------------------------------------- */
+/* ---- What is in effect, and why -------------------------------------------------------------- */
 
 typedef enum mlc_hooks {
     MLC_HOOKS_BISTRO = 1 << 0, /* the driver's entries are patched: free events are complete */
@@ -510,7 +510,7 @@ typedef enum mlc_hooks {
 typedef struct mlc_state {
     size_t struct_size;
     const char* mode;        /* "bistro", "reloc", "bistro,reloc" or "none" */
-    const char* reason;      /* why that is less than the default, or ""  */
+    const char* reason;      /* why the mode is weaker than the default, or "" */
     const char* driver_path; /* null while there is no driver */
     int driver_version;      /* 13000 for CUDA 13.0; 0 if unknown */
     uint32_t hooks;          /* the mode, as mlc_hooks_t bits */
@@ -526,20 +526,20 @@ typedef struct mlc_hook {
     uint32_t installed; /* mlc_hooks_t bits */
 } mlc_hook_t;
 
-/* Counts from 0 until MLC_ERR_NO_MORE. */
+/* Call with index 0, 1, ... until MLC_ERR_NO_MORE. */
 MLC_API mlc_status_t mlc_hook_get(size_t index, mlc_hook_t* hook);
 
 typedef struct mlc_setting {
     size_t struct_size;
     const char* name;          /* "UCX_MEM_EVENTS" */
-    const char* value;         /* in force, in canonical lower case */
+    const char* value;         /* in effect, in canonical lower case */
     const char* source;        /* "default", "environment", or a file as "PATH:LINE" */
     const char* default_value; /* canonical too */
     const char* allowed;       /* "yes, no" */
     const char* help;
 } mlc_setting_t;
 
-/* Counts from 0 until MLC_ERR_NO_MORE. Works before mlc_init. */
+/* Call with index 0, 1, ... until MLC_ERR_NO_MORE. Works before mlc_init. */
 MLC_API mlc_status_t mlc_setting_get(size_t index, mlc_setting_t* setting);
 
 typedef enum mlc_log_level {
@@ -552,7 +552,7 @@ typedef enum mlc_log_level {
     MLC_LOG_TRACE = 6
 } mlc_log_level_t;
 
-/* Writes one line to memlocus's log, if UCX_MEM_LOG_LEVEL lets it through. For adapters. */
+/* Writes one line to memlocus's log, if UCX_MEM_LOG_LEVEL allows that level. For adapters. */
 MLC_API void mlc_log(mlc_log_level_t level, const char* format, ...)
     __attribute__((format(printf, 2, 3)));
 
@@ -566,15 +566,15 @@ typedef enum mlc_report_format { MLC_REPORT_TEXT = 0, MLC_REPORT_JSON = 1 } mlc_
  */
 MLC_API mlc_status_t mlc_report_start(void);
 
-/* The report as of now, to a file descriptor. MLC_ERR_NOT_INITIALIZED if none is being collected.
- */
+/* Writes the current report to a file descriptor. Returns MLC_ERR_NOT_INITIALIZED if no report is
+ * being collected. */
 MLC_API mlc_status_t mlc_report_write(mlc_report_format_t format, int fd);
 
-/* For adapters: whether one took effect, and how or why not. The last word under a name stands. */
+/* For adapters: whether one took effect, and why. A later call with the same name replaces it. */
 MLC_API void mlc_report_adapter(const char* name, int in_effect, const char* detail);
 
 /*
- * For transports: this buffer is a message's, and paths (bits of 1 << mlc_path_t) are those that
+ * For transports: a message uses this buffer, and paths (bits of 1 << mlc_path_t) are those that
  * the transport can take within a node. Returns at once unless a report is being collected.
  */
 MLC_API void mlc_report_transfer(const void* ptr, size_t length, uint32_t paths);

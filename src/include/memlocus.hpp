@@ -1,7 +1,7 @@
 // memlocus for C++17: owners for the handles of memlocus.h, an allocator and a memory resource.
 //
 // Failures throw memlocus::Error; destructors never do. The objects here may be destroyed in any
-// order, also after their CUDA context or the driver has gone. A moved-from one may only be
+// order, also after their CUDA context or the driver has ended. A moved-from one may only be
 // destroyed or assigned to.
 //
 // SPDX-License-Identifier: BSD-3-Clause
@@ -261,7 +261,7 @@ class Block {
     void* data() const noexcept { return data_.get(); }
     std::size_t size() const noexcept { return size_; }
 
-    // Has it freed on another stream, behind which you have ordered its uses so far.
+    // Frees it on another stream instead. First order that stream after the block's uses so far.
     void set_stream(void* stream) noexcept { data_.get_deleter().stream = stream; }
 
   private:
@@ -285,7 +285,7 @@ inline void* allocate(const Pool& pool, std::size_t size, std::size_t alignment,
     return ptr;
 }
 
-// A block comes in stream order: its last owner's work may still be running. This waits for that.
+// Allocation is stream-ordered, so the block's last owner may still be using it. This waits for it.
 inline void* allocate_idle(const Pool& pool, std::size_t size, std::size_t alignment) {
     void* ptr = allocate(pool, size, alignment, nullptr);
     try {
@@ -314,7 +314,7 @@ class Allocator {
 
     explicit Allocator(const Pool& pool) noexcept : pool_(pool) {}
     template <class U>
-    // NOLINTNEXTLINE(google-explicit-constructor): as std::allocator's
+    // NOLINTNEXTLINE(google-explicit-constructor): implicit, as in std::allocator
     Allocator(const Allocator<U>& other) noexcept : pool_(other.pool()) {}
 
     const Pool& pool() const noexcept { return pool_; }
@@ -353,7 +353,7 @@ class Resource : public detail::Has<Properties>... {
 
     const Pool& pool() const noexcept { return pool_; }
 
-    // As CCCL spells them from 3.1 on.
+    // The names in CCCL 3.1 and later.
     template <class Stream, class = IfStream<Stream>>
     [[nodiscard]] void* allocate(Stream stream, std::size_t size,
                                  std::size_t alignment = kAlignment) {
@@ -370,7 +370,7 @@ class Resource : public detail::Has<Properties>... {
         mlc_pool_free(ptr, nullptr);
     }
 
-    // As CCCL 2 and 3.0 do.
+    // The names in CCCL 2 and 3.0.
     template <class Stream, class = IfStream<Stream>>
     [[nodiscard]] void* allocate_async(std::size_t size, std::size_t alignment, Stream stream) {
         return allocate(stream, size, alignment);
