@@ -7,10 +7,10 @@ src_tools_check_libways_la_SOURCES = \
     src/tools/check/exporter.cpp src/tools/check/exporter.hpp \
     src/tools/check/gpu.hpp \
     src/tools/check/way.cpp src/tools/check/way.hpp \
-    src/tools/check/ways.cpp src/tools/check/ways.hpp \
+    src/tools/check/way_families.cpp src/tools/check/way_families.hpp \
     src/tools/check/graph_ways.cpp \
     src/tools/check/import_ways.cpp \
-    src/tools/check/mapping_ways.cpp \
+    src/tools/check/vmm_ways.cpp \
     src/tools/check/plain_ways.cpp \
     src/tools/check/pool_ways.cpp \
     src/tools/check/teardown_ways.cpp \

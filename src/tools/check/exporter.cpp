@@ -14,9 +14,9 @@ namespace {
 constexpr std::size_t kExportLength = std::size_t{2} << 20;
 
 // One datagram: an Export, and room for its descriptor.
-class Envelope {
+class Datagram {
   public:
-    explicit Envelope(Export& content) : content_(content), data_{&content, sizeof content} {
+    explicit Datagram(Export& content) : content_(content), data_{&content, sizeof content} {
         header_.msg_iov = &data_;
         header_.msg_iovlen = 1;
         header_.msg_control = control_;
@@ -93,7 +93,7 @@ void allocate(const Driver& cuda, Sharing sharing, Export& out) {
         } catch (const Failure& failure) {
             std::strncpy(out.refusal, failure.what(), sizeof out.refusal - 1);
         }
-        if (!Envelope(out).send(socket)) break;
+        if (!Datagram(out).send(socket)) break;
         if (out.fd >= 0) close(out.fd);
     }
     _exit(0);  // the exit handlers and the buffered output are the parent's
@@ -130,7 +130,7 @@ Exporter::~Exporter() {
 Export Exporter::request(Sharing sharing) const {
     Export reply{};
     if (send(socket_, &sharing, sizeof sharing, MSG_NOSIGNAL) < 0 ||
-        !Envelope(reply).receive(socket_)) {
+        !Datagram(reply).receive(socket_)) {
         throw Failure("the exporting process died");
     }
     if (reply.refusal[0] == '\0') return reply;

@@ -1,17 +1,17 @@
 // Graph memory. It has an address once its node exists, but begins and ends when a graph runs.
-#include "tools/check/ways.hpp"
+#include "tools/check/way_families.hpp"
 
 namespace mlc::tools {
 namespace {
 
-void adopt(Lease& lease, Handle graph) {
+void destroy_with_lease(Lease& lease, Handle graph) {
     lease.finally([&lease, graph] { lease.cuda.cuGraphDestroy(graph); });
 }
 
 Handle create_graph(Lease& lease) {
     Handle graph = nullptr;
     lease.cuda.cuGraphCreate(&graph, 0);
-    adopt(lease, graph);
+    destroy_with_lease(lease, graph);
     return graph;
 }
 
@@ -75,7 +75,7 @@ void capture_and_launch(Lease& lease, const std::function<void(Stream)>& work) {
         throw;
     }
     lease.cuda.cuStreamEndCapture(stream, &graph);
-    adopt(lease, graph);
+    destroy_with_lease(lease, graph);
     lease.cuda.cuGraphLaunch(instantiate(lease, graph), nullptr);
 }
 

@@ -1,7 +1,7 @@
 // Memory that another process allocated.
 #include <unistd.h>
 
-#include "tools/check/ways.hpp"
+#include "tools/check/way_families.hpp"
 
 namespace mlc::tools {
 namespace {

@@ -1,7 +1,7 @@
 // Memory that belongs to a context: device, managed, pinned and registered.
 #include <future>
 
-#include "tools/check/ways.hpp"
+#include "tools/check/way_families.hpp"
 
 namespace mlc::tools {
 
@@ -38,9 +38,9 @@ void large(Lease& lease) { hold_until_free(lease, allocate_device(lease.cuda, kL
 // A multiple of the driver's spacing, so that neighbours touch.
 void between_neighbours(Lease& lease) {
     constexpr std::size_t kTouching = 4096;
-    keep_as_bystander(lease, allocate_device(lease.cuda, kTouching));
+    keep_after_release(lease, allocate_device(lease.cuda, kTouching));
     hold_until_free(lease, allocate_device(lease.cuda, kTouching));
-    keep_as_bystander(lease, allocate_device(lease.cuda, kTouching));
+    keep_after_release(lease, allocate_device(lease.cuda, kTouching));
 }
 
 // Looked up and freed with device 0 current.

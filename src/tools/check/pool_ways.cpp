@@ -1,5 +1,5 @@
 // Stream-ordered memory, from the default pool and from pools of our own.
-#include "tools/check/ways.hpp"
+#include "tools/check/way_families.hpp"
 
 namespace mlc::tools {
 
@@ -64,10 +64,10 @@ void pool_managed(Lease& lease) { use_pool(lease, {.type = kAllocationManaged}, 
 // A pool lingers until the last of its allocations is freed.
 void pool_destroyed_first(Lease& lease) {
     const PoolProperties properties;
-    Handle doomed = nullptr;
-    lease.cuda.cuMemPoolCreate.if_supported(&doomed, &properties);
-    hold_until_free_async(lease, allocate_from(lease.cuda, doomed, MLC_KIND_DEVICE));
-    lease.cuda.cuMemPoolDestroy(doomed);
+    Handle pool = nullptr;
+    lease.cuda.cuMemPoolCreate.if_supported(&pool, &properties);
+    hold_until_free_async(lease, allocate_from(lease.cuda, pool, MLC_KIND_DEVICE));
+    lease.cuda.cuMemPoolDestroy(pool);
 }
 
 constexpr Way kWays[] = {

@@ -1,12 +1,12 @@
 // Memory that nobody frees: it ends with its context.
-#include "tools/check/ways.hpp"
+#include "tools/check/way_families.hpp"
 
 namespace mlc::tools {
 namespace {
 
 // Adds what a driver may not offer, without giving up the rest.
 template <class Step>
-void if_offered(Step step) {
+void if_supported(Step step) {
     try {
         step();
     } catch (const Unsupported&) {
@@ -20,16 +20,16 @@ void fill_context(Lease& lease) {
     lease.hold(allocate_device(cuda, kLargeLength));
     lease.hold(allocate_device(cuda, kSmallLength));
     lease.hold(allocate_pinned(cuda, 0));
-    if_offered([&] { lease.hold(allocate_managed(cuda)); });
-    if_offered([&] { lease.hold(register_host(lease)); });
-    if_offered([&] { lease.hold(load_device_variable(cuda)); });
-    if_offered([&] { keep_as_bystander(lease, allocate_async(cuda)); });
+    if_supported([&] { lease.hold(allocate_managed(cuda)); });
+    if_supported([&] { lease.hold(register_host(lease)); });
+    if_supported([&] { lease.hold(load_device_variable(cuda)); });
+    if_supported([&] { keep_after_release(lease, allocate_async(cuda)); });
     cuda.cuCtxSynchronize();
 }
 
 template <Entry<Context> Driver::*kEnd>
 void own_context(Lease& lease) {
-    keep_as_bystander(lease, allocate_device(lease.cuda, kSmallLength));
+    keep_after_release(lease, allocate_device(lease.cuda, kSmallLength));
     Context context = nullptr;
     lease.cuda.cuCtxCreate_v2.if_supported(&context, 0, 0);
     lease.on_release([&lease, context] {

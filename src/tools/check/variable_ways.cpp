@@ -1,5 +1,5 @@
 // Variables, which begin and end with their module or library.
-#include "tools/check/ways.hpp"
+#include "tools/check/way_families.hpp"
 
 namespace mlc::tools {
 namespace {

@@ -12,9 +12,9 @@ Lease::Lease(Gpu& device, const Way& way) : Lease(device, way.reach) {
 }
 
 Lease::~Lease() {
-    if (release_) scaffolding_.push_back(release_);
+    if (release_) cleanups_.push_back(release_);
     // NOLINTNEXTLINE(modernize-loop-convert): clang 14 cannot compile std::views::reverse
-    for (auto action = scaffolding_.rbegin(); action != scaffolding_.rend(); ++action) {
+    for (auto action = cleanups_.rbegin(); action != cleanups_.rend(); ++action) {
         try {
             (*action)();
         } catch (const Failure&) {

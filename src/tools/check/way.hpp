@@ -68,7 +68,7 @@ class Lease {
     }
     void on_release(Action action) { release_ = std::move(action); }
     // Scaffolding (a pool, a reservation) comes down with the lease, the newest first.
-    void finally(Action action) { scaffolding_.push_back(std::move(action)); }
+    void finally(Action action) { cleanups_.push_back(std::move(action)); }
 
     Gpu& gpu;
     const Driver& cuda;
@@ -79,7 +79,7 @@ class Lease {
     Reach reach_;
     std::vector<Buffer> buffers_;
     Action release_;
-    std::vector<Action> scaffolding_;
+    std::vector<Action> cleanups_;
 };
 
 // Ordinary memory at an unaligned address, for a way to register. It goes with the lease.

@@ -1,7 +1,7 @@
 // Virtual memory management: chunks of memory mapped into a reservation of addresses.
 #include <unistd.h>
 
-#include "tools/check/ways.hpp"
+#include "tools/check/way_families.hpp"
 
 namespace mlc::tools {
 namespace {
@@ -80,6 +80,6 @@ constexpr Way kWays[] = {
 
 }  // namespace
 
-std::span<const Way> mapping_ways() { return kWays; }
+std::span<const Way> vmm_ways() { return kWays; }
 
 }  // namespace mlc::tools

@@ -9,7 +9,7 @@ namespace mlc::tools {
 
 std::span<const Way> plain_ways();
 std::span<const Way> pool_ways();
-std::span<const Way> mapping_ways();
+std::span<const Way> vmm_ways();
 std::span<const Way> graph_ways();
 std::span<const Way> variable_ways();
 std::span<const Way> import_ways();
@@ -38,7 +38,7 @@ inline void hold_until_free_async(Lease& lease, const Buffer& buffer) {
 }
 
 // Adds a buffer that the release must not touch.
-inline void keep_as_bystander(Lease& lease, const Buffer& buffer) {
+inline void keep_after_release(Lease& lease, const Buffer& buffer) {
     lease.keep(buffer);
     lease.finally([&lease, buffer] { lease.cuda.cuMemFree_v2(buffer.base); });
 }
