@@ -10,7 +10,7 @@ gtest hook test/hook/hook_test
 
 read -ra program <<<"${MLC_EMULATOR:-} ./program"
 
-# Enters a new directory with a copy of the program, and the library in each of the named directories.
+# Enters a new directory with a copy of the program, and the library in each named subdirectory.
 lay_out() {
     local directory
     cd -P "$(mktemp -d -p "$scratch")" || return

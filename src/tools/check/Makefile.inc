@@ -1,4 +1,4 @@
-# The ways stand apart from libmemlocus, so that tests can take them in programs without it.
+# The ways do not use libmemlocus, so that tests can run them in programs without it.
 noinst_LTLIBRARIES += src/tools/check/libways.la src/tools/check/libcheck.la
 
 src_tools_check_libways_la_SOURCES = \

@@ -32,7 +32,7 @@ struct Row {
 void print_row(std::string_view way, const Row& row) {
     std::printf("%-25.*s %-8s %-12s %9s  %s\n", static_cast<int>(way.size()), way.data(), row.kind,
                 row.origin, row.bytes.c_str(), row.result.c_str());
-    std::fflush(stdout);  // should the next way crash the driver, the table shows how far we came
+    std::fflush(stdout);  // if the next way crashes the driver, the table shows how far we got
 }
 
 // We call the driver through dlsym, which only entry patches see.

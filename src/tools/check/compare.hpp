@@ -1,4 +1,4 @@
-// Holds memlocus's answers against the driver's own.
+// Compares memlocus's answers with the driver's own.
 #pragma once
 
 #include <string>
@@ -16,7 +16,7 @@ struct DriverAnswer {
 
 DriverAnswer ask_driver(const Driver& cuda, DevicePointer address);
 
-// The one inexactness that memlocus allows itself.
+// The only difference from the driver that is allowed.
 enum class Tolerance { kNone, kUnseenRegistrationReadsAsHost };
 
 // Each returns the first difference that it finds, in words, or "" if there is none.

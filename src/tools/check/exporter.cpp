@@ -122,7 +122,7 @@ Exporter::Exporter(const Driver& driver) {
 }
 
 Exporter::~Exporter() {
-    shutdown(socket_, SHUT_RDWR);  // closing would not do, had another child inherited the socket
+    shutdown(socket_, SHUT_RDWR);  // close is not enough if another child inherited the socket
     close(socket_);
     TEMP_FAILURE_RETRY(waitpid(child_, nullptr, 0));
 }

@@ -29,7 +29,7 @@ class Exporter {
     Exporter& operator=(const Exporter&) = delete;
 
     // A new allocation on device 0, which lives as long as the exporter. Throws Unsupported if it
-    // cannot be had, as on a GPU that admits one process at a time.
+    // cannot be made, as on a GPU that allows one process at a time.
     Export request(Sharing sharing) const;
 
   private:

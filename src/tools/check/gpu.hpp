@@ -11,7 +11,7 @@ class Gpu {
     // Does not initialise CUDA, and must come before anything else does: see Exporter.
     explicit Gpu(const Driver& table) : driver(table), exporter(driver) {}
 
-    // Makes the primary context current, reviving it if a way has ended it. Keeps one reference.
+    // Makes the primary context current, creating it again if a way ended it. Keeps one reference.
     void enter() {
         Context primary = nullptr;
         driver.cuInit(0);

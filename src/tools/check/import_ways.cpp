@@ -36,7 +36,7 @@ void pool_import(Lease& lease) {
     hold_until_free(lease, {base, shared.length, MLC_KIND_DEVICE, MLC_ORIGIN_POOL_IMPORT});
 }
 
-// An exported chunk stands in for the memory of a graphics API.
+// An exported chunk is used in place of the memory of a graphics API.
 void external(Lease& lease) {
     const Export shared = lease.gpu.exporter.request(Sharing::kChunk);
     const ExternalMemory description{.fd = shared.fd, .length = shared.length};

@@ -61,7 +61,7 @@ void pool_host(Lease& lease) {
 
 void pool_managed(Lease& lease) { use_pool(lease, {.type = kAllocationManaged}, MLC_KIND_MANAGED); }
 
-// A pool lingers until the last of its allocations is freed.
+// A destroyed pool stays until the last of its allocations is freed.
 void pool_destroyed_first(Lease& lease) {
     const PoolProperties properties;
     Handle pool = nullptr;

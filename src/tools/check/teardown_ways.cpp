@@ -4,7 +4,7 @@
 namespace mlc::tools {
 namespace {
 
-// Adds what a driver may not offer, without giving up the rest.
+// Runs a step that the driver may not support, and ignores that error.
 template <class Step>
 void if_supported(Step step) {
     try {

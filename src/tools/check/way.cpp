@@ -4,7 +4,7 @@
 
 namespace mlc::tools {
 
-// Once the constructor delegated to has run, a way that throws gets the destructor.
+// It delegates to another constructor so that the destructor runs if the way throws.
 Lease::Lease(Gpu& device, const Way& way) : Lease(device, way.reach) {
     gpu.enter();
     way.acquire(*this);
@@ -18,7 +18,7 @@ Lease::~Lease() {
         try {
             (*action)();
         } catch (const Failure&) {
-            continue;  // a leak in a short-lived process must not hide the verdict
+            continue;  // a leak in a short-lived process must not hide the result
         }
     }
 }

@@ -1,4 +1,4 @@
-// A way is one manner of getting memory from CUDA and giving it back.
+// A way is one method of getting memory from CUDA and giving it back.
 #pragma once
 
 #include <cstddef>
@@ -24,7 +24,7 @@ struct Buffer {
     mlc_kind_t kind;
     mlc_origin_t origin;
     int device = 0;
-    bool outlives_release = false;  // a bystander, or a variable of the program itself
+    bool outlives_release = false;  // a neighbouring buffer, or a variable of the program itself
 
     DevicePointer last() const { return base + length - 1; }
 };
@@ -38,18 +38,18 @@ struct Way {
     std::string_view name;
     void (*acquire)(Lease&);
     Reach reach = Reach::kBuffers;
-    bool only_by_name = false;  // it can upset the driver, so it needs a process to itself
+    bool only_by_name = false;  // it can corrupt the driver, so it needs a process to itself
 };
 
-// The driver API's ways, in an order in which one process can take them all.
+// The driver API's ways, in an order in which one process can run them all.
 std::span<const Way> driver_ways();
 
-// One use of a way: its buffers, and how to let go of them.
+// One use of a way: its buffers, and how to release them.
 class Lease {
   public:
     using Action = std::function<void()>;
 
-    // Takes the way. Throws Unsupported or Failure, having undone what it could.
+    // Runs the way. Throws Unsupported or Failure, having undone what it could.
     Lease(Gpu& device, const Way& way);
     ~Lease();
     Lease(const Lease&) = delete;
@@ -57,7 +57,7 @@ class Lease {
 
     std::span<const Buffer> buffers() const { return buffers_; }
 
-    // On return the driver has let go of the buffers, even if it was asked to in stream order.
+    // On return the driver has freed the buffers, even if it was asked to in stream order.
     void release();
 
     // The rest is for the ways themselves.
@@ -67,7 +67,7 @@ class Lease {
         hold(buffer);
     }
     void on_release(Action action) { release_ = std::move(action); }
-    // Scaffolding (a pool, a reservation) comes down with the lease, the newest first.
+    // Adds a cleanup, for example of a pool. The destructor runs them, the newest first.
     void finally(Action action) { cleanups_.push_back(std::move(action)); }
 
     Gpu& gpu;
@@ -82,7 +82,7 @@ class Lease {
     std::vector<Action> cleanups_;
 };
 
-// Ordinary memory at an unaligned address, for a way to register. It goes with the lease.
+// Ordinary memory at an unaligned address, for a way to register. The lease unmaps it.
 void* host_memory(Lease& lease, std::size_t length);
 
 // Records as a graph what `work` puts on the stream, and launches it on the default stream.
