@@ -1,7 +1,7 @@
 noinst_LTLIBRARIES += src/cuda/libcuda_layer.la
 src_cuda_libcuda_layer_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_cuda_libcuda_layer_la_SOURCES = \
-    src/cuda/abi.hpp \
+    src/cuda/abi.hpp src/cuda/functions.hpp \
     src/cuda/announcement.hpp \
     src/cuda/attach.cpp src/cuda/attach.hpp \
     src/cuda/changes.hpp \

@@ -14,6 +14,9 @@ using AllocationHandle = unsigned long long;  // CUmemGenericAllocationHandle
 using Handle = void*;                         // any of the driver's opaque pointers
 using Context = Handle;
 using Stream = Handle;
+using UniqueId = unsigned long long;  // of a context, stream, capture or buffer; never reused
+using WideFlags = unsigned long long;
+using HostFunction = void (*)(void*);
 
 constexpr Result kSuccess = 0;
 constexpr Result kInvalidValue = 1;
@@ -22,7 +25,19 @@ constexpr Result kNotInitialized = 3;
 constexpr Result kDeinitialized = 4;
 constexpr Result kStubLibrary = 34;
 constexpr Result kNoDevice = 100;
+constexpr Result kInvalidDevice = 101;
+constexpr Result kInvalidContext = 201;
+constexpr Result kNotReady = 600;
+constexpr Result kContextIsDestroyed = 709;
+constexpr Result kNotPermitted = 800;
 constexpr Result kNotSupported = 801;
+constexpr Result kCaptureUnsupported = 900;
+constexpr Result kCaptureInvalidated = 901;
+constexpr Result kCaptureImplicit = 906;
+
+// The first driver versions with these features.
+constexpr int kContextEventsSince = 12050;
+constexpr int kDecompressSince = 12080;
 
 enum class PointerAttribute : int {
     kContext = 1,
@@ -42,13 +57,45 @@ enum class PointerAttribute : int {
     kIsDecompressCapable = 21,
 };
 
-enum class DeviceAttribute : int { kRdmaSupported = 116, kDmaBufSupported = 124 };
+enum class DeviceAttribute : int {
+    kRdmaSupported = 116,
+    kDmaBufSupported = 124,
+    kDecompressAlgorithms = 136,
+};
 
+enum class PoolAttribute : int { kReleaseThreshold = 4, kReserved = 5, kReservedPeak = 6 };
+
+// Streams, events and graphs.
+constexpr std::uintptr_t kLegacyStream = 1;
+constexpr std::uintptr_t kPerThreadStream = 2;
+constexpr unsigned kStreamNonBlocking = 1;
+constexpr unsigned kEventDisableTiming = 2;
+constexpr int kCaptureThreadLocal = 1;  // a capture mode
+constexpr int kCaptureRelaxed = 2;      // a capture mode
+constexpr int kCaptureActive = 1;       // a capture status
+constexpr unsigned kUserObjectNoDestructorSync = 1;
+constexpr unsigned kUserObjectMove = 1;
+
+// Allocation.
+constexpr unsigned kAttachGlobal = 1;
+constexpr unsigned kHostPortable = 1;
+constexpr unsigned kHostWriteCombined = 4;
+constexpr int kGranularityMinimum = 0;
+constexpr int kAccessReadWrite = 3;
+constexpr int kAllocationPinned = 1;
+constexpr int kAllocationManaged = 2;
+constexpr int kLocationDevice = 1;
+constexpr int kLocationHostNuma = 3;
+constexpr unsigned short kUsageDecompress = 2;
 constexpr unsigned kMemoryTypeHost = 1;
 constexpr unsigned kMemoryTypeDevice = 2;
 
+// Export and import.
 constexpr unsigned kHandleTypeFd = 1;
 constexpr unsigned kHandleTypeFabric = 8;
+constexpr int kRangeHandleDmaBuf = 1;
+constexpr int kExternalOpaqueFd = 1;
+constexpr unsigned kIpcLazyPeerAccess = 1;
 
 // Passed by value, so their sizes are part of the calling convention.
 struct IpcHandle {
@@ -63,16 +110,61 @@ struct PitchedPointer {  // cudaPitchedPtr
     std::size_t pitch, width, height;
 };
 
-struct ExternalBuffer {  // the start of CUDA_EXTERNAL_MEMORY_BUFFER_DESC and of the runtime's twin
-    unsigned long long offset, size;
+struct Location {  // CUmemLocation
+    int type = kLocationDevice;
+    int id = 0;
+};
+
+struct Access {  // CUmemAccessDesc
+    Location location{};
+    int flags = kAccessReadWrite;
+};
+
+struct PoolProperties {  // CUmemPoolProps
+    int type = kAllocationPinned;
+    unsigned handle_types = 0;
+    Location location{};
+    void* win32_attributes = nullptr;
+    std::size_t max_size = 0;
+    unsigned short usage = 0;
+    unsigned char reserved[54]{};
+};
+
+struct ChunkProperties {  // CUmemAllocationProp
+    int type = kAllocationPinned;
+    unsigned handle_types = 0;
+    Location location{};
+    void* win32_attributes = nullptr;
+    unsigned char compression = 0;
+    unsigned char rdma_capable = 0;
+    unsigned char reserved[6]{};
 };
 
 struct AllocationNode {  // CUDA_MEM_ALLOC_NODE_PARAMS, cudaMemAllocNodeParams
-    char pool_properties[88];
-    const void* access;
-    std::size_t access_count;
-    std::size_t size;
-    DevicePointer pointer;
+    PoolProperties properties{};
+    const Access* access = nullptr;
+    std::size_t access_count = 0;
+    std::size_t size = 0;
+    DevicePointer pointer = 0;
+};
+
+struct ExternalMemory {  // CUDA_EXTERNAL_MEMORY_HANDLE_DESC
+    int type = kExternalOpaqueFd;
+    alignas(void*) int fd = -1;
+    void* rest_of_handle = nullptr;
+    unsigned long long size = 0;
+    unsigned reserved[17]{};
+};
+
+// CUDA_EXTERNAL_MEMORY_BUFFER_DESC. The runtime's version starts alike, but may be shorter.
+struct ExternalBuffer {
+    unsigned long long offset = 0;
+    unsigned long long size = 0;
+    unsigned reserved[17]{};
+};
+
+struct PoolPointerToken {  // CUmemPoolPtrExportData
+    unsigned char bytes[64];
 };
 
 }  // namespace mlc::cuda

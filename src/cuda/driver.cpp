@@ -32,7 +32,7 @@ const Driver* bind(void* handle) {
     void* const from_libc = hook::from_libc("dlsym");
     unwrapped_dlsym.store(from_libc != nullptr ? from_libc : reinterpret_cast<void*>(dlsym));
 #define MLC_BIND(name, member, ...) calls.member.bind(find_in(handle, #name));
-    MLC_DRIVER_CALLS(MLC_BIND)
+    MLC_DRIVER_FUNCTIONS(MLC_BIND)
 #undef MLC_BIND
     library.store(handle);
     return &calls;

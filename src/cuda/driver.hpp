@@ -1,26 +1,9 @@
-// The driver functions that memlocus itself calls.
+// The loaded driver, and its functions as the library calls them.
 #pragma once
 
 #include <atomic>
 
-#include "cuda/abi.hpp"
-
-// X(exported name, member, parameters...)
-#define MLC_DRIVER_CALLS(X)                                                            \
-    X(cuDriverGetVersion, get_version, int*)                                           \
-    X(cuPointerGetAttributes, pointer_attributes, unsigned, PointerAttribute*, void**, \
-      DevicePointer)                                                                   \
-    X(cuMemRetainAllocationHandle, retain_handle, AllocationHandle*, void*)            \
-    X(cuMemRelease, release_handle, AllocationHandle)                                  \
-    X(cuMemHostRegister_v2, pin_host, void*, std::size_t, unsigned)                    \
-    X(cuMemHostUnregister, unpin_host, void*)                                          \
-    X(cuDeviceGetAttribute, device_attribute, int*, DeviceAttribute, Device)           \
-    X(cuDeviceCanAccessPeer, can_access_peer, int*, Device, Device)                    \
-    X(cuCtxGetCurrent, current_context, Context*)                                      \
-    X(cuCtxGetDevice, current_device, Device*)                                         \
-    X(cuDevicePrimaryCtxGetState, primary_state, Device, unsigned*, int*)              \
-    X(cuDevicePrimaryCtxRetain, retain_primary, Context*, Device)                      \
-    X(cuDevicePrimaryCtxRelease, release_primary, Device)
+#include "cuda/functions.hpp"
 
 namespace mlc::cuda {
 
@@ -42,7 +25,7 @@ class DriverCall {
 
 struct Driver {
 #define MLC_DECLARE(name, member, ...) DriverCall<__VA_ARGS__> member;
-    MLC_DRIVER_CALLS(MLC_DECLARE)
+    MLC_DRIVER_FUNCTIONS(MLC_DECLARE)
 #undef MLC_DECLARE
 
     // Null where the driver has no such function.

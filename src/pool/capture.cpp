@@ -17,7 +17,7 @@ struct Scout {
 namespace {
 
 struct Capture {
-    Id id = 0;
+    UniqueId id = 0;
     Handle graph = nullptr;  // null if there is none, or it has been invalidated
 };
 
@@ -25,8 +25,8 @@ Capture capture_of(Stream stream) {
     int status = 0;
     Capture capture;
     const Result result =
-        calls.capture_info(stream, &status, &capture.id, &capture.graph, nullptr, nullptr);
-    return result == kSuccess && status == kCaptureActive ? capture : Capture{};
+        calls().capture_info(stream, &status, &capture.id, &capture.graph, nullptr, nullptr);
+    return result == kSuccess && status == cuda::kCaptureActive ? capture : Capture{};
 }
 
 Scout* claim_scout(Owner& owner) {
@@ -36,10 +36,10 @@ Scout* claim_scout(Owner& owner) {
         scout->claimed.store(false);
     }
     Owned<Scout> fresh(make<Scout>());
-    if (!fresh || calls.create_event(&fresh->event, kEventDisableTiming) != kSuccess)
+    if (!fresh || calls().create_event(&fresh->event, cuda::kEventDisableTiming) != kSuccess)
         return nullptr;
-    if (calls.create_stream(&fresh->stream, kStreamNonBlocking) != kSuccess) {
-        calls.destroy_event(fresh->event);
+    if (calls().create_stream(&fresh->stream, cuda::kStreamNonBlocking) != kSuccess) {
+        calls().destroy_event(fresh->event);
         return nullptr;
     }
     while (!owner.scouts.compare_exchange_weak(fresh->next, fresh.get())) {
@@ -48,8 +48,8 @@ Scout* claim_scout(Owner& owner) {
 }
 
 bool order(Stream first, Stream second, Handle event) {
-    return calls.record_event(event, first) == kSuccess &&
-           calls.wait_event(second, event, 0) == kSuccess;
+    return calls().record_event(event, first) == kSuccess &&
+           calls().wait_event(second, event, 0) == kSuccess;
 }
 
 }  // namespace
@@ -72,15 +72,16 @@ bool capture_under_way(const Owner& owner) {
         if (is_capturing(scout->stream)) return true;
     }
     int status = 0;
-    return calls.capture_status(pointer_to(kLegacyStream), &status) == kCaptureImplicit;
+    return calls().is_capturing(pointer_to(cuda::kLegacyStream), &status) == cuda::kCaptureImplicit;
 }
 
-void after_graph(Stream stream, HostFunction release, void* argument) {
+void after_graph(Stream stream, cuda::HostFunction release, void* argument) {
     Handle graph = capture_of(stream).graph;
     Handle object = nullptr;
-    if (graph != nullptr && calls.create_user_object(&object, argument, release, 1,
-                                                     kUserObjectNoDestructorSync) == kSuccess) {
-        calls.retain_user_object(graph, object, 1, kUserObjectMove);
+    if (graph != nullptr &&
+        calls().create_user_object(&object, argument, release, 1,
+                                   cuda::kUserObjectNoDestructorSync) == kSuccess) {
+        calls().retain_user_object(graph, object, 1, cuda::kUserObjectMove);
     }
 }
 

@@ -15,6 +15,6 @@ bool capture_under_way(const Owner& owner);
 // Calls `release` once the graph that `stream` is capturing, its copies and its executables are
 // gone and have finished: on a thread of the driver's, which may not call CUDA. If the driver
 // refuses, it is never called.
-void after_graph(Stream stream, HostFunction release, void* argument);
+void after_graph(Stream stream, cuda::HostFunction release, void* argument);
 
 }  // namespace mlc::pool

@@ -14,26 +14,26 @@ constinit std::size_t frees MLC_GUARDED_BY(pool_lock) = 0;
 
 // The driver gives back only memory whose free it has seen complete. Needs a Visit.
 Result wait_and_trim(const Pool& pool, std::size_t keep) {
-    if (capture_under_way(*pool.owner)) return kCaptureUnsupported;
-    if (const Result result = calls.synchronize_context()) return result;
-    return calls.trim_pool(pool.driver_pool, keep);
+    if (capture_under_way(*pool.owner)) return cuda::kCaptureUnsupported;
+    if (const Result result = calls().synchronize_context()) return result;
+    return calls().trim_pool(pool.driver_pool, keep);
 }
 
 // Needs a Visit.
 Result allocate_or_trim(const Pool& pool, std::size_t size, Stream stream, DevicePointer& base) {
     if (is_capturing(stream)) watch_capture(*pool.owner, stream);
-    const Result result = calls.allocate_async(&base, size, pool.driver_pool, stream);
+    const Result result = calls().allocate_from_pool(&base, size, pool.driver_pool, stream);
     if (result != cuda::kOutOfMemory || (pool.attr.flags & MLC_POOL_NO_CONTEXT_WAIT) != 0 ||
         wait_and_trim(pool, 0) != kSuccess) {
         return result;
     }
-    return calls.allocate_async(&base, size, pool.driver_pool, stream);
+    return calls().allocate_from_pool(&base, size, pool.driver_pool, stream);
 }
 
 }  // namespace
 
 mlc_status_t open(Pool& pool) {
-    PoolProperties properties{.device = pool.owner->device};
+    cuda::PoolProperties properties{.location = {.id = pool.owner->device}};
     if ((pool.attr.handle_types & MLC_CAP_HANDLE_FD) != 0) {
         properties.handle_types |= cuda::kHandleTypeFd;
     }
@@ -41,11 +41,12 @@ mlc_status_t open(Pool& pool) {
         properties.handle_types |= cuda::kHandleTypeFabric;
     }
     // To an older driver the field is reserved, and must be zero.
-    if (cuda::driver()->version() >= kDecompressSince) properties.usage = kUsageDecompress;
-    Result result = calls.create_pool(&pool.driver_pool, &properties);
+    if (cuda::driver()->version() >= cuda::kDecompressSince)
+        properties.usage = cuda::kUsageDecompress;
+    Result result = calls().create_pool(&pool.driver_pool, &properties);
     if (result != kSuccess && properties.usage != 0) {
         properties.usage = 0;
-        result = calls.create_pool(&pool.driver_pool, &properties);
+        result = calls().create_pool(&pool.driver_pool, &properties);
     }
     if (result != kSuccess) {
         return result == cuda::kInvalidValue ? MLC_ERR_UNSUPPORTED : status_of(result);
@@ -54,14 +55,14 @@ mlc_status_t open(Pool& pool) {
 
     std::uint64_t threshold = pool.attr.release_threshold;
     if (threshold == 0) threshold = std::numeric_limits<std::uint64_t>::max();
-    result =
-        calls.set_pool_attribute(pool.driver_pool, PoolAttribute::kReleaseThreshold, &threshold);
+    result = calls().set_pool_attribute(pool.driver_pool, cuda::PoolAttribute::kReleaseThreshold,
+                                        &threshold);
     if (result != kSuccess) close(pool);
     return status_of(result);
 }
 
 // A CUmemoryPool is the device's, and outlives contexts.
-void close(const Pool& pool) { calls.destroy_pool(pool.driver_pool); }
+void close(const Pool& pool) { calls().destroy_pool(pool.driver_pool); }
 
 mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base) {
     const Visit visit(*pool.owner);
@@ -90,9 +91,10 @@ mlc_status_t free(Block& block, Stream stream, bool& drained) {
     Pool& pool = *block.pool;
     Result result = kSuccess;
     if (const Visit visit(*pool.owner); visit) {
-        result = calls.free_async(block.base, stream);
+        result = calls().free_async(block.base, stream);
     } else {
-        calls.free_device(block.base);  // the memory outlives the context, but the stream does not
+        calls().free_device(
+            block.base);  // the memory outlives the context, but the stream does not
     }
     const Lock lock(pool_lock);
     if (result != kSuccess) {
@@ -112,8 +114,9 @@ mlc_status_t trim(Pool& pool, std::size_t keep) {
 }
 
 void read_reserved(const Pool& pool, mlc_pool_info_t& info) {
-    calls.pool_attribute(pool.driver_pool, PoolAttribute::kReserved, &info.reserved);
-    calls.pool_attribute(pool.driver_pool, PoolAttribute::kReservedPeak, &info.reserved_peak);
+    calls().pool_attribute(pool.driver_pool, cuda::PoolAttribute::kReserved, &info.reserved);
+    calls().pool_attribute(pool.driver_pool, cuda::PoolAttribute::kReservedPeak,
+                           &info.reserved_peak);
 }
 
 bool freed_lately(Address base) { return std::ranges::find(last_freed, base) != last_freed.end(); }

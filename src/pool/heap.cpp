@@ -19,7 +19,7 @@ Moment last_free_in(const Slab& slab) {
 
 }  // namespace
 
-Lane* Heap::bring_forward(Id stream) {
+Lane* Heap::bring_forward(UniqueId stream) {
     for (Lane** link = &lanes_; *link != nullptr; link = &(*link)->next) {
         Lane& lane = **link;
         if (lane.stream != stream) continue;
@@ -32,7 +32,7 @@ Lane* Heap::bring_forward(Id stream) {
 
 void Heap::add_lane(Lane& lane) { lane.next = std::exchange(lanes_, &lane); }
 
-Lane* Heap::reassign_lane(Id stream) {
+Lane* Heap::reassign_lane(UniqueId stream) {
     std::size_t count = 0;
     Lane* last = nullptr;
     for (Lane* lane = lanes_; lane != nullptr; lane = lane->next, ++count) last = lane;

@@ -26,7 +26,7 @@ struct Slab {
 };
 
 struct Lane {
-    Id stream = 0;
+    UniqueId stream = 0;
     Moment waited = 0;  // the stream is ordered after every free up to here
     Lane* next = nullptr;
     FreeLists lists[2];  // by grade
@@ -36,12 +36,12 @@ class Heap {
   public:
     // ---- Lanes. One may change streams whenever the lock is released.
 
-    Lane* lane_of(Id stream) MLC_REQUIRES(pool_lock) {
+    Lane* lane_of(UniqueId stream) MLC_REQUIRES(pool_lock) {
         return lanes_ != nullptr && lanes_->stream == stream ? lanes_ : bring_forward(stream);
     }
 
     // Gives the stream the least recently used lane if there are many, and else null.
-    Lane* reassign_lane(Id stream) MLC_REQUIRES(pool_lock);
+    Lane* reassign_lane(UniqueId stream) MLC_REQUIRES(pool_lock);
     void add_lane(Lane& lane) MLC_REQUIRES(pool_lock);
 
     // For the caller to free, once there are no slabs.
@@ -104,7 +104,7 @@ class Heap {
     void count(std::size_t& slabs, std::size_t& free_ranges) MLC_REQUIRES(pool_lock);
 
   private:
-    Lane* bring_forward(Id stream) MLC_REQUIRES(pool_lock);
+    Lane* bring_forward(UniqueId stream) MLC_REQUIRES(pool_lock);
     Block* cut_own(Lane& lane, std::size_t size) MLC_REQUIRES(pool_lock);
 
     void give_parked() MLC_REQUIRES(pool_lock) {

@@ -1,6 +1,7 @@
 #include "pool/marker.hpp"
 
 #include "base/function_ref.hpp"
+#include "config/options.hpp"
 #include "pool/capture.hpp"
 #include "pool/handles.hpp"
 
@@ -18,14 +19,20 @@ constinit Handles<Marker> markers;
 // Also fails for the legacy stream, where to use it would invalidate another stream's capture.
 Result refuse_capture(Stream stream) {
     int capturing = 0;
-    const Result result = calls.capture_status(stream, &capturing);
-    return result == kSuccess && capturing != 0 ? kCaptureUnsupported : result;
+    const Result result = calls().is_capturing(stream, &capturing);
+    return result == kSuccess && capturing != 0 ? cuda::kCaptureUnsupported : result;
+}
+
+bool has_context_events() {
+    return options().context_events && calls().record_context_event.address() != nullptr &&
+           calls().version() >= cuda::kContextEventsSince;
 }
 
 Result new_event(Handle& event, FunctionRef<Result()> record) {
-    if (const Result result = calls.create_event(&event, kEventDisableTiming)) return result;
+    if (const Result result = calls().create_event(&event, cuda::kEventDisableTiming))
+        return result;
     const Result result = record();
-    if (result != kSuccess) calls.destroy_event(event);
+    if (result != kSuccess) calls().destroy_event(event);
     return result;
 }
 
@@ -39,7 +46,7 @@ mlc_status_t add(Context context, std::uint64_t& handle,
     if (const Result result = record(*marker->owner, marker->event)) return status_of(result);
     const std::uint64_t added = markers.add(*marker);
     if (added == 0) {
-        if (marker->event != nullptr) calls.destroy_event(marker->event);
+        if (marker->event != nullptr) calls().destroy_event(marker->event);
         return MLC_ERR_NO_MEMORY;
     }
     static_cast<void>(marker.release());
@@ -52,7 +59,7 @@ void leave(Marker* marker) {
         const Lock lock(pool_lock);
         if (--marker->users != 0) return;
     }
-    if (marker->event != nullptr && marker->owner->lives()) calls.destroy_event(marker->event);
+    if (marker->event != nullptr && marker->owner->lives()) calls().destroy_event(marker->event);
     std::free(marker);
 }
 
@@ -81,25 +88,26 @@ mlc_status_t with_event(std::uint64_t handle, FunctionRef<Result(const Marker&)>
 
 Result mark_context(const Owner& owner, Handle& event) {
     event = nullptr;
-    if (calls.record_context_event.address() == nullptr) return calls.synchronize_context();
-    return new_event(event, [&] { return calls.record_context_event(owner.context, event); });
+    if (!has_context_events()) return calls().synchronize_context();
+    return new_event(event, [&] { return calls().record_context_event(owner.context, event); });
 }
 
 mlc_status_t record_stream(Stream stream, std::uint64_t& handle) {
     if (!bind_calls()) return MLC_ERR_DRIVER;
     Context context = nullptr;
     if (!is_default(stream)) {
-        if (const Result result = calls.stream_context(stream, &context)) return status_of(result);
+        if (const Result result = calls().stream_context(stream, &context))
+            return status_of(result);
     }
     return add(context, handle, [&](const Owner&, Handle& event) {
         if (const Result result = refuse_capture(stream)) return result;
-        return new_event(event, [&] { return calls.record_event(event, stream); });
+        return new_event(event, [&] { return calls().record_event(event, stream); });
     });
 }
 
 mlc_status_t record_context(Context context, std::uint64_t& handle) {
     return add(context, handle, [](const Owner& owner, Handle& event) {
-        return capture_under_way(owner) ? kCaptureUnsupported : mark_context(owner, event);
+        return capture_under_way(owner) ? cuda::kCaptureUnsupported : mark_context(owner, event);
     });
 }
 
@@ -107,23 +115,23 @@ mlc_status_t poll_marker(std::uint64_t handle, bool& reached) {
     reached = true;
     return with_event(handle, [&](const Marker& marker) {
         const Visit visit(marker.owner->context);
-        const Result result = calls.query_event(marker.event);
+        const Result result = calls().query_event(marker.event);
         reached = result == kSuccess;
-        return result == kNotReady ? kSuccess : result;
+        return result == cuda::kNotReady ? kSuccess : result;
     });
 }
 
 mlc_status_t wait_for_marker(std::uint64_t handle) {
     return with_event(handle, [](const Marker& marker) {
         const Visit visit(marker.owner->context);
-        return calls.synchronize_event(marker.event);
+        return calls().synchronize_event(marker.event);
     });
 }
 
 mlc_status_t make_stream_wait(std::uint64_t handle, Stream stream) {
     return with_event(handle, [&](const Marker& marker) {
         if (const Result result = refuse_capture(stream)) return result;
-        return calls.wait_event(stream, marker.event, 0);
+        return calls().wait_event(stream, marker.event, 0);
     });
 }
 

@@ -16,14 +16,14 @@ Owner* find_owner(Owner* first, Select select) {
 }
 
 // An address with nothing at it has the id zero.
-Result buffer_id(DevicePointer address, Id& id) {
+Result buffer_id(DevicePointer address, UniqueId& id) {
     auto attribute = cuda::PointerAttribute::kBufferId;
     void* place = &id;
     id = 0;
     return cuda::driver()->pointer_attributes(1, &attribute, &place, address);
 }
 
-mlc_status_t adopt(Context context, Id id, Owner*& owner) {
+mlc_status_t adopt(Context context, UniqueId id, Owner*& owner) {
     Owned<Owner> fresh(make<Owner>());
     if (!fresh) return MLC_ERR_NO_MEMORY;
     const Visit visit(context);
@@ -31,7 +31,7 @@ mlc_status_t adopt(Context context, Id id, Owner*& owner) {
     fresh->context = context;
     fresh->id = id;
     Result result = cuda::driver()->current_device(&fresh->device);
-    if (result == kSuccess) result = calls.allocate_device(&fresh->witness, 1);
+    if (result == kSuccess) result = calls().allocate_device(&fresh->witness, 1);
     if (result != kSuccess) return status_of(result);
 
     result = buffer_id(fresh->witness, fresh->witness_id);
@@ -44,7 +44,7 @@ mlc_status_t adopt(Context context, Id id, Owner*& owner) {
             return MLC_OK;
         }
     }
-    calls.free_device(fresh->witness);
+    calls().free_device(fresh->witness);
     return status_of(result);
 }
 
@@ -52,7 +52,7 @@ mlc_status_t adopt(Context context, Id id, Owner*& owner) {
 
 bool Owner::lives() {
     if (gone.load()) return false;
-    Id found = 0;
+    UniqueId found = 0;
     const Result result = calls_forsworn() ? cuda::kDeinitialized : buffer_id(witness, found);
     if (result == kSuccess && found == witness_id) return true;
     // Any other failure may pass.
@@ -62,8 +62,8 @@ bool Owner::lives() {
 
 mlc_status_t owner_of_context(Context context, Owner*& owner) {
     if (!bind_calls()) return MLC_ERR_DRIVER;
-    Id id = 0;
-    if (const Result result = calls.context_id(context, &id)) {
+    UniqueId id = 0;
+    if (const Result result = calls().context_id(context, &id)) {
         // Drivers differ in how they refuse to name a context that is not there.
         const bool none = context == nullptr && result == cuda::kInvalidValue;
         return none ? MLC_ERR_NO_CONTEXT : status_of(result);
@@ -88,7 +88,7 @@ mlc_status_t owner_of_device(Device device, Owner*& owner) {
     if (owner != nullptr) return MLC_OK;
 
     Context primary = nullptr;
-    Result result = calls.init(0);
+    Result result = calls().init(0);
     if (result == kSuccess) result = driver.retain_primary(&primary, device);
     if (result != kSuccess) return status_of(result);
     const mlc_status_t status = owner_of_context(primary, owner);
@@ -101,15 +101,15 @@ mlc_status_t owner_of_device(Device device, Owner*& owner) {
 }
 
 void Visit::enter(Context context) {
-    entered_ = calls.push_context(context) == kSuccess;
-    int mode = kCaptureRelaxed;
-    if (entered_ && calls.exchange_capture_mode(&mode) == kSuccess) capture_mode_ = mode;
+    entered_ = calls().push_context(context) == kSuccess;
+    int mode = cuda::kCaptureRelaxed;
+    if (entered_ && calls().exchange_capture_mode(&mode) == kSuccess) capture_mode_ = mode;
 }
 
 Visit::~Visit() {
-    if (capture_mode_) calls.exchange_capture_mode(&*capture_mode_);
+    if (capture_mode_) calls().exchange_capture_mode(&*capture_mode_);
     Context left = nullptr;
-    if (entered_) calls.pop_context(&left);
+    if (entered_) calls().pop_context(&left);
 }
 
 }  // namespace mlc::pool

@@ -19,18 +19,18 @@ struct Scout;
 struct Owner {
     // Cheap, and proof that it lives.
     bool is_current() const {
-        Id current = 0;
-        return calls.context_id(nullptr, &current) == kSuccess && current == id && !gone.load();
+        UniqueId current = 0;
+        return calls().context_id(nullptr, &current) == kSuccess && current == id && !gone.load();
     }
 
     // Asks the witness.
     bool lives();
 
     Context context = nullptr;
-    Id id = 0;
+    UniqueId id = 0;
     Device device = 0;
     DevicePointer witness = 0;
-    Id witness_id = 0;
+    UniqueId witness_id = 0;
     Owner* older = nullptr;
 
     Shared<bool> gone;

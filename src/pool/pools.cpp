@@ -76,8 +76,9 @@ mlc_status_t open(Owner& owner, const mlc_pool_attr_t& attr, bool is_default,
     fresh->attr = attr;
     fresh->is_default = is_default;
     int algorithms = 0;
-    if (cuda::driver()->version() >= kDecompressSince) {
-        calls.device_attribute(&algorithms, kDecompressAlgorithms, owner.device);
+    if (cuda::driver()->version() >= cuda::kDecompressSince) {
+        calls().device_attribute(&algorithms, cuda::DeviceAttribute::kDecompressAlgorithms,
+                                 owner.device);
     }
     fresh->decompress_engine = algorithms != 0;
     if (attr.backing == MLC_BACKING_DRIVER) {
@@ -149,8 +150,8 @@ mlc_status_t close(std::uint64_t handle, bool even_if_default) {
 }
 
 // False if the stream is not one for the fast paths.
-[[gnu::always_inline]] inline bool identify(Stream stream, Id& id) {
-    return !is_capturing(stream) && calls.stream_id(stream, &id) == kSuccess;
+[[gnu::always_inline]] inline bool identify(Stream stream, UniqueId& id) {
+    return !is_capturing(stream) && calls().stream_id(stream, &id) == kSuccess;
 }
 
 }  // namespace
@@ -186,10 +187,10 @@ mlc_status_t destroy(std::uint64_t handle) { return close(handle, false); }
 // Only streams of the pool's context have lanes, and their ids end with it. So to find the lane is
 // to know that the context lives. A default stream is the pool's only if its context is current.
 mlc_status_t allocate(std::uint64_t handle, std::size_t size, Stream stream, Address& base) {
-    Id context = 0;
-    Id id = 0;
+    UniqueId context = 0;
+    UniqueId id = 0;
     if (size - 1 < kLargestBlock &&
-        (!is_default(stream) || calls.context_id(nullptr, &context) == kSuccess) &&
+        (!is_default(stream) || calls().context_id(nullptr, &context) == kSuccess) &&
         identify(stream, id)) [[likely]] {
         const std::size_t rounded = align_up(size, kGranule);
         const Lock lock(pool_lock);
@@ -214,7 +215,7 @@ mlc_status_t free(Address base, Stream stream) {
         if (block == nullptr) return explain_bad_free(base);
     }
     Pool& pool = *block->pool;
-    Id id = 0;
+    UniqueId id = 0;
     if (is_slab(pool) && pool.owner->is_current() && identify(stream, id)) [[likely]] {
         const Lock lock(pool_lock);
         Lane* lane = pool.closed ? nullptr : pool.heap.lane_of(id);

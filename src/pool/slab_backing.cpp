@@ -27,19 +27,19 @@ std::size_t preferred_slab_size(std::size_t size, const Pool& pool) MLC_REQUIRES
 Result reserve(mlc_kind_t kind, std::size_t length, Range& range) {
     DevicePointer base = 0;
     void* host = nullptr;
-    const Result result = kind == MLC_KIND_DEVICE ? calls.allocate_device(&base, length)
+    const Result result = kind == MLC_KIND_DEVICE ? calls().allocate_device(&base, length)
                           : kind == MLC_KIND_MANAGED
-                              ? calls.allocate_managed(&base, length, kAttachGlobal)
-                              : calls.allocate_pinned(&host, length, kHostPortable);
+                              ? calls().allocate_managed(&base, length, cuda::kAttachGlobal)
+                              : calls().allocate_pinned(&host, length, cuda::kHostPortable);
     range = Range::at(host != nullptr ? address_of(host) : base, length);
     return result;
 }
 
 void unreserve(mlc_kind_t kind, Range range) {
     if (kind == MLC_KIND_PINNED) {
-        calls.free_pinned(pointer_to(range.begin));
+        calls().free_pinned(pointer_to(range.begin));
     } else {
-        calls.free_device(range.begin);
+        calls().free_device(range.begin);
     }
 }
 
@@ -69,7 +69,7 @@ Result wait_and_shed(Pool& pool, std::size_t keep) {
         moment = pool.heap.now();
         ++pool.waits;
     }
-    if (const Result result = calls.synchronize_context()) return result;
+    if (const Result result = calls().synchronize_context()) return result;
     {
         const Lock lock(pool_lock);
         pool.heap.settle(moment);
@@ -100,9 +100,9 @@ class User {
         Context context = pool.owner->context;
         capturing_ = is_capturing(stream);
         // Asking a capturing stream for its id invalidates the capture.
-        result_ = capturing_ ? kSuccess : calls.stream_id(stream, &id_);
+        result_ = capturing_ ? kSuccess : calls().stream_id(stream, &id_);
         if (result_ == kSuccess && !is_default(stream)) {
-            result_ = calls.stream_context(stream, &context);
+            result_ = calls().stream_context(stream, &context);
         }
         foreign_ = context != pool.owner->context;
         if (result_ != kSuccess || foreign_) return;
@@ -141,7 +141,7 @@ class User {
 
     Pool& pool_;
     Stream stream_;
-    Id id_ = 0;
+    UniqueId id_ = 0;
     Result result_;
     bool foreign_;
     bool capturing_;
@@ -207,8 +207,8 @@ class Request {
             pool_.heap.settle(moment);
             return true;
         }
-        const Result result = calls.wait_event(user_.stream(), event, 0);
-        calls.destroy_event(event);
+        const Result result = calls().wait_event(user_.stream(), event, 0);
+        calls().destroy_event(event);
         if (result == kSuccess) waited_ = moment;
         return result == kSuccess;
     }
@@ -292,7 +292,7 @@ bool free(Block& block, Stream stream) {
         after_graph(stream, release_from_graph, &block);  // the graph takes the user's place
         return false;
     }
-    if (user.foreign()) calls.synchronize_stream(stream);
+    if (user.foreign()) calls().synchronize_stream(stream);
     const Lock lock(pool_lock);
     return release(block, user.lane());
 }

@@ -8,9 +8,11 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "cuda/abi.hpp"
-#include "pool/calls.hpp"
-#include "tools/check/abi.hpp"
+#include "cuda/functions.hpp"
+
+#if CUDA_VERSION < 12050
+CUresult cuCtxRecordEvent(CUcontext, CUevent);  // newer than this toolkit
+#endif
 
 #define SAME_VALUE(ours, theirs) static_assert(static_cast<long>(ours) == static_cast<long>(theirs))
 #define SAME_FIELD(Ours, our_field, Theirs, their_field)                        \
@@ -107,14 +109,10 @@ SAME_FIELD(AllocationNode, size, cudaMemAllocNodeParams, bytesize);
 SAME_FIELD(AllocationNode, pointer, CUDA_MEM_ALLOC_NODE_PARAMS, dptr);
 SAME_FIELD(AllocationNode, pointer, cudaMemAllocNodeParams, dptr);
 
-}  // namespace mlc::cuda
-
-namespace mlc::tools {
-
-// This covers the size of every structure that an entry takes.
-#define SAME_PARAMETERS(name, ...) \
+// This covers the size of every structure that a function takes.
+#define SAME_PARAMETERS(name, member, ...) \
     static_assert(takes(::name, static_cast<void (*)(__VA_ARGS__)>(nullptr)), #name);
-MLC_CHECK_ENTRIES(SAME_PARAMETERS)
+MLC_DRIVER_FUNCTIONS(SAME_PARAMETERS)
 
 SAME_VALUE(kAttachGlobal, CU_MEM_ATTACH_GLOBAL);
 SAME_VALUE(kAttachGlobal, cudaMemAttachGlobal);
@@ -132,6 +130,9 @@ SAME_VALUE(kAllocationManaged, CU_MEM_ALLOCATION_TYPE_MANAGED);
 #endif
 SAME_VALUE(kLocationDevice, CU_MEM_LOCATION_TYPE_DEVICE);
 SAME_VALUE(kLocationHostNuma, CU_MEM_LOCATION_TYPE_HOST_NUMA);
+SAME_VALUE(kRangeHandleDmaBuf, CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD);
+SAME_VALUE(DeviceAttribute::kRdmaSupported, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED);
+SAME_VALUE(DeviceAttribute::kDmaBufSupported, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED);
 SAME_VALUE(kExternalOpaqueFd, CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD);
 
 SAME_FIELD(Location, id, CUmemLocation, id);
@@ -140,21 +141,9 @@ SAME_FIELD(PoolProperties, handle_types, CUmemPoolProps, handleTypes);
 SAME_FIELD(PoolProperties, location, CUmemPoolProps, location);
 SAME_FIELD(ChunkProperties, handle_types, CUmemAllocationProp, requestedHandleTypes);
 SAME_FIELD(ChunkProperties, location, CUmemAllocationProp, location);
-SAME_FIELD(AllocationNode, length, CUDA_MEM_ALLOC_NODE_PARAMS, bytesize);
-SAME_FIELD(AllocationNode, address, CUDA_MEM_ALLOC_NODE_PARAMS, dptr);
+SAME_FIELD(ChunkProperties, rdma_capable, CUmemAllocationProp, allocFlags.gpuDirectRDMACapable);
 SAME_FIELD(ExternalMemory, fd, CUDA_EXTERNAL_MEMORY_HANDLE_DESC, handle.fd);
-SAME_FIELD(ExternalMemory, length, CUDA_EXTERNAL_MEMORY_HANDLE_DESC, size);
-SAME_FIELD(ExternalBuffer, length, CUDA_EXTERNAL_MEMORY_BUFFER_DESC, size);
-
-}  // namespace mlc::tools
-
-namespace mlc::pool {
-
-#define SAME_CALL(name, member, ...) SAME_PARAMETERS(name, __VA_ARGS__)
-MLC_POOL_CALLS(SAME_CALL)
-#if CUDA_VERSION >= 12050
-SAME_PARAMETERS(cuCtxRecordEvent, Context, Handle)
-#endif
+SAME_FIELD(ExternalMemory, size, CUDA_EXTERNAL_MEMORY_HANDLE_DESC, size);
 
 SAME_VALUE(kInvalidDevice, CUDA_ERROR_INVALID_DEVICE);
 SAME_VALUE(kInvalidContext, CUDA_ERROR_INVALID_CONTEXT);
@@ -164,25 +153,20 @@ SAME_VALUE(kNotPermitted, CUDA_ERROR_NOT_PERMITTED);
 SAME_VALUE(kCaptureUnsupported, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 SAME_VALUE(kCaptureInvalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
 SAME_VALUE(kCaptureImplicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
-SAME_VALUE(kStreamNonBlocking, CU_STREAM_NON_BLOCKING);
 SAME_VALUE(kEventDisableTiming, CU_EVENT_DISABLE_TIMING);
 SAME_VALUE(kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
 SAME_VALUE(kCaptureActive, CU_STREAM_CAPTURE_STATUS_ACTIVE);
 SAME_VALUE(kUserObjectNoDestructorSync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
 SAME_VALUE(kUserObjectMove, CU_GRAPH_USER_OBJECT_MOVE);
-SAME_VALUE(kAttachGlobal, CU_MEM_ATTACH_GLOBAL);
 SAME_VALUE(kHostPortable, CU_MEMHOSTALLOC_PORTABLE);
 SAME_VALUE(PoolAttribute::kReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
 SAME_VALUE(PoolAttribute::kReserved, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
 SAME_VALUE(PoolAttribute::kReservedPeak, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH);
-SAME_VALUE(PoolProperties{}.type, CU_MEM_ALLOCATION_TYPE_PINNED);
-SAME_VALUE(PoolProperties{}.location_type, CU_MEM_LOCATION_TYPE_DEVICE);
-SAME_FIELD(PoolProperties, handle_types, CUmemPoolProps, handleTypes);
-SAME_FIELD(PoolProperties, device, CUmemPoolProps, location.id);
 #if CUDA_VERSION >= 12080
 SAME_FIELD(PoolProperties, usage, CUmemPoolProps, usage);
 SAME_VALUE(kUsageDecompress, CU_MEM_POOL_CREATE_USAGE_HW_DECOMPRESS);
-SAME_VALUE(kDecompressAlgorithms, CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_ALGORITHM_MASK);
+SAME_VALUE(DeviceAttribute::kDecompressAlgorithms,
+           CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_ALGORITHM_MASK);
 #endif
 
-}  // namespace mlc::pool
+}  // namespace mlc::cuda

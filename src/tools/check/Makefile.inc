@@ -2,7 +2,6 @@
 noinst_LTLIBRARIES += src/tools/check/libways.la src/tools/check/libcheck.la
 
 src_tools_check_libways_la_SOURCES = \
-    src/tools/check/abi.hpp \
     src/tools/check/driver.cpp src/tools/check/driver.hpp \
     src/tools/check/exporter.cpp src/tools/check/exporter.hpp \
     src/tools/check/gpu.hpp \

@@ -15,9 +15,9 @@ Driver open_driver() {
     if (!library) throw Unsupported(dlerror());
 
     Driver driver;
-#define MLC_LOOK_UP(name, ...) \
+#define MLC_LOOK_UP(name, member, ...) \
     driver.name.function = reinterpret_cast<Result (*)(__VA_ARGS__)>(dlsym(library, #name));
-    MLC_CHECK_ENTRIES(MLC_LOOK_UP)
+    MLC_DRIVER_FUNCTIONS(MLC_LOOK_UP)
 #undef MLC_LOOK_UP
     return driver;
 }

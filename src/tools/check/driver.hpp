@@ -4,9 +4,11 @@
 #include <stdexcept>
 #include <string>
 
-#include "tools/check/abi.hpp"
+#include "cuda/functions.hpp"
 
 namespace mlc::tools {
+
+using namespace cuda;  // NOLINT(google-build-using-namespace): the ABI's types and constants
 
 // A call that should have worked did not.
 struct Failure : std::runtime_error {
@@ -43,8 +45,8 @@ struct Entry {
 };
 
 struct Driver {
-#define MLC_MEMBER(name, ...) Entry<__VA_ARGS__> name{#name};
-    MLC_CHECK_ENTRIES(MLC_MEMBER)
+#define MLC_MEMBER(name, member, ...) Entry<__VA_ARGS__> name{#name};
+    MLC_DRIVER_FUNCTIONS(MLC_MEMBER)
 #undef MLC_MEMBER
 };
 

@@ -27,10 +27,10 @@ Buffer describe(DevicePointer base) { return {base, kLength, MLC_KIND_DEVICE, ML
 Buffer launch_allocation_node(Lease& lease) {
     Handle graph = create_graph(lease);
     Handle node = nullptr;
-    AllocationNode allocation{.length = kLength};
+    AllocationNode allocation{.size = kLength};
     lease.cuda.cuGraphAddMemAllocNode(&node, graph, nullptr, 0, &allocation);
     lease.cuda.cuGraphLaunch(instantiate(lease, graph), nullptr);
-    return describe(allocation.address);
+    return describe(allocation.pointer);
 }
 
 void graph_node(Lease& lease) { hold_until_free_async(lease, launch_allocation_node(lease)); }

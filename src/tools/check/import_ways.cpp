@@ -39,7 +39,7 @@ void pool_import(Lease& lease) {
 // An exported chunk is used in place of the memory of a graphics API.
 void external(Lease& lease) {
     const Export shared = lease.gpu.exporter.request(Sharing::kChunk);
-    const ExternalMemory description{.fd = shared.fd, .length = shared.length};
+    const ExternalMemory description{.fd = shared.fd, .size = shared.length};
     Handle memory = nullptr;
     try {
         lease.cuda.cuImportExternalMemory.if_supported(&memory, &description);
@@ -49,7 +49,7 @@ void external(Lease& lease) {
     }
     lease.finally([&lease, memory] { lease.cuda.cuDestroyExternalMemory(memory); });
 
-    const ExternalBuffer whole{.length = shared.length};
+    const ExternalBuffer whole{.size = shared.length};
     DevicePointer base = 0;
     lease.cuda.cuExternalMemoryGetMappedBuffer(&base, memory, &whole);
     hold_until_free(lease, {base, shared.length, MLC_KIND_DEVICE, MLC_ORIGIN_EXTERNAL});

@@ -1,8 +1,8 @@
 #include "cuda/ways/imported_driver.hpp"
 
 namespace mlc::tools {
-#define MLC_DECLARE(name, ...) extern "C" Result name(__VA_ARGS__);
-MLC_CHECK_ENTRIES(MLC_DECLARE)
+#define MLC_DECLARE(name, member, ...) extern "C" Result name(__VA_ARGS__);
+MLC_DRIVER_FUNCTIONS(MLC_DECLARE)
 #undef MLC_DECLARE
 }  // namespace mlc::tools
 
@@ -12,10 +12,10 @@ namespace mlc::test {
 // left out where the running driver could not bind it.
 tools::Driver imported_driver() {
     tools::Driver driver = tools::open_driver();
-#define MLC_IMPORT(name, ...) \
-    if (driver.name.function) \
+#define MLC_IMPORT(name, member, ...) \
+    if (driver.name.function)         \
         driver.name.function = [](auto... arguments) { return tools::name(arguments...); };
-    MLC_CHECK_ENTRIES(MLC_IMPORT)
+    MLC_DRIVER_FUNCTIONS(MLC_IMPORT)
 #undef MLC_IMPORT
     return driver;
 }
