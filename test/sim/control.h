@@ -4,8 +4,10 @@
  * none is counted, and none can be hooked. An `entry` is an exported name ("cuMemAlloc_v2"), or
  * NULL for any. An unknown name aborts, so that a misspelt test cannot pass.
  *
- * The environment, read at the first call:
- *   MLC_SIM_VERSION         the driver's version, such as 12020; 13000 if unset
+ * The environment:
+ *   MLC_SIM_VERSION         the driver's version, from 10020 on; 13000 if unset. It lacks the
+ *                           entries and attributes of later versions. Set it before loading
+ *   CUDA_INJECTION64_PATH   a library that cuInit opens
  *   CUDA_VISIBLE_DEVICES    empty or -1: cuInit finds no device */
 #ifndef MLC_SIM_CONTROL_H
 #define MLC_SIM_CONTROL_H

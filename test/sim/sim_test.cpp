@@ -17,7 +17,6 @@
 extern "C" {
 int cuDriverGetVersion(int* version);
 int cuGetProcAddress_v2(const char* name, void** entry, int version, uint64_t flags, int* status);
-int cuCtxRecordEvent(void* context, cudaEvent_t event);
 int cuMemAlloc_v2(void** pointer, size_t size);
 int cuMemFree_v2(void* pointer);
 int cuStreamWaitValue32_v2(cudaStream_t stream, void* word, unsigned value, unsigned flags);
@@ -281,10 +280,8 @@ TEST_F(Simulation, OffersOnlyWhatItsVersionHas) {
     ASSERT_EQ(cuDriverGetVersion(&version), 0);
     EXPECT_EQ(version, selected ? std::stoi(selected) : 13000);
 
-    cudaEvent_t event = nullptr;
-    ASSERT_EQ(cudaEventCreate(&event), cudaSuccess);
     EXPECT_EQ(entry("cuCtxRecordEvent", 13000) != nullptr, version >= 12050);
-    EXPECT_EQ(cuCtxRecordEvent(nullptr, event) == 0, version >= 12050);
+    EXPECT_EQ(dlsym(RTLD_DEFAULT, "cuCtxRecordEvent") != nullptr, version >= 12050);
 
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;

@@ -43,6 +43,13 @@ void stay_loaded() {
     if (dladdr(&state, &self)) dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
+// The real driver opens helper libraries, and keeps their handles.
+void open_injected_library() {
+    static constinit std::atomic<void*> handle{nullptr};
+    const char* path = std::getenv("CUDA_INJECTION64_PATH");
+    if (path && !handle) handle = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+}
+
 bool devices_are_hidden() {
     const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
     return visible && (*visible == '\0' || std::string_view(visible) == "-1");
@@ -61,7 +68,7 @@ int version() {
         if (!text || !*text) return 13000;
         char* end = nullptr;
         const long number = std::strtol(text, &end, 10);
-        if (*end || number < 11000 || number > 99999) die("bad MLC_SIM_VERSION: ", text);
+        if (*end || number < 10020 || number > 99999) die("bad MLC_SIM_VERSION: ", text);
         return static_cast<int>(number);
     }();
     return selected;
@@ -90,6 +97,7 @@ Result init(unsigned flags) {
     if (forked || state != kNotInitialized) return state;
     if (devices_are_hidden()) return kNoDevice;
     stay_loaded();
+    open_injected_library();
 
     const Locked locked;
     if (state != kNotInitialized) return state;

@@ -2,6 +2,11 @@
 
 #include "gate.hpp"
 
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
 #include <cstring>
 
 #include "interop.hpp"
@@ -84,6 +89,28 @@ uint64_t total(const char* symbol, std::atomic<uint64_t> Entry::*counter) {
     uint64_t sum = 0;
     for (const Entry& entry : entries()) sum += entry.*counter;
     return sum;
+}
+
+// An older driver does not export the newer entries, so they are struck from the symbol table. A
+// program that was bound to one before this ran gets kNotSupported from it.
+[[gnu::constructor]] void hide_newer_entries() {
+    if (!std::getenv("MLC_SIM_VERSION")) return;
+    for (const Entry& entry : entries()) {
+        if (entry.since <= version()) continue;
+        Dl_info info;
+        void* found = nullptr;
+        dladdr1(reinterpret_cast<void*>(entry.address), &info, &found, RTLD_DL_SYMENT);
+        if (!found) die("no symbol for ", entry.symbol);
+        // Some linkers put the table on a page with code.
+        void* const page = pointer_to(align_down(address_of(found), getpagesize()));
+        const size_t length = address_of(found) + sizeof(Elf64_Sym) - address_of(page);
+        if (mprotect(page, length, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
+            die("cannot hide ", entry.symbol);
+        }
+        static_cast<Elf64_Sym*>(found)->st_shndx = SHN_UNDEF;
+        static_cast<Elf64_Sym*>(found)->st_value = 0;
+        mprotect(page, length, PROT_READ | PROT_EXEC);
+    }
 }
 
 }  // namespace

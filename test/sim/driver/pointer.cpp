@@ -16,9 +16,16 @@ constexpr PointerAttribute kDevicePointer{3}, kP2pTokens{5}, kSyncMemops{6}, kIs
 
 constexpr unsigned kNoOrdinal = -2;
 
+PointerAttribute newest_attribute() {
+    if (version() >= kDecompressVersion) return kIsDecompressCapable;
+    if (version() >= 11070) return kBlockId;
+    if (version() >= 11030) return kMemoryPool;
+    if (version() >= 11010) return kAccessFlags;
+    return version() >= 11000 ? kIsRdmaCapable : kAllowedHandleTypes;
+}
+
 bool is_known(PointerAttribute attribute) {
-    const PointerAttribute last = version() >= kDecompressVersion ? kIsDecompressCapable : kBlockId;
-    return attribute >= kContext && attribute <= last && attribute != kP2pTokens;
+    return attribute >= kContext && attribute <= newest_attribute() && attribute != kP2pTokens;
 }
 
 bool is_32_bits(PointerAttribute attribute) {
