@@ -1,4 +1,4 @@
-// Asks the driver what is at an address. This is the truth that the cache copies.
+// Asks the driver what is at an address. The cache only keeps copies of these answers.
 #pragma once
 
 #include "cache/allocation.hpp"
@@ -8,7 +8,8 @@ namespace mlc::cuda {
 // What a hook knows and the driver does not say, or says only at some cost.
 struct Hint {
     mlc_origin_t origin = MLC_ORIGIN_UNKNOWN;
-    bool at_base = false;  // the address is its allocation's first
+    bool at_base = false;    // the address is its allocation's first
+    std::size_t length = 0;  // of a VMM mapping that begins at the address; 0 if unknown
 };
 
 // Host memory where the driver has nothing; MLC_KIND_UNKNOWN where it cannot answer. The id is the
@@ -17,13 +18,16 @@ struct Hint {
 // MLC_CAP_CACHEABLE is set if hooks on every entry would see the allocation end.
 cache::Allocation describe(Address address, Hint hint = {});
 
-// Only the id, or 0 if there is none to be had. Unlike a description, this may overlap the
-// allocation's free (turns.hpp).
+// Only the id; 0 if there is no allocation, or the driver fails twice. Unlike describe, this is
+// safe while another thread frees the allocation.
 std::uint64_t id_at(Address address);
 
 // The child of a process that has used CUDA may not call it, and is told MLC_KIND_UNKNOWN instead.
-// Any later sign of life from the driver lifts that ban.
+// Queries are allowed again once the driver is seen to work in the child.
 void note_driver_in_use();
-void forswear_driver_if_used();
+void forbid_queries_if_driver_used();
+
+// From now on no description has MLC_CAP_CACHEABLE.
+void note_frees_bypass_hooks();
 
 }  // namespace mlc::cuda

@@ -31,7 +31,7 @@ void in_parent() MLC_UNANALYSED {
 void in_child() MLC_UNANALYSED {
     event::forget_other_threads();
     forget_turns();
-    forswear_driver_if_used();
+    forbid_queries_if_driver_used();
     state_lock.unlock();
     delays.store(0);
     forks.store(0);
