@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "base/assert.hpp"
 #include "base/bounded_wait.hpp"
 #include "base/log.hpp"
 #include "base/os.hpp"
@@ -18,17 +19,21 @@
 namespace mlc::cuda {
 namespace {
 
-constinit Shared<bool> wanted;
+constinit Shared<bool> init_was_called;
 constinit Shared<bool> attached;
 constinit std::atomic<bool> installing{false};
 
-// One thread installs at a time. This is not a lock: one that does not get its turn goes on
-// without, and its lookups ask the driver until the other has finished.
-bool take_turn() { return !installing.exchange(true, std::memory_order_acquire); }
-void end_turn() { installing.store(false, std::memory_order_release); }
+// One thread installs at a time. This is not a lock: a thread that is refused goes on, and its
+// lookups ask the driver until the other has finished.
+bool try_begin_install() { return !installing.exchange(true, std::memory_order_acquire); }
 
-// For a fork that ran out of patience. Half an installation is safe to live with, since the mode
-// has not been entered, but not to redo.
+void end_install() {
+    MLC_ASSERT(installing.load());
+    installing.store(false, std::memory_order_release);
+}
+
+// For a fork that stopped waiting for an installation. The child can run with half of one, because
+// the mode has not been entered, but it cannot safely start it again.
 [[gnu::constructor(101)]] void abandon_installation_in_children() {
     pthread_atfork(nullptr, nullptr, [] {
         if (installing.exchange(false)) attached.store(true);
@@ -78,14 +83,17 @@ Text install(const Driver& cuda, Mode& mode) {
             mode.hooks |= MLC_HOOKS_RELOC;
         }
     }
-    // It is the hooked allocations that would show the territory to be incomplete.
+    // Only a hooked allocation can show that the territory is incomplete.
     mode.territory_proven = mode.hooks != 0;
     return reason;
 }
 
 void attach_to(const Driver& cuda) {
+    MLC_ASSERT(installing.load() && !attached.load());
     Mode mode;
     const Text reason = install(cuda, mode);
+    MLC_DEBUG_LOG("installed the hooks of mode %s%s%s", mode.name(), reason.empty() ? "" : ": ",
+                  reason.c_str());
     enter_mode(mode, reason);
     attached.store(true);
     if (!mode.driver_is_stub) describe(0);  // learns whether CUDA is in use, in case we fork
@@ -98,30 +106,35 @@ void attach() {
     const os::KeepErrno keep_errno;
     const ForkDelay fork_delay;
     options();
-    wanted.store(true);
+    init_was_called.store(true);
     const Driver* cuda = open_driver();
     if (cuda == nullptr) {
         note_no_driver();
         return log(MLC_LOG_INFO, "no CUDA driver: all memory is host memory");
     }
 
-    if (!wait_for_a_while(take_turn)) return;
+    if (!wait_for_a_while(try_begin_install)) {
+        MLC_DEBUG_LOG("another thread is still installing the hooks; going on without them");
+        return;
+    }
     if (!attached.load()) {
         attach_to(*cuda);
     } else if ((mode().hooks & MLC_HOOKS_RELOC) != 0) {
-        (void)install_import_hooks(*cuda);  // a refusal leaves what there was
+        // For objects loaded since. A refusal changes nothing.
+        const auto refusal = install_import_hooks(*cuda);
+        MLC_DEBUG_LOG("redirecting new import slots: %s", refusal ? refusal->c_str() : "done");
     }
-    end_turn();
+    end_install();
 }
 
 void attach_if_driver_arrived() {
-    if (driver() != nullptr) return;
+    if (driver() != nullptr || !driver_may_have_arrived()) return;
     const os::KeepErrno keep_errno;
     const ForkDelay fork_delay;
     const Driver* cuda = notice_driver();
-    if (cuda == nullptr || !wanted.load() || !take_turn()) return;
+    if (cuda == nullptr || !init_was_called.load() || !try_begin_install()) return;
     if (!attached.load()) attach_to(*cuda);
-    end_turn();
+    end_install();
 }
 
 mlc_state_t state() {

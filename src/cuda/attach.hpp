@@ -9,10 +9,10 @@ namespace mlc::cuda {
 void attach();
 
 // For a lookup: notices a driver that has been loaded since the last look. If mlc_init found none,
-// the hooks go in now.
+// the hooks go in now. Takes no lock unless something has been loaded.
 void attach_if_driver_arrived();
 
-// What has come of it.
+// The driver, the mode and the reason for it.
 mlc_state_t state();
 
 }  // namespace mlc::cuda

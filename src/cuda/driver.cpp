@@ -2,8 +2,10 @@
 
 #include <dlfcn.h>
 
+#include "base/log.hpp"
 #include "base/os.hpp"
 #include "base/shared.hpp"
+#include "hook/load_count.hpp"
 #include "hook/loader.hpp"
 
 namespace mlc::cuda {
@@ -39,9 +41,10 @@ const Driver* bind(void* handle) {
 }
 
 // The answer is kept for a forked child, and for after the driver has shut down.
-Result ask_version() {
+Result query_version() {
     int version = 0;
     const Result result = calls.get_version(&version);
+    MLC_TRACE_LOG("cuDriverGetVersion: result %d, version %d", result, version);
     if (result == kSuccess) known_version.store(version);
     return result;
 }
@@ -56,26 +59,32 @@ const char* Driver::path() const {
 }
 
 int Driver::version() const {
-    if (known_version.load() == 0) ask_version();
+    if (known_version.load() == 0) query_version();
     return known_version.load();
 }
 
-bool Driver::is_stub() const { return ask_version() == kStubLibrary; }
+bool Driver::is_stub() const { return query_version() == kStubLibrary; }
 
 const Driver* driver() { return library.load() != nullptr ? &calls : nullptr; }
 
+bool driver_may_have_arrived() { return !hook::load_count_is(loads_at_last_look.load()); }
+
+// The count is read first, so that a load during the search leads to another search.
 const Driver* notice_driver() {
     if (const Driver* known = driver()) return known;
     const std::uint64_t loads = hook::load_count();
     if (loads == loads_at_last_look.load()) return nullptr;
     const os::KeepErrno keep_errno;
     const Driver* found = bind(hook::find_loaded(kSoname));
+    MLC_DEBUG_LOG("%s is %s", kSoname,
+                  found != nullptr ? "loaded" : "not among the loaded objects");
     if (found == nullptr) loads_at_last_look.store(loads);
     return found;
 }
 
 const Driver* open_driver() {
     if (const Driver* loaded = notice_driver()) return loaded;
+    MLC_DEBUG_LOG("opening %s by the program's search path", kSoname);
     return bind(hook::open_as_program(kSoname));
 }
 

@@ -40,7 +40,10 @@ struct Driver {
 // Null until one of the two functions below has found it.
 const Driver* driver();
 
-// Takes a libcuda that is loaded. Cheap if nothing has been loaded since the last look.
+// False if nothing has been loaded since notice_driver last found no driver. Takes no lock.
+bool driver_may_have_arrived();
+
+// Takes a libcuda that is loaded. Takes the loader's locks.
 const Driver* notice_driver();
 
 // The same, but failing that it opens the one that the program would get. Never calls cuInit.

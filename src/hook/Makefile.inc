@@ -9,6 +9,7 @@ src_hook_libhook_la_SOURCES = \
     src/hook/import_patch.cpp src/hook/import_patch.hpp \
     src/hook/mmap_vector.hpp \
     src/hook/arch.hpp \
+    src/hook/load_count.cpp src/hook/load_count.hpp \
     src/hook/loader.cpp src/hook/loader.hpp \
     src/hook/writable_pages.cpp src/hook/writable_pages.hpp \
     src/hook/object_refs.cpp src/hook/object_refs.hpp \

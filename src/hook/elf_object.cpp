@@ -3,6 +3,8 @@
 #include <link.h>
 #include <pthread.h>
 
+#include <cstring>
+
 #include "hook/arch.hpp"
 
 namespace mlc::hook {
@@ -16,9 +18,26 @@ const Entry* linked(const void* from, std::size_t offset) {
     return offset == 0 ? nullptr : static_cast<const Entry*>(pointer_to(address_of(from) + offset));
 }
 
+// The indices in the symbol table that could have this name, by a DT_GNU_HASH table: a header, a
+// filter of 64-bit words, buckets, then a word for each symbol whose low bit ends its bucket.
+Range gnu_hash_bucket(const Elf64_Word* table, const char* name) {
+    const Elf64_Word bucket_count = table[0];
+    const Elf64_Word first_symbol = table[1];
+    const Elf64_Word* const buckets = table + 4 + 2 * std::size_t{table[2]};
+    if (bucket_count == 0) return {};
+    Elf64_Word hash = 5381;
+    for (; *name != '\0'; ++name) hash = hash * 33 + static_cast<unsigned char>(*name);
+    const std::size_t first = buckets[hash % bucket_count];
+    if (first == STN_UNDEF) return {};
+    std::size_t last = first;
+    while ((buckets[bucket_count + last - first_symbol] & 1) == 0) ++last;
+    return {first, last + 1};
+}
+
 }  // namespace
 
-Object::Object(Address bias, std::span<const Elf64_Phdr> segments) : bias_(bias) {
+Object::Object(Address bias, std::span<const Elf64_Phdr> segments)
+    : bias_(bias), segments_(segments) {
     for (const Elf64_Phdr& segment : segments) {
         const Range range = Range::at(bias + segment.p_vaddr, segment.p_memsz);
         if (segment.p_type == PT_DYNAMIC) {
@@ -91,6 +110,53 @@ void Object::for_each_import(FunctionRef<void(const Import&)> visit) const {
     scan(table<Elf64_Rela>(DT_JMPREL), 0, number(DT_PLTRELSZ), arch::kJumpSlot);
     // The relative relocations come first, and are most of the table: their pages stay untouched.
     scan(table<Elf64_Rela>(DT_RELA), number(DT_RELACOUNT), number(DT_RELASZ), arch::kGlobalData);
+}
+
+const void* Object::definition_of(const char* name) const {
+    Range indices;
+    if (const auto* const hash = table<Elf64_Word>(DT_GNU_HASH)) {
+        indices = gnu_hash_bucket(hash, name);
+    } else if (const auto* const old_hash = table<Elf64_Word>(DT_HASH)) {
+        indices.end = old_hash[1];  // the number of symbols
+    }
+    const auto* const symbols = table<Elf64_Sym>(DT_SYMTAB);
+    const char* const strings = table<char>(DT_STRTAB);
+    for (std::size_t index = indices.begin; index < indices.end; ++index) {
+        const Elf64_Sym& symbol = symbols[index];
+        if (symbol.st_shndx != SHN_UNDEF && std::strcmp(strings + symbol.st_name, name) == 0) {
+            return pointer_to(bias_ + symbol.st_value);
+        }
+    }
+    return nullptr;
+}
+
+bool Object::depends_on(const Object& other, const char* path) const {
+    const auto file_name = [](const char* whole) {
+        const char* const slash = std::strrchr(whole, '/');
+        return slash != nullptr ? slash + 1 : whole;
+    };
+    const char* const name = file_name(other.soname() != nullptr ? other.soname() : path);
+    for (const Elf64_Dyn* entry = dynamic_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+        if (entry->d_tag == DT_NEEDED &&
+            std::strcmp(file_name(table<char>(DT_STRTAB) + entry->d_un.d_val), name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// A sanitizer would object to the padding between variables, and to the races.
+__attribute__((no_sanitize("address", "thread"))) void Object::for_each_writable_word(
+    FunctionRef<void(const std::uint64_t*, std::uint64_t)> visit) const {
+    constexpr std::size_t kWord = sizeof(std::uint64_t);
+    for (const Elf64_Phdr& segment : segments_) {
+        if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
+        const Range range = Range::at(bias_ + segment.p_vaddr, segment.p_memsz);
+        for (Address at = align_up(range.begin, kWord); at + kWord <= range.end; at += kWord) {
+            const auto* const place = static_cast<const std::uint64_t*>(pointer_to(at));
+            visit(place, *static_cast<const volatile std::uint64_t*>(place));
+        }
+    }
 }
 
 unsigned Object::version_index(const Elf64_Sym* symbol) const {

@@ -33,6 +33,16 @@ class Object {
     const char* soname() const;  // null if it has none
     void for_each_import(FunctionRef<void(const Import&)> visit) const;
 
+    // Where it defines and exports a symbol; null if it does not. Does not call the loader.
+    const void* definition_of(const char* name) const;
+
+    // Whether it names `other`, which was loaded from `path`, as a direct dependency.
+    bool depends_on(const Object& other, const char* path) const;
+
+    // Each aligned word of its writable segments. Other threads may be changing them.
+    void for_each_writable_word(
+        FunctionRef<void(const std::uint64_t* place, std::uint64_t value)> visit) const;
+
     // For an entry of this object's symbol table.
     bool is_versioned(const Elf64_Sym* symbol) const;
     const char* version_of(const Elf64_Sym* symbol) const;  // null if it has none
@@ -45,6 +55,7 @@ class Object {
     unsigned version_index(const Elf64_Sym* symbol) const;
 
     Address bias_;
+    std::span<const Elf64_Phdr> segments_;
     Range extent_ = {UINTPTR_MAX, 0};
     const Elf64_Dyn* dynamic_ = nullptr;
     Range properties_;

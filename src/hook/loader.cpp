@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
-#include <link.h>
 #include <sys/mman.h>
 
 #include <cstring>
@@ -54,17 +53,6 @@ __attribute__((no_sanitize("undefined"))) void* dlopen_from_anonymous_page(const
 }
 
 }  // namespace
-
-std::uint64_t load_count() {
-    std::uint64_t count = 0;
-    dl_iterate_phdr(
-        [](dl_phdr_info* info, std::size_t, void* result) {
-            *static_cast<std::uint64_t*>(result) = info->dlpi_adds;
-            return 1;
-        },
-        &count);
-    return count;
-}
 
 void* find_loaded(const char* soname) {
     const os::KeepErrno keep_errno;

@@ -1,12 +1,7 @@
 // Finds and opens libraries through the dynamic loader.
 #pragma once
 
-#include <cstdint>
-
 namespace mlc::hook {
-
-// Changes whenever an object is loaded. Cheap, but takes the loader's list lock.
-std::uint64_t load_count();
 
 // A dlopen handle, never closed, to an object with this soname that is already loaded, from any
 // path and in any scope. Null if there is none.

@@ -8,6 +8,7 @@
 
 #include "base/os.hpp"
 #include "hook/entry_patch.hpp"
+#include "hook/load_count.hpp"
 #include "hook/loader.hpp"
 #include "hook/other_threads.hpp"
 #include "hook/support.hpp"
@@ -96,6 +97,15 @@ TEST_IN_CHILD(Threads, WithoutProcNothingIsClaimed) {
     ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &no_files), 0);
     EXPECT_FALSE(is_only_thread());
     EXPECT_TRUE(await_calls_in_flight().has_value());
+}
+
+TEST_IN_CHILD(Objects, EveryLoadShowsWithoutTheLock) {
+    for (int round = 0; round < 3; ++round) {
+        const std::uint64_t count = load_count();
+        EXPECT_TRUE(load_count_is(count));
+        dlclose(dlopen("liblazy.so", RTLD_LAZY | RTLD_LOCAL));
+        EXPECT_FALSE(load_count_is(count));
+    }
 }
 
 TEST_IN_CHILD(Objects, FindingLoadsNothingAndHoldsWhatItFinds) {
