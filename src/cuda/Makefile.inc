@@ -9,6 +9,7 @@ src_cuda_libcuda_layer_la_SOURCES = \
     src/cuda/driver.cpp src/cuda/driver.hpp \
     src/cuda/ending.cpp src/cuda/ending.hpp \
     src/cuda/fork_guard.cpp src/cuda/fork_guard.hpp \
+    src/cuda/forwarding.cpp src/cuda/forwarding.hpp \
     src/cuda/hooks/alloc_handlers.cpp \
     src/cuda/hooks/driver_table.cpp \
     src/cuda/hooks/free_handlers.cpp \

@@ -11,6 +11,7 @@
 #include "config/options.hpp"
 #include "cuda/describe.hpp"
 #include "cuda/fork_guard.hpp"
+#include "cuda/forwarding.hpp"
 #include "cuda/hooks/install.hpp"
 #include "cuda/hooks/mmap_hooks.hpp"
 #include "cuda/mode.hpp"
@@ -74,6 +75,8 @@ Text install(const Driver& cuda, Mode& mode) {
     } else {
         mode.hooks |= MLC_HOOKS_BISTRO;
     }
+
+    if ((settings.hooks & MLC_HOOKS_BISTRO) != 0) detect_forwarding_after_init(cuda);
 
     if ((settings.hooks & MLC_HOOKS_RELOC) != 0 || !mode.frees_complete()) {
         if (const auto refusal = install_import_hooks(cuda)) {

@@ -10,6 +10,7 @@
     /* The driver and its devices */ \
     X(cuInit, init, unsigned) \
     X(cuDriverGetVersion, get_version, int*) \
+    X(cuGetProcAddress, get_entry, const char*, void**, int, std::uint64_t) \
     X(cuDeviceGetCount, device_count, int*) \
     X(cuDeviceGetName, device_name, char*, int, Device) \
     X(cuDeviceGetAttribute, device_attribute, int*, DeviceAttribute, Device) \

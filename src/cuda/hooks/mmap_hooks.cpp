@@ -11,6 +11,7 @@
 #include "cache/territory.hpp"
 #include "cuda/describe.hpp"
 #include "cuda/ending.hpp"
+#include "cuda/forwarding.hpp"
 #include "cuda/mode.hpp"
 #include "event/subscriptions.hpp"
 #include "hook/import_patch.hpp"
@@ -119,6 +120,7 @@ bool may_be_the_drivers(const Mapping& mapping) {
 }  // namespace
 
 std::optional<Text> watch_territory(const Driver& cuda) {
+    if (auto evidence = detect_forwarding(cuda)) return evidence;
     patches = {{
         {kTerritoryImports[0], reinterpret_cast<void*>(on_mmap<mmap_twin>), &mmap_twin},
         {kTerritoryImports[1], reinterpret_cast<void*>(on_mmap<mmap64_twin>), &mmap64_twin},

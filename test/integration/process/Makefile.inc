@@ -18,6 +18,12 @@ PROCESS_BINARIES += %D%/workload
 %C%_workload_LDFLAGS = $(TEST_LINK_FLAGS) -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/driver'
 %C%_workload_LDADD = $(PROCESS_SHARED)
 
+PROCESS_BINARIES += %D%/drivers
+%C%_drivers_CPPFLAGS = $(PROCESS_CPPFLAGS)
+%C%_drivers_LDFLAGS = $(TEST_LINK_FLAGS)
+%C%_drivers_LDADD = $(PROCESS_SHARED)
+EXTRA_DIST += %D%/libraries/forwarder.c
+
 PROCESS_BINARIES += %D%/failing_driver
 %C%_failing_driver_CPPFLAGS = $(PROCESS_CPPFLAGS)
 %C%_failing_driver_LDFLAGS = $(TEST_LINK_FLAGS)
