@@ -4,6 +4,11 @@ TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/test $(GTEST_CFLAGS)
 TEST_LINK_FLAGS = -no-install -pthread
 TEST_LIBS = test/support/libsupport.la $(GTEST_LIBS)
 
+# GoogleTest's macros take much longer to optimise than to run. The unit tests of lock-free code
+# stay optimised, since that code is inlined into them. These rules come after the user's flags.
+TEST_OPTIMIZATION = -O0 -g1
+%_test.o %_test.lo: CXXFLAGS += $(if $(filter test/cache/% test/track/%,$@),,$(TEST_OPTIMIZATION))
+
 include test/sim/Makefile.inc
 
 if HAVE_GTEST
