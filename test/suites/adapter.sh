@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The UCX adapter on every version at hand: their layouts differ under one soname.
+# The UCX adapter on every available version of UCX: their layouts differ under one soname.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/support/modes.sh

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The territory and the records, without any driver.
+# The data structures of src/cache, without any driver.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 

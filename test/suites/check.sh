@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# `memlocus check`: it passes where memlocus is right, and only there.
+# `memlocus check`: it passes when memlocus answers correctly, and fails on each wrong answer.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/support/modes.sh

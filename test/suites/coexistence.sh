@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Beside other tools that want the same functions.
+# memlocus beside other tools that hook the same functions.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/integration/process/common.sh
@@ -50,7 +50,7 @@ malloc_interposed() {
     expect_match "$output" '^interposer: 1 cudaMalloc'
 }
 for mode in $(printf '%s\n' "$best_mode" reloc | uniq); do
-    check "a preloaded cudaMalloc is called, and heard of once, in mode $mode" \
+    check "a preloaded cudaMalloc is called, and raises one event, in mode $mode" \
         malloc_interposed "$mode"
 done
 

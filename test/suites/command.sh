@@ -149,7 +149,7 @@ explains_mode() {
     expect_match "$(<out)" '^cuMemAlloc_v2 +driver +none +[^ ]'
     expect_match "$(<out)" '^UCX_MEM_CUDA_HOOK_MODE +none +environment$'
 }
-check "info gives the reason for a lesser mode" explains_mode
+check "info gives the reason for a fallback mode" explains_mode
 
 survives_any_bytes() {
     export UCX_CONFIG_DIR=$scratch/$'"\\\n\e[31m\xc2\x9b\xff\xc0\x80\xed\xa0\x80\xe2\x82\xac\xe2'

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Whatever fails, the answers stay right, and a lesser mode gives its reason.
+# Whatever fails, the answers stay right, and a fallback mode gives its reason.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/integration/process/common.sh
@@ -25,7 +25,7 @@ check "without /proc the driver is asked" degrades proc none /proc/self
 
 on_gpu && exit
 
-check "a driver that maps behind our back is asked from then on" \
+check "a driver that maps memory unseen by the hooks is asked from then on" \
     prints '^none: .*outside the address space' "$programs/workload" hidden-mapping
 
 # each_call CALL SUFFIX REGEX [VARIABLE=VALUE...] COMMAND...

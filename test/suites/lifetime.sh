@@ -16,18 +16,18 @@ check "the hooks outlive a dlclose of a plugin that embeds memlocus" \
 check "a child forked before cuInit uses CUDA as usual" \
     prints_only "$best_state" "$programs/forks" before-cuda 1
 
-# amid_allocation MODE CHILDREN
-amid_allocation() {
-    check "a child forked amid allocation inherits no lock and calls no CUDA, in mode $1" \
-        prints_only '^$' "UCX_MEM_CUDA_HOOK_MODE=$1" "$programs/forks" amid-allocation "$2"
+# forks_during_allocation MODE CHILDREN
+forks_during_allocation() {
+    check "a child forked during allocation inherits no lock and calls no CUDA, in mode $1" \
+        prints_only '^$' "UCX_MEM_CUDA_HOOK_MODE=$1" "$programs/forks" during-allocation "$2"
 }
-if on_gpu; then amid_allocation bistro 10 && exit; fi
-for mode in bistro reloc none; do amid_allocation "$mode" 60; done
+if on_gpu; then forks_during_allocation bistro 10 && exit; fi
+for mode in bistro reloc none; do forks_during_allocation "$mode" 60; done
 
-check "a child forked amid lookups without a driver can use the loader" \
-    prints_only '^$' "$programs/forks" amid-driverless-lookups 60
-check "a child forked amid installation gets all of it" prints_only '^reloc: .' \
-    UCX_MEM_CUDA_HOOK_MODE=reloc "$programs/forks" amid-installation 30
+check "a child forked during lookups without a driver can use the loader" \
+    prints_only '^$' "$programs/forks" during-driverless-lookups 60
+check "a child forked during installation gets all the hooks" prints_only '^reloc: .' \
+    UCX_MEM_CUDA_HOOK_MODE=reloc "$programs/forks" during-installation 30
 check "a library's constructor initialises while another thread does" \
     prints_only "$best_state" "$programs/lifetime" in-constructor "$libraries/libplugin.so"
 check "a lookup hits in a signal handler that interrupts allocation" \

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# memlocus(1) keeps up with the command.
+# memlocus(1) documents every command, option and variable.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 not_on_gpu

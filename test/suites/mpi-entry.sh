@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# How the adapter gets into an MPI job, however that starts, and whom it leaves alone.
+# How the adapter gets into an MPI job, however the job starts, and which MPIs it leaves alone.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/support/modes.sh
@@ -12,7 +12,7 @@ adapter=$build_dir/src/adapter/.libs/libmemlocus-mpi.so
 plugins=$build_dir/src/adapter/ucx/.libs
 verbose=UCX_MEM_LOG_LEVEL=info
 
-# Stock fails on this way under either pml, as the suite "mpi" shows.
+# Without memlocus this way fails under either pml, as the suite "mpi" shows.
 way=graph-node
 
 # cures PML COMMAND...
@@ -57,7 +57,7 @@ from_python() {
     reaches_both ucx "$memlocus" run -- "$MLC_MPI4PY" "$sources/main.py" "$PWD/libjob.so"
 }
 
-# Against the build tree: `make install` would relink its libraries under the other suites' feet.
+# Against the build tree: `make install` would relink libraries that other suites are using.
 link_as_pkg_config_says() {
     local flags
     read -ra flags < <(pkg-config --define-variable=libdir="${adapter%/*}" \

@@ -26,7 +26,7 @@ delivers() {
     else
         expect_delivered "${5:-runtime-device-reset}, and host memory in its place"
     fi
-    # Nothing else is said. Only a real machine may lack something, or refuse to pin smcuda's memory,
+    # Nothing else is printed. Only a real machine may lack something, or refuse to pin smcuda's memory,
     # which Open MPI reports between two rules, with or without memlocus.
     local excused='/^unsupported /d; /^The call to cuMemHostRegister/,/^-{9,}$/d; /^-{9,}$/d'
     on_gpu && output=$(sed -E "$excused" <<<"$output")
@@ -50,7 +50,7 @@ stock_fails() {
     [[ $output != *"delivered $2"* ]]
 }
 
-# The control: what stock fails on is the way, not this program.
+# The control: without memlocus the job fails because of the way, not because of this program.
 stock_delivers() {
     succeeds "$1" ./job-static after runtime-plain
     expect_delivered runtime-plain

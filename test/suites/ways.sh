@@ -18,8 +18,8 @@ for row in "${modes[@]}"; do
     for linkage in shared static; do
         ways early
         ways late
-        # These would take the other ways' buffers with them. They do not use the runtime, and only
-        # import slots can tell how the driver is called.
+        # These ways free the other ways' buffers too, so each runs alone. They do not use the
+        # runtime, so its linkage matters only in mode reloc.
         [[ $linkage == shared || $mode == reloc ]] || continue
         on_gpu || ways early pool-destroyed-first # which crashes driver 580
         ways late primary-reset

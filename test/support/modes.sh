@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # For suites that try every hook mode; source it after suite.sh.
 
-# Each setting that changes how memlocus works, then the mode that it brings about.
+# Each setting that changes how memlocus works, then the mode that results.
 # shellcheck disable=SC2034
 modes=(
     "UCX_MEM_CUDA_HOOK_MODE=bistro bistro"

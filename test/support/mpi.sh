@@ -14,7 +14,7 @@ export UCX_TLS=self,sm
 # Crashes are expected here: no backtraces.
 export UCX_HANDLE_ERRORS=none OMPI_MCA_opal_signal=
 
-# What the last choice set.
+# Set by use_system_mpi or use_cuda_mpi.
 mpicc='' mpirun='' launcher_environment=()
 
 # Each of the next two prints what is missing and fails, or chooses its stack.

@@ -25,8 +25,8 @@ export HOME=$scratch LC_ALL=C
 cd "$scratch" || exit
 ulimit -c 0
 
-# The paths built into the programs are stale in a copied build directory. host-libs holds what
-# contrib/pack-gpu-tests brought along.
+# The paths built into the programs are stale in a copied build directory. host-libs holds the
+# libraries that contrib/pack-gpu-tests copied.
 library_path=$build_dir/src/api/.libs:$build_dir/src/adapter/.libs
 library_path+=${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}:$build_dir/host-libs
 

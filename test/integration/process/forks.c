@@ -21,7 +21,7 @@ static void in_child(void (*body)(void)) {
     REQUIRE(status == 0);
 }
 
-static void fork_amid(void* (*other)(void*), const char* children, void (*body)(void)) {
+static void fork_during(void* (*other)(void*), const char* children, void (*body)(void)) {
     pthread_t threads[3];
     for (size_t i = 0; i < COUNT(threads); ++i) threads[i] = start_thread(other, NULL);
     for (int left = atoi(children); left > 0; --left) in_child(body);
@@ -62,14 +62,14 @@ static void use_what_was_inherited(void) {
     REQUIRE(count_calls == NULL || count_calls(NULL) == calls);
 }
 
-static void amid_allocation(char** children) {
+static void during_allocation(char** children) {
     start_cuda();
     count_calls = SIM(calls);
     unrecorded = allocate(LARGE);
     REQUIRE(mlc_init() == MLC_OK);
     inherited = allocate(PLAIN);
     REQUIRE(mlc_register(inherited.base, inherited.length, NULL, &inherited_region) == MLC_OK);
-    fork_amid(allocate_and_register, *children, use_what_was_inherited);
+    fork_during(allocate_and_register, *children, use_what_was_inherited);
     check_live(&linked, unrecorded);
 }
 
@@ -98,8 +98,8 @@ static void* look_up(void* unused) {
     return unused;
 }
 
-static void amid_driverless_lookups(char** children) {
-    fork_amid(look_up, *children, use_the_loader);
+static void during_driverless_lookups(char** children) {
+    fork_during(look_up, *children, use_the_loader);
 }
 
 /* With import slots redirected, each mlc_init goes through the loaded objects again. */
@@ -114,16 +114,16 @@ static void initialise_and_use_cuda(void) {
     use_cuda();
 }
 
-static void amid_installation(char** children) {
-    fork_amid(initialise, *children, initialise_and_use_cuda);
+static void during_installation(char** children) {
+    fork_during(initialise, *children, initialise_and_use_cuda);
 }
 
 int main(int argc, char** argv) {
     REQUIRE(argc == 3);
     static const struct scenario scenarios[] = {
-        {"amid-allocation", amid_allocation},
+        {"during-allocation", during_allocation},
         {"before-cuda", before_cuda},
-        {"amid-driverless-lookups", amid_driverless_lookups},
-        {"amid-installation", amid_installation}};
+        {"during-driverless-lookups", during_driverless_lookups},
+        {"during-installation", during_installation}};
     return run_scenario(scenarios, COUNT(scenarios), argv);
 }

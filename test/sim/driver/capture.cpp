@@ -11,17 +11,17 @@ enum Status { kNone, kActive, kInvalidated };
 
 constinit thread_local int thread_mode = kGlobal;
 
-struct Underway {
+struct ActiveCapture {
     std::weak_ptr<Stream> stream;
     int mode;
     const void* thread;
 };
-std::vector<Underway>& underway() { return immortal<std::vector<Underway>>(); }
+std::vector<ActiveCapture>& underway() { return immortal<std::vector<ActiveCapture>>(); }
 
 template <class Forbids>
-Result spoil_captures(Result error, Forbids forbids) {
+Result invalidate_captures(Result error, Forbids forbids) {
     Result result = kSuccess;
-    for (const Underway& capture : underway()) {
+    for (const ActiveCapture& capture : underway()) {
         const auto stream = capture.stream.lock();
         if (!stream || !forbids(capture, *stream)) continue;
         stream->capture->invalidated = true;
@@ -44,15 +44,17 @@ Result check_not_capturing(Stream& stream) {
 }
 
 Result check_no_strict_capture() {
-    return spoil_captures(kCaptureUnsupported, [](const Underway& capture, const Stream&) {
-        if (thread_mode == kRelaxed || capture.mode == kRelaxed) return false;
-        return capture.thread == &thread_mode ||
-               (thread_mode == kGlobal && capture.mode == kGlobal);
-    });
+    return invalidate_captures(kCaptureUnsupported,
+                               [](const ActiveCapture& capture, const Stream&) {
+                                   if (thread_mode == kRelaxed || capture.mode == kRelaxed)
+                                       return false;
+                                   return capture.thread == &thread_mode ||
+                                          (thread_mode == kGlobal && capture.mode == kGlobal);
+                               });
 }
 
 Result check_no_implicit_capture(const Stream& stream) {
-    return spoil_captures(kCaptureImplicit, [&](const Underway&, const Stream& other) {
+    return invalidate_captures(kCaptureImplicit, [&](const ActiveCapture&, const Stream& other) {
         return blocks_legacy(other, stream);
     });
 }
@@ -71,7 +73,7 @@ Result capture_begin_v2(Stream& stream, int mode) {
 
 Result capture_end(Stream& stream, Handle& handle) {
     if (!stream.capturing() || stream.capture->origin != &stream) return kIllegalState;
-    std::erase_if(underway(), [&](const Underway& capture) {
+    std::erase_if(underway(), [&](const ActiveCapture& capture) {
         return capture.stream.expired() || capture.stream.lock().get() == &stream;
     });
     Capture& capture = *stream.capture;
@@ -85,11 +87,11 @@ Result capture_end(Stream& stream, Handle& handle) {
 Result capture_status(Stream& stream, int& status) {
     status = kNone;
     if (stream.capturing()) status = stream.capture->invalidated ? kInvalidated : kActive;
-    const bool blocked = std::ranges::any_of(underway(), [&](const Underway& capture) {
+    const bool blocked = std::ranges::any_of(underway(), [&](const ActiveCapture& capture) {
         const auto other = capture.stream.lock();
         return other && blocks_legacy(*other, stream);
     });
-    return blocked ? kCaptureImplicit : kSuccess;  // and the capture is none the worse
+    return blocked ? kCaptureImplicit : kSuccess;  // and the capture stays valid
 }
 
 Result capture_info(Stream& stream, int& status, uint64_t* id, Handle* graph) {

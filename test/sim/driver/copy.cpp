@@ -1,5 +1,5 @@
 // Copies and fills. Addresses are resolved when the work is submitted, since an allocation may be
-// freed behind it; under capture they are resolved at each launch, since it may not exist yet.
+// freed before it runs; under capture they are resolved at each launch, since it may not exist yet.
 
 #include <cstring>
 #include <optional>

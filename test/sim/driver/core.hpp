@@ -100,7 +100,7 @@ Handle add(T object) {
     return table<T>().add(std::make_shared<T>(std::move(object)));
 }
 
-// The whole of an entry that only gives up a handle.
+// Implements an entry that only releases a handle.
 template <class T>
 Result destroy(T& object) {
     table<T>().remove(object);

@@ -136,7 +136,7 @@ Result get_entry_v2(const char& name, void*& function, int wanted_version, uint6
 
     function = nullptr;
     Status outcome = kNoSuchSymbol;
-    // The list has older forms first, and each per-thread twin after its plain one.
+    // The list has older forms first, and each per-thread variant after its plain one.
     for (const Entry& entry : entry_table) {
         if (std::strcmp(entry.name, &name) != 0 || entry.since > version()) continue;
         if (entry.per_thread && flags != kPerThreadStream) continue;

@@ -11,7 +11,7 @@ struct Node {
     Address freed = 0;
 };
 
-// Nodes run in the order of their adding, which satisfies any dependencies they can have.
+// Nodes run in the order in which they were added, which satisfies any dependencies they can have.
 struct Graph : Object {
     std::vector<Node> nodes;
 };

@@ -20,7 +20,7 @@ struct Module : Object {
     std::vector<Variable> variables;
 };
 
-// Holds its managed variables. The others come into being per context, on first use.
+// Holds its managed variables. The others are created per context, on first use.
 struct Library : Object {
     std::vector<Variable> variables;
 };

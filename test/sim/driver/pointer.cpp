@@ -1,4 +1,4 @@
-// What the driver says about an address. The oddities are those of the real one.
+// What the driver says about an address. Its quirks are those of the real driver.
 
 #include <cstring>
 

@@ -57,7 +57,7 @@ class Space {
 // For what belongs to no context.
 const std::shared_ptr<Space>& shared_space();
 
-// Lets the CPU at reserved addresses: shared zero pages, or the start of the file `fd`.
+// Makes reserved addresses accessible to the CPU: shared zero pages, or the start of the file `fd`.
 bool open_to_cpu(Range range, int fd = -1);
 void close_to_cpu(Range range);
 

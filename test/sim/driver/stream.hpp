@@ -1,6 +1,6 @@
 // Streams. Work runs at once, inside the call that submits it, unless something holds it back: a
 // wait for a word or an event, or a host function. It then runs when a later call, or a thread that
-// exists only meanwhile, finds the way clear.
+// exists only meanwhile, finds it unblocked.
 #pragma once
 
 #include <deque>
@@ -70,7 +70,7 @@ void end_streams_of(Context& context);
 // Synchronising is also when queued frees of plain memory happen, and when pools shrink.
 void settle(const Stream* only);
 
-// Fail, and spoil the capture, if the call is one that a capture under way forbids.
+// Fail, and invalidate the capture, if the call is one that a capture in progress forbids.
 Result check_not_capturing(Stream& stream);
 Result check_no_strict_capture();
 Result check_no_implicit_capture(const Stream& stream);

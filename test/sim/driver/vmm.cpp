@@ -145,7 +145,7 @@ Result memory_unmap(Address address, size_t size) {
     std::vector<Allocation*> mappings;
     SIM_TRY(find_mappings(Range::at(address, size), mappings));
     for (const Allocation* mapping : mappings) {
-        // Not left to the block, which queued work may keep until the addresses are another's.
+        // Done here, since queued work may keep the block until the addresses are reused.
         if (std::exchange(mapping->block().cpu_mapped, false)) close_to_cpu(mapping->range());
         retract(mapping->range().begin);
     }

@@ -67,15 +67,15 @@ cudaError_t cudaMemGetInfo(size_t* available, size_t* total) {
     return forward<"cuMemGetInfo">(available, total);
 }
 
-SIM_TWINS(cudaMallocAsync, _ptsz, (void** pointer, size_t size, cudaStream_t stream),
-          forward<"cuMemAllocAsync", kDefault>(pointer, size, stream))
+SIM_VARIANTS(cudaMallocAsync, _ptsz, (void** pointer, size_t size, cudaStream_t stream),
+             forward<"cuMemAllocAsync", kDefault>(pointer, size, stream))
 
-SIM_TWINS(cudaMallocFromPoolAsync, _ptsz,
-          (void** pointer, size_t size, cudaMemPool_t pool, cudaStream_t stream),
-          forward<"cuMemAllocFromPoolAsync", kDefault>(pointer, size, pool, stream))
+SIM_VARIANTS(cudaMallocFromPoolAsync, _ptsz,
+             (void** pointer, size_t size, cudaMemPool_t pool, cudaStream_t stream),
+             forward<"cuMemAllocFromPoolAsync", kDefault>(pointer, size, pool, stream))
 
-SIM_TWINS(cudaFreeAsync, _ptsz, (void* pointer, cudaStream_t stream),
-          forward<"cuMemFreeAsync", kDefault>(pointer, stream))
+SIM_VARIANTS(cudaFreeAsync, _ptsz, (void* pointer, cudaStream_t stream),
+             forward<"cuMemFreeAsync", kDefault>(pointer, stream))
 
 cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int device) {
     return forward<"cuDeviceGetDefaultMemPool">(pool, device);

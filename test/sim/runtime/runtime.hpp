@@ -54,8 +54,8 @@ cudaError_t forward(Arguments... arguments) {
 
 }  // namespace mlc::sim::runtime
 
-// Defines a function and its twin for per-thread default streams. The result may name kDefault.
-#define SIM_TWINS(function, suffix, parameters, ...)                                    \
+// Defines a function and its variant for per-thread default streams. The result may name kDefault.
+#define SIM_VARIANTS(function, suffix, parameters, ...)                                 \
     cudaError_t function parameters {                                                   \
         constexpr Default kDefault = Default::kLegacy;                                  \
         return __VA_ARGS__;                                                             \

@@ -32,19 +32,19 @@ cudaError_t copy_async(void* to, const void* from, size_t size, cudaMemcpyKind k
 
 }  // namespace
 
-SIM_TWINS(cudaMemcpy, _ptds, (void* to, const void* from, size_t size, cudaMemcpyKind kind),
-          copy<kDefault>(to, from, size, kind))
+SIM_VARIANTS(cudaMemcpy, _ptds, (void* to, const void* from, size_t size, cudaMemcpyKind kind),
+             copy<kDefault>(to, from, size, kind))
 
-SIM_TWINS(cudaMemcpyAsync, _ptsz,
-          (void* to, const void* from, size_t size, cudaMemcpyKind kind, cudaStream_t stream),
-          copy_async<kDefault>(to, from, size, kind, stream))
+SIM_VARIANTS(cudaMemcpyAsync, _ptsz,
+             (void* to, const void* from, size_t size, cudaMemcpyKind kind, cudaStream_t stream),
+             copy_async<kDefault>(to, from, size, kind, stream))
 
-SIM_TWINS(cudaMemset, _ptds, (void* pointer, int value, size_t size),
-          forward<"cuMemsetD8", kDefault>(pointer, static_cast<unsigned char>(value), size))
+SIM_VARIANTS(cudaMemset, _ptds, (void* pointer, int value, size_t size),
+             forward<"cuMemsetD8", kDefault>(pointer, static_cast<unsigned char>(value), size))
 
-SIM_TWINS(cudaMemsetAsync, _ptsz, (void* pointer, int value, size_t size, cudaStream_t stream),
-          forward<"cuMemsetD8Async", kDefault>(pointer, static_cast<unsigned char>(value), size,
-                                               stream))
+SIM_VARIANTS(cudaMemsetAsync, _ptsz, (void* pointer, int value, size_t size, cudaStream_t stream),
+             forward<"cuMemsetD8Async", kDefault>(pointer, static_cast<unsigned char>(value), size,
+                                                  stream))
 
 cudaError_t cudaStreamCreate(cudaStream_t* stream) { return forward<"cuStreamCreate">(stream, 0U); }
 
@@ -54,19 +54,21 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return forward<"cuStreamDestroy">(stream); }
 
-SIM_TWINS(cudaStreamGetId, _ptsz, (cudaStream_t stream, unsigned long long* id),
-          forward<"cuStreamGetId", kDefault>(stream, id))
+SIM_VARIANTS(cudaStreamGetId, _ptsz, (cudaStream_t stream, unsigned long long* id),
+             forward<"cuStreamGetId", kDefault>(stream, id))
 
-SIM_TWINS(cudaStreamQuery, _ptsz, (cudaStream_t stream), forward<"cuStreamQuery", kDefault>(stream))
+SIM_VARIANTS(cudaStreamQuery, _ptsz, (cudaStream_t stream),
+             forward<"cuStreamQuery", kDefault>(stream))
 
-SIM_TWINS(cudaStreamSynchronize, _ptsz, (cudaStream_t stream),
-          forward<"cuStreamSynchronize", kDefault>(stream))
+SIM_VARIANTS(cudaStreamSynchronize, _ptsz, (cudaStream_t stream),
+             forward<"cuStreamSynchronize", kDefault>(stream))
 
-SIM_TWINS(cudaStreamWaitEvent, _ptsz, (cudaStream_t stream, cudaEvent_t event, unsigned flags),
-          forward<"cuStreamWaitEvent", kDefault>(stream, event, flags))
+SIM_VARIANTS(cudaStreamWaitEvent, _ptsz, (cudaStream_t stream, cudaEvent_t event, unsigned flags),
+             forward<"cuStreamWaitEvent", kDefault>(stream, event, flags))
 
-SIM_TWINS(cudaLaunchHostFunc, _ptsz, (cudaStream_t stream, cudaHostFn_t function, void* argument),
-          forward<"cuLaunchHostFunc", kDefault>(stream, function, argument))
+SIM_VARIANTS(cudaLaunchHostFunc, _ptsz,
+             (cudaStream_t stream, cudaHostFn_t function, void* argument),
+             forward<"cuLaunchHostFunc", kDefault>(stream, function, argument))
 
 cudaError_t cudaEventCreate(cudaEvent_t* event) { return forward<"cuEventCreate">(event, 0U); }
 
@@ -76,21 +78,21 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return forward<"cuEventDestroy">(event); }
 
-SIM_TWINS(cudaEventRecord, _ptsz, (cudaEvent_t event, cudaStream_t stream),
-          forward<"cuEventRecord", kDefault>(event, stream))
+SIM_VARIANTS(cudaEventRecord, _ptsz, (cudaEvent_t event, cudaStream_t stream),
+             forward<"cuEventRecord", kDefault>(event, stream))
 
 cudaError_t cudaEventQuery(cudaEvent_t event) { return forward<"cuEventQuery">(event); }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) { return forward<"cuEventSynchronize">(event); }
 
-SIM_TWINS(cudaStreamBeginCapture, _ptsz, (cudaStream_t stream, cudaStreamCaptureMode mode),
-          forward<"cuStreamBeginCapture", kDefault>(stream, mode))
+SIM_VARIANTS(cudaStreamBeginCapture, _ptsz, (cudaStream_t stream, cudaStreamCaptureMode mode),
+             forward<"cuStreamBeginCapture", kDefault>(stream, mode))
 
-SIM_TWINS(cudaStreamEndCapture, _ptsz, (cudaStream_t stream, cudaGraph_t* graph),
-          forward<"cuStreamEndCapture", kDefault>(stream, graph))
+SIM_VARIANTS(cudaStreamEndCapture, _ptsz, (cudaStream_t stream, cudaGraph_t* graph),
+             forward<"cuStreamEndCapture", kDefault>(stream, graph))
 
-SIM_TWINS(cudaStreamIsCapturing, _ptsz, (cudaStream_t stream, cudaStreamCaptureStatus* status),
-          forward<"cuStreamIsCapturing", kDefault>(stream, status))
+SIM_VARIANTS(cudaStreamIsCapturing, _ptsz, (cudaStream_t stream, cudaStreamCaptureStatus* status),
+             forward<"cuStreamIsCapturing", kDefault>(stream, status))
 
 cudaError_t cudaGraphCreate(cudaGraph_t* graph, unsigned flags) {
     return forward<"cuGraphCreate">(graph, flags);
@@ -118,7 +120,7 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
     return forward<"cuGraphExecDestroy">(executable);
 }
 
-SIM_TWINS(cudaGraphLaunch, _ptsz, (cudaGraphExec_t executable, cudaStream_t stream),
-          forward<"cuGraphLaunch", kDefault>(executable, stream))
+SIM_VARIANTS(cudaGraphLaunch, _ptsz, (cudaGraphExec_t executable, cudaStream_t stream),
+             forward<"cuGraphLaunch", kDefault>(executable, stream))
 
 cudaError_t cudaDeviceGraphMemTrim(int device) { return forward<"cuDeviceGraphMemTrim">(device); }
