@@ -62,6 +62,8 @@ check "a fixture for the simulation does not run on a GPU" runs "Alone NewDriver
 check "a fixture does not run on too old a driver" runs "Alone OnlySim Unlisted" MLC_SIM_VERSION=12020
 check "a filter selects among the fixtures that can run" runs "Alone Unlisted" 'GTEST_FILTER=Un*:A*'
 check "a filter can leave fixtures out" runs "NewDriver Unlisted" 'GTEST_FILTER=-A*:*Sim.*'
+check "a name may hold the separators of a filter" runs "Alone Dashed NewDriver OnlySim Unlisted" \
+    SAMPLE_DASHES=yes
 check "a crash in a fixture's own process fails the program" \
     expect_status 137 env SAMPLE_CRASHES=yes "$sample"
 check "needs for a fixture that does not exist fail the program" \

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <sstream>
@@ -53,6 +54,13 @@ bool is_selected(const std::string& test) {
     return dash == 0 || matches_any(filter.substr(0, dash), test);
 }
 
+// A test that is registered at run time may have a name with the filter's separators in it.
+std::string pattern_for(std::string test) {
+    std::ranges::replace(test, '-', '?');
+    std::ranges::replace(test, ':', '?');
+    return test;
+}
+
 // GoogleTest calls the suite of a parameterised fixture "Prefix/Fixture".
 std::string fixture_of(const std::string& suite) { return suite.substr(suite.find('/') + 1); }
 
@@ -74,7 +82,8 @@ std::vector<std::string> filter_for_each_process() {
         if (!can_run(fixture, needs)) continue;
         for (int test = 0; test < suite.total_test_count(); ++test) {
             const auto name = std::string(suite.name()) + "." + suite.GetTestInfo(test)->name();
-            if (is_selected(name)) filters[needs.own_process ? fixture : ""] += name + ":";
+            if (is_selected(name))
+                filters[needs.own_process ? fixture : ""] += pattern_for(name) + ":";
         }
     }
     if (!unused.empty()) {

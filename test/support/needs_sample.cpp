@@ -31,6 +31,15 @@ TEST(Alone, Runs) {
     if (std::getenv("SAMPLE_CRASHES") != nullptr) std::atexit([] { std::raise(SIGKILL); });
 }
 
+struct Dashed : testing::Test {
+    void TestBody() override { EXPECT_STREQ(test_->name(), "a-b:c"); }
+    const testing::TestInfo* test_ = testing::UnitTest::GetInstance()->current_test_info();
+};
+[[maybe_unused]] const bool dashed =
+    std::getenv("SAMPLE_DASHES") != nullptr &&
+    testing::RegisterTest("Dashed", "a-b:c", nullptr, nullptr, __FILE__, __LINE__,
+                          [] { return new Dashed; }) != nullptr;
+
 [[maybe_unused]] const bool misspelt =
     std::getenv("SAMPLE_MISSPELLS") != nullptr && declare_needs("Allone", {});
 
