@@ -2,7 +2,7 @@
 # Packs, installs and uninstalls a finished build. It stands apart from test/suites, since libtool
 # relinks libraries in the build directory as it installs them: nothing else may use it meanwhile.
 # shellcheck source=test/support/suite.sh
-. "$(dirname "$0")/../support/suite.sh"
+. "$(dirname "$0")/../../support/suite.sh"
 # shellcheck source=test/integration/packaging/uses.sh
 . "$source_dir/test/integration/packaging/uses.sh"
 

@@ -2,7 +2,7 @@
 # The parts of contrib/packaging/check-release, which MLC_RELEASE_PARTS names.
 export CCACHE_DIR=${CCACHE_DIR:-$(ccache --get-config cache_dir 2>/dev/null)} # before HOME changes
 # shellcheck source=test/support/suite.sh
-. "$(dirname "$0")/../support/suite.sh"
+. "$(dirname "$0")/../../support/suite.sh"
 # shellcheck source=test/integration/packaging/uses.sh
 . "$source_dir/test/integration/packaging/uses.sh"
 
