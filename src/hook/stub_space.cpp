@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/assert.hpp"
-#include "base/log.hpp"
 #include "base/os.hpp"
 #include "base/proc_maps.hpp"
 #include "hook/arch.hpp"
@@ -102,7 +101,6 @@ std::optional<Address> StubSpace::allocate(Range reach, Address near) {
             refused = gap;
             continue;
         }
-        MLC_TRACE_LOG("mapped %zu bytes for stubs at %p", gap->length(), pointer_to(gap->begin));
         if (blocks_.add({*gap, gap->begin})) return blocks_[blocks_.size() - 1].take(reach);
         os::unmap(*gap);
     }

@@ -118,6 +118,23 @@ bool suits(const Method& method, const Instruction& instruction, bool only_threa
     return instruction.length() >= method.stored || !instruction.falls_through();
 }
 
+// What offer_sites needs of one instruction. It keeps no Instruction on the stack while a stub is
+// built: that is the deepest point of mlc_init.
+struct Step {
+    std::size_t length;
+    bool suits_method;
+    bool can_be_undone;
+};
+
+[[gnu::noinline]] std::optional<Step> step_at(const Function& function, std::size_t offset,
+                                              const Method& method, bool only_thread,
+                                              PrologueState& prologue) {
+    const std::optional<Instruction> instruction = Instruction::at(function, offset);
+    if (!instruction) return std::nullopt;
+    return Step{instruction->length(), suits(method, *instruction, only_thread),
+                prologue.follow(*instruction)};
+}
+
 }  // namespace
 
 bool offer_sites(const Function& function, bool only_thread, FunctionRef<bool(const Site&)> take) {
@@ -125,16 +142,16 @@ bool offer_sites(const Function& function, bool only_thread, FunctionRef<bool(co
     for (const Method& method : kMethods) {
         PrologueState prologue;
         for (std::size_t offset = 0; offset + method.stored <= limit;) {
-            const std::optional<Instruction> instruction = Instruction::at(function, offset);
-            if (!instruction) break;
-            if (suits(method, *instruction, only_thread) &&
-                can_cover(function, offset, offset + method.length)) {
+            const std::optional<Step> step =
+                step_at(function, offset, method, only_thread, prologue);
+            if (!step) break;
+            if (step->suits_method && can_cover(function, offset, offset + method.length)) {
                 Site site{offset, method.length, method.stored, {}};
                 site.reach = reach_of(function, site);
                 if (take(site)) return true;
             }
-            if (!prologue.follow(*instruction)) break;
-            offset += instruction->length();
+            if (!step->can_be_undone) break;
+            offset += step->length;
         }
     }
     return false;
