@@ -65,12 +65,15 @@ keeps_plugin_runpath() {
 check "a patched library still opens a bare name by its own RUNPATH" keeps_plugin_runpath
 
 # logged_at LEVEL
-logged_at() { UCX_MEM_LOG_LEVEL=$1 "$memlocus" info 2>&1 >/dev/null; }
+logged_at() { { UCX_MEM_LOG_LEVEL=$1 "$memlocus" info >/dev/null; } 2>&1; }
 logs_each_patch() {
-    expect_match "$(logged_at debug)" 'debug: redirected mmap(64)? in libcuda\.so\.1: slot 0x'
-    expect_equal "$(logged_at info | grep -c redirected)" 0
+    local log entry
+    expect_equal "$(logged_at info | sed -n /redirected/p)" ""
+    log=$(logged_at debug)
+    expect_match "$log" 'debug: redirected mmap(64)? in libcuda\.so\.1: slot 0x'
     grep -q '^#define HAVE_ENTRY_PATCHES' "$build_dir/config.h" || return 0
-    expect_equal "$(logged_at debug | grep -cE 'debug: (patched cu.*: jump|cu.* shares the patch)')" \
-        "$("$memlocus" info | grep -cE '^cu.* driver +bistro')"
+    for entry in cuMemAlloc_v2 $("$memlocus" info | awk '$3 == "bistro" { print $1 }'); do
+        expect_match "$log" "debug: (patched $entry at 0x|$entry at 0x.* shares the patch)"
+    done
 }
 check "level debug shows each patched entry and each redirected slot" logs_each_patch
