@@ -46,11 +46,7 @@ Options parse_options(int argc, char** argv) {
             require(options.bursts > 0, "--bursts takes a positive number");
         } else {
             require(option == "--rows" && i + 1 < argc, kUsage);
-            try {
-                options.rows = argv[++i];
-            } catch (const std::regex_error&) {
-                require(false, "--rows takes a regular expression");
-            }
+            options.rows = argv[++i];
         }
     }
     return options;
@@ -128,10 +124,7 @@ bool compare(const Row& row, std::size_t index, const Child& baseline, const Chi
     return true;
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
-    const Options options = parse_options(argc, argv);
+int compare_rows(const Options& options) {
     const std::vector<Row> rows = all_rows();
     const auto is_selected = [&](const Row& row) {
         return std::regex_search(row.name, options.rows);
@@ -155,4 +148,16 @@ int main(int argc, char** argv) {
         }
     }
     return status;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    try {
+        return compare_rows(parse_options(argc, argv));
+    } catch (const std::regex_error&) {
+        require(false, "--rows takes a regular expression");
+    } catch (const std::exception& error) {
+        require(false, error.what());
+    }
 }
