@@ -103,6 +103,16 @@ void attach_to(const Driver& cuda) {
     log(MLC_LOG_INFO, "attached to %s in mode %s", cuda.path(), mode.name());
 }
 
+// Out of line, so that lookups with no driver do not pay for its frame.
+[[gnu::noinline]] void attach_if_loaded() {
+    const os::KeepErrno keep_errno;
+    const ForkDelay fork_delay;
+    const Driver* cuda = notice_driver();
+    if (cuda == nullptr || !init_was_called.load() || !try_begin_install()) return;
+    if (!attached.load()) attach_to(*cuda);
+    end_install();
+}
+
 }  // namespace
 
 void attach() {
@@ -131,13 +141,7 @@ void attach() {
 }
 
 void attach_if_driver_arrived() {
-    if (driver() != nullptr || !driver_may_have_arrived()) return;
-    const os::KeepErrno keep_errno;
-    const ForkDelay fork_delay;
-    const Driver* cuda = notice_driver();
-    if (cuda == nullptr || !init_was_called.load() || !try_begin_install()) return;
-    if (!attached.load()) attach_to(*cuda);
-    end_install();
+    if (driver() == nullptr && driver_may_have_arrived()) attach_if_loaded();
 }
 
 mlc_state_t state() {

@@ -149,10 +149,16 @@ bool Object::depends_on(const Object& other, const char* path) const {
 __attribute__((no_sanitize("address", "thread"))) void Object::for_each_writable_word(
     FunctionRef<void(const std::uint64_t*, std::uint64_t)> visit) const {
     constexpr std::size_t kWord = sizeof(std::uint64_t);
+    Range read_only;  // after relocation
+    for (const Elf64_Phdr& segment : segments_) {
+        if (segment.p_type != PT_GNU_RELRO) continue;
+        read_only = Range::at(bias_ + segment.p_vaddr, segment.p_memsz);
+    }
     for (const Elf64_Phdr& segment : segments_) {
         if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
         const Range range = Range::at(bias_ + segment.p_vaddr, segment.p_memsz);
         for (Address at = align_up(range.begin, kWord); at + kWord <= range.end; at += kWord) {
+            if (read_only.contains(at)) continue;
             const auto* const place = static_cast<const std::uint64_t*>(pointer_to(at));
             visit(place, *static_cast<const volatile std::uint64_t*>(place));
         }

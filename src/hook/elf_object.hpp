@@ -39,7 +39,7 @@ class Object {
     // Whether it names `other`, which was loaded from `path`, as a direct dependency.
     bool depends_on(const Object& other, const char* path) const;
 
-    // Each aligned word of its writable segments. Other threads may be changing them.
+    // Each aligned word of its data that stays writable. Other threads may be changing them.
     void for_each_writable_word(
         FunctionRef<void(const std::uint64_t* place, std::uint64_t value)> visit) const;
 

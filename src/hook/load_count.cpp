@@ -70,7 +70,10 @@ std::uint64_t load_count() {
 
 bool load_count_is(std::uint64_t count) {
     const std::uint32_t now = watched.load();
-    return now != 0 && those_that_hold(count, now) == now;
+    for (std::uint32_t rest = now; rest != 0; rest &= rest - 1) {
+        if (read(candidates[std::countr_zero(rest)]) != count) return false;
+    }
+    return now != 0;
 }
 
 }  // namespace mlc::hook
