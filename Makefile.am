@@ -36,6 +36,7 @@ include src/hook/Makefile.inc
 include src/cache/Makefile.inc
 include src/event/Makefile.inc
 include src/cuda/Makefile.inc
+include src/stream/Makefile.inc
 include src/route/Makefile.inc
 include src/pool/Makefile.inc
 include src/report/Makefile.inc

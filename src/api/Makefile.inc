@@ -20,7 +20,7 @@ src_api_libapi_la_SOURCES = \
 lib_LTLIBRARIES += src/api/libmemlocus.la
 src_api_libmemlocus_la_SOURCES =
 src_api_libmemlocus_la_LIBADD = src/api/libapi.la src/report/libreport.la \
-    src/route/libroute.la src/pool/libpool.la \
+    src/route/libroute.la src/pool/libpool.la src/stream/libstream.la \
     src/cuda/libcuda_layer.la src/event/libevent.la \
     src/cache/libcache.la src/hook/libhook.la src/config/libconfig.la src/base/libbase.la -ldl
 src_api_libmemlocus_la_LDFLAGS = $(GUEST_LINK_FLAGS) -version-info 0:0:0 \

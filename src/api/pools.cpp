@@ -1,4 +1,4 @@
-#include "pool/pools.hpp"
+#include "pool/operations.hpp"
 
 #include "api/sized.hpp"
 #include "base/log.hpp"

@@ -4,7 +4,7 @@
 #include <array>
 #include <limits>
 
-#include "pool/capture.hpp"
+#include "stream/capture.hpp"
 
 namespace mlc::pool::driver {
 namespace {
@@ -14,14 +14,14 @@ constinit std::size_t frees MLC_GUARDED_BY(pool_lock) = 0;
 
 // The driver gives back only memory whose free it has seen complete. Needs a Visit.
 Result wait_and_trim(const Pool& pool, std::size_t keep) {
-    if (capture_under_way(*pool.owner)) return cuda::kCaptureUnsupported;
+    if (stream::capture_under_way(*pool.owner)) return cuda::kCaptureUnsupported;
     if (const Result result = calls().synchronize_context()) return result;
     return calls().trim_pool(pool.driver_pool, keep);
 }
 
 // Needs a Visit.
 Result allocate_or_trim(const Pool& pool, std::size_t size, Stream stream, DevicePointer& base) {
-    if (is_capturing(stream)) watch_capture(*pool.owner, stream);
+    if (stream::is_capturing(stream)) stream::watch_capture(*pool.owner, stream);
     const Result result = calls().allocate_from_pool(&base, size, pool.driver_pool, stream);
     if (result != cuda::kOutOfMemory || (pool.attr.flags & MLC_POOL_NO_CONTEXT_WAIT) != 0 ||
         wait_and_trim(pool, 0) != kSuccess) {

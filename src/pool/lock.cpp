@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "base/shared.hpp"
-#include "pool/calls.hpp"
 
 namespace mlc::pool {
 
@@ -11,13 +10,9 @@ alignas(kCacheLine) constinit Mutex pool_lock;
 
 namespace {
 
-[[gnu::constructor(101)]] void guard_against_fork() {
-    pthread_atfork([]() MLC_UNANALYSED { pool_lock.lock(); },
-                   []() MLC_UNANALYSED { pool_lock.unlock(); },
-                   []() MLC_UNANALYSED {
-                       forswear_calls();
-                       pool_lock.unlock();
-                   });
+[[gnu::constructor(101)]] void hold_lock_across_fork() {
+    const auto unlock = []() MLC_UNANALYSED { pool_lock.unlock(); };
+    pthread_atfork([]() MLC_UNANALYSED { pool_lock.lock(); }, unlock, unlock);
 }
 
 }  // namespace

@@ -1,10 +1,13 @@
 // What both backings share. A pool lives while it has a handle, a call under way, or memory.
 #pragma once
 
-#include "pool/heap.hpp"
-#include "pool/owner.hpp"
+#include "pool/slab_heap.hpp"
+#include "stream/context.hpp"
 
 namespace mlc::pool {
+
+using cuda::Context, cuda::DevicePointer, cuda::Handle, cuda::kSuccess, cuda::Result, cuda::Stream;
+using stream::calls, stream::status_of, stream::Owner, stream::Visit;
 
 struct Pool {
     // Fixed at creation.

@@ -3,9 +3,9 @@
 #include <limits>
 #include <utility>
 
-#include "pool/capture.hpp"
-#include "pool/marker.hpp"
-#include "pool/storage.hpp"
+#include "base/malloc_ptr.hpp"
+#include "stream/capture.hpp"
+#include "stream/marker.hpp"
 
 namespace mlc::pool::slab {
 namespace {
@@ -98,16 +98,16 @@ class User {
   public:
     User(Pool& pool, Stream stream) : pool_(pool), stream_(stream) {
         Context context = pool.owner->context;
-        capturing_ = is_capturing(stream);
+        capturing_ = stream::is_capturing(stream);
         // Asking a capturing stream for its id invalidates the capture.
         result_ = capturing_ ? kSuccess : calls().stream_id(stream, &id_);
-        if (result_ == kSuccess && !is_default(stream)) {
+        if (result_ == kSuccess && !stream::is_default(stream)) {
             result_ = calls().stream_context(stream, &context);
         }
         foreign_ = context != pool.owner->context;
         if (result_ != kSuccess || foreign_) return;
         if (capturing_) {
-            watch_capture(*pool.owner, stream);
+            stream::watch_capture(*pool.owner, stream);
         } else {
             open_lane();
         }
@@ -156,7 +156,7 @@ class Request {
     mlc_status_t serve(Address& base) {
         const Grade grade = grade_of(size_);
         if (!(reuse(grade) || grow_frugally() || last_resort(grade))) return status_of(failure_);
-        if (user_.capturing()) after_graph(user_.stream(), release_from_graph, block_);
+        if (user_.capturing()) stream::after_graph(user_.stream(), release_from_graph, block_);
         base = block_->base;
         return MLC_OK;
     }
@@ -164,7 +164,7 @@ class Request {
   private:
     bool may_wait() const {
         return (pool_.attr.flags & MLC_POOL_NO_CONTEXT_WAIT) == 0 && !user_.capturing() &&
-               !capture_under_way(*pool_.owner);
+               !stream::capture_under_way(*pool_.owner);
     }
 
     bool take(Block* block) MLC_REQUIRES(pool_lock) {
@@ -201,7 +201,7 @@ class Request {
             ++pool_.waits;
         }
         Handle event = nullptr;
-        if (mark_context(*pool_.owner, event) != kSuccess) return false;
+        if (stream::mark_context(*pool_.owner, event) != kSuccess) return false;
         if (event == nullptr) {
             const Lock lock(pool_lock);
             pool_.heap.settle(moment);
@@ -289,7 +289,8 @@ bool free(Block& block, Stream stream) {
     }
     const User user(*block.pool, stream);
     if (user.capturing()) {
-        after_graph(stream, release_from_graph, &block);  // the graph takes the user's place
+        stream::after_graph(stream, release_from_graph,
+                            &block);  // the graph takes the user's place
         return false;
     }
     if (user.foreign()) calls().synchronize_stream(stream);
@@ -303,8 +304,8 @@ mlc_status_t trim(Pool& pool, std::size_t keep) {
         shed(pool, keep);
         return pool.owner->gone.load() ? MLC_OK : MLC_ERR_DRIVER;
     }
-    return capture_under_way(*pool.owner) ? MLC_ERR_CAPTURING
-                                          : status_of(wait_and_shed(pool, keep));
+    return stream::capture_under_way(*pool.owner) ? MLC_ERR_CAPTURING
+                                                  : status_of(wait_and_shed(pool, keep));
 }
 
 }  // namespace mlc::pool::slab

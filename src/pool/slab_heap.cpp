@@ -1,4 +1,4 @@
-#include "pool/heap.hpp"
+#include "pool/slab_heap.hpp"
 
 namespace mlc::pool {
 namespace {

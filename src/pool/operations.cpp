@@ -1,16 +1,16 @@
-#include "pool/pools.hpp"
+#include "pool/operations.hpp"
 
 #include <utility>
 
 #include "base/function_ref.hpp"
 #include "pool/driver_backing.hpp"
-#include "pool/handles.hpp"
 #include "pool/slab_backing.hpp"
+#include "stream/handle_table.hpp"
 
 namespace mlc::pool {
 namespace {
 
-constinit Handles<Pool> handles;
+constinit stream::Handles<Pool, pool_lock> handles;
 constinit Pool* all_pools MLC_GUARDED_BY(pool_lock) = nullptr;
 
 bool is_slab(const Pool& pool) { return pool.driver_pool == nullptr; }
@@ -151,7 +151,7 @@ mlc_status_t close(std::uint64_t handle, bool even_if_default) {
 
 // False if the stream is not one for the fast paths.
 [[gnu::always_inline]] inline bool identify(Stream stream, UniqueId& id) {
-    return !is_capturing(stream) && calls().stream_id(stream, &id) == kSuccess;
+    return !stream::is_capturing(stream) && calls().stream_id(stream, &id) == kSuccess;
 }
 
 }  // namespace
@@ -159,15 +159,15 @@ mlc_status_t close(std::uint64_t handle, bool even_if_default) {
 mlc_status_t create(const mlc_pool_attr_t& attr, std::uint64_t& handle) {
     Owner* owner = nullptr;
     const mlc_status_t status = (attr.flags & MLC_POOL_HAS_DEVICE) != 0
-                                    ? owner_of_device(attr.device, owner)
-                                    : owner_of_context(nullptr, owner);
+                                    ? stream::owner_of_device(attr.device, owner)
+                                    : stream::owner_of_context(nullptr, owner);
     return status != MLC_OK ? status : open(*owner, attr, false, handle);
 }
 
 mlc_status_t default_pool(mlc_kind_t kind, int device, std::uint64_t& handle) {
     Owner* owner = nullptr;
-    mlc_status_t status = device != MLC_CURRENT_DEVICE ? owner_of_device(device, owner)
-                                                       : owner_of_context(nullptr, owner);
+    mlc_status_t status = device != MLC_CURRENT_DEVICE ? stream::owner_of_device(device, owner)
+                                                       : stream::owner_of_context(nullptr, owner);
     if (status != MLC_OK) return status;
     handle = owner->default_pools[kind].load();
     if (handle != 0) return MLC_OK;
@@ -190,12 +190,13 @@ mlc_status_t allocate(std::uint64_t handle, std::size_t size, Stream stream, Add
     UniqueId context = 0;
     UniqueId id = 0;
     if (size - 1 < kLargestBlock &&
-        (!is_default(stream) || calls().context_id(nullptr, &context) == kSuccess) &&
+        (!stream::is_default(stream) || calls().context_id(nullptr, &context) == kSuccess) &&
         identify(stream, id)) [[likely]] {
         const std::size_t rounded = align_up(size, kGranule);
         const Lock lock(pool_lock);
         Pool* pool = handles.find(handle);
-        const bool ours = pool != nullptr && (!is_default(stream) || context == pool->owner->id);
+        const bool ours =
+            pool != nullptr && (!stream::is_default(stream) || context == pool->owner->id);
         Lane* lane = ours ? pool->heap.lane_of(id) : nullptr;
         Block* block = lane != nullptr ? pool->heap.take_own(*lane, rounded) : nullptr;
         if (block != nullptr) [[likely]] {

@@ -1,8 +1,8 @@
-#include "pool/owner.hpp"
+#include "stream/context.hpp"
 
-#include "pool/storage.hpp"
+#include "base/malloc_ptr.hpp"
 
-namespace mlc::pool {
+namespace mlc::stream {
 namespace {
 
 constinit std::atomic<Owner*> newest{nullptr};
@@ -112,4 +112,4 @@ Visit::~Visit() {
     if (entered_) calls().pop_context(&left);
 }
 
-}  // namespace mlc::pool
+}  // namespace mlc::stream

@@ -5,7 +5,7 @@
 #include "cuda/driver.hpp"
 #include "memlocus.h"
 
-namespace mlc::pool {
+namespace mlc::stream {
 
 using cuda::Context, cuda::Device, cuda::DevicePointer, cuda::Handle, cuda::Result, cuda::Stream;
 using cuda::kSuccess, cuda::UniqueId;
@@ -18,8 +18,7 @@ inline const cuda::Driver& calls() { return *calls_in_use.load(); }
 // False if there is no driver, or if this process is a child that may not call it.
 [[nodiscard]] bool bind_calls();
 
-// For the child of a fork. It has no effect unless the parent had bound them.
-void forswear_calls();
+// True in the child of a process that had bound them.
 bool calls_forsworn();
 
 mlc_status_t status_of(Result result);
@@ -36,4 +35,4 @@ inline bool is_capturing(Stream stream) {
            calls().is_capturing(stream, &status) == kSuccess && status != 0;
 }
 
-}  // namespace mlc::pool
+}  // namespace mlc::stream

@@ -2,9 +2,9 @@
 // to ask whether there is one. These functions find those that can be found. Each needs a Visit.
 #pragma once
 
-#include "pool/owner.hpp"
+#include "stream/context.hpp"
 
-namespace mlc::pool {
+namespace mlc::stream {
 
 // Notes the capture that `stream`, one of the owner's, is in.
 void watch_capture(Owner& owner, Stream stream);
@@ -17,4 +17,4 @@ bool capture_under_way(const Owner& owner);
 // refuses, it is never called.
 void after_graph(Stream stream, cuda::HostFunction release, void* argument);
 
-}  // namespace mlc::pool
+}  // namespace mlc::stream

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-#include "pool/owner.hpp"
+#include "stream/context.hpp"
 
-namespace mlc::pool {
+namespace mlc::stream {
 
 mlc_status_t record_stream(Stream stream, std::uint64_t& handle);
 mlc_status_t record_context(Context context, std::uint64_t& handle);
@@ -17,4 +17,4 @@ mlc_status_t destroy_marker(std::uint64_t handle);
 // Gives a new event for all of the visited context's work; or waits for that work, and gives null.
 Result mark_context(const Owner& owner, Handle& event);
 
-}  // namespace mlc::pool
+}  // namespace mlc::stream

@@ -1,11 +1,13 @@
-#include "pool/marker.hpp"
+#include "stream/marker.hpp"
+
+#include <pthread.h>
 
 #include "base/function_ref.hpp"
 #include "config/options.hpp"
-#include "pool/capture.hpp"
-#include "pool/handles.hpp"
+#include "stream/capture.hpp"
+#include "stream/handle_table.hpp"
 
-namespace mlc::pool {
+namespace mlc::stream {
 namespace {
 
 struct Marker {
@@ -14,7 +16,14 @@ struct Marker {
     unsigned users = 1;  // the handle, and each call under way
 };
 
-constinit Handles<Marker> markers;
+// Guards the table and each marker's count. Its holder calls neither the driver nor malloc.
+constinit Mutex marker_lock;
+constinit Handles<Marker, marker_lock> markers;
+
+[[gnu::constructor(101)]] void hold_lock_across_fork() {
+    const auto unlock = []() MLC_UNANALYSED { marker_lock.unlock(); };
+    pthread_atfork([]() MLC_UNANALYSED { marker_lock.lock(); }, unlock, unlock);
+}
 
 // Also fails for the legacy stream, where to use it would invalidate another stream's capture.
 Result refuse_capture(Stream stream) {
@@ -56,7 +65,7 @@ mlc_status_t add(Context context, std::uint64_t& handle,
 
 void leave(Marker* marker) {
     {
-        const Lock lock(pool_lock);
+        const Lock lock(marker_lock);
         if (--marker->users != 0) return;
     }
     if (marker->event != nullptr && marker->owner->lives()) calls().destroy_event(marker->event);
@@ -67,7 +76,7 @@ void leave(Marker* marker) {
 mlc_status_t with_event(std::uint64_t handle, FunctionRef<Result(const Marker&)> act) {
     Marker* marker = nullptr;
     {
-        const Lock lock(pool_lock);
+        const Lock lock(marker_lock);
         marker = markers.find(handle);
         if (marker == nullptr) return MLC_ERR_STALE_HANDLE;
         ++marker->users;
@@ -138,7 +147,7 @@ mlc_status_t make_stream_wait(std::uint64_t handle, Stream stream) {
 mlc_status_t destroy_marker(std::uint64_t handle) {
     Marker* marker = nullptr;
     {
-        const Lock lock(pool_lock);
+        const Lock lock(marker_lock);
         marker = markers.find(handle);
         if (marker == nullptr) return MLC_ERR_STALE_HANDLE;
         markers.remove(handle);
@@ -147,4 +156,4 @@ mlc_status_t destroy_marker(std::uint64_t handle) {
     return MLC_OK;
 }
 
-}  // namespace mlc::pool
+}  // namespace mlc::stream

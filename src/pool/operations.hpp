@@ -4,7 +4,8 @@
 #include <cstdint>
 
 #include "base/range.hpp"
-#include "pool/calls.hpp"
+#include "cuda/abi.hpp"
+#include "memlocus.h"
 
 namespace mlc::pool {
 
@@ -12,8 +13,8 @@ mlc_status_t create(const mlc_pool_attr_t& attr, std::uint64_t& handle);
 mlc_status_t default_pool(mlc_kind_t kind, int device, std::uint64_t& handle);
 mlc_status_t destroy(std::uint64_t handle);
 
-mlc_status_t allocate(std::uint64_t handle, std::size_t size, Stream stream, Address& base);
-mlc_status_t free(Address base, Stream stream);
+mlc_status_t allocate(std::uint64_t handle, std::size_t size, cuda::Stream stream, Address& base);
+mlc_status_t free(Address base, cuda::Stream stream);
 
 mlc_status_t trim(std::uint64_t handle, std::size_t keep);
 mlc_status_t describe(std::uint64_t handle, mlc_pool_info_t& info);

@@ -9,9 +9,9 @@
 #include <optional>
 
 #include "base/shared.hpp"
-#include "pool/calls.hpp"
+#include "stream/driver_calls.hpp"
 
-namespace mlc::pool {
+namespace mlc::stream {
 
 struct Scout;
 
@@ -67,4 +67,4 @@ class Visit {
     std::optional<int> capture_mode_;
 };
 
-}  // namespace mlc::pool
+}  // namespace mlc::stream

@@ -5,12 +5,15 @@
 // that are no stream's lie in the common lane.
 #pragma once
 
+#include <algorithm>
 #include <utility>
 
-#include "pool/calls.hpp"
-#include "pool/free_lists.hpp"
+#include "cuda/abi.hpp"
+#include "pool/size_bins.hpp"
 
 namespace mlc::pool {
+
+using cuda::UniqueId;
 
 // Small blocks have slabs of their own, so that none keeps a large range from coalescing.
 enum Grade : unsigned { kSmall, kLarge };

@@ -1,10 +1,21 @@
-#include "pool/calls.hpp"
+#include "stream/driver_calls.hpp"
 
-namespace mlc::pool {
+#include <pthread.h>
+
+namespace mlc::stream {
 namespace {
 
 constinit cuda::Driver unbound;
 constinit Shared<bool> forsworn;
+
+// A child inherits contexts, streams and events that it may not use.
+[[gnu::constructor(101)]] void disable_calls_in_child() {
+    pthread_atfork(nullptr, nullptr, [] {
+        if (calls_in_use.load() == &unbound) return;
+        forsworn.store(true);
+        calls_in_use.store(&unbound);
+    });
+}
 
 }  // namespace
 
@@ -15,12 +26,6 @@ bool bind_calls() {
     const cuda::Driver* driver = forsworn.load() ? nullptr : cuda::open_driver();
     if (driver != nullptr) calls_in_use.store(driver);
     return driver != nullptr;
-}
-
-void forswear_calls() {
-    if (calls_in_use.load() == &unbound) return;
-    forsworn.store(true);
-    calls_in_use.store(&unbound);
 }
 
 bool calls_forsworn() { return forsworn.load(); }
@@ -43,4 +48,4 @@ mlc_status_t status_of(Result result) {
     }
 }
 
-}  // namespace mlc::pool
+}  // namespace mlc::stream

@@ -6,13 +6,11 @@
 #include <new>
 #include <type_traits>
 
-#include "pool/lock.hpp"
-
-namespace mlc::pool {
+namespace mlc {
 
 // Value-initialised, or null.
 template <class T>
-T* make(std::size_t count = 1) MLC_EXCLUDES(pool_lock) {
+T* make(std::size_t count = 1) {
     static_assert(std::is_trivially_destructible_v<T>);
     auto* objects = static_cast<T*>(std::malloc(count * sizeof(T)));
     if (objects != nullptr) std::uninitialized_value_construct_n(objects, count);
@@ -26,4 +24,4 @@ struct Free {
 template <class T>
 using Owned = std::unique_ptr<T, Free>;
 
-}  // namespace mlc::pool
+}  // namespace mlc

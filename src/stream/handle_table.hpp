@@ -5,18 +5,19 @@
 #include <cstdint>
 #include <utility>
 
-#include "pool/storage.hpp"
+#include "base/malloc_ptr.hpp"
+#include "base/mutex.hpp"
 
-namespace mlc::pool {
+namespace mlc::stream {
 
-template <class T>
+template <class T, Mutex& kMutex>
 class Handles {
   public:
     // Zero if there is no memory.
-    std::uint64_t add(T& object) MLC_EXCLUDES(pool_lock) {
+    std::uint64_t add(T& object) MLC_EXCLUDES(kMutex) {
         for (std::uint32_t seen = 0;;) {
             {
-                const Lock lock(pool_lock);
+                const Lock lock(kMutex);
                 if (vacant_ != count_) {
                     const std::uint32_t index = vacant_;
                     vacant_ = slots_[index].next_vacant;
@@ -29,14 +30,14 @@ class Handles {
         }
     }
 
-    T* find(std::uint64_t handle) const MLC_REQUIRES(pool_lock) {
+    T* find(std::uint64_t handle) const MLC_REQUIRES(kMutex) {
         const auto index = static_cast<std::uint32_t>(handle);
         return index < count_ && slots_[index].generation == handle >> 32 ? slots_[index].object
                                                                           : nullptr;
     }
 
     // `handle` must be one that is found.
-    void remove(std::uint64_t handle) MLC_REQUIRES(pool_lock) {
+    void remove(std::uint64_t handle) MLC_REQUIRES(kMutex) {
         const auto index = static_cast<std::uint32_t>(handle);
         Slot& slot = slots_[index];
         slot.object = nullptr;
@@ -54,11 +55,11 @@ class Handles {
         std::uint32_t next_vacant = 0;
     };
 
-    bool grow_to(std::uint32_t count) MLC_EXCLUDES(pool_lock) {
+    bool grow_to(std::uint32_t count) MLC_EXCLUDES(kMutex) {
         Owned<Slot> fresh(make<Slot>(count));
         if (!fresh) return false;
         for (std::uint32_t i = 0; i < count; ++i) fresh.get()[i].next_vacant = i + 1;
-        const Lock lock(pool_lock);
+        const Lock lock(kMutex);
         if (count <= count_) return true;
         std::copy_n(slots_, count_, fresh.get());
         Slot* const old = std::exchange(slots_, fresh.release());
@@ -72,4 +73,4 @@ class Handles {
     std::uint32_t vacant_ = 0;
 };
 
-}  // namespace mlc::pool
+}  // namespace mlc::stream

@@ -1,9 +1,9 @@
-#include "pool/capture.hpp"
+#include "stream/capture.hpp"
 
+#include "base/malloc_ptr.hpp"
 #include "base/range.hpp"
-#include "pool/storage.hpp"
 
-namespace mlc::pool {
+namespace mlc::stream {
 
 // A stream of our own that joins a capture, adding no node, and so is capturing until that ends.
 // The user's stream cannot be asked later, since it may have been destroyed by then.
@@ -85,4 +85,4 @@ void after_graph(Stream stream, cuda::HostFunction release, void* argument) {
     }
 }
 
-}  // namespace mlc::pool
+}  // namespace mlc::stream

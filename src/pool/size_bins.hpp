@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "pool/block.hpp"
+#include "pool/block_table.hpp"
 
 namespace mlc::pool {
 

@@ -1,10 +1,10 @@
-#include "pool/block.hpp"
+#include "pool/block_table.hpp"
 
 #include <bit>
 #include <span>
 #include <utility>
 
-#include "pool/storage.hpp"
+#include "base/malloc_ptr.hpp"
 
 namespace mlc::pool {
 
