@@ -16,17 +16,18 @@ constexpr uint32_t kFlags = MLC_SUBSCRIBE_REPLAY;
 }  // namespace
 
 mlc_status_t mlc_subscribe(const mlc_subscription_attr_t* attr, mlc_subscription_t* subscription) {
-    mlc_subscription_attr_t wish{};
-    if (const mlc_status_t status = mlc::api::copy_in(attr, wish); status != MLC_OK) return status;
-    if (subscription == nullptr || wish.handler == nullptr || wish.events == 0 ||
-        (wish.events & ~kEvents) != 0 || (wish.flags & ~kFlags) != 0) {
+    mlc_subscription_attr_t request{};
+    if (const mlc_status_t status = mlc::api::copy_in(attr, request); status != MLC_OK)
+        return status;
+    if (subscription == nullptr || request.handler == nullptr || request.events == 0 ||
+        (request.events & ~kEvents) != 0 || (request.flags & ~kFlags) != 0) {
         return MLC_ERR_INVALID_ARGUMENT;
     }
     if (!mlc::api::initialized()) return MLC_ERR_NOT_INITIALIZED;
     if (!mlc::options().events) return MLC_ERR_UNSUPPORTED;
 
     mlc::cuda::attach_if_driver_arrived();
-    const auto handle = mlc::cuda::subscribe(wish);
+    const auto handle = mlc::cuda::subscribe(request);
     if (!handle) return MLC_ERR_LIMIT;
     *subscription = *handle;
     return MLC_OK;

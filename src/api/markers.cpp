@@ -3,12 +3,12 @@
 
 mlc_status_t mlc_marker_record_stream(void* stream, mlc_marker_t* marker) {
     if (marker == nullptr) return MLC_ERR_INVALID_ARGUMENT;
-    return mlc::stream::record_stream(stream, marker->value);
+    return mlc::stream::record_stream_marker(stream, marker->value);
 }
 
 mlc_status_t mlc_marker_record_context(void* context, mlc_marker_t* marker) {
     if (marker == nullptr) return MLC_ERR_INVALID_ARGUMENT;
-    return mlc::stream::record_context(context, marker->value);
+    return mlc::stream::record_context_marker(context, marker->value);
 }
 
 mlc_status_t mlc_marker_poll(mlc_marker_t marker, int* reached) {

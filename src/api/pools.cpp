@@ -10,13 +10,13 @@ constexpr uint32_t kFlags = MLC_POOL_HAS_DEVICE | MLC_POOL_NO_CONTEXT_WAIT;
 constexpr uint64_t kHandleTypes = MLC_CAP_HANDLE_FD | MLC_CAP_HANDLE_FABRIC;
 
 // Puts in the default. False for a kind that no pool can have.
-bool resolve(mlc_kind_t& kind) {
+bool resolve_kind(mlc_kind_t& kind) {
     if (kind == MLC_KIND_UNKNOWN) kind = MLC_KIND_DEVICE;
     return kind == MLC_KIND_DEVICE || kind == MLC_KIND_MANAGED || kind == MLC_KIND_PINNED;
 }
 
-mlc_status_t check(mlc_pool_attr_t& attr) {
-    if (!resolve(attr.kind) || (attr.flags & ~kFlags) != 0 ||
+mlc_status_t validate(mlc_pool_attr_t& attr) {
+    if (!resolve_kind(attr.kind) || (attr.flags & ~kFlags) != 0 ||
         (attr.handle_types & ~kHandleTypes) != 0) {
         return MLC_ERR_INVALID_ARGUMENT;
     }
@@ -36,17 +36,17 @@ mlc_status_t check(mlc_pool_attr_t& attr) {
 
 mlc_status_t mlc_pool_create(const mlc_pool_attr_t* attr, mlc_pool_t* pool) {
     if (pool == nullptr) return MLC_ERR_INVALID_ARGUMENT;
-    mlc_pool_attr_t wish{};
-    mlc_status_t status = attr != nullptr ? mlc::api::copy_in(attr, wish) : MLC_OK;
-    if (status == MLC_OK) status = check(wish);
+    mlc_pool_attr_t request{};
+    mlc_status_t status = attr != nullptr ? mlc::api::copy_in(attr, request) : MLC_OK;
+    if (status == MLC_OK) status = validate(request);
     mlc_pool_t created{};
-    if (status == MLC_OK) status = mlc::pool::create(wish, created.value);
+    if (status == MLC_OK) status = mlc::pool::create(request, created.value);
     if (status == MLC_OK) *pool = created;
     return status;
 }
 
 mlc_status_t mlc_pool_default(mlc_kind_t kind, int device, mlc_pool_t* pool) {
-    if (pool == nullptr || !resolve(kind) || device < MLC_CURRENT_DEVICE) {
+    if (pool == nullptr || !resolve_kind(kind) || device < MLC_CURRENT_DEVICE) {
         return MLC_ERR_INVALID_ARGUMENT;
     }
     mlc_pool_t found{};

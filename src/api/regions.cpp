@@ -7,13 +7,13 @@
 
 mlc_status_t mlc_register(void* base, size_t length, const mlc_region_attr_t* attr,
                           mlc_region_t* region) {
-    mlc_region_attr_t wish{};
+    mlc_region_attr_t request{};
     if (attr != nullptr) {
-        if (const mlc_status_t status = mlc::api::copy_in(attr, wish); status != MLC_OK)
+        if (const mlc_status_t status = mlc::api::copy_in(attr, request); status != MLC_OK)
             return status;
     }
-    if (region == nullptr || mlc::api::number_in(wish.kind) > MLC_KIND_MANAGED ||
-        (wish.flags & ~uint32_t{MLC_REGION_PIN}) != 0) {
+    if (region == nullptr || mlc::api::number_in(request.kind) > MLC_KIND_MANAGED ||
+        (request.flags & ~uint32_t{MLC_REGION_PIN}) != 0) {
         return MLC_ERR_INVALID_ARGUMENT;
     }
     const mlc::Range range = mlc::Range::at(mlc::address_of(base), length);
@@ -21,12 +21,12 @@ mlc_status_t mlc_register(void* base, size_t length, const mlc_region_attr_t* at
     if (length == 0) return MLC_ERR_RANGE_EMPTY;
     if (range.empty()) return MLC_ERR_RANGE_WRAPS;
 
-    const char* name = wish.name != nullptr ? wish.name : "";
+    const char* name = request.name != nullptr ? request.name : "";
     const size_t name_length = strnlen(name, MLC_MAX_REGION_NAME + 1);
     if (name_length > MLC_MAX_REGION_NAME) return MLC_ERR_LIMIT;
     if (!mlc::api::initialized()) return MLC_ERR_NOT_INITIALIZED;
     return mlc::cuda::register_region(
-        {range, {name, name_length}, wish.kind, (wish.flags & MLC_REGION_PIN) != 0}, *region);
+        {range, {name, name_length}, request.kind, (request.flags & MLC_REGION_PIN) != 0}, *region);
 }
 
 mlc_status_t mlc_deregister(mlc_region_t region) { return mlc::cuda::deregister_region(region); }

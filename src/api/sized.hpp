@@ -13,9 +13,9 @@ namespace mlc::api {
 // A size that is too small for any field, or absurd, is one that the caller forgot to set.
 template <class Struct>
 bool is_sized(const Struct* theirs) {
-    constexpr std::size_t kAbsurd = 4096;
+    constexpr std::size_t kMaxSize = 4096;
     return theirs != nullptr && theirs->struct_size > sizeof theirs->struct_size &&
-           theirs->struct_size <= kAbsurd;
+           theirs->struct_size <= kMaxSize;
 }
 
 // A C caller can store any number in an enumeration, which C++ may not load as one.

@@ -10,18 +10,23 @@ namespace mlc {
 
 // Value-initialised, or null.
 template <class T>
-T* make(std::size_t count = 1) {
+T* malloc_array(std::size_t count) {
     static_assert(std::is_trivially_destructible_v<T>);
     auto* objects = static_cast<T*>(std::malloc(count * sizeof(T)));
     if (objects != nullptr) std::uninitialized_value_construct_n(objects, count);
     return objects;
 }
 
+template <class T>
+T* malloc_object() {
+    return malloc_array<T>(1);
+}
+
 // Declare it before the Lock, so that it is freed after the lock is released.
-struct Free {
+struct FreeDeleter {
     void operator()(void* memory) const { std::free(memory); }
 };
 template <class T>
-using Owned = std::unique_ptr<T, Free>;
+using MallocPtr = std::unique_ptr<T, FreeDeleter>;
 
 }  // namespace mlc

@@ -8,9 +8,9 @@
 
 namespace mlc::pool {
 
-constinit Blocks blocks;
+constinit BlockTable block_table;
 
-bool Blocks::restock() {
+bool BlockTable::restock() {
     for (bool grown = true; !has_spare() || spares_->next == nullptr;) {
         if (!grown) return false;
         const std::size_t before = count_;
@@ -21,16 +21,16 @@ bool Blocks::restock() {
     return true;
 }
 
-bool Blocks::grow_from(std::size_t before) {
+bool BlockTable::grow_from(std::size_t before) {
     constexpr std::size_t kFirstCount = 256;
     const std::size_t after = std::max(2 * before, kFirstCount);
-    Owned<Block> fresh(make<Block>(after - before));
-    Owned<Bucket> table(make<Bucket>(after));
-    if (!fresh || !table) return false;
+    MallocPtr<Block> created(malloc_array<Block>(after - before));
+    MallocPtr<Bucket> table(malloc_array<Bucket>(after));
+    if (!created || !table) return false;
 
     const Lock lock(pool_lock);
     if (count_ != before) return true;
-    for (Block& block : std::span(fresh.release(), after - before)) put_spare(block);
+    for (Block& block : std::span(created.release(), after - before)) put_spare(block);
     Bucket* const old = std::exchange(buckets_, table.release());
     table.reset(old);
     count_ = after;

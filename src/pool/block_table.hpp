@@ -1,4 +1,5 @@
-// Blocks are described on the host, apart from their memory, which the host may be unable to touch.
+// BlockTable are described on the host, apart from their memory, which the host may be unable to
+// touch.
 #pragma once
 
 #include <cstdint>
@@ -8,12 +9,12 @@
 
 namespace mlc::pool {
 
-struct Lane;
+struct StreamFreeList;
 struct Pool;
 struct Slab;
 
 // Counts a heap's frees. Zero is before all of them.
-using Moment = std::uint64_t;
+using Epoch = std::uint64_t;
 
 struct Block {
     Address base = 0;
@@ -22,17 +23,17 @@ struct Block {
     Block* previous = nullptr;  // in a free list
     Block* below = nullptr;     // its neighbours in the slab
     Block* above = nullptr;
-    Lane* lane = nullptr;  // set while it is free
-    Moment freed = 0;
+    StreamFreeList* free_list = nullptr;  // set while it is free
+    Epoch free_epoch = 0;
     Slab* slab = nullptr;  // null in a driver pool
     Pool* pool = nullptr;
-    std::uint32_t holders = 0;  // the user, and each graph that may use it
-    bool with_user = false;
+    std::uint32_t references = 0;  // the user, and each graph that may use it
+    bool held_by_user = false;
 };
 
 // Every Block there is: the spare ones, and by address those that users have. Both grow only in
 // restock, so that nothing under the lock needs malloc.
-class Blocks {
+class BlockTable {
   public:
     bool has_spare() const MLC_REQUIRES(pool_lock) { return spares_ != nullptr; }
 
@@ -56,7 +57,7 @@ class Blocks {
         Block** link = &bucket(block.base);
         while (*link != nullptr) link = &(*link)->next;
         block.next = nullptr;
-        block.with_user = true;
+        block.held_by_user = true;
         *link = &block;
     }
 
@@ -66,7 +67,7 @@ class Blocks {
             Block* block = *link;
             if (block->base != base) continue;
             *link = block->next;
-            block->with_user = false;
+            block->held_by_user = false;
             return block;
         }
         return nullptr;
@@ -87,9 +88,9 @@ class Blocks {
     Block* spares_ = nullptr;
     Bucket* buckets_ = nullptr;
     unsigned shift_ = 0;
-    std::size_t count_ = 0;  // of buckets, and of Blocks
+    std::size_t count_ = 0;  // of buckets, and of BlockTable
 };
 
-extern constinit Blocks blocks;
+extern constinit BlockTable block_table;
 
 }  // namespace mlc::pool

@@ -6,20 +6,20 @@
 
 #include "stream/capture.hpp"
 
-namespace mlc::pool::driver {
+namespace mlc::pool::driver_backing {
 namespace {
 
 constinit std::array<Address, 256> last_freed MLC_GUARDED_BY(pool_lock){};
 constinit std::size_t frees MLC_GUARDED_BY(pool_lock) = 0;
 
-// The driver gives back only memory whose free it has seen complete. Needs a Visit.
+// The driver gives back only memory whose free it has seen complete. Needs a ScopedContext.
 Result wait_and_trim(const Pool& pool, std::size_t keep) {
-    if (stream::capture_under_way(*pool.owner)) return cuda::kCaptureUnsupported;
+    if (stream::capture_in_progress(*pool.owner)) return cuda::kCaptureUnsupported;
     if (const Result result = calls().synchronize_context()) return result;
     return calls().trim_pool(pool.driver_pool, keep);
 }
 
-// Needs a Visit.
+// Needs a ScopedContext.
 Result allocate_or_trim(const Pool& pool, std::size_t size, Stream stream, DevicePointer& base) {
     if (stream::is_capturing(stream)) stream::watch_capture(*pool.owner, stream);
     const Result result = calls().allocate_from_pool(&base, size, pool.driver_pool, stream);
@@ -65,32 +65,33 @@ mlc_status_t open(Pool& pool) {
 void close(const Pool& pool) { calls().destroy_pool(pool.driver_pool); }
 
 mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base) {
-    const Visit visit(*pool.owner);
-    if (!visit) return MLC_ERR_CONTEXT_GONE;
+    const ScopedContext scope(*pool.owner);
+    if (!scope) return MLC_ERR_CONTEXT_GONE;
     Block* block = nullptr;
     {
         const Lock lock(pool_lock);
-        if (!blocks.restock() || size > pool.room(pool.used)) return MLC_ERR_NO_MEMORY;
-        block = &blocks.take_spare();
-        pool.promised += size;
+        if (!block_table.restock() || size > pool.room_under_limit(pool.used))
+            return MLC_ERR_NO_MEMORY;
+        block = &block_table.take_spare();
+        pool.pending += size;
     }
     DevicePointer address = 0;
     const Result result = allocate_or_trim(pool, size, stream, address);
     const Lock lock(pool_lock);
-    pool.promised -= size;
+    pool.pending -= size;
     if (result != kSuccess) {
-        blocks.put_spare(*block);
+        block_table.put_spare(*block);
         return status_of(result);
     }
     *block = {.base = address, .size = size, .pool = &pool};
-    base = pool.hand_out(*block);
+    base = pool.note_allocated(*block);
     return MLC_OK;
 }
 
 mlc_status_t free(Block& block, Stream stream, bool& drained) {
     Pool& pool = *block.pool;
     Result result = kSuccess;
-    if (const Visit visit(*pool.owner); visit) {
+    if (const ScopedContext scope(*pool.owner); scope) {
         result = calls().free_async(block.base, stream);
     } else {
         calls().free_device(
@@ -98,19 +99,19 @@ mlc_status_t free(Block& block, Stream stream, bool& drained) {
     }
     const Lock lock(pool_lock);
     if (result != kSuccess) {
-        blocks.insert(block);
+        block_table.insert(block);
         return status_of(result);
     }
     last_freed[frees++ % last_freed.size()] = block.base;
-    pool.take_back(block);
-    blocks.put_spare(block);
+    pool.note_freed(block);
+    block_table.put_spare(block);
     drained = pool.closed && pool.block_count == 0;
     return MLC_OK;
 }
 
 mlc_status_t trim(Pool& pool, std::size_t keep) {
-    const Visit visit(*pool.owner);
-    return visit ? status_of(wait_and_trim(pool, keep)) : MLC_OK;
+    const ScopedContext scope(*pool.owner);
+    return scope ? status_of(wait_and_trim(pool, keep)) : MLC_OK;
 }
 
 void read_reserved(const Pool& pool, mlc_pool_info_t& info) {
@@ -119,6 +120,8 @@ void read_reserved(const Pool& pool, mlc_pool_info_t& info) {
                            &info.reserved_peak);
 }
 
-bool freed_lately(Address base) { return std::ranges::find(last_freed, base) != last_freed.end(); }
+bool was_freed_recently(Address base) {
+    return std::ranges::find(last_freed, base) != last_freed.end();
+}
 
-}  // namespace mlc::pool::driver
+}  // namespace mlc::pool::driver_backing

@@ -3,9 +3,9 @@
 
 #include "pool/pool.hpp"
 
-namespace mlc::pool::driver {
+namespace mlc::pool::driver_backing {
 
-// Needs a Visit.
+// Needs a ScopedContext.
 mlc_status_t open(Pool& pool);
 void close(const Pool& pool);
 
@@ -19,6 +19,6 @@ mlc_status_t trim(Pool& pool, std::size_t keep);
 void read_reserved(const Pool& pool, mlc_pool_info_t& info);
 
 // Whether it is among the last few addresses that any driver pool took back.
-bool freed_lately(Address base) MLC_REQUIRES(pool_lock);
+bool was_freed_recently(Address base) MLC_REQUIRES(pool_lock);
 
-}  // namespace mlc::pool::driver
+}  // namespace mlc::pool::driver_backing

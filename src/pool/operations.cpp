@@ -10,85 +10,85 @@
 namespace mlc::pool {
 namespace {
 
-constinit stream::Handles<Pool, pool_lock> handles;
+constinit stream::HandleTable<Pool, pool_lock> handles;
 constinit Pool* all_pools MLC_GUARDED_BY(pool_lock) = nullptr;
 
 bool is_slab(const Pool& pool) { return pool.driver_pool == nullptr; }
 
-void dispose(Pool* pool) {
-    if (!is_slab(*pool)) driver::close(*pool);
-    for (Lane* lane = pool->heap.lanes(); lane != nullptr;) {
-        std::free(std::exchange(lane, lane->next));
+void delete_pool(Pool* pool) {
+    if (!is_slab(*pool)) driver_backing::close(*pool);
+    for (StreamFreeList* free_list = pool->heap.free_lists(); free_list != nullptr;) {
+        std::free(std::exchange(free_list, free_list->next));
     }
     std::free(pool);
 }
 
 // Ends a call, and the pool with it if nothing else keeps it.
-void leave(Pool* pool) {
+void end_call(Pool* pool) {
     {
         const Lock lock(pool_lock);
-        if (--pool->calls_under_way != 0 || !pool->closed) return;
+        if (--pool->active_calls != 0 || !pool->closed) return;
         if (pool->block_count != 0 || pool->reserved != 0) return;
         Pool** link = &all_pools;
         while (*link != pool) link = &(*link)->next;
         *link = pool->next;
     }
-    dispose(pool);
+    delete_pool(pool);
 }
 
-mlc_status_t with_pool(std::uint64_t handle, FunctionRef<mlc_status_t(Pool&)> act) {
+mlc_status_t with_pool(std::uint64_t handle, FunctionRef<mlc_status_t(Pool&)> action) {
     Pool* pool = nullptr;
     {
         const Lock lock(pool_lock);
         pool = handles.find(handle);
         if (pool == nullptr) return MLC_ERR_STALE_HANDLE;
-        ++pool->calls_under_way;
+        ++pool->active_calls;
     }
-    const mlc_status_t status = act(*pool);
-    leave(pool);
+    const mlc_status_t status = action(*pool);
+    end_call(pool);
     return status;
 }
 
-Pool* enter_next_closed(const Pool* after) {
+Pool* begin_call_on_next_closed(const Pool* after) {
     const Lock lock(pool_lock);
     Pool* pool = after != nullptr ? after->next : all_pools;
     while (pool != nullptr && !pool->closed) pool = pool->next;
-    if (pool != nullptr) ++pool->calls_under_way;
+    if (pool != nullptr) ++pool->active_calls;
     return pool;
 }
 
 // Gives back what closed pools no longer use. It visits them all, because a graph lets go of its
 // blocks on a thread that may not call CUDA, and a capture may have been in the way before.
-void collect() {
-    for (Pool* pool = enter_next_closed(nullptr); pool != nullptr;) {
-        if (is_slab(*pool)) slab::trim(*pool, 0);
-        leave(std::exchange(pool, enter_next_closed(pool)));
+void trim_closed_pools() {
+    for (Pool* pool = begin_call_on_next_closed(nullptr); pool != nullptr;) {
+        if (is_slab(*pool)) slab_backing::trim(*pool, 0);
+        end_call(std::exchange(pool, begin_call_on_next_closed(pool)));
     }
 }
 
-mlc_status_t open(Owner& owner, const mlc_pool_attr_t& attr, bool is_default,
+mlc_status_t open(TrackedContext& owner, const mlc_pool_attr_t& attr, bool is_default,
                   std::uint64_t& handle) {
-    const Visit visit(owner);
-    if (!visit) return MLC_ERR_CONTEXT_GONE;
-    Owned<Pool> fresh(make<Pool>());
-    if (!fresh) return MLC_ERR_NO_MEMORY;
-    fresh->owner = &owner;
-    fresh->attr = attr;
-    fresh->is_default = is_default;
+    const ScopedContext scope(owner);
+    if (!scope) return MLC_ERR_CONTEXT_GONE;
+    MallocPtr<Pool> created(malloc_object<Pool>());
+    if (!created) return MLC_ERR_NO_MEMORY;
+    created->owner = &owner;
+    created->attr = attr;
+    created->is_default = is_default;
     int algorithms = 0;
     if (cuda::driver()->version() >= cuda::kDecompressSince) {
         calls().device_attribute(&algorithms, cuda::DeviceAttribute::kDecompressAlgorithms,
                                  owner.device);
     }
-    fresh->decompress_engine = algorithms != 0;
+    created->decompress_engine = algorithms != 0;
     if (attr.backing == MLC_BACKING_DRIVER) {
-        if (const mlc_status_t status = driver::open(*fresh)) return status;
+        if (const mlc_status_t status = driver_backing::open(*created)) return status;
     }
 
-    Pool* pool = fresh.release();
+    Pool* pool = created.release();
     handle = handles.add(*pool);
     if (handle == 0) {
-        dispose(pool);
+        delete_pool(pool);
         return MLC_ERR_NO_MEMORY;
     }
     const Lock lock(pool_lock);
@@ -105,69 +105,69 @@ mlc_status_t close(std::uint64_t handle, bool even_if_default) {
         handles.remove(handle);
         pool->closed = true;
     }
-    collect();
+    trim_closed_pools();
     return MLC_OK;
 }
 
-[[gnu::noinline]] mlc_status_t allocate_slowly(std::uint64_t handle, std::size_t size,
-                                               Stream stream, Address& base) {
+[[gnu::noinline]] mlc_status_t allocate_slow(std::uint64_t handle, std::size_t size, Stream stream,
+                                             Address& base) {
     return with_pool(handle, [&](Pool& pool) {
         if (size > kLargestBlock) return MLC_ERR_NO_MEMORY;
         base = 0;
         if (size == 0) return MLC_OK;
         const auto attempt = [&] {
-            return (is_slab(pool) ? slab::allocate : driver::allocate)(
+            return (is_slab(pool) ? slab_backing::allocate : driver_backing::allocate)(
                 pool, align_up(size, kGranule), stream, base);
         };
         const mlc_status_t status = attempt();
         if (status != MLC_ERR_NO_MEMORY || (pool.attr.flags & MLC_POOL_NO_CONTEXT_WAIT) != 0) {
             return status;
         }
-        collect();
+        trim_closed_pools();
         return attempt();
     });
 }
 
-[[gnu::noinline]] mlc_status_t free_slowly(Block& block, Stream stream) {
+[[gnu::noinline]] mlc_status_t free_slow(Block& block, Stream stream) {
     bool drained = false;
     if (block.slab != nullptr) {
-        drained = slab::free(block, stream);
-    } else if (const mlc_status_t status = driver::free(block, stream, drained)) {
+        drained = slab_backing::free(block, stream);
+    } else if (const mlc_status_t status = driver_backing::free(block, stream, drained)) {
         return status;
     }
-    if (drained) collect();
+    if (drained) trim_closed_pools();
     return MLC_OK;
 }
 
-[[gnu::cold]] mlc_status_t explain_bad_free(Address base) MLC_REQUIRES(pool_lock) {
+[[gnu::cold]] mlc_status_t classify_bad_free(Address base) MLC_REQUIRES(pool_lock) {
     for (const Pool* pool = all_pools; pool != nullptr; pool = pool->next) {
         if (const Block* block = pool->heap.block_around(base)) {
-            return block->with_user || base % MLC_POOL_ALIGNMENT != 0 ? MLC_ERR_FOREIGN_POINTER
-                                                                      : MLC_ERR_DOUBLE_FREE;
+            return block->held_by_user || base % MLC_POOL_ALIGNMENT != 0 ? MLC_ERR_FOREIGN_POINTER
+                                                                         : MLC_ERR_DOUBLE_FREE;
         }
     }
-    return driver::freed_lately(base) ? MLC_ERR_DOUBLE_FREE : MLC_ERR_FOREIGN_POINTER;
+    return driver_backing::was_freed_recently(base) ? MLC_ERR_DOUBLE_FREE : MLC_ERR_FOREIGN_POINTER;
 }
 
 // False if the stream is not one for the fast paths.
-[[gnu::always_inline]] inline bool identify(Stream stream, UniqueId& id) {
+[[gnu::always_inline]] inline bool get_stream_id(Stream stream, UniqueId& id) {
     return !stream::is_capturing(stream) && calls().stream_id(stream, &id) == kSuccess;
 }
 
 }  // namespace
 
 mlc_status_t create(const mlc_pool_attr_t& attr, std::uint64_t& handle) {
-    Owner* owner = nullptr;
+    TrackedContext* owner = nullptr;
     const mlc_status_t status = (attr.flags & MLC_POOL_HAS_DEVICE) != 0
-                                    ? stream::owner_of_device(attr.device, owner)
-                                    : stream::owner_of_context(nullptr, owner);
+                                    ? stream::track_device_context(attr.device, owner)
+                                    : stream::track_context(nullptr, owner);
     return status != MLC_OK ? status : open(*owner, attr, false, handle);
 }
 
 mlc_status_t default_pool(mlc_kind_t kind, int device, std::uint64_t& handle) {
-    Owner* owner = nullptr;
-    mlc_status_t status = device != MLC_CURRENT_DEVICE ? stream::owner_of_device(device, owner)
-                                                       : stream::owner_of_context(nullptr, owner);
+    TrackedContext* owner = nullptr;
+    mlc_status_t status = device != MLC_CURRENT_DEVICE ? stream::track_device_context(device, owner)
+                                                       : stream::track_context(nullptr, owner);
     if (status != MLC_OK) return status;
     handle = owner->default_pools[kind].load();
     if (handle != 0) return MLC_OK;
@@ -191,20 +191,20 @@ mlc_status_t allocate(std::uint64_t handle, std::size_t size, Stream stream, Add
     UniqueId id = 0;
     if (size - 1 < kLargestBlock &&
         (!stream::is_default(stream) || calls().context_id(nullptr, &context) == kSuccess) &&
-        identify(stream, id)) [[likely]] {
+        get_stream_id(stream, id)) [[likely]] {
         const std::size_t rounded = align_up(size, kGranule);
         const Lock lock(pool_lock);
         Pool* pool = handles.find(handle);
         const bool ours =
             pool != nullptr && (!stream::is_default(stream) || context == pool->owner->id);
-        Lane* lane = ours ? pool->heap.lane_of(id) : nullptr;
-        Block* block = lane != nullptr ? pool->heap.take_own(*lane, rounded) : nullptr;
+        StreamFreeList* free_list = ours ? pool->heap.free_list_of(id) : nullptr;
+        Block* block = free_list != nullptr ? pool->heap.take_own(*free_list, rounded) : nullptr;
         if (block != nullptr) [[likely]] {
-            base = pool->hand_out(*block);
+            base = pool->note_allocated(*block);
             return MLC_OK;
         }
     }
-    return allocate_slowly(handle, size, stream, base);
+    return allocate_slow(handle, size, stream, base);
 }
 
 // The block comes first: unless its context lives, the stream's handle may dangle.
@@ -212,27 +212,27 @@ mlc_status_t free(Address base, Stream stream) {
     Block* block = nullptr;
     {
         const Lock lock(pool_lock);
-        block = blocks.extract(base);
-        if (block == nullptr) return explain_bad_free(base);
+        block = block_table.extract(base);
+        if (block == nullptr) return classify_bad_free(base);
     }
     Pool& pool = *block->pool;
     UniqueId id = 0;
-    if (is_slab(pool) && pool.owner->is_current() && identify(stream, id)) [[likely]] {
+    if (is_slab(pool) && pool.owner->is_current() && get_stream_id(stream, id)) [[likely]] {
         const Lock lock(pool_lock);
-        Lane* lane = pool.closed ? nullptr : pool.heap.lane_of(id);
-        if (lane != nullptr && block->holders == 1) [[likely]] {
-            pool.take_back(*block);
-            pool.heap.park(*block, *lane);
+        StreamFreeList* free_list = pool.closed ? nullptr : pool.heap.free_list_of(id);
+        if (free_list != nullptr && block->references == 1) [[likely]] {
+            pool.note_freed(*block);
+            pool.heap.put_back_lazily(*block, *free_list);
             return MLC_OK;
         }
     }
-    return free_slowly(*block, stream);
+    return free_slow(*block, stream);
 }
 
 mlc_status_t trim(std::uint64_t handle, std::size_t keep) {
     return with_pool(handle, [&](Pool& pool) {
-        collect();
-        return (is_slab(pool) ? slab::trim : driver::trim)(pool, keep);
+        trim_closed_pools();
+        return (is_slab(pool) ? slab_backing::trim : driver_backing::trim)(pool, keep);
     });
 }
 
@@ -242,7 +242,7 @@ mlc_status_t describe(std::uint64_t handle, mlc_pool_info_t& info) {
         info.backing = pool.attr.backing;
         info.device = pool.owner->device;
         info.flags = pool.attr.flags;
-        info.context = pool.owner->context;
+        info.context = pool.owner->handle;
         info.limit = pool.attr.limit;
         info.driver_pool = pool.driver_pool;
         info.decompress_flag = pool.decompress_flag;
@@ -258,7 +258,7 @@ mlc_status_t describe(std::uint64_t handle, mlc_pool_info_t& info) {
             info.waits = pool.waits;
             pool.heap.count(info.slabs, info.free_ranges);
         }
-        if (!is_slab(pool)) driver::read_reserved(pool, info);
+        if (!is_slab(pool)) driver_backing::read_reserved(pool, info);
         return MLC_OK;
     });
 }

@@ -7,11 +7,11 @@
 namespace mlc::pool {
 
 using cuda::Context, cuda::DevicePointer, cuda::Handle, cuda::kSuccess, cuda::Result, cuda::Stream;
-using stream::calls, stream::status_of, stream::Owner, stream::Visit;
+using stream::calls, stream::status_of, stream::TrackedContext, stream::ScopedContext;
 
 struct Pool {
     // Fixed at creation.
-    Owner* owner = nullptr;
+    TrackedContext* owner = nullptr;
     mlc_pool_attr_t attr{};
     Handle driver_pool = nullptr;
     bool decompress_flag = false;
@@ -20,26 +20,26 @@ struct Pool {
 
     // Under the lock.
     bool closed = false;  // its handle has been released
-    unsigned calls_under_way = 0;
+    unsigned active_calls = 0;
     Pool* next = nullptr;
     std::size_t used = 0;
     std::size_t used_peak = 0;
     std::size_t reserved = 0;
     std::size_t reserved_peak = 0;
-    std::size_t promised = 0;  // being asked of the driver; counts against the limit
+    std::size_t pending = 0;  // being asked of the driver; counts against the limit
     std::size_t block_count = 0;
     std::uint64_t allocations = 0;
     std::uint64_t waits = 0;
-    Heap heap;
+    SlabHeap heap;
 
     // What the limit leaves when `spent` bytes count against it.
-    std::size_t room(std::size_t spent) const MLC_REQUIRES(pool_lock) {
-        return attr.limit == 0 ? kLargestBlock : attr.limit - spent - promised;
+    std::size_t room_under_limit(std::size_t spent) const MLC_REQUIRES(pool_lock) {
+        return attr.limit == 0 ? kLargestBlock : attr.limit - spent - pending;
     }
 
-    Address hand_out(Block& block) MLC_REQUIRES(pool_lock) {
-        block.holders = 1;
-        blocks.insert(block);
+    Address note_allocated(Block& block) MLC_REQUIRES(pool_lock) {
+        block.references = 1;
+        block_table.insert(block);
         used += block.size;
         used_peak = std::max(used_peak, used);
         ++block_count;
@@ -47,7 +47,7 @@ struct Pool {
         return block.base;
     }
 
-    void take_back(const Block& block) MLC_REQUIRES(pool_lock) {
+    void note_freed(const Block& block) MLC_REQUIRES(pool_lock) {
         used -= block.size;
         --block_count;
     }

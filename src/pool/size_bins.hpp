@@ -11,7 +11,7 @@ namespace mlc::pool {
 constexpr std::size_t kGranule = 512;  // of sizes and addresses, as with cudaMalloc
 constexpr std::size_t kLargestBlock = std::size_t{1} << 46;
 
-class FreeLists {
+class SizeBins {
   public:
     bool empty() const { return rows_ == 0; }
 
@@ -42,12 +42,12 @@ class FreeLists {
     }
 
     // One of the smallest that are large enough, or null.
-    Block* fit(std::size_t size) const {
+    Block* best_fit(std::size_t size) const {
         // Only in the size's own bin can a block be too small.
-        constexpr int kMostTries = 8;
+        constexpr int kMaxTries = 8;
         const unsigned bin = bin_of(size);
         int tries = 0;
-        for (Block* block = heads_[bin]; block != nullptr && tries++ < kMostTries;
+        for (Block* block = heads_[bin]; block != nullptr && tries++ < kMaxTries;
              block = block->next) {
             if (block->size >= size) return block;
         }

@@ -7,24 +7,26 @@
 #include "stream/capture.hpp"
 #include "stream/marker.hpp"
 
-namespace mlc::pool::slab {
+namespace mlc::pool::slab_backing {
 namespace {
 
 constexpr std::size_t kMiB = std::size_t{1} << 20;
-constexpr std::size_t kPage = 2 * kMiB;   // the driver's unit
-constexpr std::size_t kStep = 32 * kMiB;  // the least by which large slabs come and go
-constexpr Moment kEver = std::numeric_limits<Moment>::max();
+constexpr std::size_t kPage = 2 * kMiB;            // the driver's unit
+constexpr std::size_t kLargeSlabStep = 32 * kMiB;  // the least by which large slabs come and go
+constexpr Epoch kLastEpoch = std::numeric_limits<Epoch>::max();
 
 // Larger slabs leave fewer useless ends, so they grow with a pool that is filling up. One that has
 // room, though in pieces too small, is near its peak, and a large slab would stay mostly unused.
 std::size_t preferred_slab_size(std::size_t size, const Pool& pool) MLC_REQUIRES(pool_lock) {
-    if (grade_of(size) == kSmall) return kPage;
+    if (size_class_of(size) == kSmall) return kPage;
     const bool filling = pool.reserved - pool.used <= pool.reserved / 16;
-    const std::size_t least = filling ? std::clamp(pool.reserved / 8, kStep, 8 * kStep) : kStep;
+    const std::size_t least =
+        filling ? std::clamp(pool.reserved / 8, kLargeSlabStep, 8 * kLargeSlabStep)
+                : kLargeSlabStep;
     return align_up(std::max(size, least), kPage);
 }
 
-Result reserve(mlc_kind_t kind, std::size_t length, Range& range) {
+Result allocate_slab(mlc_kind_t kind, std::size_t length, Range& range) {
     DevicePointer base = 0;
     void* host = nullptr;
     const Result result = kind == MLC_KIND_DEVICE ? calls().allocate_device(&base, length)
@@ -35,7 +37,7 @@ Result reserve(mlc_kind_t kind, std::size_t length, Range& range) {
     return result;
 }
 
-void unreserve(mlc_kind_t kind, Range range) {
+void free_slab(mlc_kind_t kind, Range range) {
     if (kind == MLC_KIND_PINNED) {
         calls().free_pinned(pointer_to(range.begin));
     } else {
@@ -44,72 +46,72 @@ void unreserve(mlc_kind_t kind, Range range) {
 }
 
 // Gives back the idle slabs that are settled. Those of a context that has gone are only forgotten.
-void shed(Pool& pool, std::size_t keep) {
+void release_idle_slabs(Pool& pool, std::size_t keep) {
     Slab* slabs = nullptr;
     {
         const Lock lock(pool_lock);
-        if (pool.owner->gone.load()) pool.heap.settle(pool.heap.now());
+        if (pool.owner->gone.load()) pool.heap.mark_completed(pool.heap.current_epoch());
         slabs = pool.heap.remove_idle_slabs(pool.reserved - std::min(pool.reserved, keep));
         for (Slab* slab = slabs; slab != nullptr; slab = slab->next) {
             pool.reserved -= slab->range.length();
         }
     }
     while (slabs != nullptr) {
-        const Owned<Slab> slab(std::exchange(slabs, slabs->next));
-        if (pool.owner->lives()) unreserve(pool.attr.kind, slab->range);
+        const MallocPtr<Slab> slab(std::exchange(slabs, slabs->next));
+        if (pool.owner->is_alive()) free_slab(pool.attr.kind, slab->range);
     }
 }
 
-// Needs a Visit, and no capture under way.
-Result wait_and_shed(Pool& pool, std::size_t keep) {
-    Moment moment = 0;
+// Needs a ScopedContext, and no capture under way.
+Result wait_and_release_slabs(Pool& pool, std::size_t keep) {
+    Epoch epoch = 0;
     {
         const Lock lock(pool_lock);
         if (pool.reserved <= keep || pool.heap.idle_bytes() == 0) return kSuccess;
-        moment = pool.heap.now();
+        epoch = pool.heap.current_epoch();
         ++pool.waits;
     }
     if (const Result result = calls().synchronize_context()) return result;
     {
         const Lock lock(pool_lock);
-        pool.heap.settle(moment);
+        pool.heap.mark_completed(epoch);
     }
-    shed(pool, keep);
+    release_idle_slabs(pool, keep);
     return kSuccess;
 }
 
 // Ends one holder's use. True if a closed pool now has a slab to give back.
-bool release(Block& block, Lane* lane) MLC_REQUIRES(pool_lock) {
-    if (--block.holders != 0) return false;
+bool drop_reference(Block& block, StreamFreeList* free_list) MLC_REQUIRES(pool_lock) {
+    if (--block.references != 0) return false;
     Pool& pool = *block.pool;
     const Slab& slab = *block.slab;
-    pool.take_back(block);
-    pool.heap.give(block, lane);
-    return pool.closed && slab.taken == 0;
+    pool.note_freed(block);
+    pool.heap.put_back(block, free_list);
+    return pool.closed && slab.used_blocks == 0;
 }
 
 void release_from_graph(void* block) {
     const Lock lock(pool_lock);
-    release(*static_cast<Block*>(block), nullptr);
+    drop_reference(*static_cast<Block*>(block), nullptr);
 }
 
 // One call's stream, in the visited context.
-class User {
+class CallerStream {
   public:
-    User(Pool& pool, Stream stream) : pool_(pool), stream_(stream) {
-        Context context = pool.owner->context;
+    CallerStream(Pool& pool, Stream stream) : pool_(pool), stream_(stream) {
+        Context context = pool.owner->handle;
         capturing_ = stream::is_capturing(stream);
         // Asking a capturing stream for its id invalidates the capture.
         result_ = capturing_ ? kSuccess : calls().stream_id(stream, &id_);
         if (result_ == kSuccess && !stream::is_default(stream)) {
             result_ = calls().stream_context(stream, &context);
         }
-        foreign_ = context != pool.owner->context;
+        foreign_ = context != pool.owner->handle;
         if (result_ != kSuccess || foreign_) return;
         if (capturing_) {
             stream::watch_capture(*pool.owner, stream);
         } else {
-            open_lane();
+            ensure_free_list();
         }
     }
 
@@ -121,22 +123,22 @@ class User {
     bool foreign() const { return foreign_; }
 
     // A graph is not ordered after the stream that captured it, so it has no use of that lane.
-    Lane* lane() const MLC_REQUIRES(pool_lock) {
-        return result_ != kSuccess || capturing_ ? nullptr : pool_.heap.lane_of(id_);
+    StreamFreeList* free_list() const MLC_REQUIRES(pool_lock) {
+        return result_ != kSuccess || capturing_ ? nullptr : pool_.heap.free_list_of(id_);
     }
 
   private:
     // Without one, the stream is served from the common lane.
-    void open_lane() {
+    void ensure_free_list() {
         {
             const Lock lock(pool_lock);
-            if (lane() != nullptr || pool_.heap.reassign_lane(id_) != nullptr) return;
+            if (free_list() != nullptr || pool_.heap.reassign_free_list(id_) != nullptr) return;
         }
-        Owned<Lane> fresh(make<Lane>());
+        MallocPtr<StreamFreeList> created(malloc_object<StreamFreeList>());
         const Lock lock(pool_lock);
-        if (!fresh || lane() != nullptr) return;
-        fresh->stream = id_;
-        pool_.heap.add_lane(*fresh.release());
+        if (!created || free_list() != nullptr) return;
+        created->stream = id_;
+        pool_.heap.add_free_list(*created.release());
     }
 
     Pool& pool_;
@@ -148,115 +150,121 @@ class User {
 };
 
 // The search for one block, from the cheapest source to the dearest.
-class Request {
+class BlockSearch {
   public:
-    Request(Pool& pool, std::size_t size, const User& user)
-        : pool_(pool), size_(size), user_(user) {}
+    BlockSearch(Pool& pool, std::size_t size, const CallerStream& caller)
+        : pool_(pool), size_(size), caller_(caller) {}
 
-    mlc_status_t serve(Address& base) {
-        const Grade grade = grade_of(size_);
-        if (!(reuse(grade) || grow_frugally() || last_resort(grade))) return status_of(failure_);
-        if (user_.capturing()) stream::after_graph(user_.stream(), release_from_graph, block_);
+    mlc_status_t run(Address& base) {
+        const SizeClass size_class = size_class_of(size_);
+        if (!(reuse(size_class) || trim_and_grow() || retry_when_full(size_class)))
+            return status_of(failure_);
+        if (caller_.capturing())
+            stream::on_graph_destroyed(caller_.stream(), release_from_graph, block_);
         base = block_->base;
         return MLC_OK;
     }
 
   private:
     bool may_wait() const {
-        return (pool_.attr.flags & MLC_POOL_NO_CONTEXT_WAIT) == 0 && !user_.capturing() &&
-               !stream::capture_under_way(*pool_.owner);
+        return (pool_.attr.flags & MLC_POOL_NO_CONTEXT_WAIT) == 0 && !caller_.capturing() &&
+               !stream::capture_in_progress(*pool_.owner);
     }
 
     bool take(Block* block) MLC_REQUIRES(pool_lock) {
         if (block == nullptr) return false;
         pool_.heap.take(*block, size_);
-        pool_.hand_out(*block);
-        block->holders += user_.capturing();
+        pool_.note_allocated(*block);
+        block->references += caller_.capturing();
         block_ = block;
         return true;
     }
 
-    bool take_ready(Grade grade) {
+    bool take_ready(SizeClass size_class) {
         const Lock lock(pool_lock);
-        if (!blocks.restock()) return false;
-        Lane* lane = user_.lane();
-        if (lane != nullptr) waited_ = lane->waited = std::max(lane->waited, waited_);
-        return take(pool_.heap.fit(size_, grade, lane, std::max(waited_, pool_.heap.settled())));
+        if (!block_table.restock()) return false;
+        StreamFreeList* free_list = caller_.free_list();
+        if (free_list != nullptr)
+            waited_epoch_ = free_list->waited_epoch =
+                std::max(free_list->waited_epoch, waited_epoch_);
+        return take(pool_.heap.best_fit(size_, size_class, free_list,
+                                        std::max(waited_epoch_, pool_.heap.completed_epoch())));
     }
 
-    bool reuse(Grade grade) {
-        return take_ready(grade) || (may_wait() && wait_for_fit(grade) && take_ready(grade));
+    bool reuse(SizeClass size_class) {
+        return take_ready(size_class) ||
+               (may_wait() && wait_for_fit(size_class) && take_ready(size_class));
     }
 
-    bool wait_for_fit(Grade grade) {
-        Moment moment = 0;
+    bool wait_for_fit(SizeClass size_class) {
+        Epoch epoch = 0;
         {
             const Lock lock(pool_lock);
             const auto fits = [&]() MLC_REQUIRES(pool_lock) {
-                return pool_.heap.fit(size_, grade, nullptr, kEver) != nullptr;
+                return pool_.heap.best_fit(size_, size_class, nullptr, kLastEpoch) != nullptr;
             };
-            if (!fits()) pool_.heap.coalesce_across_lanes();
+            if (!fits()) pool_.heap.coalesce_across_streams();
             if (!fits()) return false;
-            moment = pool_.heap.now();
+            epoch = pool_.heap.current_epoch();
             ++pool_.waits;
         }
         Handle event = nullptr;
-        if (stream::mark_context(*pool_.owner, event) != kSuccess) return false;
+        if (stream::record_context_event(*pool_.owner, event) != kSuccess) return false;
         if (event == nullptr) {
             const Lock lock(pool_lock);
-            pool_.heap.settle(moment);
+            pool_.heap.mark_completed(epoch);
             return true;
         }
-        const Result result = calls().wait_event(user_.stream(), event, 0);
+        const Result result = calls().wait_event(caller_.stream(), event, 0);
         calls().destroy_event(event);
-        if (result == kSuccess) waited_ = moment;
+        if (result == kSuccess) waited_epoch_ = epoch;
         return result == kSuccess;
     }
 
     // Idle slabs are all too small, or we would not be here. Giving them back stalls the caller, so
     // it is done only when they amount to something.
-    bool grow_frugally() {
+    bool trim_and_grow() {
         bool wasteful = false;
         std::size_t length = 0;
         {
             const Lock lock(pool_lock);
-            wasteful = grade_of(size_) == kLarge &&
-                       pool_.heap.idle_bytes() >= std::max(pool_.reserved / 64, kStep);
+            wasteful = size_class_of(size_) == kLarge &&
+                       pool_.heap.idle_bytes() >= std::max(pool_.reserved / 64, kLargeSlabStep);
             length = preferred_slab_size(size_, pool_);
         }
-        if (wasteful && may_wait()) wait_and_shed(pool_, 0);
+        if (wasteful && may_wait()) wait_and_release_slabs(pool_, 0);
         return grow(length);
     }
 
-    bool last_resort(Grade grade) {
-        if (grow(size_) || reuse(grade == kSmall ? kLarge : kSmall)) return true;
-        if (may_wait()) wait_and_shed(pool_, 0);
-        return reuse(grade) || grow(size_);
+    bool retry_when_full(SizeClass size_class) {
+        if (grow(size_) || reuse(size_class == kSmall ? kLarge : kSmall)) return true;
+        if (may_wait()) wait_and_release_slabs(pool_, 0);
+        return reuse(size_class) || grow(size_);
     }
 
     bool grow(std::size_t length) {
         failure_ = cuda::kOutOfMemory;
-        Owned<Slab> slab(make<Slab>());
+        MallocPtr<Slab> slab(malloc_object<Slab>());
         {
             const Lock lock(pool_lock);
-            length = std::min(length, align_down(pool_.room(pool_.reserved), kGranule));
+            length = std::min(length, align_down(pool_.room_under_limit(pool_.reserved), kGranule));
             if (!slab || length < size_) return false;
-            pool_.promised += length;
+            pool_.pending += length;
         }
-        const Result result = reserve(pool_.attr.kind, length, slab->range);
+        const Result result = allocate_slab(pool_.attr.kind, length, slab->range);
         {
             const Lock lock(pool_lock);
-            const bool stocked = result == kSuccess && blocks.restock();
-            pool_.promised -= length;
-            if (stocked) {
+            const bool filled = result == kSuccess && block_table.restock();
+            pool_.pending -= length;
+            if (filled) {
                 pool_.reserved += length;
                 pool_.reserved_peak = std::max(pool_.reserved_peak, pool_.reserved);
-                slab->grade = grade_of(size_);
-                return take(&pool_.heap.add_slab(*slab.release(), pool_, user_.lane()));
+                slab->size_class = size_class_of(size_);
+                return take(&pool_.heap.add_slab(*slab.release(), pool_, caller_.free_list()));
             }
         }
         if (result == kSuccess) {
-            unreserve(pool_.attr.kind, slab->range);
+            free_slab(pool_.attr.kind, slab->range);
         } else {
             failure_ = result;
         }
@@ -265,8 +273,8 @@ class Request {
 
     Pool& pool_;
     std::size_t size_;
-    const User& user_;
-    Moment waited_ = 0;
+    const CallerStream& caller_;
+    Epoch waited_epoch_ = 0;
     Block* block_ = nullptr;
     Result failure_ = kSuccess;
 };
@@ -274,38 +282,38 @@ class Request {
 }  // namespace
 
 mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base) {
-    const Visit visit(*pool.owner);
-    if (!visit) return MLC_ERR_CONTEXT_GONE;
-    const User user(pool, stream);
-    if (user.result() != kSuccess) return status_of(user.result());
-    return Request(pool, size, user).serve(base);
+    const ScopedContext scope(*pool.owner);
+    if (!scope) return MLC_ERR_CONTEXT_GONE;
+    const CallerStream caller(pool, stream);
+    if (caller.result() != kSuccess) return status_of(caller.result());
+    return BlockSearch(pool, size, caller).run(base);
 }
 
 bool free(Block& block, Stream stream) {
-    const Visit visit(*block.pool->owner);
-    if (!visit) {
+    const ScopedContext scope(*block.pool->owner);
+    if (!scope) {
         const Lock lock(pool_lock);
-        return release(block, nullptr);
+        return drop_reference(block, nullptr);
     }
-    const User user(*block.pool, stream);
-    if (user.capturing()) {
-        stream::after_graph(stream, release_from_graph,
-                            &block);  // the graph takes the user's place
+    const CallerStream caller(*block.pool, stream);
+    if (caller.capturing()) {
+        stream::on_graph_destroyed(stream, release_from_graph,
+                                   &block);  // the graph takes the user's place
         return false;
     }
-    if (user.foreign()) calls().synchronize_stream(stream);
+    if (caller.foreign()) calls().synchronize_stream(stream);
     const Lock lock(pool_lock);
-    return release(block, user.lane());
+    return drop_reference(block, caller.free_list());
 }
 
 mlc_status_t trim(Pool& pool, std::size_t keep) {
-    const Visit visit(*pool.owner);
-    if (!visit) {
-        shed(pool, keep);
+    const ScopedContext scope(*pool.owner);
+    if (!scope) {
+        release_idle_slabs(pool, keep);
         return pool.owner->gone.load() ? MLC_OK : MLC_ERR_DRIVER;
     }
-    return stream::capture_under_way(*pool.owner) ? MLC_ERR_CAPTURING
-                                                  : status_of(wait_and_shed(pool, keep));
+    return stream::capture_in_progress(*pool.owner) ? MLC_ERR_CAPTURING
+                                                    : status_of(wait_and_release_slabs(pool, keep));
 }
 
-}  // namespace mlc::pool::slab
+}  // namespace mlc::pool::slab_backing

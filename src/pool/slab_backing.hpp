@@ -6,7 +6,7 @@
 
 #include "pool/pool.hpp"
 
-namespace mlc::pool::slab {
+namespace mlc::pool::slab_backing {
 
 // `size` is a multiple of kGranule.
 mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base)
@@ -17,4 +17,4 @@ bool free(Block& block, Stream stream) MLC_EXCLUDES(pool_lock);
 
 mlc_status_t trim(Pool& pool, std::size_t keep) MLC_EXCLUDES(pool_lock);
 
-}  // namespace mlc::pool::slab
+}  // namespace mlc::pool::slab_backing

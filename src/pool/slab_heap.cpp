@@ -3,73 +3,84 @@
 namespace mlc::pool {
 namespace {
 
-constexpr std::size_t kMostLanes = 64;
+constexpr std::size_t kMaxFreeLists = 64;
 
-bool is_empty(const Lane& lane) { return lane.lists[kSmall].empty() && lane.lists[kLarge].empty(); }
+bool is_empty(const StreamFreeList& free_list) {
+    return free_list.bins[kSmall].empty() && free_list.bins[kLarge].empty();
+}
 
-void unlist(const Block& block) { block.lane->lists[block.slab->grade].remove(block); }
+void remove_from_bins(const Block& block) {
+    block.free_list->bins[block.slab->size_class].remove(block);
+}
 
-Moment last_free_in(const Slab& slab) {
-    Moment last = 0;
-    for (const Block* block = slab.lowest; block != nullptr; block = block->above) {
-        last = std::max(last, block->freed);
+Epoch last_free_in(const Slab& slab) {
+    Epoch last = 0;
+    for (const Block* block = slab.first_block; block != nullptr; block = block->above) {
+        last = std::max(last, block->free_epoch);
     }
     return last;
 }
 
 }  // namespace
 
-Lane* Heap::bring_forward(UniqueId stream) {
-    for (Lane** link = &lanes_; *link != nullptr; link = &(*link)->next) {
-        Lane& lane = **link;
-        if (lane.stream != stream) continue;
-        *link = lane.next;
-        add_lane(lane);
-        return &lane;
+StreamFreeList* SlabHeap::move_to_front(UniqueId stream) {
+    for (StreamFreeList** link = &free_lists_; *link != nullptr; link = &(*link)->next) {
+        StreamFreeList& free_list = **link;
+        if (free_list.stream != stream) continue;
+        *link = free_list.next;
+        add_free_list(free_list);
+        return &free_list;
     }
     return nullptr;
 }
 
-void Heap::add_lane(Lane& lane) { lane.next = std::exchange(lanes_, &lane); }
+void SlabHeap::add_free_list(StreamFreeList& free_list) {
+    free_list.next = std::exchange(free_lists_, &free_list);
+}
 
-Lane* Heap::reassign_lane(UniqueId stream) {
+StreamFreeList* SlabHeap::reassign_free_list(UniqueId stream) {
     std::size_t count = 0;
-    Lane* last = nullptr;
-    for (Lane* lane = lanes_; lane != nullptr; lane = lane->next, ++count) last = lane;
-    if (count < kMostLanes) return nullptr;
-    give_parked();
-    for (FreeLists& lists : last->lists) {
-        while (Block* block = lists.fit(kGranule)) {
-            lists.remove(*block);
-            place(*block, common_);
+    StreamFreeList* last = nullptr;
+    for (StreamFreeList* free_list = free_lists_; free_list != nullptr;
+         free_list = free_list->next, ++count)
+        last = free_list;
+    if (count < kMaxFreeLists) return nullptr;
+    flush_deferred();
+    for (SizeBins& bins : last->bins) {
+        while (Block* block = bins.best_fit(kGranule)) {
+            bins.remove(*block);
+            merge_and_insert(*block, shared_list_);
         }
     }
     last->stream = stream;
-    last->waited = 0;
-    return bring_forward(stream);
+    last->waited_epoch = 0;
+    return move_to_front(stream);
 }
 
-Block* Heap::fit(std::size_t size, Grade grade, const Lane* own, Moment horizon) {
-    give_parked();
-    Block* best = own != nullptr ? own->lists[grade].fit(size) : nullptr;
+Block* SlabHeap::best_fit(std::size_t size, SizeClass size_class, const StreamFreeList* own,
+                          Epoch latest_epoch) {
+    flush_deferred();
+    Block* best = own != nullptr ? own->bins[size_class].best_fit(size) : nullptr;
     if (best != nullptr) return best;
-    const auto consider = [&](const Lane& lane) {
-        Block* block = lane.lists[grade].fit(size);
-        if (block != nullptr && block->freed <= horizon &&
+    const auto consider = [&](const StreamFreeList& free_list) {
+        Block* block = free_list.bins[size_class].best_fit(size);
+        if (block != nullptr && block->free_epoch <= latest_epoch &&
             (best == nullptr || block->size < best->size)) {
             best = block;
         }
     };
-    consider(common_);
-    for (const Lane* lane = lanes_; lane != nullptr; lane = lane->next) consider(*lane);
+    consider(shared_list_);
+    for (const StreamFreeList* free_list = free_lists_; free_list != nullptr;
+         free_list = free_list->next)
+        consider(*free_list);
     return best;
 }
 
-void Heap::take(Block& block, std::size_t size) {
-    FreeLists& lists = block.lane->lists[block.slab->grade];
-    lists.remove(block);
+void SlabHeap::take(Block& block, std::size_t size) {
+    SizeBins& bins = block.free_list->bins[block.slab->size_class];
+    bins.remove(block);
     if (block.size > size) {
-        Block& rest = blocks.take_spare();
+        Block& rest = block_table.take_spare();
         rest = block;
         rest.base += size;
         rest.size -= size;
@@ -77,96 +88,100 @@ void Heap::take(Block& block, std::size_t size) {
         if (rest.above != nullptr) rest.above->below = &rest;
         block.above = &rest;
         block.size = size;
-        lists.insert(rest);
+        bins.insert(rest);
     }
-    block.lane = nullptr;
-    ++block.slab->taken;
+    block.free_list = nullptr;
+    ++block.slab->used_blocks;
 }
 
-void Heap::give(Block& block, Lane* lane) {
-    --block.slab->taken;
-    block.freed = ++now_;
-    place(block, lane != nullptr ? *lane : common_);
+void SlabHeap::put_back(Block& block, StreamFreeList* free_list) {
+    --block.slab->used_blocks;
+    block.free_epoch = ++current_epoch_;
+    merge_and_insert(block, free_list != nullptr ? *free_list : shared_list_);
 }
 
-void Heap::place(Block& block, Lane& lane) {
-    const Grade grade = block.slab->grade;
-    const auto claim = [&](const Block* other) MLC_REQUIRES(pool_lock) {
-        if (other == nullptr || other->lane == nullptr) return false;
-        if (other->lane != &lane &&
-            (other->lane != &common_ || other->freed > std::max(settled_, lane.waited))) {
+void SlabHeap::merge_and_insert(Block& block, StreamFreeList& free_list) {
+    const SizeClass size_class = block.slab->size_class;
+    const auto take_if_mergeable = [&](const Block* other) MLC_REQUIRES(pool_lock) {
+        if (other == nullptr || other->free_list == nullptr) return false;
+        if (other->free_list != &free_list &&
+            (other->free_list != &shared_list_ ||
+             other->free_epoch > std::max(completed_epoch_, free_list.waited_epoch))) {
             return false;
         }
-        other->lane->lists[grade].remove(*other);
+        other->free_list->bins[size_class].remove(*other);
         return true;
     };
-    if (claim(block.above)) absorb_above(block);
-    Block& whole = claim(block.below) ? absorb_above(*block.below) : block;
-    whole.lane = &lane;
-    lane.lists[grade].insert(whole);
+    if (take_if_mergeable(block.above)) merge_with_above(block);
+    Block& whole = take_if_mergeable(block.below) ? merge_with_above(*block.below) : block;
+    whole.free_list = &free_list;
+    free_list.bins[size_class].insert(whole);
 }
 
-Block& Heap::absorb_above(Block& block) {
+Block& SlabHeap::merge_with_above(Block& block) {
     Block& above = *block.above;
     block.size += above.size;
-    block.freed = std::max(block.freed, above.freed);
+    block.free_epoch = std::max(block.free_epoch, above.free_epoch);
     block.above = above.above;
     if (block.above != nullptr) block.above->below = &block;
-    blocks.put_spare(above);
+    block_table.put_spare(above);
     return block;
 }
 
-Block* Heap::cut_own(Lane& lane, std::size_t size) {
-    give_parked();
-    Block* block = lane.lists[grade_of(size)].fit(size);
-    if (block == nullptr || !blocks.has_spare()) return nullptr;
+Block* SlabHeap::split_own(StreamFreeList& free_list, std::size_t size) {
+    flush_deferred();
+    Block* block = free_list.bins[size_class_of(size)].best_fit(size);
+    if (block == nullptr || !block_table.has_spare()) return nullptr;
     take(*block, size);
     return block;
 }
 
-void Heap::coalesce_across_lanes() {
-    give_parked();
-    int stocked = is_empty(common_) ? 0 : 1;
-    for (const Lane* lane = lanes_; lane != nullptr; lane = lane->next) stocked += !is_empty(*lane);
-    if (stocked < 2) return;
+void SlabHeap::coalesce_across_streams() {
+    flush_deferred();
+    int filled = is_empty(shared_list_) ? 0 : 1;
+    for (const StreamFreeList* free_list = free_lists_; free_list != nullptr;
+         free_list = free_list->next)
+        filled += !is_empty(*free_list);
+    if (filled < 2) return;
 
     const auto both_free = [](const Block& block) {
-        return block.lane != nullptr && block.above != nullptr && block.above->lane != nullptr;
+        return block.free_list != nullptr && block.above != nullptr &&
+               block.above->free_list != nullptr;
     };
     for (const Slab* slab = slabs_; slab != nullptr; slab = slab->next) {
-        for (Block* block = slab->lowest; block != nullptr; block = block->above) {
+        for (Block* block = slab->first_block; block != nullptr; block = block->above) {
             if (!both_free(*block)) continue;
-            unlist(*block);
+            remove_from_bins(*block);
             while (both_free(*block)) {
-                unlist(*block->above);
-                absorb_above(*block);
+                remove_from_bins(*block->above);
+                merge_with_above(*block);
             }
-            block->lane = &common_;
-            common_.lists[slab->grade].insert(*block);
+            block->free_list = &shared_list_;
+            shared_list_.bins[slab->size_class].insert(*block);
         }
     }
 }
 
-Block& Heap::add_slab(Slab& slab, Pool& pool, Lane* lane) {
-    Block& block = blocks.take_spare();
+Block& SlabHeap::add_slab(Slab& slab, Pool& pool, StreamFreeList* free_list) {
+    Block& block = block_table.take_spare();
     block = {.base = slab.range.begin, .size = slab.range.length(), .slab = &slab, .pool = &pool};
-    slab.lowest = &block;
+    slab.first_block = &block;
     slab.next = std::exchange(slabs_, &slab);
-    place(block, lane != nullptr ? *lane : common_);
+    merge_and_insert(block, free_list != nullptr ? *free_list : shared_list_);
     return block;
 }
 
-Slab* Heap::remove_idle_slabs(std::size_t bytes) {
+Slab* SlabHeap::remove_idle_slabs(std::size_t bytes) {
     Slab* removed = nullptr;
     for (Slab** link = &slabs_; *link != nullptr && bytes != 0;) {
         Slab& slab = **link;
-        if (slab.taken != 0 || last_free_in(slab) > settled_) {
+        if (slab.used_blocks != 0 || last_free_in(slab) > completed_epoch_) {
             link = &slab.next;
             continue;
         }
-        for (Block* block = slab.lowest; block != nullptr; block = block->above) {
-            unlist(*block);
-            blocks.put_spare(*block);
+        for (Block* block = slab.first_block; block != nullptr; block = block->above) {
+            remove_from_bins(*block);
+            block_table.put_spare(*block);
         }
         bytes -= std::min(bytes, slab.range.length());
         *link = std::exchange(slab.next, removed);
@@ -175,30 +190,30 @@ Slab* Heap::remove_idle_slabs(std::size_t bytes) {
     return removed;
 }
 
-std::size_t Heap::idle_bytes() {
-    give_parked();
+std::size_t SlabHeap::idle_bytes() {
+    flush_deferred();
     std::size_t bytes = 0;
     for (const Slab* slab = slabs_; slab != nullptr; slab = slab->next) {
-        if (slab->taken == 0) bytes += slab->range.length();
+        if (slab->used_blocks == 0) bytes += slab->range.length();
     }
     return bytes;
 }
 
-const Block* Heap::block_around(Address address) const {
+const Block* SlabHeap::block_around(Address address) const {
     for (const Slab* slab = slabs_; slab != nullptr; slab = slab->next) {
         if (!slab->range.contains(address)) continue;
-        const Block* block = slab->lowest;
+        const Block* block = slab->first_block;
         while (address - block->base >= block->size) block = block->above;
         return block;
     }
     return nullptr;
 }
 
-void Heap::count(std::size_t& slabs, std::size_t& free_ranges) {
-    give_parked();
+void SlabHeap::count(std::size_t& slabs, std::size_t& free_ranges) {
+    flush_deferred();
     for (const Slab* slab = slabs_; slab != nullptr; slab = slab->next, ++slabs) {
-        for (const Block* block = slab->lowest; block != nullptr; block = block->above) {
-            free_ranges += block->lane != nullptr;
+        for (const Block* block = slab->first_block; block != nullptr; block = block->above) {
+            free_ranges += block->free_list != nullptr;
         }
     }
 }

@@ -7,7 +7,7 @@ namespace {
 
 using cuda::DeviceAttribute;
 
-bool has(const Buffer& buffer, unsigned capabilities) {
+bool has_capability(const Buffer& buffer, unsigned capabilities) {
     return (buffer.first.capabilities & capabilities) != 0;
 }
 
@@ -23,7 +23,7 @@ bool device_has(const Buffer& buffer, DeviceAttribute attribute) {
 }
 
 // For the paths on which the peer's GPU touches the memory itself.
-mlc_refusal_t peer_access(const Buffer& buffer, const mlc_peer_t& peer) {
+mlc_refusal_t check_peer_access(const Buffer& buffer, const mlc_peer_t& peer) {
     if (buffer.first.kind != MLC_KIND_DEVICE || (peer.flags & MLC_PEER_HAS_DEVICE) == 0 ||
         peer.locality == MLC_PEER_REMOTE || peer.device == buffer.first.device) {
         return MLC_REFUSAL_NONE;
@@ -34,7 +34,7 @@ mlc_refusal_t peer_access(const Buffer& buffer, const mlc_peer_t& peer) {
 }
 
 // What the user can recognise the buffer by, where its nature is the obstacle.
-mlc_refusal_t nature_of(const Buffer& buffer) {
+mlc_refusal_t refusal_for_memory_type(const Buffer& buffer) {
     if (is_host(buffer)) return MLC_REFUSAL_HOST_MEMORY;
     if (buffer.first.origin == MLC_ORIGIN_VARIABLE) return MLC_REFUSAL_VARIABLE;
     if (buffer.first.kind == MLC_KIND_MANAGED) return MLC_REFUSAL_MANAGED_MEMORY;
@@ -47,36 +47,36 @@ mlc_refusal_t nature_of(const Buffer& buffer) {
     }
 }
 
-mlc_refusal_t direct(const Buffer& buffer, const mlc_peer_t& peer) {
+mlc_refusal_t check_direct(const Buffer& buffer, const mlc_peer_t& peer) {
     if (peer.locality != MLC_PEER_THIS_PROCESS) return MLC_REFUSAL_OTHER_PROCESS;
-    return peer_access(buffer, peer);
+    return check_peer_access(buffer, peer);
 }
 
-mlc_refusal_t legacy_ipc(const Buffer& buffer, const mlc_peer_t& peer) {
+mlc_refusal_t check_legacy_ipc(const Buffer& buffer, const mlc_peer_t& peer) {
     if (peer.locality == MLC_PEER_THIS_PROCESS) return MLC_REFUSAL_SAME_PROCESS;
     if (peer.locality == MLC_PEER_REMOTE) return MLC_REFUSAL_OTHER_NODE;
-    if (!has(buffer, MLC_CAP_LEGACY_IPC)) return nature_of(buffer);
-    return buffer.spans ? MLC_REFUSAL_SEVERAL_ALLOCATIONS : peer_access(buffer, peer);
+    if (!has_capability(buffer, MLC_CAP_LEGACY_IPC)) return refusal_for_memory_type(buffer);
+    return buffer.spans ? MLC_REFUSAL_SEVERAL_ALLOCATIONS : check_peer_access(buffer, peer);
 }
 
-mlc_refusal_t handle(const Buffer& buffer, const mlc_peer_t& peer) {
+mlc_refusal_t check_handle(const Buffer& buffer, const mlc_peer_t& peer) {
     const bool remote = peer.locality == MLC_PEER_REMOTE;
     if (peer.locality == MLC_PEER_THIS_PROCESS) return MLC_REFUSAL_SAME_PROCESS;
     if (remote && (peer.flags & MLC_PEER_SAME_FABRIC) == 0) return MLC_REFUSAL_OTHER_NODE;
 
     const mlc_origin_t origin = buffer.first.origin;
     if (origin != MLC_ORIGIN_POOL && origin != MLC_ORIGIN_VMM) {
-        const mlc_refusal_t nature = nature_of(buffer);
-        return nature == MLC_REFUSAL_DEVICE ? MLC_REFUSAL_PLAIN_MEMORY : nature;
+        const mlc_refusal_t refusal = refusal_for_memory_type(buffer);
+        return refusal == MLC_REFUSAL_DEVICE ? MLC_REFUSAL_PLAIN_MEMORY : refusal;
     }
-    if (!has(buffer, MLC_CAP_HANDLE_FABRIC | (remote ? 0 : MLC_CAP_HANDLE_FD))) {
+    if (!has_capability(buffer, MLC_CAP_HANDLE_FABRIC | (remote ? 0 : MLC_CAP_HANDLE_FD))) {
         return buffer.first.kind == MLC_KIND_MANAGED ? MLC_REFUSAL_MANAGED_MEMORY
                                                      : MLC_REFUSAL_NO_HANDLE_TYPE;
     }
-    return buffer.spans ? MLC_REFUSAL_SEVERAL_ALLOCATIONS : peer_access(buffer, peer);
+    return buffer.spans ? MLC_REFUSAL_SEVERAL_ALLOCATIONS : check_peer_access(buffer, peer);
 }
 
-mlc_refusal_t network(const Buffer& buffer, const mlc_peer_t& peer, DeviceAttribute needed) {
+mlc_refusal_t check_network(const Buffer& buffer, const mlc_peer_t& peer, DeviceAttribute needed) {
     if (peer.locality != MLC_PEER_REMOTE) return MLC_REFUSAL_SAME_NODE;
     if (is_host(buffer)) {
         // A card takes any memory that the CPU can read; of a host VMM mapping we cannot tell.
@@ -85,9 +85,9 @@ mlc_refusal_t network(const Buffer& buffer, const mlc_peer_t& peer, DeviceAttrib
         return ordinary ? MLC_REFUSAL_NONE : MLC_REFUSAL_HOST_MEMORY;
     }
     if (!device_has(buffer, needed)) return MLC_REFUSAL_DEVICE;
-    if (!has(buffer, MLC_CAP_RDMA)) {
-        const mlc_refusal_t nature = nature_of(buffer);
-        return nature == MLC_REFUSAL_VMM_MEMORY ? MLC_REFUSAL_NO_RDMA_FLAG : nature;
+    if (!has_capability(buffer, MLC_CAP_RDMA)) {
+        const mlc_refusal_t refusal = refusal_for_memory_type(buffer);
+        return refusal == MLC_REFUSAL_VMM_MEMORY ? MLC_REFUSAL_NO_RDMA_FLAG : refusal;
     }
     return buffer.spans ? MLC_REFUSAL_SEVERAL_ALLOCATIONS : MLC_REFUSAL_NONE;
 }
@@ -100,11 +100,11 @@ mlc_route_t plan(const Buffer& buffer, const mlc_peer_t& peer) {
         route.refusals[path] = refusal;
         if (refusal == MLC_REFUSAL_NONE) route.paths[route.count++] = path;
     };
-    consider(MLC_PATH_DIRECT, direct(buffer, peer));
-    consider(MLC_PATH_LEGACY_IPC, legacy_ipc(buffer, peer));
-    consider(MLC_PATH_HANDLE, handle(buffer, peer));
-    consider(MLC_PATH_RDMA, network(buffer, peer, DeviceAttribute::kRdmaSupported));
-    consider(MLC_PATH_DMABUF, network(buffer, peer, DeviceAttribute::kDmaBufSupported));
+    consider(MLC_PATH_DIRECT, check_direct(buffer, peer));
+    consider(MLC_PATH_LEGACY_IPC, check_legacy_ipc(buffer, peer));
+    consider(MLC_PATH_HANDLE, check_handle(buffer, peer));
+    consider(MLC_PATH_RDMA, check_network(buffer, peer, DeviceAttribute::kRdmaSupported));
+    consider(MLC_PATH_DMABUF, check_network(buffer, peer, DeviceAttribute::kDmaBufSupported));
     consider(MLC_PATH_STAGED, MLC_REFUSAL_NONE);
     return route;
 }

@@ -7,11 +7,11 @@ namespace mlc::stream {
 
 // A stream of our own that joins a capture, adding no node, and so is capturing until that ends.
 // The user's stream cannot be asked later, since it may have been destroyed by then.
-struct Scout {
+struct CaptureProbe {
     Stream stream = nullptr;
     Handle event = nullptr;
     std::atomic<bool> claimed{true};
-    Scout* next = nullptr;
+    CaptureProbe* next = nullptr;
 };
 
 namespace {
@@ -29,53 +29,54 @@ Capture capture_of(Stream stream) {
     return result == kSuccess && status == cuda::kCaptureActive ? capture : Capture{};
 }
 
-Scout* claim_scout(Owner& owner) {
-    for (Scout* scout = owner.scouts.load(); scout != nullptr; scout = scout->next) {
-        if (scout->claimed.exchange(true)) continue;
-        if (!is_capturing(scout->stream)) return scout;
-        scout->claimed.store(false);
+CaptureProbe* claim_probe(TrackedContext& owner) {
+    for (CaptureProbe* probe = owner.probes.load(); probe != nullptr; probe = probe->next) {
+        if (probe->claimed.exchange(true)) continue;
+        if (!is_capturing(probe->stream)) return probe;
+        probe->claimed.store(false);
     }
-    Owned<Scout> fresh(make<Scout>());
-    if (!fresh || calls().create_event(&fresh->event, cuda::kEventDisableTiming) != kSuccess)
+    MallocPtr<CaptureProbe> created(malloc_object<CaptureProbe>());
+    if (!created || calls().create_event(&created->event, cuda::kEventDisableTiming) != kSuccess)
         return nullptr;
-    if (calls().create_stream(&fresh->stream, cuda::kStreamNonBlocking) != kSuccess) {
-        calls().destroy_event(fresh->event);
+    if (calls().create_stream(&created->stream, cuda::kStreamNonBlocking) != kSuccess) {
+        calls().destroy_event(created->event);
         return nullptr;
     }
-    while (!owner.scouts.compare_exchange_weak(fresh->next, fresh.get())) {
+    while (!owner.probes.compare_exchange_weak(created->next, created.get())) {
     }
-    return fresh.release();
+    return created.release();
 }
 
-bool order(Stream first, Stream second, Handle event) {
+bool make_second_wait(Stream first, Stream second, Handle event) {
     return calls().record_event(event, first) == kSuccess &&
            calls().wait_event(second, event, 0) == kSuccess;
 }
 
 }  // namespace
 
-void watch_capture(Owner& owner, Stream stream) {
+void watch_capture(TrackedContext& owner, Stream stream) {
     const Capture capture = capture_of(stream);
     if (capture.graph == nullptr) return;
-    for (Scout* scout = owner.scouts.load(); scout != nullptr; scout = scout->next) {
-        if (capture_of(scout->stream).id == capture.id) return;
+    for (CaptureProbe* probe = owner.probes.load(); probe != nullptr; probe = probe->next) {
+        if (capture_of(probe->stream).id == capture.id) return;
     }
-    Scout* scout = claim_scout(owner);
-    if (scout == nullptr) return;
+    CaptureProbe* probe = claim_probe(owner);
+    if (probe == nullptr) return;
     // A capture cannot end while a stream that forked from it has not joined it again.
-    if (order(stream, scout->stream, scout->event)) order(scout->stream, stream, scout->event);
-    scout->claimed.store(false);
+    if (make_second_wait(stream, probe->stream, probe->event))
+        make_second_wait(probe->stream, stream, probe->event);
+    probe->claimed.store(false);
 }
 
-bool capture_under_way(const Owner& owner) {
-    for (Scout* scout = owner.scouts.load(); scout != nullptr; scout = scout->next) {
-        if (is_capturing(scout->stream)) return true;
+bool capture_in_progress(const TrackedContext& owner) {
+    for (CaptureProbe* probe = owner.probes.load(); probe != nullptr; probe = probe->next) {
+        if (is_capturing(probe->stream)) return true;
     }
     int status = 0;
     return calls().is_capturing(pointer_to(cuda::kLegacyStream), &status) == cuda::kCaptureImplicit;
 }
 
-void after_graph(Stream stream, cuda::HostFunction release, void* argument) {
+void on_graph_destroyed(Stream stream, cuda::HostFunction release, void* argument) {
     Handle graph = capture_of(stream).graph;
     Handle object = nullptr;
     if (graph != nullptr &&

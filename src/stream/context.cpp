@@ -5,11 +5,11 @@
 namespace mlc::stream {
 namespace {
 
-constinit std::atomic<Owner*> newest{nullptr};
+constinit std::atomic<TrackedContext*> newest{nullptr};
 
 template <class Select>
-Owner* find_owner(Owner* first, Select select) {
-    for (Owner* owner = first; owner != nullptr; owner = owner->older) {
+TrackedContext* find_context(TrackedContext* first, Select select) {
+    for (TrackedContext* owner = first; owner != nullptr; owner = owner->next) {
         if (!owner->gone.load() && select(*owner)) return owner;
     }
     return nullptr;
@@ -23,44 +23,46 @@ Result buffer_id(DevicePointer address, UniqueId& id) {
     return cuda::driver()->pointer_attributes(1, &attribute, &place, address);
 }
 
-mlc_status_t adopt(Context context, UniqueId id, Owner*& owner) {
-    Owned<Owner> fresh(make<Owner>());
-    if (!fresh) return MLC_ERR_NO_MEMORY;
-    const Visit visit(context);
-    if (!visit) return MLC_ERR_CONTEXT_GONE;
-    fresh->context = context;
-    fresh->id = id;
-    Result result = cuda::driver()->current_device(&fresh->device);
-    if (result == kSuccess) result = calls().allocate_device(&fresh->witness, 1);
+mlc_status_t add_context(Context context, UniqueId id, TrackedContext*& owner) {
+    MallocPtr<TrackedContext> created(malloc_object<TrackedContext>());
+    if (!created) return MLC_ERR_NO_MEMORY;
+    const ScopedContext scope(context);
+    if (!scope) return MLC_ERR_CONTEXT_GONE;
+    created->handle = context;
+    created->id = id;
+    Result result = cuda::driver()->current_device(&created->device);
+    if (result == kSuccess) result = calls().allocate_device(&created->sentinel, 1);
     if (result != kSuccess) return status_of(result);
 
-    result = buffer_id(fresh->witness, fresh->witness_id);
-    fresh->older = newest.load();
+    result = buffer_id(created->sentinel, created->sentinel_id);
+    created->next = newest.load();
     while (result == kSuccess) {
-        owner = find_owner(fresh->older, [&](const Owner& rival) { return rival.id == id; });
+        owner = find_context(created->next,
+                             [&](const TrackedContext& other) { return other.id == id; });
         if (owner != nullptr) break;
-        if (newest.compare_exchange_weak(fresh->older, fresh.get())) {
-            owner = fresh.release();
+        if (newest.compare_exchange_weak(created->next, created.get())) {
+            owner = created.release();
             return MLC_OK;
         }
     }
-    calls().free_device(fresh->witness);
+    calls().free_device(created->sentinel);
     return status_of(result);
 }
 
 }  // namespace
 
-bool Owner::lives() {
+bool TrackedContext::is_alive() {
     if (gone.load()) return false;
     UniqueId found = 0;
-    const Result result = calls_forsworn() ? cuda::kDeinitialized : buffer_id(witness, found);
-    if (result == kSuccess && found == witness_id) return true;
+    const Result result =
+        calls_disabled_by_fork() ? cuda::kDeinitialized : buffer_id(sentinel, found);
+    if (result == kSuccess && found == sentinel_id) return true;
     // Any other failure may pass.
     if (result == kSuccess || result == cuda::kDeinitialized) gone.store(true);
     return false;
 }
 
-mlc_status_t owner_of_context(Context context, Owner*& owner) {
+mlc_status_t track_context(Context context, TrackedContext*& owner) {
     if (!bind_calls()) return MLC_ERR_DRIVER;
     UniqueId id = 0;
     if (const Result result = calls().context_id(context, &id)) {
@@ -68,22 +70,23 @@ mlc_status_t owner_of_context(Context context, Owner*& owner) {
         const bool none = context == nullptr && result == cuda::kInvalidValue;
         return none ? MLC_ERR_NO_CONTEXT : status_of(result);
     }
-    owner = find_owner(newest.load(), [&](const Owner& known) { return known.id == id; });
+    owner =
+        find_context(newest.load(), [&](const TrackedContext& known) { return known.id == id; });
     if (owner != nullptr) return MLC_OK;
     if (context == nullptr) cuda::driver()->current_context(&context);
-    return context != nullptr ? adopt(context, id, owner) : MLC_ERR_NO_CONTEXT;
+    return context != nullptr ? add_context(context, id, owner) : MLC_ERR_NO_CONTEXT;
 }
 
-mlc_status_t owner_of_device(Device device, Owner*& owner) {
+mlc_status_t track_device_context(Device device, TrackedContext*& owner) {
     if (!bind_calls()) return MLC_ERR_DRIVER;
     const cuda::Driver& driver = *cuda::driver();
     Device current = 0;
     if (driver.current_device(&current) == kSuccess && current == device &&
-        owner_of_context(nullptr, owner) == MLC_OK) {
+        track_context(nullptr, owner) == MLC_OK) {
         return MLC_OK;
     }
-    owner = find_owner(newest.load(), [&](Owner& known) {
-        return known.device == device && known.retained.load() && known.lives();
+    owner = find_context(newest.load(), [&](TrackedContext& known) {
+        return known.device == device && known.retained.load() && known.is_alive();
     });
     if (owner != nullptr) return MLC_OK;
 
@@ -91,7 +94,7 @@ mlc_status_t owner_of_device(Device device, Owner*& owner) {
     Result result = calls().init(0);
     if (result == kSuccess) result = driver.retain_primary(&primary, device);
     if (result != kSuccess) return status_of(result);
-    const mlc_status_t status = owner_of_context(primary, owner);
+    const mlc_status_t status = track_context(primary, owner);
     if (status == MLC_OK) {
         owner->retained.store(true);
     } else {
@@ -100,13 +103,13 @@ mlc_status_t owner_of_device(Device device, Owner*& owner) {
     return status;
 }
 
-void Visit::enter(Context context) {
+void ScopedContext::enter(Context context) {
     entered_ = calls().push_context(context) == kSuccess;
     int mode = cuda::kCaptureRelaxed;
     if (entered_ && calls().exchange_capture_mode(&mode) == kSuccess) capture_mode_ = mode;
 }
 
-Visit::~Visit() {
+ScopedContext::~ScopedContext() {
     if (capture_mode_) calls().exchange_capture_mode(&*capture_mode_);
     Context left = nullptr;
     if (entered_) calls().pop_context(&left);

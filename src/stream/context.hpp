@@ -13,10 +13,10 @@
 
 namespace mlc::stream {
 
-struct Scout;
+struct CaptureProbe;
 
 // Never freed, and constant but for its atomics, so it is read without the lock.
-struct Owner {
+struct TrackedContext {
     // Cheap, and proof that it lives.
     bool is_current() const {
         UniqueId current = 0;
@@ -24,38 +24,38 @@ struct Owner {
     }
 
     // Asks the witness.
-    bool lives();
+    bool is_alive();
 
-    Context context = nullptr;
+    Context handle = nullptr;
     UniqueId id = 0;
     Device device = 0;
-    DevicePointer witness = 0;
-    UniqueId witness_id = 0;
-    Owner* older = nullptr;
+    DevicePointer sentinel = 0;
+    UniqueId sentinel_id = 0;
+    TrackedContext* next = nullptr;
 
     Shared<bool> gone;
     Shared<bool> retained;  // a primary context that we hold
-    std::atomic<Scout*> scouts{};
+    std::atomic<CaptureProbe*> probes{};
     std::atomic<std::uint64_t> default_pools[MLC_KIND_MANAGED + 1]{};  // handles, by kind
 };
 
 // `context` must be live, or null for the current one.
-mlc_status_t owner_of_context(Context context, Owner*& owner);
+mlc_status_t track_context(Context context, TrackedContext*& owner);
 
 // The current context if it is on `device`, else the device's primary context.
-mlc_status_t owner_of_device(Device device, Owner*& owner);
+mlc_status_t track_device_context(Device device, TrackedContext*& owner);
 
 // While it exists the context is current, and this thread's calls do not offend a graph capture
 // merely by being made during it.
-class Visit {
+class ScopedContext {
   public:
-    explicit Visit(Context context) { enter(context); }
-    explicit Visit(Owner& owner) {
-        if (owner.lives()) enter(owner.context);
+    explicit ScopedContext(Context context) { enter(context); }
+    explicit ScopedContext(TrackedContext& owner) {
+        if (owner.is_alive()) enter(owner.handle);
     }
-    ~Visit();
-    Visit(const Visit&) = delete;
-    Visit& operator=(const Visit&) = delete;
+    ~ScopedContext();
+    ScopedContext(const ScopedContext&) = delete;
+    ScopedContext& operator=(const ScopedContext&) = delete;
 
     // False if the context has gone.
     explicit operator bool() const { return entered_; }

@@ -6,13 +6,13 @@ namespace mlc::stream {
 namespace {
 
 constinit cuda::Driver unbound;
-constinit Shared<bool> forsworn;
+constinit Shared<bool> disabled;
 
 // A child inherits contexts, streams and events that it may not use.
 [[gnu::constructor(101)]] void disable_calls_in_child() {
     pthread_atfork(nullptr, nullptr, [] {
         if (calls_in_use.load() == &unbound) return;
-        forsworn.store(true);
+        disabled.store(true);
         calls_in_use.store(&unbound);
     });
 }
@@ -23,12 +23,12 @@ constinit Shared<const cuda::Driver*> calls_in_use{&unbound};
 
 bool bind_calls() {
     if (calls_in_use.load() != &unbound) return true;
-    const cuda::Driver* driver = forsworn.load() ? nullptr : cuda::open_driver();
+    const cuda::Driver* driver = disabled.load() ? nullptr : cuda::open_driver();
     if (driver != nullptr) calls_in_use.store(driver);
     return driver != nullptr;
 }
 
-bool calls_forsworn() { return forsworn.load(); }
+bool calls_disabled_by_fork() { return disabled.load(); }
 
 mlc_status_t status_of(Result result) {
     switch (result) {

@@ -19,7 +19,7 @@ inline const cuda::Driver& calls() { return *calls_in_use.load(); }
 [[nodiscard]] bool bind_calls();
 
 // True in the child of a process that had bound them.
-bool calls_forsworn();
+bool calls_disabled_by_fork();
 
 mlc_status_t status_of(Result result);
 

@@ -11,16 +11,16 @@
 namespace mlc::stream {
 
 template <class T, Mutex& kMutex>
-class Handles {
+class HandleTable {
   public:
     // Zero if there is no memory.
     std::uint64_t add(T& object) MLC_EXCLUDES(kMutex) {
         for (std::uint32_t seen = 0;;) {
             {
                 const Lock lock(kMutex);
-                if (vacant_ != count_) {
-                    const std::uint32_t index = vacant_;
-                    vacant_ = slots_[index].next_vacant;
+                if (first_free_ != count_) {
+                    const std::uint32_t index = first_free_;
+                    first_free_ = slots_[index].next_free;
                     slots_[index].object = &object;
                     return std::uint64_t{slots_[index].generation} << 32 | index;
                 }
@@ -42,7 +42,7 @@ class Handles {
         Slot& slot = slots_[index];
         slot.object = nullptr;
         // A slot that has run out of generations is not used again.
-        if (++slot.generation != 0) slot.next_vacant = std::exchange(vacant_, index);
+        if (++slot.generation != 0) slot.next_free = std::exchange(first_free_, index);
     }
 
   private:
@@ -52,25 +52,25 @@ class Handles {
     struct Slot {
         T* object = nullptr;
         std::uint32_t generation = 1;
-        std::uint32_t next_vacant = 0;
+        std::uint32_t next_free = 0;
     };
 
     bool grow_to(std::uint32_t count) MLC_EXCLUDES(kMutex) {
-        Owned<Slot> fresh(make<Slot>(count));
-        if (!fresh) return false;
-        for (std::uint32_t i = 0; i < count; ++i) fresh.get()[i].next_vacant = i + 1;
+        MallocPtr<Slot> created(malloc_array<Slot>(count));
+        if (!created) return false;
+        for (std::uint32_t i = 0; i < count; ++i) created.get()[i].next_free = i + 1;
         const Lock lock(kMutex);
         if (count <= count_) return true;
-        std::copy_n(slots_, count_, fresh.get());
-        Slot* const old = std::exchange(slots_, fresh.release());
-        fresh.reset(old);
+        std::copy_n(slots_, count_, created.get());
+        Slot* const old = std::exchange(slots_, created.release());
+        created.reset(old);
         count_ = count;
         return true;
     }
 
     Slot* slots_ = nullptr;
     std::uint32_t count_ = 0;
-    std::uint32_t vacant_ = 0;
+    std::uint32_t first_free_ = 0;
 };
 
 }  // namespace mlc::stream

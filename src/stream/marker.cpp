@@ -11,14 +11,14 @@ namespace mlc::stream {
 namespace {
 
 struct Marker {
-    Owner* owner = nullptr;
+    TrackedContext* owner = nullptr;
     Handle event = nullptr;
-    unsigned users = 1;  // the handle, and each call under way
+    unsigned references = 1;  // the handle, and each call under way
 };
 
 // Guards the table and each marker's count. Its holder calls neither the driver nor malloc.
 constinit Mutex marker_lock;
-constinit Handles<Marker, marker_lock> markers;
+constinit HandleTable<Marker, marker_lock> markers;
 
 [[gnu::constructor(101)]] void hold_lock_across_fork() {
     const auto unlock = []() MLC_UNANALYSED { marker_lock.unlock(); };
@@ -45,13 +45,13 @@ Result new_event(Handle& event, FunctionRef<Result()> record) {
     return result;
 }
 
-mlc_status_t add(Context context, std::uint64_t& handle,
-                 FunctionRef<Result(const Owner&, Handle&)> record) {
-    Owned<Marker> marker(make<Marker>());
+mlc_status_t add_marker(Context context, std::uint64_t& handle,
+                        FunctionRef<Result(const TrackedContext&, Handle&)> record) {
+    MallocPtr<Marker> marker(malloc_object<Marker>());
     if (!marker) return MLC_ERR_NO_MEMORY;
-    if (const mlc_status_t status = owner_of_context(context, marker->owner)) return status;
-    const Visit visit(*marker->owner);
-    if (!visit) return MLC_ERR_CONTEXT_GONE;
+    if (const mlc_status_t status = track_context(context, marker->owner)) return status;
+    const ScopedContext scope(*marker->owner);
+    if (!scope) return MLC_ERR_CONTEXT_GONE;
     if (const Result result = record(*marker->owner, marker->event)) return status_of(result);
     const std::uint64_t added = markers.add(*marker);
     if (added == 0) {
@@ -63,67 +63,68 @@ mlc_status_t add(Context context, std::uint64_t& handle,
     return MLC_OK;
 }
 
-void leave(Marker* marker) {
+void release_marker(Marker* marker) {
     {
         const Lock lock(marker_lock);
-        if (--marker->users != 0) return;
+        if (--marker->references != 0) return;
     }
-    if (marker->event != nullptr && marker->owner->lives()) calls().destroy_event(marker->event);
+    if (marker->event != nullptr && marker->owner->is_alive()) calls().destroy_event(marker->event);
     std::free(marker);
 }
 
 // Skips `act` where there is nothing left to wait for.
-mlc_status_t with_event(std::uint64_t handle, FunctionRef<Result(const Marker&)> act) {
+mlc_status_t with_event(std::uint64_t handle, FunctionRef<Result(const Marker&)> action) {
     Marker* marker = nullptr;
     {
         const Lock lock(marker_lock);
         marker = markers.find(handle);
         if (marker == nullptr) return MLC_ERR_STALE_HANDLE;
-        ++marker->users;
+        ++marker->references;
     }
     mlc_status_t status = MLC_OK;
     if (marker->event != nullptr) {
-        if (marker->owner->lives()) {
-            status = status_of(act(*marker));
+        if (marker->owner->is_alive()) {
+            status = status_of(action(*marker));
         } else if (!marker->owner->gone.load()) {
             status = MLC_ERR_DRIVER;
         }
     }
-    leave(marker);
+    release_marker(marker);
     return status;
 }
 
 }  // namespace
 
-Result mark_context(const Owner& owner, Handle& event) {
+Result record_context_event(const TrackedContext& owner, Handle& event) {
     event = nullptr;
     if (!has_context_events()) return calls().synchronize_context();
-    return new_event(event, [&] { return calls().record_context_event(owner.context, event); });
+    return new_event(event, [&] { return calls().record_context_event(owner.handle, event); });
 }
 
-mlc_status_t record_stream(Stream stream, std::uint64_t& handle) {
+mlc_status_t record_stream_marker(Stream stream, std::uint64_t& handle) {
     if (!bind_calls()) return MLC_ERR_DRIVER;
     Context context = nullptr;
     if (!is_default(stream)) {
         if (const Result result = calls().stream_context(stream, &context))
             return status_of(result);
     }
-    return add(context, handle, [&](const Owner&, Handle& event) {
+    return add_marker(context, handle, [&](const TrackedContext&, Handle& event) {
         if (const Result result = refuse_capture(stream)) return result;
         return new_event(event, [&] { return calls().record_event(event, stream); });
     });
 }
 
-mlc_status_t record_context(Context context, std::uint64_t& handle) {
-    return add(context, handle, [](const Owner& owner, Handle& event) {
-        return capture_under_way(owner) ? cuda::kCaptureUnsupported : mark_context(owner, event);
+mlc_status_t record_context_marker(Context context, std::uint64_t& handle) {
+    return add_marker(context, handle, [](const TrackedContext& owner, Handle& event) {
+        return capture_in_progress(owner) ? cuda::kCaptureUnsupported
+                                          : record_context_event(owner, event);
     });
 }
 
 mlc_status_t poll_marker(std::uint64_t handle, bool& reached) {
     reached = true;
     return with_event(handle, [&](const Marker& marker) {
-        const Visit visit(marker.owner->context);
+        const ScopedContext scope(marker.owner->handle);
         const Result result = calls().query_event(marker.event);
         reached = result == kSuccess;
         return result == cuda::kNotReady ? kSuccess : result;
@@ -132,7 +133,7 @@ mlc_status_t poll_marker(std::uint64_t handle, bool& reached) {
 
 mlc_status_t wait_for_marker(std::uint64_t handle) {
     return with_event(handle, [](const Marker& marker) {
-        const Visit visit(marker.owner->context);
+        const ScopedContext scope(marker.owner->handle);
         return calls().synchronize_event(marker.event);
     });
 }
@@ -152,7 +153,7 @@ mlc_status_t destroy_marker(std::uint64_t handle) {
         if (marker == nullptr) return MLC_ERR_STALE_HANDLE;
         markers.remove(handle);
     }
-    leave(marker);
+    release_marker(marker);
     return MLC_OK;
 }
 

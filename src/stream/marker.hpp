@@ -7,14 +7,14 @@
 
 namespace mlc::stream {
 
-mlc_status_t record_stream(Stream stream, std::uint64_t& handle);
-mlc_status_t record_context(Context context, std::uint64_t& handle);
+mlc_status_t record_stream_marker(Stream stream, std::uint64_t& handle);
+mlc_status_t record_context_marker(Context context, std::uint64_t& handle);
 mlc_status_t poll_marker(std::uint64_t handle, bool& reached);
 mlc_status_t wait_for_marker(std::uint64_t handle);
 mlc_status_t make_stream_wait(std::uint64_t handle, Stream stream);
 mlc_status_t destroy_marker(std::uint64_t handle);
 
 // Gives a new event for all of the visited context's work; or waits for that work, and gives null.
-Result mark_context(const Owner& owner, Handle& event);
+Result record_context_event(const TrackedContext& owner, Handle& event);
 
 }  // namespace mlc::stream
