@@ -1,5 +1,6 @@
 #include "pool/block_table.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <span>
 #include <utility>
@@ -10,15 +11,15 @@ namespace mlc::pool {
 
 constinit BlockTable block_table;
 
-bool BlockTable::restock() {
-    for (bool grown = true; !has_spare() || spares_->next == nullptr;) {
-        if (!grown) return false;
-        const std::size_t before = count_;
+LockWithSpares::LockWithSpares() {
+    pool_lock.lock();
+    // Other threads may take the new spares before we have the lock again.
+    for (bool grown = true; grown && !block_table.has_two_spares();) {
+        const std::size_t before = block_table.count_;
         pool_lock.unlock();
-        grown = grow_from(before);
+        grown = block_table.grow_from(before);
         pool_lock.lock();
     }
-    return true;
 }
 
 bool BlockTable::grow_from(std::size_t before) {

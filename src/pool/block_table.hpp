@@ -31,15 +31,16 @@ struct Block {
     bool held_by_user = false;
 };
 
-// Every Block there is: the spare ones, and by address those that users have. Both grow only in
-// restock, so that nothing under the lock needs malloc.
+// Holds the spare Blocks, and maps addresses to the blocks that users hold. Both grow only in
+// LockWithSpares, so that nothing under the lock needs malloc.
 class BlockTable {
   public:
     bool has_spare() const MLC_REQUIRES(pool_lock) { return spares_ != nullptr; }
 
-    // Sees to two spares, enough for a new slab and its first cut. Releases the lock if it must
-    // allocate. False if there is no memory.
-    [[nodiscard]] bool restock() MLC_REQUIRES(pool_lock);
+    // Enough for a new slab and for the first split of it.
+    bool has_two_spares() const MLC_REQUIRES(pool_lock) {
+        return has_spare() && spares_->next != nullptr;
+    }
 
     Block& take_spare() MLC_REQUIRES(pool_lock) {
         Block& block = *spares_;
@@ -74,10 +75,13 @@ class BlockTable {
     }
 
   private:
+    friend class LockWithSpares;
+
     struct Bucket {
         Block* first;
     };
 
+    // Doubles the table, unless its size is no longer `before`. False if there is no memory.
     bool grow_from(std::size_t before) MLC_EXCLUDES(pool_lock);
 
     Block*& bucket(Address base) {
@@ -92,5 +96,17 @@ class BlockTable {
 };
 
 extern constinit BlockTable block_table;
+
+// Takes pool_lock at a time when the table has two spare Blocks. It allocates them first if needed.
+class MLC_ANALYSED(scoped_lockable) LockWithSpares {
+  public:
+    LockWithSpares() MLC_ANALYSED(acquire_capability(pool_lock));
+    ~LockWithSpares() MLC_ANALYSED(release_capability()) { pool_lock.unlock(); }
+    LockWithSpares(const LockWithSpares&) = delete;
+    LockWithSpares& operator=(const LockWithSpares&) = delete;
+
+    // False if there was no memory for them. The lock is held in either case.
+    bool has_spares() const MLC_REQUIRES(pool_lock) { return block_table.has_two_spares(); }
+};
 
 }  // namespace mlc::pool

@@ -69,9 +69,8 @@ mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base
     if (!scope) return MLC_ERR_CONTEXT_GONE;
     Block* block = nullptr;
     {
-        const Lock lock(pool_lock);
-        if (!block_table.restock() || size > pool.room_under_limit(pool.used))
-            return MLC_ERR_NO_MEMORY;
+        const LockWithSpares lock;
+        if (!lock.has_spares() || size > pool.room_under_limit(pool.used)) return MLC_ERR_NO_MEMORY;
         block = &block_table.take_spare();
         pool.pending += size;
     }

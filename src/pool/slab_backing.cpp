@@ -181,8 +181,8 @@ class BlockSearch {
     }
 
     bool take_ready(SizeClass size_class) {
-        const Lock lock(pool_lock);
-        if (!block_table.restock()) return false;
+        const LockWithSpares lock;
+        if (!lock.has_spares()) return false;
         StreamFreeList* free_list = caller_.free_list();
         if (free_list != nullptr)
             waited_epoch_ = free_list->waited_epoch =
@@ -253,10 +253,9 @@ class BlockSearch {
         }
         const Result result = allocate_slab(pool_.attr.kind, length, slab->range);
         {
-            const Lock lock(pool_lock);
-            const bool filled = result == kSuccess && block_table.restock();
+            const LockWithSpares lock;
             pool_.pending -= length;
-            if (filled) {
+            if (result == kSuccess && lock.has_spares()) {
                 pool_.reserved += length;
                 pool_.reserved_peak = std::max(pool_.reserved_peak, pool_.reserved);
                 slab->size_class = size_class_of(size_);
