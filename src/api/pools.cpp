@@ -1,5 +1,7 @@
 #include "pool/operations.hpp"
 
+#include <cinttypes>
+
 #include "api/sized.hpp"
 #include "base/log.hpp"
 #include "memlocus.h"
@@ -9,7 +11,7 @@ namespace {
 constexpr uint32_t kFlags = MLC_POOL_HAS_DEVICE | MLC_POOL_NO_CONTEXT_WAIT;
 constexpr uint64_t kHandleTypes = MLC_CAP_HANDLE_FD | MLC_CAP_HANDLE_FABRIC;
 
-// Puts in the default. False for a kind that no pool can have.
+// Replaces MLC_KIND_UNKNOWN with the default. False for a kind that no pool can have.
 bool resolve_kind(mlc_kind_t& kind) {
     if (kind == MLC_KIND_UNKNOWN) kind = MLC_KIND_DEVICE;
     return kind == MLC_KIND_DEVICE || kind == MLC_KIND_MANAGED || kind == MLC_KIND_PINNED;
@@ -20,7 +22,7 @@ mlc_status_t validate(mlc_pool_attr_t& attr) {
         (attr.handle_types & ~kHandleTypes) != 0) {
         return MLC_ERR_INVALID_ARGUMENT;
     }
-    // A device without its flag would quietly give memory of another one.
+    // Ignoring a device that lacks its flag would silently give memory of another device.
     if ((attr.flags & MLC_POOL_HAS_DEVICE) != 0 ? attr.device < 0 : attr.device != 0) {
         return MLC_ERR_INVALID_ARGUMENT;
     }
@@ -41,6 +43,8 @@ mlc_status_t mlc_pool_create(const mlc_pool_attr_t* attr, mlc_pool_t* pool) {
     if (status == MLC_OK) status = validate(request);
     mlc_pool_t created{};
     if (status == MLC_OK) status = mlc::pool::create(request, created.value);
+    MLC_DEBUG_LOG("mlc_pool_create: pool %#" PRIx64 ": %s", created.value,
+                  mlc_status_string(status));
     if (status == MLC_OK) *pool = created;
     return status;
 }
@@ -55,17 +59,23 @@ mlc_status_t mlc_pool_default(mlc_kind_t kind, int device, mlc_pool_t* pool) {
     return status;
 }
 
-mlc_status_t mlc_pool_destroy(mlc_pool_t pool) { return mlc::pool::destroy(pool.value); }
+mlc_status_t mlc_pool_destroy(mlc_pool_t pool) {
+    MLC_DEBUG_LOG("mlc_pool_destroy(%#" PRIx64 ")", pool.value);
+    return mlc::pool::destroy(pool.value);
+}
 
 mlc_status_t mlc_pool_alloc(mlc_pool_t pool, size_t size, void* stream, void** ptr) {
     if (ptr == nullptr) return MLC_ERR_INVALID_ARGUMENT;
     mlc::Address base = 0;
     const mlc_status_t status = mlc::pool::allocate(pool.value, size, stream, base);
+    MLC_DEBUG_LOG("mlc_pool_alloc(%#" PRIx64 ", %zu bytes, stream %p): %p: %s", pool.value, size,
+                  stream, mlc::pointer_to(base), mlc_status_string(status));
     if (status == MLC_OK) *ptr = mlc::pointer_to(base);
     return status;
 }
 
 mlc_status_t mlc_pool_free(void* ptr, void* stream) {
+    MLC_DEBUG_LOG("mlc_pool_free(%p, stream %p)", ptr, stream);
     return ptr != nullptr ? mlc::pool::free(mlc::address_of(ptr), stream) : MLC_OK;
 }
 

@@ -1,4 +1,4 @@
-// Objects from malloc, since operator new is libstdc++'s. They end with std::free.
+// Objects from malloc, because operator new needs libstdc++. Release them with std::free.
 #pragma once
 
 #include <cstdlib>

@@ -37,7 +37,9 @@ bool BlockTable::grow_from(std::size_t before) {
     count_ = after;
     shift_ = 64 - std::countr_zero(after);
     for (Bucket& chain : std::span(old, before)) {
-        while (chain.first != nullptr) insert(*std::exchange(chain.first, chain.first->next));
+        while (chain.first != nullptr) {
+            append_to_bucket(*std::exchange(chain.first, chain.first->next));
+        }
     }
     return true;
 }

@@ -1,9 +1,9 @@
-// BlockTable are described on the host, apart from their memory, which the host may be unable to
-// touch.
+// Block descriptors. They are kept apart from the memory, which the CPU may be unable to access.
 #pragma once
 
 #include <cstdint>
 
+#include "base/assert.hpp"
 #include "base/range.hpp"
 #include "pool/lock.hpp"
 
@@ -13,14 +13,14 @@ struct StreamFreeList;
 struct Pool;
 struct Slab;
 
-// Counts a heap's frees. Zero is before all of them.
+// Each free starts a new epoch of its heap. Epoch zero is before all frees.
 using Epoch = std::uint64_t;
 
 struct Block {
     Address base = 0;
     std::size_t size = 0;
-    Block* next = nullptr;      // in a free list, a bucket of the map, or the spares
-    Block* previous = nullptr;  // in a free list
+    Block* next = nullptr;      // in a size bin, a bucket of the map, or the spares
+    Block* previous = nullptr;  // in a size bin
     Block* below = nullptr;     // its neighbours in the slab
     Block* above = nullptr;
     StreamFreeList* free_list = nullptr;  // set while it is free
@@ -43,6 +43,7 @@ class BlockTable {
     }
 
     Block& take_spare() MLC_REQUIRES(pool_lock) {
+        MLC_ASSERT(has_spare());
         Block& block = *spares_;
         spares_ = block.next;
         return block;
@@ -52,14 +53,12 @@ class BlockTable {
         spares_ = &block;
     }
 
-    // An address can be here twice, if the first block's context has gone. Frees take the older one
-    // first, so the newer is not reused while either user may still have it.
+    // An address can be here twice, if the first block's context was destroyed. A free takes the
+    // older block first, so the newer is not reused while either user may still hold it.
     void insert(Block& block) MLC_REQUIRES(pool_lock) {
-        Block** link = &bucket(block.base);
-        while (*link != nullptr) link = &(*link)->next;
-        block.next = nullptr;
+        MLC_ASSERT(!block.held_by_user && block.free_list == nullptr);
         block.held_by_user = true;
-        *link = &block;
+        append_to_bucket(block);
     }
 
     Block* extract(Address base) MLC_REQUIRES(pool_lock) {
@@ -84,6 +83,13 @@ class BlockTable {
     // Doubles the table, unless its size is no longer `before`. False if there is no memory.
     bool grow_from(std::size_t before) MLC_EXCLUDES(pool_lock);
 
+    void append_to_bucket(Block& block) MLC_REQUIRES(pool_lock) {
+        Block** link = &bucket(block.base);
+        while (*link != nullptr) link = &(*link)->next;
+        block.next = nullptr;
+        *link = &block;
+    }
+
     Block*& bucket(Address base) {
         constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
         return buckets_[base * kGoldenRatio >> shift_].first;
@@ -92,7 +98,7 @@ class BlockTable {
     Block* spares_ = nullptr;
     Bucket* buckets_ = nullptr;
     unsigned shift_ = 0;
-    std::size_t count_ = 0;  // of buckets, and of BlockTable
+    std::size_t count_ = 0;  // of buckets, and of Blocks
 };
 
 extern constinit BlockTable block_table;

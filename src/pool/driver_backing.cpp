@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 
+#include "base/log.hpp"
 #include "stream/capture.hpp"
 
 namespace mlc::pool::driver_backing {
@@ -15,6 +16,7 @@ constinit std::size_t frees MLC_GUARDED_BY(pool_lock) = 0;
 // The driver gives back only memory whose free it has seen complete. Needs a ScopedContext.
 Result wait_and_trim(const Pool& pool, std::size_t keep) {
     if (stream::capture_in_progress(*pool.owner)) return cuda::kCaptureUnsupported;
+    MLC_TRACE_LOG("driver pool: waiting for the context, to trim to %zu bytes", keep);
     if (const Result result = calls().synchronize_context()) return result;
     return calls().trim_pool(pool.driver_pool, keep);
 }
@@ -45,6 +47,7 @@ mlc_status_t open(Pool& pool) {
         properties.usage = cuda::kUsageDecompress;
     Result result = calls().create_pool(&pool.driver_pool, &properties);
     if (result != kSuccess && properties.usage != 0) {
+        MLC_TRACE_LOG("driver pool: error %d with the decompression flag; trying without", result);
         properties.usage = 0;
         result = calls().create_pool(&pool.driver_pool, &properties);
     }
@@ -61,7 +64,7 @@ mlc_status_t open(Pool& pool) {
     return status_of(result);
 }
 
-// A CUmemoryPool is the device's, and outlives contexts.
+// A CUmemoryPool belongs to the device, and outlives contexts.
 void close(const Pool& pool) { calls().destroy_pool(pool.driver_pool); }
 
 mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base) {
@@ -93,8 +96,8 @@ mlc_status_t free(Block& block, Stream stream, bool& drained) {
     if (const ScopedContext scope(*pool.owner); scope) {
         result = calls().free_async(block.base, stream);
     } else {
-        calls().free_device(
-            block.base);  // the memory outlives the context, but the stream does not
+        // The memory outlives the context, but the stream does not.
+        calls().free_device(block.base);
     }
     const Lock lock(pool_lock);
     if (result != kSuccess) {

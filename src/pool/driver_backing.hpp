@@ -1,4 +1,4 @@
-// The driver backing: a CUmemoryPool does the work, and we keep the accounts.
+// The driver backing: a CUmemoryPool allocates, and we keep the counters and the limit.
 #pragma once
 
 #include "pool/pool.hpp"
@@ -12,13 +12,13 @@ void close(const Pool& pool);
 mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base)
     MLC_EXCLUDES(pool_lock);
 
-// On failure the block is the user's again. `drained` says that a closed pool has no blocks left.
+// On failure the user still holds the block. `drained` is set if a closed pool has no blocks left.
 mlc_status_t free(Block& block, Stream stream, bool& drained) MLC_EXCLUDES(pool_lock);
 
 mlc_status_t trim(Pool& pool, std::size_t keep);
 void read_reserved(const Pool& pool, mlc_pool_info_t& info);
 
-// Whether it is among the last few addresses that any driver pool took back.
+// Whether the address is among the last few that were freed to any driver pool.
 bool was_freed_recently(Address base) MLC_REQUIRES(pool_lock);
 
 }  // namespace mlc::pool::driver_backing

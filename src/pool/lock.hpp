@@ -1,6 +1,5 @@
-// One lock guards all pools, since a free learns its pool only from the shared map of
-// blocks. The rules are state_lock's: its holder calls neither the driver nor malloc, and it is
-// held across fork. The two are never nested.
+// One lock guards all pools, because a free finds its pool only through the shared block table.
+// Its holder calls neither the driver nor malloc, and takes no other lock. It is held across fork.
 #pragma once
 
 #include "base/mutex.hpp"

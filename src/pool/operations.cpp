@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "base/assert.hpp"
 #include "base/function_ref.hpp"
+#include "base/log.hpp"
 #include "pool/driver_backing.hpp"
 #include "pool/slab_backing.hpp"
 #include "stream/handle_table.hpp"
@@ -16,6 +18,7 @@ constinit Pool* all_pools MLC_GUARDED_BY(pool_lock) = nullptr;
 bool is_slab(const Pool& pool) { return pool.driver_pool == nullptr; }
 
 void delete_pool(Pool* pool) {
+    MLC_ASSERT(pool->active_calls == 0 && pool->block_count == 0 && pool->pending == 0);
     if (!is_slab(*pool)) driver_backing::close(*pool);
     for (StreamFreeList* free_list = pool->heap.free_lists(); free_list != nullptr;) {
         std::free(std::exchange(free_list, free_list->next));
@@ -23,10 +26,11 @@ void delete_pool(Pool* pool) {
     std::free(pool);
 }
 
-// Ends a call, and the pool with it if nothing else keeps it.
+// Deletes the pool if it is closed and empty, and this was its last active call.
 void end_call(Pool* pool) {
     {
         const Lock lock(pool_lock);
+        MLC_ASSERT(pool->active_calls != 0);
         if (--pool->active_calls != 0 || !pool->closed) return;
         if (pool->block_count != 0 || pool->reserved != 0) return;
         Pool** link = &all_pools;
@@ -57,8 +61,8 @@ Pool* begin_call_on_next_closed(const Pool* after) {
     return pool;
 }
 
-// Gives back what closed pools no longer use. It visits them all, because a graph lets go of its
-// blocks on a thread that may not call CUDA, and a capture may have been in the way before.
+// Frees the slabs that closed pools no longer use. It checks every closed pool: a graph releases
+// its blocks on a thread that may not call CUDA, and a capture may have prevented an earlier trim.
 void trim_closed_pools() {
     for (Pool* pool = begin_call_on_next_closed(nullptr); pool != nullptr;) {
         if (is_slab(*pool)) slab_backing::trim(*pool, 0);
@@ -123,6 +127,7 @@ mlc_status_t close(std::uint64_t handle, bool even_if_default) {
         if (status != MLC_ERR_NO_MEMORY || (pool.attr.flags & MLC_POOL_NO_CONTEXT_WAIT) != 0) {
             return status;
         }
+        MLC_TRACE_LOG("pool: no memory for %zu bytes; trimming closed pools to try again", size);
         trim_closed_pools();
         return attempt();
     });
@@ -149,7 +154,7 @@ mlc_status_t close(std::uint64_t handle, bool even_if_default) {
     return driver_backing::was_freed_recently(base) ? MLC_ERR_DOUBLE_FREE : MLC_ERR_FOREIGN_POINTER;
 }
 
-// False if the stream is not one for the fast paths.
+// False if the stream is capturing or invalid, which the fast paths do not handle.
 [[gnu::always_inline]] inline bool get_stream_id(Stream stream, UniqueId& id) {
     return !stream::is_capturing(stream) && calls().stream_id(stream, &id) == kSuccess;
 }
@@ -184,8 +189,9 @@ mlc_status_t default_pool(mlc_kind_t kind, int device, std::uint64_t& handle) {
 
 mlc_status_t destroy(std::uint64_t handle) { return close(handle, false); }
 
-// Only streams of the pool's context have lanes, and their ids end with it. So to find the lane is
-// to know that the context lives. A default stream is the pool's only if its context is current.
+// Only streams of the pool's context have free lists, and their ids end with that context. So
+// finding the list proves that the context is alive. A default stream belongs to the pool only if
+// the pool's context is current.
 mlc_status_t allocate(std::uint64_t handle, std::size_t size, Stream stream, Address& base) {
     UniqueId context = 0;
     UniqueId id = 0;
@@ -207,7 +213,7 @@ mlc_status_t allocate(std::uint64_t handle, std::size_t size, Stream stream, Add
     return allocate_slow(handle, size, stream, base);
 }
 
-// The block comes first: unless its context lives, the stream's handle may dangle.
+// Finds the block before it uses the stream, whose handle may dangle if the context has ended.
 mlc_status_t free(Address base, Stream stream) {
     Block* block = nullptr;
     {

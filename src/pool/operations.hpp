@@ -1,4 +1,4 @@
-// Pools by handle. The arguments have been checked.
+// The operations on pools, by handle. The API layer has checked the arguments.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// What both backings share. A pool lives while it has a handle, a call under way, or memory.
+// The state that both backings share. A pool exists while it has a handle, an active call or
+// memory.
 #pragma once
 
 #include "pool/slab_heap.hpp"
@@ -26,7 +27,7 @@ struct Pool {
     std::size_t used_peak = 0;
     std::size_t reserved = 0;
     std::size_t reserved_peak = 0;
-    std::size_t pending = 0;  // being asked of the driver; counts against the limit
+    std::size_t pending = 0;  // bytes being requested from the driver; they count against the limit
     std::size_t block_count = 0;
     std::uint64_t allocations = 0;
     std::uint64_t waits = 0;
@@ -34,6 +35,7 @@ struct Pool {
 
     // What the limit leaves when `spent` bytes count against it.
     std::size_t room_under_limit(std::size_t spent) const MLC_REQUIRES(pool_lock) {
+        MLC_ASSERT(attr.limit == 0 || spent + pending <= attr.limit);
         return attr.limit == 0 ? kLargestBlock : attr.limit - spent - pending;
     }
 
@@ -48,6 +50,8 @@ struct Pool {
     }
 
     void note_freed(const Block& block) MLC_REQUIRES(pool_lock) {
+        MLC_ASSERT(block.pool == this && !block.held_by_user);
+        MLC_ASSERT(block_count != 0 && used >= block.size);
         used -= block.size;
         --block_count;
     }

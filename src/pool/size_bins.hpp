@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "base/assert.hpp"
 #include "pool/block_table.hpp"
 
 namespace mlc::pool {
@@ -16,6 +17,7 @@ class SizeBins {
     bool empty() const { return rows_ == 0; }
 
     void insert(Block& block) {
+        MLC_ASSERT(block.size != 0 && block.size % kGranule == 0 && block.size <= kLargestBlock);
         const unsigned bin = bin_of(block.size);
         block.previous = nullptr;
         block.next = heads_[bin];
@@ -35,6 +37,7 @@ class SizeBins {
             return;
         }
         const unsigned bin = bin_of(block.size);
+        MLC_ASSERT(heads_[bin] == &block);
         heads_[bin] = block.next;
         if (block.next == nullptr && (columns_[bin / kColumns] ^= 1U << bin % kColumns) == 0) {
             rows_ ^= std::uint64_t{1} << bin / kColumns;

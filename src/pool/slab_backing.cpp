@@ -3,6 +3,8 @@
 #include <limits>
 #include <utility>
 
+#include "base/assert.hpp"
+#include "base/log.hpp"
 #include "base/malloc_ptr.hpp"
 #include "stream/capture.hpp"
 #include "stream/marker.hpp"
@@ -12,11 +14,11 @@ namespace {
 
 constexpr std::size_t kMiB = std::size_t{1} << 20;
 constexpr std::size_t kPage = 2 * kMiB;            // the driver's unit
-constexpr std::size_t kLargeSlabStep = 32 * kMiB;  // the least by which large slabs come and go
+constexpr std::size_t kLargeSlabStep = 32 * kMiB;  // the smallest preferred large slab
 constexpr Epoch kLastEpoch = std::numeric_limits<Epoch>::max();
 
-// Larger slabs leave fewer useless ends, so they grow with a pool that is filling up. One that has
-// room, though in pieces too small, is near its peak, and a large slab would stay mostly unused.
+// Larger slabs waste less at their ends, so slabs grow with a pool that is filling up. A pool with
+// free space that is too fragmented is near its peak, and a large slab would stay mostly unused.
 std::size_t preferred_slab_size(std::size_t size, const Pool& pool) MLC_REQUIRES(pool_lock) {
     if (size_class_of(size) == kSmall) return kPage;
     const bool filling = pool.reserved - pool.used <= pool.reserved / 16;
@@ -34,10 +36,14 @@ Result allocate_slab(mlc_kind_t kind, std::size_t length, Range& range) {
                               ? calls().allocate_managed(&base, length, cuda::kAttachGlobal)
                               : calls().allocate_pinned(&host, length, cuda::kHostPortable);
     range = Range::at(host != nullptr ? address_of(host) : base, length);
+    MLC_DEBUG_LOG("slab pool: new slab of %zu bytes at %p: driver result %d", length,
+                  pointer_to(range.begin), result);
     return result;
 }
 
 void free_slab(mlc_kind_t kind, Range range) {
+    MLC_DEBUG_LOG("slab pool: freeing the slab of %zu bytes at %p", range.length(),
+                  pointer_to(range.begin));
     if (kind == MLC_KIND_PINNED) {
         calls().free_pinned(pointer_to(range.begin));
     } else {
@@ -45,7 +51,8 @@ void free_slab(mlc_kind_t kind, Range range) {
     }
 }
 
-// Gives back the idle slabs that are settled. Those of a context that has gone are only forgotten.
+// Frees the idle slabs that no queued work can still use. If the context has been destroyed, its
+// slabs are gone already, and only their descriptors are freed.
 void release_idle_slabs(Pool& pool, std::size_t keep) {
     Slab* slabs = nullptr;
     {
@@ -53,6 +60,7 @@ void release_idle_slabs(Pool& pool, std::size_t keep) {
         if (pool.owner->gone.load()) pool.heap.mark_completed(pool.heap.current_epoch());
         slabs = pool.heap.remove_idle_slabs(pool.reserved - std::min(pool.reserved, keep));
         for (Slab* slab = slabs; slab != nullptr; slab = slab->next) {
+            MLC_ASSERT(slab->used_blocks == 0 && pool.reserved >= slab->range.length());
             pool.reserved -= slab->range.length();
         }
     }
@@ -62,7 +70,7 @@ void release_idle_slabs(Pool& pool, std::size_t keep) {
     }
 }
 
-// Needs a ScopedContext, and no capture under way.
+// Needs a ScopedContext, and no capture in progress.
 Result wait_and_release_slabs(Pool& pool, std::size_t keep) {
     Epoch epoch = 0;
     {
@@ -71,6 +79,7 @@ Result wait_and_release_slabs(Pool& pool, std::size_t keep) {
         epoch = pool.heap.current_epoch();
         ++pool.waits;
     }
+    MLC_TRACE_LOG("slab pool: waiting for the context, to trim to %zu bytes", keep);
     if (const Result result = calls().synchronize_context()) return result;
     {
         const Lock lock(pool_lock);
@@ -80,8 +89,9 @@ Result wait_and_release_slabs(Pool& pool, std::size_t keep) {
     return kSuccess;
 }
 
-// Ends one holder's use. True if a closed pool now has a slab to give back.
+// True if a closed pool now has a slab to give back.
 bool drop_reference(Block& block, StreamFreeList* free_list) MLC_REQUIRES(pool_lock) {
+    MLC_ASSERT(block.references != 0);
     if (--block.references != 0) return false;
     Pool& pool = *block.pool;
     const Slab& slab = *block.slab;
@@ -95,7 +105,7 @@ void release_from_graph(void* block) {
     drop_reference(*static_cast<Block*>(block), nullptr);
 }
 
-// One call's stream, in the visited context.
+// The stream that the caller passed. Needs a ScopedContext.
 class CallerStream {
   public:
     CallerStream(Pool& pool, Stream stream) : pool_(pool), stream_(stream) {
@@ -119,16 +129,16 @@ class CallerStream {
     Stream stream() const { return stream_; }
     bool capturing() const { return capturing_; }
 
-    // Waiting for our context would not cover this stream's work.
+    // The stream belongs to another context, so a wait for the pool's would not cover its work.
     bool foreign() const { return foreign_; }
 
-    // A graph is not ordered after the stream that captured it, so it has no use of that lane.
+    // Null during a capture: a graph is not ordered after the stream that captured it.
     StreamFreeList* free_list() const MLC_REQUIRES(pool_lock) {
         return result_ != kSuccess || capturing_ ? nullptr : pool_.heap.free_list_of(id_);
     }
 
   private:
-    // Without one, the stream is served from the common lane.
+    // If there is no memory for one, the stream uses the shared list.
     void ensure_free_list() {
         {
             const Lock lock(pool_lock);
@@ -149,7 +159,7 @@ class CallerStream {
     bool capturing_;
 };
 
-// The search for one block, from the cheapest source to the dearest.
+// The search for one block, from the cheapest source to the most expensive.
 class BlockSearch {
   public:
     BlockSearch(Pool& pool, std::size_t size, const CallerStream& caller)
@@ -208,6 +218,8 @@ class BlockSearch {
             epoch = pool_.heap.current_epoch();
             ++pool_.waits;
         }
+        MLC_TRACE_LOG("slab pool: stream %p waits for the context, to reuse %zu bytes",
+                      caller_.stream(), size_);
         Handle event = nullptr;
         if (stream::record_context_event(*pool_.owner, event) != kSuccess) return false;
         if (event == nullptr) {
@@ -221,8 +233,8 @@ class BlockSearch {
         return result == kSuccess;
     }
 
-    // Idle slabs are all too small, or we would not be here. Giving them back stalls the caller, so
-    // it is done only when they amount to something.
+    // No idle slab could serve this request. Freeing them stalls the caller, so it is done only
+    // when they hold a significant part of the pool.
     bool trim_and_grow() {
         bool wasteful = false;
         std::size_t length = 0;
@@ -237,6 +249,8 @@ class BlockSearch {
     }
 
     bool retry_when_full(SizeClass size_class) {
+        MLC_TRACE_LOG("slab pool: no slab of the preferred size for %zu bytes; trying the rest",
+                      size_);
         if (grow(size_) || reuse(size_class == kSmall ? kLarge : kSmall)) return true;
         if (may_wait()) wait_and_release_slabs(pool_, 0);
         return reuse(size_class) || grow(size_);
@@ -285,6 +299,7 @@ mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base
     if (!scope) return MLC_ERR_CONTEXT_GONE;
     const CallerStream caller(pool, stream);
     if (caller.result() != kSuccess) return status_of(caller.result());
+    MLC_ASSERT(size != 0 && size % kGranule == 0);
     return BlockSearch(pool, size, caller).run(base);
 }
 
@@ -296,11 +311,15 @@ bool free(Block& block, Stream stream) {
     }
     const CallerStream caller(*block.pool, stream);
     if (caller.capturing()) {
-        stream::on_graph_destroyed(stream, release_from_graph,
-                                   &block);  // the graph takes the user's place
+        MLC_TRACE_LOG("slab pool: %p was freed in a capture; the graph now holds it",
+                      pointer_to(block.base));
+        stream::on_graph_destroyed(stream, release_from_graph, &block);
         return false;
     }
-    if (caller.foreign()) calls().synchronize_stream(stream);
+    if (caller.foreign()) {
+        MLC_TRACE_LOG("slab pool: waiting for stream %p, which is of another context", stream);
+        calls().synchronize_stream(stream);
+    }
     const Lock lock(pool_lock);
     return drop_reference(block, caller.free_list());
 }

@@ -1,7 +1,7 @@
-// The slab backing: what the heap needs of the driver, which is slabs and waits.
+// The slab backing: gets slabs from the driver for the heap, and orders reuse between streams.
 //
-// Streams are remembered by id alone. A handle may dangle by the time another stream wants the
-// block, so that stream waits for the whole context instead.
+// Only a stream's id is stored. Its handle may dangle by the time another stream wants the block,
+// so that other stream waits for the whole context instead.
 #pragma once
 
 #include "pool/pool.hpp"

@@ -77,6 +77,7 @@ Block* SlabHeap::best_fit(std::size_t size, SizeClass size_class, const StreamFr
 }
 
 void SlabHeap::take(Block& block, std::size_t size) {
+    MLC_ASSERT(block.free_list != nullptr && size <= block.size && size % kGranule == 0);
     SizeBins& bins = block.free_list->bins[block.slab->size_class];
     bins.remove(block);
     if (block.size > size) {
@@ -95,6 +96,7 @@ void SlabHeap::take(Block& block, std::size_t size) {
 }
 
 void SlabHeap::put_back(Block& block, StreamFreeList* free_list) {
+    MLC_ASSERT(block.free_list == nullptr && !block.held_by_user && block.slab->used_blocks != 0);
     --block.slab->used_blocks;
     block.free_epoch = ++current_epoch_;
     merge_and_insert(block, free_list != nullptr ? *free_list : shared_list_);
@@ -120,6 +122,7 @@ void SlabHeap::merge_and_insert(Block& block, StreamFreeList& free_list) {
 
 Block& SlabHeap::merge_with_above(Block& block) {
     Block& above = *block.above;
+    MLC_ASSERT(above.below == &block && above.base == block.base + block.size);
     block.size += above.size;
     block.free_epoch = std::max(block.free_epoch, above.free_epoch);
     block.above = above.above;
@@ -172,6 +175,7 @@ Block& SlabHeap::add_slab(Slab& slab, Pool& pool, StreamFreeList* free_list) {
 }
 
 Slab* SlabHeap::remove_idle_slabs(std::size_t bytes) {
+    // A deferred block still counts as used, so its slab stays.
     Slab* removed = nullptr;
     for (Slab** link = &slabs_; *link != nullptr && bytes != 0;) {
         Slab& slab = **link;

@@ -1,8 +1,8 @@
-// Cuts slabs into blocks, and knows who may use a free one. It never calls the driver.
+// Splits slabs into blocks, and knows which streams may use a free one. It never calls the driver.
 //
-// A free block lies in the lane of the stream that freed it, which may have it back at once. Any
-// other stream must first have waited for the context's work up to the moment of that free.
-// BlockTable that are no stream's lie in the common lane.
+// A free block is in the free list of the stream that freed it, and that stream may reuse it at
+// once. Any other stream must first wait for the context's work up to the epoch of that free.
+// Free blocks that belong to no stream are in the shared list.
 #pragma once
 
 #include <algorithm>
@@ -34,46 +34,46 @@ struct StreamFreeList {
     UniqueId stream = 0;
     Epoch waited_epoch = 0;  // the stream is ordered after every free up to here
     StreamFreeList* next = nullptr;
-    SizeBins bins[2];  // by grade
+    SizeBins bins[2];  // by size class
 };
 
 class SlabHeap {
   public:
-    // ---- Lanes. One may change streams whenever the lock is released.
+    // ---- Free lists. One may pass to another stream whenever the lock is released.
 
     StreamFreeList* free_list_of(UniqueId stream) MLC_REQUIRES(pool_lock) {
         return free_lists_ != nullptr && free_lists_->stream == stream ? free_lists_
                                                                        : move_to_front(stream);
     }
 
-    // Gives the stream the least recently used lane if there are many, and else null.
+    // At the limit on free lists, gives the stream the least recently used one. Otherwise null.
     StreamFreeList* reassign_free_list(UniqueId stream) MLC_REQUIRES(pool_lock);
     void add_free_list(StreamFreeList& free_list) MLC_REQUIRES(pool_lock);
 
     // For the caller to free, once there are no slabs.
     StreamFreeList* free_lists() const { return free_lists_; }
 
-    // ---- BlockTable
+    // ---- Blocks
 
-    // The best fit among the blocks of all lanes that were freed by `horizon`, or are `own`.
+    // Searches `own` first, and then all blocks that were freed no later than `latest_epoch`.
     Block* best_fit(std::size_t size, SizeClass size_class, const StreamFreeList* own,
                     Epoch latest_epoch) MLC_REQUIRES(pool_lock);
 
     // Takes the start of a free block. It needs a spare Block.
     void take(Block& block, std::size_t size) MLC_REQUIRES(pool_lock);
 
-    // A null lane is the common one.
+    // A null `free_list` means the shared list.
     void put_back(Block& block, StreamFreeList* free_list) MLC_REQUIRES(pool_lock);
 
-    // The same, put off until something else is wanted of the heap: the next request is often for
-    // this very block, which then needs neither coalescing nor splitting.
+    // Like put_back, but deferred until the heap is next used. The next request is often for this
+    // same block, which then needs neither merging nor splitting.
     void put_back_lazily(Block& block, StreamFreeList& free_list) MLC_REQUIRES(pool_lock) {
         flush_deferred();
         deferred_ = &block;
         deferred_list_ = &free_list;
     }
 
-    // From the lane's own blocks, or null.
+    // A block from this free list alone, or null.
     Block* take_own(StreamFreeList& free_list, std::size_t size) MLC_REQUIRES(pool_lock) {
         if (deferred_ != nullptr && deferred_->size == size && deferred_list_ == &free_list) {
             return std::exchange(deferred_, nullptr);
@@ -81,19 +81,20 @@ class SlabHeap {
         return split_own(free_list, size);
     }
 
-    // Joins free neighbours of different lanes, into the common lane.
+    // Merges free neighbours from different free lists, and puts them in the shared list.
     void coalesce_across_streams() MLC_REQUIRES(pool_lock);
 
-    // ---- Time
+    // ---- Epochs
 
     Epoch current_epoch() MLC_REQUIRES(pool_lock) {
         flush_deferred();
         return current_epoch_;
     }
 
-    // All work from before the frees up to this moment has finished.
+    // All work that was queued before the frees up to this epoch has finished.
     Epoch completed_epoch() const MLC_REQUIRES(pool_lock) { return completed_epoch_; }
     void mark_completed(Epoch epoch) MLC_REQUIRES(pool_lock) {
+        MLC_ASSERT(epoch <= current_epoch_);
         completed_epoch_ = std::max(completed_epoch_, epoch);
     }
 
@@ -102,10 +103,11 @@ class SlabHeap {
     // Returns its one free block. It needs a spare Block.
     Block& add_slab(Slab& slab, Pool& pool, StreamFreeList* free_list) MLC_REQUIRES(pool_lock);
 
-    // Unlinks slabs that are free and settled until `bytes` have gone, and returns their list.
+    // Unlinks and returns slabs that are wholly free and that no queued work can still use. Stops
+    // once they amount to `bytes`.
     Slab* remove_idle_slabs(std::size_t bytes) MLC_REQUIRES(pool_lock);
 
-    // In slabs that are wholly free, settled or not.
+    // The bytes in slabs that are wholly free, even if queued work may still use them.
     std::size_t idle_bytes() MLC_REQUIRES(pool_lock);
 
     const Block* block_around(Address address) const MLC_REQUIRES(pool_lock);
@@ -119,7 +121,7 @@ class SlabHeap {
         if (deferred_ != nullptr) put_back(*std::exchange(deferred_, nullptr), deferred_list_);
     }
 
-    // Coalesces it with the neighbours that the lane may have, and lists the result.
+    // Merges the block with the free neighbours that this list may own, and inserts the result.
     void merge_and_insert(Block& block, StreamFreeList& free_list) MLC_REQUIRES(pool_lock);
 
     static Block& merge_with_above(Block& block) MLC_REQUIRES(pool_lock);

@@ -33,7 +33,7 @@ mlc_refusal_t check_peer_access(const Buffer& buffer, const mlc_peer_t& peer) {
     return can != 0 ? MLC_REFUSAL_NONE : MLC_REFUSAL_NO_PEER_ACCESS;
 }
 
-// What the user can recognise the buffer by, where its nature is the obstacle.
+// The refusal that names the type of memory, for when that type is what prevents a path.
 mlc_refusal_t refusal_for_memory_type(const Buffer& buffer) {
     if (is_host(buffer)) return MLC_REFUSAL_HOST_MEMORY;
     if (buffer.first.origin == MLC_ORIGIN_VARIABLE) return MLC_REFUSAL_VARIABLE;
@@ -79,7 +79,8 @@ mlc_refusal_t check_handle(const Buffer& buffer, const mlc_peer_t& peer) {
 mlc_refusal_t check_network(const Buffer& buffer, const mlc_peer_t& peer, DeviceAttribute needed) {
     if (peer.locality != MLC_PEER_REMOTE) return MLC_REFUSAL_SAME_NODE;
     if (is_host(buffer)) {
-        // A card takes any memory that the CPU can read; of a host VMM mapping we cannot tell.
+        // A network card accepts any memory that the CPU can read. For a host VMM mapping we
+        // cannot tell whether the CPU can.
         const bool ordinary =
             needed == DeviceAttribute::kRdmaSupported && buffer.first.origin != MLC_ORIGIN_VMM;
         return ordinary ? MLC_REFUSAL_NONE : MLC_REFUSAL_HOST_MEMORY;

@@ -1,5 +1,6 @@
 #include "stream/capture.hpp"
 
+#include "base/log.hpp"
 #include "base/malloc_ptr.hpp"
 #include "base/range.hpp"
 
@@ -61,6 +62,8 @@ void watch_capture(TrackedContext& owner, Stream stream) {
         if (capture_of(probe->stream).id == capture.id) return;
     }
     CaptureProbe* probe = claim_probe(owner);
+    MLC_TRACE_LOG("capture %llu on stream %p: %s", capture.id, stream,
+                  probe != nullptr ? "watching it" : "no probe to watch it with");
     if (probe == nullptr) return;
     // A capture cannot end while a stream that forked from it has not joined it again.
     if (make_second_wait(stream, probe->stream, probe->event))
@@ -70,7 +73,9 @@ void watch_capture(TrackedContext& owner, Stream stream) {
 
 bool capture_in_progress(const TrackedContext& owner) {
     for (CaptureProbe* probe = owner.probes.load(); probe != nullptr; probe = probe->next) {
-        if (is_capturing(probe->stream)) return true;
+        if (!is_capturing(probe->stream)) continue;
+        MLC_TRACE_LOG("context %p: a watched capture is in progress", owner.handle);
+        return true;
     }
     int status = 0;
     return calls().is_capturing(pointer_to(cuda::kLegacyStream), &status) == cuda::kCaptureImplicit;

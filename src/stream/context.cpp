@@ -1,5 +1,7 @@
 #include "stream/context.hpp"
 
+#include "base/assert.hpp"
+#include "base/log.hpp"
 #include "base/malloc_ptr.hpp"
 
 namespace mlc::stream {
@@ -42,6 +44,8 @@ mlc_status_t add_context(Context context, UniqueId id, TrackedContext*& owner) {
         if (owner != nullptr) break;
         if (newest.compare_exchange_weak(created->next, created.get())) {
             owner = created.release();
+            MLC_DEBUG_LOG("context %p (id %llu) on device %d is now tracked", context, id,
+                          owner->device);
             return MLC_OK;
         }
     }
@@ -57,8 +61,11 @@ bool TrackedContext::is_alive() {
     const Result result =
         calls_disabled_by_fork() ? cuda::kDeinitialized : buffer_id(sentinel, found);
     if (result == kSuccess && found == sentinel_id) return true;
-    // Any other failure may pass.
-    if (result == kSuccess || result == cuda::kDeinitialized) gone.store(true);
+    // Any other failure may be temporary.
+    if (result == kSuccess || result == cuda::kDeinitialized) {
+        MLC_DEBUG_LOG("context %p (id %llu) has ended", handle, id);
+        gone.store(true);
+    }
     return false;
 }
 
@@ -66,7 +73,7 @@ mlc_status_t track_context(Context context, TrackedContext*& owner) {
     if (!bind_calls()) return MLC_ERR_DRIVER;
     UniqueId id = 0;
     if (const Result result = calls().context_id(context, &id)) {
-        // Drivers differ in how they refuse to name a context that is not there.
+        // Drivers differ in the error that they return when no context is current.
         const bool none = context == nullptr && result == cuda::kInvalidValue;
         return none ? MLC_ERR_NO_CONTEXT : status_of(result);
     }
@@ -90,6 +97,7 @@ mlc_status_t track_device_context(Device device, TrackedContext*& owner) {
     });
     if (owner != nullptr) return MLC_OK;
 
+    MLC_TRACE_LOG("device %d has no current context; retaining its primary one", device);
     Context primary = nullptr;
     Result result = calls().init(0);
     if (result == kSuccess) result = driver.retain_primary(&primary, device);
@@ -104,6 +112,7 @@ mlc_status_t track_device_context(Device device, TrackedContext*& owner) {
 }
 
 void ScopedContext::enter(Context context) {
+    MLC_ASSERT(context != nullptr && !entered_);
     entered_ = calls().push_context(context) == kSuccess;
     int mode = cuda::kCaptureRelaxed;
     if (entered_ && calls().exchange_capture_mode(&mode) == kSuccess) capture_mode_ = mode;

@@ -1,8 +1,8 @@
-// The context that a pool or marker belongs to.
+// The contexts that pools and markers belong to.
 //
-// A context can end without our seeing it, and its handle, like those of its streams and events,
-// then dangles or comes back as another's. So we keep a tiny allocation in it as a witness: asking
-// the driver about an address is always safe, and buffer ids are never reused.
+// A context can end without our seeing it. Its handle, and those of its streams and events, then
+// dangle or are reused. So we keep a one-byte allocation in it, the sentinel: asking the driver
+// about an address is always safe, and buffer ids are never reused.
 #pragma once
 
 #include <atomic>
@@ -15,15 +15,15 @@ namespace mlc::stream {
 
 struct CaptureProbe;
 
-// Never freed, and constant but for its atomics, so it is read without the lock.
+// Never freed, and only its atomics change, so it is read without a lock.
 struct TrackedContext {
-    // Cheap, and proof that it lives.
+    // Cheaper than is_alive. True also proves that the context is alive.
     bool is_current() const {
         UniqueId current = 0;
         return calls().context_id(nullptr, &current) == kSuccess && current == id && !gone.load();
     }
 
-    // Asks the witness.
+    // Asks the driver about the sentinel. Sets `gone` if the context has surely ended.
     bool is_alive();
 
     Context handle = nullptr;
@@ -39,14 +39,14 @@ struct TrackedContext {
     std::atomic<std::uint64_t> default_pools[MLC_KIND_MANAGED + 1]{};  // handles, by kind
 };
 
-// `context` must be live, or null for the current one.
+// Finds or adds the entry for `context`, which must be alive. Null means the current context.
 mlc_status_t track_context(Context context, TrackedContext*& owner);
 
 // The current context if it is on `device`, else the device's primary context.
 mlc_status_t track_device_context(Device device, TrackedContext*& owner);
 
-// While it exists the context is current, and this thread's calls do not offend a graph capture
-// merely by being made during it.
+// Makes the context current, and sets this thread's capture mode to relaxed, so that our calls do
+// not invalidate a capture just by being made during it. Restores both at the end of the scope.
 class ScopedContext {
   public:
     explicit ScopedContext(Context context) { enter(context); }
@@ -57,7 +57,7 @@ class ScopedContext {
     ScopedContext(const ScopedContext&) = delete;
     ScopedContext& operator=(const ScopedContext&) = delete;
 
-    // False if the context has gone.
+    // False if the context has ended.
     explicit operator bool() const { return entered_; }
 
   private:

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/assert.hpp"
 #include "base/malloc_ptr.hpp"
 #include "base/mutex.hpp"
 
@@ -36,8 +37,9 @@ class HandleTable {
                                                                           : nullptr;
     }
 
-    // `handle` must be one that is found.
+    // `handle` must be valid.
     void remove(std::uint64_t handle) MLC_REQUIRES(kMutex) {
+        MLC_ASSERT(find(handle) != nullptr);
         const auto index = static_cast<std::uint32_t>(handle);
         Slot& slot = slots_[index];
         slot.object = nullptr;
@@ -48,7 +50,8 @@ class HandleTable {
   private:
     static constexpr std::uint32_t kFirstCount = 64;
 
-    // The vacant slots form a list that ends at count_, so new ones join it by being there.
+    // The list of free slots ends at index count_, so growing the table appends the new slots to
+    // it.
     struct Slot {
         T* object = nullptr;
         std::uint32_t generation = 1;

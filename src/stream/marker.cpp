@@ -2,7 +2,11 @@
 
 #include <pthread.h>
 
+#include <cinttypes>
+
+#include "base/assert.hpp"
 #include "base/function_ref.hpp"
+#include "base/log.hpp"
 #include "config/options.hpp"
 #include "stream/capture.hpp"
 #include "stream/handle_table.hpp"
@@ -25,7 +29,7 @@ constinit HandleTable<Marker, marker_lock> markers;
     pthread_atfork([]() MLC_UNANALYSED { marker_lock.lock(); }, unlock, unlock);
 }
 
-// Also fails for the legacy stream, where to use it would invalidate another stream's capture.
+// Also fails for the legacy stream if using it would invalidate another stream's capture.
 Result refuse_capture(Stream stream) {
     int capturing = 0;
     const Result result = calls().is_capturing(stream, &capturing);
@@ -58,6 +62,7 @@ mlc_status_t add_marker(Context context, std::uint64_t& handle,
         if (marker->event != nullptr) calls().destroy_event(marker->event);
         return MLC_ERR_NO_MEMORY;
     }
+    MLC_DEBUG_LOG("marker %#" PRIx64 " recorded in context %p", added, marker->owner->handle);
     static_cast<void>(marker.release());
     handle = added;
     return MLC_OK;
@@ -66,13 +71,14 @@ mlc_status_t add_marker(Context context, std::uint64_t& handle,
 void release_marker(Marker* marker) {
     {
         const Lock lock(marker_lock);
+        MLC_ASSERT(marker->references != 0);
         if (--marker->references != 0) return;
     }
     if (marker->event != nullptr && marker->owner->is_alive()) calls().destroy_event(marker->event);
     std::free(marker);
 }
 
-// Skips `act` where there is nothing left to wait for.
+// Skips `action` if there is nothing left to wait for.
 mlc_status_t with_event(std::uint64_t handle, FunctionRef<Result(const Marker&)> action) {
     Marker* marker = nullptr;
     {
@@ -97,7 +103,10 @@ mlc_status_t with_event(std::uint64_t handle, FunctionRef<Result(const Marker&)>
 
 Result record_context_event(const TrackedContext& owner, Handle& event) {
     event = nullptr;
-    if (!has_context_events()) return calls().synchronize_context();
+    if (!has_context_events()) {
+        MLC_TRACE_LOG("context %p: no context events, so waiting for its work now", owner.handle);
+        return calls().synchronize_context();
+    }
     return new_event(event, [&] { return calls().record_context_event(owner.handle, event); });
 }
 

@@ -1,4 +1,4 @@
-// Completion markers. Each is an event, or nothing where the work was waited for on the spot.
+// Completion markers. Each holds an event, or nothing if the work was waited for when it was made.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,8 @@ mlc_status_t wait_for_marker(std::uint64_t handle);
 mlc_status_t make_stream_wait(std::uint64_t handle, Stream stream);
 mlc_status_t destroy_marker(std::uint64_t handle);
 
-// Gives a new event for all of the visited context's work; or waits for that work, and gives null.
+// Records a new event for all of the context's work. Without context events, waits for that work
+// and sets `event` to null. Needs a ScopedContext.
 Result record_context_event(const TrackedContext& owner, Handle& event);
 
 }  // namespace mlc::stream
