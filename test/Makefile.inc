@@ -30,6 +30,7 @@ include test/cache/Makefile.inc
 include test/track/Makefile.inc
 include test/cuda/Makefile.inc
 include test/cuda/ways/Makefile.inc
+include test/stream/Makefile.inc
 include test/pool/Makefile.inc
 include test/report/Makefile.inc
 include test/api/Makefile.inc

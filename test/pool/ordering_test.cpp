@@ -1,93 +1,16 @@
 // What waits for what. Each scenario has a control, in which the wait is left out and harm is done.
-#include <chrono>
 #include <thread>
 
 #include "pool/fixture.hpp"
+#include "stream/gate.hpp"
 
 namespace mlc::test {
 namespace {
 
-// Spins until the word is set, or for five seconds.
-constexpr char kSpin[] = R"(
-.version 7.0
-.target sm_52
-.address_size 64
-.visible .entry spin(.param .u64 word) {
-    .reg .pred closed;
-    .reg .u32 value;
-    .reg .u64 address, now, deadline;
-    ld.param.u64 address, [word];
-    mov.u64 deadline, %globaltimer;
-    add.u64 deadline, deadline, 5000000000;
-again:
-    ld.volatile.u32 value, [address];
-    mov.u64 now, %globaltimer;
-    setp.eq.u32 closed, value, 0;
-    setp.lt.and.u64 closed, now, deadline, closed;
-    @closed bra again;
-    ret;
-})";
-
-// Holds a stream back until it is opened.
-class Gate {
-  public:
-    explicit Gate(Stream stream) {
-        static std::uint32_t* next = [] {
-            std::uint32_t* words = nullptr;
-            drive("cuMemHostAlloc", &words, std::size_t{4096}, /*portable and mapped*/ 3U);
-            return words;
-        }();
-        word_ = next++;
-        *word_ = 0;
-        if (SIM(calls) != nullptr) {
-            drive("cuStreamWaitValue32_v2", stream, word_, 1U, 0U);
-        } else {
-            void* arguments[] = {&word_};
-            drive("cuLaunchKernel", kernel(), 1, 1, 1, 1, 1, 1, 0, stream, +arguments, Handle{});
-        }
-    }
-    ~Gate() { open(); }
-
-    void open() const { __atomic_store_n(word_, 1, __ATOMIC_RELEASE); }
-
-    // Runs `waits`, which must block. The gate opens after long enough for it to return if it does
-    // not; a slow machine can only make a broken wait pass.
-    void open_during(const std::function<void()>& waits) const {
-        const std::jthread opener([this] {
-            std::this_thread::sleep_for(std::chrono::milliseconds(30));
-            open();
-        });
-        waits();
-    }
-
-  private:
-    static Handle kernel() {
-        static const Handle function = [] {
-            Handle module = nullptr, found = nullptr;
-            drive("cuModuleLoadData", &module, +kSpin);
-            drive("cuModuleGetFunction", &found, module, +"spin");
-            return found;
-        }();
-        return function;
-    }
-
-    std::uint32_t* word_;
-};
-
-enum Value : std::uint32_t { kUnwritten, kFirst, kSecond };
 const Stream kPerThread = as_pointer(2);
 
-class Order : public Pools {
+class Order : public GatedStreams<Pools> {
   protected:
-    // The driver may load its own kernels at their first use, and wait for the device to do so.
-    Order() {
-        write(word, kUnwritten, side);
-        read(word, side);
-        mlc_marker_t marker{};
-        EXPECT_OK(mlc_marker_record_stream(side, &marker));
-        EXPECT_OK(mlc_marker_destroy(marker));
-    }
-
     // `held` writes a block late and frees it; then `next` has it and writes at once. Returns the
     // write that came last.
     std::uint32_t reuse(Stream held, const std::function<Stream()>& next,
@@ -123,38 +46,6 @@ class Order : public Pools {
             EXPECT_NO_THROW(work());
         };
     }
-
-    // What `other` reads of a late write, once `wait` has returned.
-    std::uint32_t read_after(const std::function<void()>& wait) {
-        write(word, kUnwritten, side);
-        drive("cuStreamSynchronize", side);
-        const Gate gate(side);
-        write(word, kFirst, side);
-        if (!wait) return read(word, other);
-        std::uint32_t seen = 0;
-        gate.open_during([&] {
-            wait();
-            seen = read(word, other);
-        });
-        return seen;
-    }
-
-    mlc_marker_t mark(bool whole_context) const {
-        mlc_marker_t marker{};
-        EXPECT_OK(whole_context ? mlc_marker_record_context(nullptr, &marker)
-                                : mlc_marker_record_stream(side, &marker));
-        return marker;
-    }
-
-    static bool reached(mlc_marker_t marker) {
-        int answer = 0;
-        EXPECT_OK(mlc_marker_poll(marker, &answer));
-        return answer != 0;
-    }
-
-    const Stream side = make_stream();
-    const Stream other = make_stream();
-    void* const word = as_pointer(allocate(4));
 };
 using OrderSim = Order;
 
@@ -214,50 +105,6 @@ TEST_F(OrderSim, AFreeOnAnotherContextsStreamWaitsForThatStream) {
     });
     void* block = take(pool, 1, side);
     EXPECT_EQ(read_after([&] { EXPECT_OK(mlc_pool_free(block, side)); }), kFirst);
-}
-
-TEST_F(Order, ControlWithoutAMarkerTheDataIsIncomplete) {
-    EXPECT_EQ(read_after(nullptr), kUnwritten);
-}
-
-TEST_F(Order, DataIsCompleteAfterAMarker) {
-    const std::function<void(mlc_marker_t)> ways[] = {
-        [](mlc_marker_t marker) { EXPECT_OK(mlc_marker_wait(marker)); },
-        [&](mlc_marker_t marker) { EXPECT_OK(mlc_marker_wait_stream(marker, other)); },
-        [](mlc_marker_t marker) {
-            while (!reached(marker) && !HasFailure()) std::this_thread::yield();
-        },
-    };
-    for (const bool whole_context : {false, true}) {
-        for (const auto& way : ways) {
-            const auto wait = [&] {
-                const mlc_marker_t marker = mark(whole_context);
-                way(marker);
-                EXPECT_OK(mlc_marker_destroy(marker));
-            };
-            EXPECT_EQ(read_after(wait), kFirst)
-                << "whole context: " << whole_context << ", way " << &way - ways;
-        }
-    }
-}
-
-TEST_F(Order, AStreamsMarkerHeedsThatStreamAlone) {
-    const Gate gate(side);
-    const mlc_marker_t held = mark(false);
-    mlc_marker_t clear{};
-    EXPECT_OK(mlc_marker_record_stream(other, &clear));
-    EXPECT_OK(mlc_marker_wait(clear));
-    EXPECT_FALSE(reached(held));
-    for (const mlc_marker_t marker : {held, clear}) EXPECT_OK(mlc_marker_destroy(marker));
-    EXPECT_STATUS(mlc_marker_wait(held), MLC_ERR_STALE_HANDLE);
-    EXPECT_STATUS(mlc_marker_destroy(held), MLC_ERR_STALE_HANDLE);
-}
-
-TEST_F(OrderSim, AContextIsSynchronisedOnlyWhereItsEventsAreMissingOrSwitchedOff) {
-    const bool plain = state().driver_version < 12050 || std::getenv("MEMLOCUS_CONTEXT_EVENTS");
-    const std::uint64_t before = SIM(calls)("cuCtxSynchronize");
-    EXPECT_OK(mlc_marker_destroy(mark(true)));
-    EXPECT_EQ(SIM(calls)("cuCtxSynchronize") - before, plain ? 1 : 0);
 }
 
 constexpr int kCaptureGlobal = 0;

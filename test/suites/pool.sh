@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Pools and completion markers.
+# Pools.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 
