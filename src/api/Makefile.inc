@@ -14,7 +14,8 @@ src_api_libapi_la_SOURCES = \
     src/api/regions.cpp \
     src/api/reports.cpp \
     src/api/routes.cpp \
-    src/api/sized.hpp
+    src/api/sized.hpp \
+    src/api/struct_sizes.hpp
 
 # Without sources of its own it is linked as C, and so without libstdc++.
 lib_LTLIBRARIES += src/api/libmemlocus.la

@@ -6,16 +6,19 @@
 #include <cstring>
 #include <span>
 
+#include "api/struct_sizes.hpp"
 #include "memlocus.h"
 
 namespace mlc::api {
 
-// A size that is too small for any field, or absurd, is one that the caller forgot to set.
+// No release has a struct that ends inside a field, and half a pointer would be followed. A size
+// with room for no field, or a huge one, is one that the caller forgot to set.
 template <class Struct>
 bool is_sized(const Struct* theirs) {
     constexpr std::size_t kMaxSize = 4096;
-    return theirs != nullptr && theirs->struct_size > sizeof theirs->struct_size &&
-           theirs->struct_size <= kMaxSize;
+    if (theirs == nullptr) return false;
+    const std::size_t size = theirs->struct_size;
+    return size < sizeof(Struct) ? kShortSizes<Struct>[size] : size <= kMaxSize;
 }
 
 // A C caller can store any number in an enumeration, which C++ may not load as one.

@@ -5,6 +5,7 @@ test_api_api_test_SOURCES = \
     test/api/ordering_test.cpp \
     test/api/query_test.cpp \
     test/api/regions_test.cpp \
+    test/api/struct_size_test.cpp \
     test/route/route_test.cpp \
     test/api/turns_test.cpp \
     test/api/unproven_test.cpp
