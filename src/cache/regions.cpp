@@ -1,9 +1,11 @@
 #include "cache/regions.hpp"
 
+#include "base/handle.hpp"
+
 namespace mlc::cache {
 namespace {
 
-// A handle is the region's place in the arena, under a serial number that is never reused.
+// A handle's payload is the region's place in the arena, under a 36-bit serial number.
 constexpr unsigned kPlaceBits = 25;
 
 constinit Slab slab{sizeof(Region)};
@@ -76,7 +78,8 @@ mlc_status_t Regions::insert(Range range, mlc_kind_t kind, std::string_view name
     region.set_range(range);
     region.set_parent(parent);
     region.kind_.store(kind);
-    region.handle_.store(++last_serial << kPlaceBits | offset / arena::kAlignment);
+    region.handle_.store(
+        make_handle(HandleType::kRegion, ++last_serial << kPlaceBits | offset / arena::kAlignment));
     region.destroyed_ = region.expired = region.deregistered = region.ending = region.pinned =
         false;
     region.told = 0;
@@ -116,7 +119,9 @@ void Regions::destroy(Region& region) {
 }
 
 Region* Regions::find(mlc_region_t handle) {
-    const std::size_t offset = handle.value % (1U << kPlaceBits) * arena::kAlignment;
+    const auto payload = handle_payload(HandleType::kRegion, handle.value);
+    if (!payload) return nullptr;
+    const std::size_t offset = *payload % (1U << kPlaceBits) * arena::kAlignment;
     if (offset < arena::kZeros || offset + sizeof(Region) > arena::bytes_taken()) return nullptr;
     Region* region = arena::at<Region>(offset);
     return region->handle().value == handle.value && !region->destroyed_ ? region : nullptr;

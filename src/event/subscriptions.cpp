@@ -6,6 +6,7 @@
 #include <bit>
 #include <tuple>
 
+#include "base/handle.hpp"
 #include "base/os.hpp"
 
 namespace mlc::event {
@@ -43,7 +44,7 @@ constexpr Members member(unsigned slot) { return Members{1} << slot; }
 constexpr unsigned lowest(Members members) { return std::countr_zero(members); }
 
 mlc_subscription_t handle_of(unsigned slot, std::uint64_t serial) {
-    return {serial * kSlots + slot};
+    return {make_handle(HandleType::kSubscription, serial * kSlots + slot)};
 }
 
 template <class Predicate>
@@ -187,8 +188,10 @@ void Newcomer::finish_replay() const {
 }
 
 bool unsubscribe(mlc_subscription_t handle) {
-    const unsigned slot = handle.value % kSlots;
-    const std::uint64_t serial = handle.value / kSlots;
+    const auto payload = handle_payload(HandleType::kSubscription, handle.value);
+    if (!payload) return false;
+    const unsigned slot = *payload % kSlots;
+    const std::uint64_t serial = *payload / kSlots;
     const Lock lock(state_lock);
     if (serial == 0 || slots[slot].serial != serial) return false;
     end_subscription(slot);

@@ -12,7 +12,7 @@
 namespace mlc::pool {
 namespace {
 
-constinit stream::HandleTable<Pool, pool_lock> handles;
+constinit stream::HandleTable<Pool, HandleType::kPool, pool_lock> handles;
 constinit Pool* all_pools MLC_GUARDED_BY(pool_lock) = nullptr;
 
 bool is_slab(const Pool& pool) { return pool.driver_pool == nullptr; }

@@ -1,4 +1,4 @@
-// A handle is a slot's index below the slot's generation, which is never zero.
+// Maps handles to objects. A handle's payload is a slot's index below the slot's generation.
 #pragma once
 
 #include <algorithm>
@@ -6,12 +6,13 @@
 #include <utility>
 
 #include "base/assert.hpp"
+#include "base/handle.hpp"
 #include "base/malloc_ptr.hpp"
 #include "base/mutex.hpp"
 
 namespace mlc::stream {
 
-template <class T, Mutex& kMutex>
+template <class T, HandleType kType, Mutex& kMutex>
 class HandleTable {
   public:
     // Zero if there is no memory.
@@ -23,7 +24,7 @@ class HandleTable {
                     const std::uint32_t index = first_free_;
                     first_free_ = slots_[index].next_free;
                     slots_[index].object = &object;
-                    return std::uint64_t{slots_[index].generation} << 32 | index;
+                    return handle_at(index);
                 }
                 seen = count_;
             }
@@ -32,23 +33,23 @@ class HandleTable {
     }
 
     T* find(std::uint64_t handle) const MLC_REQUIRES(kMutex) {
-        const auto index = static_cast<std::uint32_t>(handle);
-        return index < count_ && slots_[index].generation == handle >> 32 ? slots_[index].object
-                                                                          : nullptr;
+        const std::uint32_t index = index_in(handle);
+        return index < count_ && handle_at(index) == handle ? slots_[index].object : nullptr;
     }
 
     // `handle` must be valid.
     void remove(std::uint64_t handle) MLC_REQUIRES(kMutex) {
         MLC_ASSERT(find(handle) != nullptr);
-        const auto index = static_cast<std::uint32_t>(handle);
+        const std::uint32_t index = index_in(handle);
         Slot& slot = slots_[index];
         slot.object = nullptr;
         // A slot that has run out of generations is not used again.
-        if (++slot.generation != 0) slot.next_free = std::exchange(first_free_, index);
+        if (++slot.generation != kGenerations) slot.next_free = std::exchange(first_free_, index);
     }
 
   private:
     static constexpr std::uint32_t kFirstCount = 64;
+    static constexpr std::uint32_t kGenerations = 1U << (kHandlePayloadBits - 32);
 
     // The list of free slots ends at index count_, so growing the table appends the new slots to
     // it.
@@ -57,6 +58,14 @@ class HandleTable {
         std::uint32_t generation = 1;
         std::uint32_t next_free = 0;
     };
+
+    static std::uint32_t index_in(std::uint64_t handle) {
+        return static_cast<std::uint32_t>(handle >> kHandleTypeBits);
+    }
+
+    std::uint64_t handle_at(std::uint32_t index) const {
+        return make_handle(kType, std::uint64_t{slots_[index].generation} << 32 | index);
+    }
 
     bool grow_to(std::uint32_t count) MLC_EXCLUDES(kMutex) {
         MallocPtr<Slot> created(malloc_array<Slot>(count));

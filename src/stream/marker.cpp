@@ -22,7 +22,7 @@ struct Marker {
 
 // Guards the table and each marker's count. Its holder calls neither the driver nor malloc.
 constinit Mutex marker_lock;
-constinit HandleTable<Marker, marker_lock> markers;
+constinit HandleTable<Marker, HandleType::kMarker, marker_lock> markers;
 
 [[gnu::constructor(101)]] void hold_lock_across_fork() {
     const auto unlock = []() MLC_UNANALYSED { marker_lock.unlock(); };

@@ -2,6 +2,7 @@ check_PROGRAMS += test/api/api_test test/api/driverless
 test_api_api_test_SOURCES = \
     test/api/events_test.cpp \
     test/api/fixture.hpp \
+    test/api/handles_test.cpp \
     test/api/ordering_test.cpp \
     test/api/query_test.cpp \
     test/api/regions_test.cpp \
