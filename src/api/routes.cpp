@@ -19,7 +19,7 @@ mlc_status_t mlc_route_get(const void* ptr, size_t length, const mlc_peer_t* pee
     const mlc::cache::Allocation first = mlc::cuda::look_up(range.begin);
     const mlc_status_t extent = mlc::cuda::check_extent(first, range);
     if (extent != MLC_OK && extent != MLC_ERR_RANGE_SPANS) return extent;
-    mlc::api::copy_out(mlc::route::plan({first, extent == MLC_ERR_RANGE_SPANS}, other), route);
+    mlc::api::copy_out(mlc::route::plan({first, range}, other), route);
     return MLC_OK;
 }
 

@@ -113,6 +113,8 @@ struct PitchedPointer {  // cudaPitchedPtr
 struct Location {  // CUmemLocation
     int type = kLocationDevice;
     int id = 0;
+
+    bool operator==(const Location&) const = default;
 };
 
 struct Access {  // CUmemAccessDesc
@@ -137,7 +139,8 @@ struct ChunkProperties {  // CUmemAllocationProp
     void* win32_attributes = nullptr;
     unsigned char compression = 0;
     unsigned char rdma_capable = 0;
-    unsigned char reserved[6]{};
+    unsigned short usage = 0;
+    unsigned char reserved[4]{};
 };
 
 struct AllocationNode {  // CUDA_MEM_ALLOC_NODE_PARAMS, cudaMemAllocNodeParams

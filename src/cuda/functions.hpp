@@ -99,6 +99,8 @@
     X(cuMemCreate, create_chunk, AllocationHandle*, std::size_t, const ChunkProperties*, \
       WideFlags) \
     X(cuMemRetainAllocationHandle, retain_handle, AllocationHandle*, void*) \
+    X(cuMemGetAllocationPropertiesFromHandle, chunk_properties, ChunkProperties*, \
+      AllocationHandle) \
     X(cuMemRelease, release_handle, AllocationHandle) \
     X(cuMemMap, map_chunk, DevicePointer, std::size_t, std::size_t, AllocationHandle, WideFlags) \
     X(cuMemUnmap, unmap_chunks, DevicePointer, std::size_t) \

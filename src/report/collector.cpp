@@ -137,7 +137,7 @@ void record_adapter(const char* name, bool in_effect, const Text& detail) {
 void record_transfer(Range range, std::uint32_t paths) {
     const Allocation first = cuda::look_up(range.begin);
     if (first.kind != MLC_KIND_DEVICE && first.kind != MLC_KIND_MANAGED) return;
-    const mlc_refusal_t refusal = zero_copy_refusal({first, !first.range.contains(range)}, paths);
+    const mlc_refusal_t refusal = zero_copy_refusal({first, range}, paths);
     if (refusal == MLC_REFUSAL_NONE) return;
     const Buffer buffer{first, name_of(cuda::with_region({}, range).region), refusal};
     const Lock lock(state_lock);

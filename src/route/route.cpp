@@ -1,6 +1,10 @@
 #include "route/route.hpp"
 
+#include "base/assert.hpp"
+#include "base/log.hpp"
 #include "cuda/driver.hpp"
+#include "route/refusals.hpp"
+#include "route/vmm_range.hpp"
 
 namespace mlc::route {
 namespace {
@@ -56,7 +60,8 @@ mlc_refusal_t check_legacy_ipc(const Buffer& buffer, const mlc_peer_t& peer) {
     if (peer.locality == MLC_PEER_THIS_PROCESS) return MLC_REFUSAL_SAME_PROCESS;
     if (peer.locality == MLC_PEER_REMOTE) return MLC_REFUSAL_OTHER_NODE;
     if (!has_capability(buffer, MLC_CAP_LEGACY_IPC)) return refusal_for_memory_type(buffer);
-    return buffer.spans ? MLC_REFUSAL_SEVERAL_ALLOCATIONS : check_peer_access(buffer, peer);
+    return buffer.spans_allocations() ? MLC_REFUSAL_SEVERAL_ALLOCATIONS
+                                      : check_peer_access(buffer, peer);
 }
 
 mlc_refusal_t check_handle(const Buffer& buffer, const mlc_peer_t& peer) {
@@ -73,7 +78,8 @@ mlc_refusal_t check_handle(const Buffer& buffer, const mlc_peer_t& peer) {
         return buffer.first.kind == MLC_KIND_MANAGED ? MLC_REFUSAL_MANAGED_MEMORY
                                                      : MLC_REFUSAL_NO_HANDLE_TYPE;
     }
-    return buffer.spans ? MLC_REFUSAL_SEVERAL_ALLOCATIONS : check_peer_access(buffer, peer);
+    return buffer.spans_allocations() ? MLC_REFUSAL_SEVERAL_ALLOCATIONS
+                                      : check_peer_access(buffer, peer);
 }
 
 mlc_refusal_t check_network(const Buffer& buffer, const mlc_peer_t& peer, DeviceAttribute needed) {
@@ -90,14 +96,21 @@ mlc_refusal_t check_network(const Buffer& buffer, const mlc_peer_t& peer, Device
         const mlc_refusal_t refusal = refusal_for_memory_type(buffer);
         return refusal == MLC_REFUSAL_VMM_MEMORY ? MLC_REFUSAL_NO_RDMA_FLAG : refusal;
     }
-    return buffer.spans ? MLC_REFUSAL_SEVERAL_ALLOCATIONS : MLC_REFUSAL_NONE;
+    if (!buffer.spans_allocations()) return MLC_REFUSAL_NONE;
+    // CUDA promises this for a dma-buf only, not for registration by address.
+    const bool exportable =
+        needed == DeviceAttribute::kDmaBufSupported && is_uniform_vmm_range(buffer.range);
+    return exportable ? MLC_REFUSAL_NONE : MLC_REFUSAL_SEVERAL_ALLOCATIONS;
 }
 
 }  // namespace
 
 mlc_route_t plan(const Buffer& buffer, const mlc_peer_t& peer) {
+    MLC_ASSERT(!buffer.range.empty() && buffer.first.kind != MLC_KIND_UNKNOWN);
     mlc_route_t route{};
     const auto consider = [&](mlc_path_t path, mlc_refusal_t refusal) {
+        MLC_TRACE_LOG("route: %zu bytes at %p, path %d: %s", buffer.range.length(),
+                      pointer_to(buffer.range.begin), path, explain(refusal).reason);
         route.refusals[path] = refusal;
         if (refusal == MLC_REFUSAL_NONE) route.paths[route.count++] = path;
     };

@@ -7,7 +7,9 @@ namespace mlc::route {
 
 struct Buffer {
     cache::Allocation first;  // the allocation of its first byte
-    bool spans;               // it goes on into others of that kind
+    Range range;              // all of one kind
+
+    bool spans_allocations() const { return first.exists() && !first.range.contains(range); }
 };
 
 mlc_route_t plan(const Buffer& buffer, const mlc_peer_t& peer);

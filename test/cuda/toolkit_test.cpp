@@ -141,6 +141,8 @@ SAME_FIELD(PoolProperties, handle_types, CUmemPoolProps, handleTypes);
 SAME_FIELD(PoolProperties, location, CUmemPoolProps, location);
 SAME_FIELD(ChunkProperties, handle_types, CUmemAllocationProp, requestedHandleTypes);
 SAME_FIELD(ChunkProperties, location, CUmemAllocationProp, location);
+SAME_FIELD(ChunkProperties, compression, CUmemAllocationProp, allocFlags.compressionType);
+SAME_FIELD(ChunkProperties, usage, CUmemAllocationProp, allocFlags.usage);
 SAME_FIELD(ChunkProperties, rdma_capable, CUmemAllocationProp, allocFlags.gpuDirectRDMACapable);
 SAME_FIELD(ExternalMemory, fd, CUDA_EXTERNAL_MEMORY_HANDLE_DESC, handle.fd);
 SAME_FIELD(ExternalMemory, size, CUDA_EXTERNAL_MEMORY_HANDLE_DESC, size);

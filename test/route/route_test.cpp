@@ -1,4 +1,6 @@
 // What each kind of buffer is offered and refused. The example transport's tests take the paths.
+#include <unistd.h>
+
 #include <set>
 
 #include "api/fixture.hpp"
@@ -67,6 +69,107 @@ TEST_F(Routes, VmmMemoryNeedsAHandleTypeAndOneChunk) {
     EXPECT_EQ(Route(base, 1, MLC_PEER_REMOTE).usable(), Paths{MLC_PATH_STAGED});
     cuda.cuMemUnmap(base, 2 * kChunk);
     cuda.cuMemAddressFree(base, 2 * kChunk);
+}
+
+// Ranges over several allocations. Each route is compared with what the driver really exports.
+class DmaBuf : public Api {
+  protected:
+    static constexpr std::size_t kChunk = 2 << 20;
+    static constexpr tools::ChunkProperties kRdma{.rdma_capable = 1};
+
+    ~DmaBuf() override {
+        for (const DevicePointer chunk : chunks_) cuda.cuMemUnmap.attempt(chunk, kChunk);
+        for (const auto& [base, length] : reservations_)
+            cuda.cuMemAddressFree.attempt(base, length);
+    }
+
+    void SetUp() override {
+        int supported = 0;
+        cuda.cuDeviceGetAttribute.attempt(&supported, tools::DeviceAttribute::kDmaBufSupported, 0);
+        if (supported == 0) GTEST_SKIP() << "this GPU has no dma-buf";
+    }
+
+    // Maps one chunk for each entry, into a new reservation.
+    DevicePointer map(const std::vector<tools::ChunkProperties>& chunks) {
+        DevicePointer base = 0;
+        cuda.cuMemAddressReserve(&base, chunks.size() * kChunk, 0, 0, 0);
+        reservations_.emplace_back(base, chunks.size() * kChunk);
+        DevicePointer address = base;
+        for (const tools::ChunkProperties& properties : chunks) {
+            tools::AllocationHandle chunk = 0;
+            cuda.cuMemCreate(&chunk, kChunk, &properties, 0);
+            cuda.cuMemMap(address, kChunk, 0, chunk, 0);
+            chunks_.push_back(address);
+            cuda.cuMemRelease(chunk);
+            const tools::Access access{.location = properties.location};
+            cuda.cuMemSetAccess(address, kChunk, &access, 1);
+            address += kChunk;
+        }
+        return base;
+    }
+
+    bool driver_exports(DevicePointer address, std::size_t length) const {
+        int fd = -1;
+        return cuda.cuMemGetHandleForAddressRange.attempt(
+                   &fd, address, length, tools::kRangeHandleDmaBuf, 0) == tools::kSuccess &&
+               close(fd) == 0;
+    }
+
+    static mlc_refusal_t refusal(DevicePointer address, std::size_t length) {
+        const Route route(address, length, MLC_PEER_REMOTE);
+        EXPECT_EQ(route.status, MLC_OK);
+        return route.refusals[MLC_PATH_DMABUF];
+    }
+
+  private:
+    std::vector<DevicePointer> chunks_;
+    std::vector<std::pair<DevicePointer, std::size_t>> reservations_;
+};
+using DmaBufSim = DmaBuf;
+FIXTURE_NEEDS(DmaBufSim, .own_process = true);  // so that new allocations are neighbours
+
+TEST_F(DmaBuf, IsOfferedAcrossLikeVmmChunks) {
+    const DevicePointer base = map({kRdma, kRdma, kRdma});
+    EXPECT_TRUE(driver_exports(base, 3 * kChunk));
+    EXPECT_EQ(Route(base, 3 * kChunk, MLC_PEER_REMOTE).usable(),
+              (Paths{MLC_PATH_DMABUF, MLC_PATH_STAGED}));
+    EXPECT_TRUE(driver_exports(base + kChunk / 2, kChunk));
+    EXPECT_EQ(refusal(base + kChunk / 2, kChunk), MLC_REFUSAL_NONE);
+    EXPECT_EQ(refusal(base + kChunk - 1, 2), MLC_REFUSAL_NONE);
+}
+
+TEST_F(DmaBuf, IsRefusedIfAnyChunkLacksTheRdmaFlag) {
+    const DevicePointer base = map({kRdma, kRdma, {}, kRdma});
+    EXPECT_EQ(refusal(base, 2 * kChunk), MLC_REFUSAL_NONE);
+    EXPECT_EQ(refusal(base, 2 * kChunk + 1), MLC_REFUSAL_SEVERAL_ALLOCATIONS);
+    EXPECT_EQ(refusal(base, 4 * kChunk), MLC_REFUSAL_SEVERAL_ALLOCATIONS);
+    EXPECT_EQ(refusal(base + 2 * kChunk, 2 * kChunk), MLC_REFUSAL_NO_RDMA_FLAG);
+    EXPECT_FALSE(driver_exports(base, 4 * kChunk));
+}
+
+// CUDA's manual rules these out, whether or not a particular driver checks.
+TEST_F(DmaBufSim, IsRefusedAcrossDevicesOrProperties) {
+    for (const tools::ChunkProperties& unlike : {
+             tools::ChunkProperties{.location = {.id = 1}, .rdma_capable = 1},
+             tools::ChunkProperties{.handle_types = tools::kHandleTypeFd, .rdma_capable = 1},
+             tools::ChunkProperties{.compression = 1, .rdma_capable = 1},
+         }) {
+        const DevicePointer base = map({kRdma, unlike});
+        EXPECT_EQ(refusal(base, 2 * kChunk), MLC_REFUSAL_SEVERAL_ALLOCATIONS);
+        EXPECT_FALSE(driver_exports(base, 2 * kChunk));
+    }
+}
+
+TEST_F(DmaBufSim, IsRefusedAcrossReservationsOrPlainAllocations) {
+    const DevicePointer mapped[] = {map({kRdma}), map({kRdma})};
+    const DevicePointer plain[] = {allocate(kChunk), allocate(kChunk)};
+    for (const DevicePointer* pair : {mapped, plain}) {
+        const auto [low, high] = std::minmax(pair[0], pair[1]);
+        ASSERT_EQ(high - low, kChunk) << "the test needs neighbours";
+        EXPECT_EQ(refusal(low, 2 * kChunk), MLC_REFUSAL_SEVERAL_ALLOCATIONS);
+        EXPECT_FALSE(driver_exports(low, 2 * kChunk));
+    }
+    for (const DevicePointer base : plain) cuda.cuMemFree_v2(base);
 }
 
 TEST_F(Routes, HostMemoryNeedsNoGpuDirect) {

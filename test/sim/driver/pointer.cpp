@@ -167,7 +167,12 @@ Result memory_get_dma_buf(int& fd, Address address, size_t size, int, uint64_t) 
     if (!allocation || size == 0 || !describe(kIsRdmaCapable, address, *allocation)) {
         return kInvalidValue;
     }
-    return allocation->block().file->share(fd);
+    // Plain memory is exported by whole pages, which a small allocation shares with its neighbours.
+    const Range range = Range::at(address, size);
+    const bool exportable = allocation->physical ? is_mapped_uniformly(range)
+                                                 : allocation->block().range.contains(range);
+    // Nothing imports a dma-buf here, so the first block's file stands for the whole range.
+    return exportable ? allocation->block().file->share(fd) : kInvalidValue;
 }
 
 // No advice is kept, so managed memory always has the defaults.

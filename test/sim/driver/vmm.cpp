@@ -3,6 +3,7 @@
 #include "vmm.hpp"
 
 #include <bit>
+#include <cstring>
 
 #include "api.hpp"
 #include "pool.hpp"
@@ -39,6 +40,21 @@ Range reservation_around(Address address) {
     if (next == reservations().begin()) return {};
     const Range before = std::prev(next)->second;
     return before.contains(address) ? before : Range{};
+}
+
+bool is_mapped_uniformly(Range range) {
+    if (range.empty() || !reservation_around(range.begin).contains(range)) return false;
+    const PhysicalProperties* first = nullptr;
+    for (Address address = range.begin; address < range.end;) {
+        const Allocation* mapping = allocation_around(address);
+        if (!mapping) return false;
+        const PhysicalProperties& properties = mapping->physical->properties;
+        if (!first) first = &properties;
+        static_assert(std::has_unique_object_representations_v<PhysicalProperties>);
+        if (std::memcmp(first, &properties, sizeof properties) != 0) return false;
+        address = mapping->range().end;
+    }
+    return true;
 }
 
 Result address_reserve(Address& address, size_t size, size_t alignment, Address, uint64_t flags) {

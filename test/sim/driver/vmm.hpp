@@ -23,4 +23,7 @@ struct Physical : Object {
 
 Range reservation_around(Address address);  // empty if there is none
 
+// Whether it is in one reservation, and all mapped to physical memory with the same properties.
+bool is_mapped_uniformly(Range range);
+
 }  // namespace mlc::sim
