@@ -12,7 +12,7 @@
 namespace mlc::pool {
 namespace {
 
-constinit stream::HandleTable<Pool, HandleType::kPool, pool_lock> handles;
+constinit stream::HandleTable<Pool, HandleType::kPool> handles;
 constinit Pool* all_pools MLC_GUARDED_BY(pool_lock) = nullptr;
 
 bool is_slab(const Pool& pool) { return pool.driver_pool == nullptr; }
@@ -44,7 +44,7 @@ mlc_status_t with_pool(std::uint64_t handle, FunctionRef<mlc_status_t(Pool&)> ac
     Pool* pool = nullptr;
     {
         const Lock lock(pool_lock);
-        pool = handles.find(handle);
+        pool = handles.find(handle, pool_lock);
         if (pool == nullptr) return MLC_ERR_STALE_HANDLE;
         ++pool->active_calls;
     }
@@ -90,7 +90,7 @@ mlc_status_t open(TrackedContext& owner, const mlc_pool_attr_t& attr, bool is_de
     }
 
     Pool* pool = created.release();
-    handle = handles.add(*pool);
+    handle = handles.add(*pool, pool_lock);
     if (handle == 0) {
         delete_pool(pool);
         return MLC_ERR_NO_MEMORY;
@@ -103,10 +103,10 @@ mlc_status_t open(TrackedContext& owner, const mlc_pool_attr_t& attr, bool is_de
 mlc_status_t close(std::uint64_t handle, bool even_if_default) {
     {
         const Lock lock(pool_lock);
-        Pool* pool = handles.find(handle);
+        Pool* pool = handles.find(handle, pool_lock);
         if (pool == nullptr) return MLC_ERR_STALE_HANDLE;
         if (pool->is_default && !even_if_default) return MLC_ERR_INVALID_ARGUMENT;
-        handles.remove(handle);
+        handles.remove(handle, pool_lock);
         pool->closed = true;
     }
     trim_closed_pools();
@@ -200,7 +200,7 @@ mlc_status_t allocate(std::uint64_t handle, std::size_t size, Stream stream, Add
         get_stream_id(stream, id)) [[likely]] {
         const std::size_t rounded = align_up(size, kGranule);
         const Lock lock(pool_lock);
-        Pool* pool = handles.find(handle);
+        Pool* pool = handles.find(handle, pool_lock);
         const bool ours =
             pool != nullptr && (!stream::is_default(stream) || context == pool->owner->id);
         StreamFreeList* free_list = ours ? pool->heap.free_list_of(id) : nullptr;

@@ -12,14 +12,16 @@
 
 namespace mlc::stream {
 
-template <class T, HandleType kType, Mutex& kMutex>
+// Every call must pass the same mutex. It is no template parameter, because clang could not then
+// check the locking.
+template <class T, HandleType kType>
 class HandleTable {
   public:
     // Zero if there is no memory.
-    std::uint64_t add(T& object) MLC_EXCLUDES(kMutex) {
+    std::uint64_t add(T& object, Mutex& mutex) MLC_EXCLUDES(mutex) {
         for (std::uint32_t seen = 0;;) {
             {
-                const Lock lock(kMutex);
+                const Lock lock(mutex);
                 if (first_free_ != count_) {
                     const std::uint32_t index = first_free_;
                     first_free_ = slots_[index].next_free;
@@ -28,18 +30,18 @@ class HandleTable {
                 }
                 seen = count_;
             }
-            if (!grow_to(std::max(2 * seen, kFirstCount))) return 0;
+            if (!grow_to(std::max(2 * seen, kFirstCount), mutex)) return 0;
         }
     }
 
-    T* find(std::uint64_t handle) const MLC_REQUIRES(kMutex) {
+    T* find(std::uint64_t handle, [[maybe_unused]] Mutex& mutex) const MLC_REQUIRES(mutex) {
         const std::uint32_t index = index_in(handle);
         return index < count_ && handle_at(index) == handle ? slots_[index].object : nullptr;
     }
 
     // `handle` must be valid.
-    void remove(std::uint64_t handle) MLC_REQUIRES(kMutex) {
-        MLC_ASSERT(find(handle) != nullptr);
+    void remove(std::uint64_t handle, [[maybe_unused]] Mutex& mutex) MLC_REQUIRES(mutex) {
+        MLC_ASSERT(find(handle, mutex) != nullptr);
         const std::uint32_t index = index_in(handle);
         Slot& slot = slots_[index];
         slot.object = nullptr;
@@ -67,11 +69,11 @@ class HandleTable {
         return make_handle(kType, std::uint64_t{slots_[index].generation} << 32 | index);
     }
 
-    bool grow_to(std::uint32_t count) MLC_EXCLUDES(kMutex) {
+    bool grow_to(std::uint32_t count, Mutex& mutex) MLC_EXCLUDES(mutex) {
         MallocPtr<Slot> created(malloc_array<Slot>(count));
         if (!created) return false;
         for (std::uint32_t i = 0; i < count; ++i) created.get()[i].next_free = i + 1;
-        const Lock lock(kMutex);
+        const Lock lock(mutex);
         if (count <= count_) return true;
         std::copy_n(slots_, count_, created.get());
         Slot* const old = std::exchange(slots_, created.release());

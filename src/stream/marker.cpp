@@ -22,7 +22,7 @@ struct Marker {
 
 // Guards the table and each marker's count. Its holder calls neither the driver nor malloc.
 constinit Mutex marker_lock;
-constinit HandleTable<Marker, HandleType::kMarker, marker_lock> markers;
+constinit HandleTable<Marker, HandleType::kMarker> markers;
 
 [[gnu::constructor(101)]] void hold_lock_across_fork() {
     const auto unlock = []() MLC_UNANALYSED { marker_lock.unlock(); };
@@ -57,7 +57,7 @@ mlc_status_t add_marker(Context context, std::uint64_t& handle,
     const ScopedContext scope(*marker->owner);
     if (!scope) return MLC_ERR_CONTEXT_GONE;
     if (const Result result = record(*marker->owner, marker->event)) return status_of(result);
-    const std::uint64_t added = markers.add(*marker);
+    const std::uint64_t added = markers.add(*marker, marker_lock);
     if (added == 0) {
         if (marker->event != nullptr) calls().destroy_event(marker->event);
         return MLC_ERR_NO_MEMORY;
@@ -83,7 +83,7 @@ mlc_status_t with_event(std::uint64_t handle, FunctionRef<Result(const Marker&)>
     Marker* marker = nullptr;
     {
         const Lock lock(marker_lock);
-        marker = markers.find(handle);
+        marker = markers.find(handle, marker_lock);
         if (marker == nullptr) return MLC_ERR_STALE_HANDLE;
         ++marker->references;
     }
@@ -158,9 +158,9 @@ mlc_status_t destroy_marker(std::uint64_t handle) {
     Marker* marker = nullptr;
     {
         const Lock lock(marker_lock);
-        marker = markers.find(handle);
+        marker = markers.find(handle, marker_lock);
         if (marker == nullptr) return MLC_ERR_STALE_HANDLE;
-        markers.remove(handle);
+        markers.remove(handle, marker_lock);
     }
     release_marker(marker);
     return MLC_OK;
