@@ -1,4 +1,7 @@
 // What a marker waits for. The control leaves the marker out, and reads incomplete data.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <thread>
 
 #include "stream/gate.hpp"
@@ -65,6 +68,24 @@ TEST_F(MarkersSim, AContextIsSynchronisedOnlyWhereItsEventsAreMissingOrSwitchedO
     const std::uint64_t before = SIM(calls)("cuCtxSynchronize");
     EXPECT_OK(mlc_marker_destroy(mark(true)));
     EXPECT_EQ(SIM(calls)("cuCtxSynchronize") - before, plain ? 1 : 0);
+}
+
+TEST_F(MarkersSim, AForkedChildSeesAMarkerAsReachedWithoutCallingTheDriver) {
+    const Gate gate(side);
+    const mlc_marker_t marker = mark(false);
+    const auto calls = SIM(calls);
+    const pid_t child = fork();
+    if (child == 0) {
+        const std::uint64_t before = calls(nullptr);
+        const bool right = reached(marker) && mlc_marker_wait(marker) == MLC_OK &&
+                           mlc_marker_destroy(marker) == MLC_OK;
+        _exit(right && calls(nullptr) == before ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+    EXPECT_FALSE(reached(marker));
+    EXPECT_OK(mlc_marker_destroy(marker));
 }
 
 }  // namespace
