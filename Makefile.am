@@ -35,6 +35,7 @@ include src/config/Makefile.inc
 include src/hook/Makefile.inc
 include src/cache/Makefile.inc
 include src/event/Makefile.inc
+include src/track/Makefile.inc
 include src/cuda/Makefile.inc
 include src/stream/Makefile.inc
 include src/route/Makefile.inc

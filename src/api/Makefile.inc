@@ -17,13 +17,18 @@ src_api_libapi_la_SOURCES = \
     src/api/sized.hpp \
     src/api/struct_sizes.hpp
 
+# Every layer in one archive, since src/track calls its backend in src/cuda as well as the reverse.
+noinst_LTLIBRARIES += src/api/libcore.la
+src_api_libcore_la_SOURCES =
+src_api_libcore_la_LIBADD = src/api/libapi.la src/report/libreport.la \
+    src/route/libroute.la src/pool/libpool.la src/stream/libstream.la \
+    src/cuda/libcuda_layer.la src/track/libtrack.la src/event/libevent.la \
+    src/cache/libcache.la src/hook/libhook.la src/config/libconfig.la src/base/libbase.la -ldl
+
 # Without sources of its own it is linked as C, and so without libstdc++.
 lib_LTLIBRARIES += src/api/libmemlocus.la
 src_api_libmemlocus_la_SOURCES =
-src_api_libmemlocus_la_LIBADD = src/api/libapi.la src/report/libreport.la \
-    src/route/libroute.la src/pool/libpool.la src/stream/libstream.la \
-    src/cuda/libcuda_layer.la src/event/libevent.la \
-    src/cache/libcache.la src/hook/libhook.la src/config/libconfig.la src/base/libbase.la -ldl
+src_api_libmemlocus_la_LIBADD = src/api/libcore.la
 src_api_libmemlocus_la_LDFLAGS = $(GUEST_LINK_FLAGS) -version-info 0:0:0 \
     -Wl,--version-script=$(srcdir)/src/api/memlocus.map
 EXTRA_src_api_libmemlocus_la_DEPENDENCIES = src/api/memlocus.map

@@ -2,7 +2,7 @@
 #include "api/sized.hpp"
 #include "config/options.hpp"
 #include "cuda/attach.hpp"
-#include "cuda/replay.hpp"
+#include "track/replay.hpp"
 #include "event/subscriptions.hpp"
 #include "memlocus.h"
 

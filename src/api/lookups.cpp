@@ -2,8 +2,8 @@
 
 #include "api/sized.hpp"
 #include "cache/glance.hpp"
-#include "cuda/lookup.hpp"
-#include "cuda/mode.hpp"
+#include "track/lookup.hpp"
+#include "track/mode.hpp"
 #include "memlocus.h"
 
 namespace {

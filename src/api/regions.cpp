@@ -2,7 +2,7 @@
 
 #include "api/lifetime.hpp"
 #include "api/sized.hpp"
-#include "cuda/registry.hpp"
+#include "track/registration.hpp"
 #include "memlocus.h"
 
 mlc_status_t mlc_register(void* base, size_t length, const mlc_region_attr_t* attr,

@@ -1,5 +1,5 @@
 #include "api/sized.hpp"
-#include "cuda/lookup.hpp"
+#include "track/lookup.hpp"
 #include "memlocus.h"
 #include "route/refusals.hpp"
 #include "route/route.hpp"

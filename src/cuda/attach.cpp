@@ -14,7 +14,7 @@
 #include "cuda/forwarding.hpp"
 #include "cuda/hooks/install.hpp"
 #include "cuda/hooks/mmap_hooks.hpp"
-#include "cuda/mode.hpp"
+#include "track/mode.hpp"
 #include "hook/object_refs.hpp"
 
 namespace mlc::cuda {

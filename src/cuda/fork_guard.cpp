@@ -7,7 +7,7 @@
 #include "base/bounded_wait.hpp"
 #include "base/state_lock.hpp"
 #include "cuda/describe.hpp"
-#include "cuda/turns.hpp"
+#include "track/in_flight.hpp"
 #include "event/subscriptions.hpp"
 
 namespace mlc::cuda {

@@ -14,7 +14,7 @@
 #include "cuda/describe.hpp"
 #include "cuda/fork_guard.hpp"
 #include "cuda/hooks/table.hpp"
-#include "cuda/mode.hpp"
+#include "track/mode.hpp"
 #include "hook/elf_object.hpp"
 #include "hook/entry_patch.hpp"
 

@@ -7,9 +7,9 @@
 #include "base/assert.hpp"
 #include "cache/address_set.hpp"
 #include "cache/records.hpp"
-#include "cuda/lookup.hpp"
-#include "cuda/registry.hpp"
-#include "cuda/replay.hpp"
+#include "track/lookup.hpp"
+#include "track/registration.hpp"
+#include "track/replay.hpp"
 #include "route/route.hpp"
 
 namespace mlc::report {

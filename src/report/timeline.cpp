@@ -13,8 +13,8 @@
 #include "base/assert.hpp"
 #include "base/json.hpp"
 #include "base/names.hpp"
-#include "cuda/registry.hpp"
-#include "cuda/replay.hpp"
+#include "track/registration.hpp"
+#include "track/replay.hpp"
 #include "event/subscriptions.hpp"
 #include "report/render.hpp"
 

@@ -8,7 +8,7 @@ test_track_soak_SOURCES = \
     test/track/worker.cpp test/track/worker.hpp
 test_track_soak_CPPFLAGS = $(TEST_CPPFLAGS)
 test_track_soak_LDFLAGS = $(TEST_LINK_FLAGS)
-test_track_soak_LDADD = src/tools/check/libways.la $(src_api_libmemlocus_la_LIBADD)
+test_track_soak_LDADD = src/tools/check/libways.la src/api/libcore.la
 
 EXTRA_DIST += \
     test/track/ledger.pml \

@@ -1,8 +1,8 @@
 // The meanings of the calls that hand out an address.
-#include "cuda/ending.hpp"
+#include "track/free.hpp"
 #include "cuda/hooks/handlers.hpp"
 #include "cuda/hooks/mmap_hooks.hpp"
-#include "cuda/ledger.hpp"
+#include "track/alloc.hpp"
 
 namespace mlc::cuda::meaning {
 namespace {

@@ -3,13 +3,13 @@
 #include <span>
 
 #include "cuda/driver.hpp"
-#include "cuda/ending.hpp"
+#include "track/free.hpp"
 #include "cuda/hooks/handlers.hpp"
 #include "cuda/hooks/mmap_hooks.hpp"
-#include "cuda/ledger.hpp"
-#include "cuda/mode.hpp"
-#include "cuda/sketches.hpp"
-#include "cuda/turns.hpp"
+#include "track/alloc.hpp"
+#include "track/mode.hpp"
+#include "track/lazy_records.hpp"
+#include "track/in_flight.hpp"
 
 namespace mlc::cuda::meaning {
 namespace {

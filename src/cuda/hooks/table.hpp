@@ -6,7 +6,7 @@
 #include <span>
 
 #include "cuda/hooks/handlers.hpp"
-#include "cuda/mode.hpp"
+#include "track/mode.hpp"
 
 namespace mlc::cuda {
 

@@ -1,7 +1,7 @@
 PROCESS_CPPFLAGS = $(AM_CPPFLAGS) -D_GNU_SOURCE -I$(srcdir)/test
 PROCESS_SHARED = %D%/libsupport.la src/api/libmemlocus.la
 # The layers themselves, so that these do not depend on --enable-static.
-PROCESS_STATIC = %D%/libsupport.la $(src_api_libmemlocus_la_LIBADD)
+PROCESS_STATIC = %D%/libsupport.la src/api/libcore.la
 
 PROCESS_LIBS = %D%/libsupport.la
 %C%_libsupport_la_SOURCES = %D%/support.c %D%/support.h
@@ -84,7 +84,7 @@ PROCESS_LIBS += %D%/libraries/libplugin.la
 # libstdc++'s unique symbols would have the same effect, hence the version script.
 PROCESS_LIBS += %D%/libraries/libembedder.la
 %C%_libraries_libembedder_la_SOURCES =
-%C%_libraries_libembedder_la_LIBADD = $(src_api_libmemlocus_la_LIBADD)
+%C%_libraries_libembedder_la_LIBADD = src/api/libcore.la
 %C%_libraries_libembedder_la_LDFLAGS = $(PROCESS_LIBRARY_FLAGS) -pthread \
     -Wl,--version-script=$(srcdir)/src/api/memlocus.map
 

@@ -1,14 +1,14 @@
-#include "cuda/registry.hpp"
+#include "track/registration.hpp"
 
 #include "cuda/attach.hpp"
 #include "cuda/describe.hpp"
 #include "cuda/driver.hpp"
-#include "cuda/ending.hpp"
+#include "track/free.hpp"
 #include "cuda/hooks/handlers.hpp"
-#include "cuda/ledger.hpp"
-#include "cuda/lookup.hpp"
-#include "cuda/mode.hpp"
-#include "cuda/region_events.hpp"
+#include "track/alloc.hpp"
+#include "track/lookup.hpp"
+#include "track/mode.hpp"
+#include "track/region_events.hpp"
 
 namespace mlc::cuda {
 namespace {

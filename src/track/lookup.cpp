@@ -1,4 +1,4 @@
-#include "cuda/lookup.hpp"
+#include "track/lookup.hpp"
 
 #include <optional>
 
@@ -7,8 +7,8 @@
 #include "cache/territory.hpp"
 #include "cuda/attach.hpp"
 #include "cuda/driver.hpp"
-#include "cuda/ledger.hpp"
-#include "cuda/mode.hpp"
+#include "track/alloc.hpp"
+#include "track/mode.hpp"
 
 namespace mlc::cuda {
 namespace {

@@ -1,4 +1,4 @@
-#include "cuda/turns.hpp"
+#include "track/in_flight.hpp"
 
 #include <pthread.h>
 

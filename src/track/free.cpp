@@ -1,12 +1,12 @@
-#include "cuda/ending.hpp"
+#include "track/free.hpp"
 
 #include "cache/territory.hpp"
-#include "cuda/announcement.hpp"
-#include "cuda/changes.hpp"
-#include "cuda/identity.hpp"
-#include "cuda/ledger.hpp"
-#include "cuda/mode.hpp"
-#include "cuda/region_events.hpp"
+#include "track/pending_event.hpp"
+#include "track/changes.hpp"
+#include "track/identity.hpp"
+#include "track/alloc.hpp"
+#include "track/mode.hpp"
+#include "track/region_events.hpp"
 
 namespace mlc::cuda {
 namespace {

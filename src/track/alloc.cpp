@@ -1,13 +1,13 @@
-#include "cuda/ledger.hpp"
+#include "track/alloc.hpp"
 
-#include "cuda/announcement.hpp"
-#include "cuda/changes.hpp"
+#include "track/pending_event.hpp"
+#include "track/changes.hpp"
 #include "cuda/describe.hpp"
-#include "cuda/identity.hpp"
-#include "cuda/mode.hpp"
-#include "cuda/region_events.hpp"
-#include "cuda/sketches.hpp"
-#include "cuda/turns.hpp"
+#include "track/identity.hpp"
+#include "track/mode.hpp"
+#include "track/region_events.hpp"
+#include "track/lazy_records.hpp"
+#include "track/in_flight.hpp"
 
 namespace mlc::cuda {
 namespace {

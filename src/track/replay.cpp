@@ -1,14 +1,14 @@
 // A replay walks the cache one record at a time, while other threads go on changing it. Each record
 // remembers who has been told of it, so the walk and the live events never say the same thing
 // twice.
-#include "cuda/replay.hpp"
+#include "track/replay.hpp"
 
 #include "cache/territory.hpp"
-#include "cuda/announcement.hpp"
-#include "cuda/ending.hpp"
-#include "cuda/ledger.hpp"
-#include "cuda/mode.hpp"
-#include "cuda/region_events.hpp"
+#include "track/pending_event.hpp"
+#include "track/free.hpp"
+#include "track/alloc.hpp"
+#include "track/mode.hpp"
+#include "track/region_events.hpp"
 
 namespace mlc::cuda {
 namespace {

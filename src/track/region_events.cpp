@@ -1,4 +1,4 @@
-#include "cuda/region_events.hpp"
+#include "track/region_events.hpp"
 
 namespace mlc::cuda {
 namespace {

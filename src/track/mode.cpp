@@ -1,8 +1,8 @@
-#include "cuda/mode.hpp"
+#include "track/mode.hpp"
 
 #include "base/log.hpp"
 #include "cache/address_map.hpp"
-#include "cuda/changes.hpp"
+#include "track/changes.hpp"
 #include "event/subscriptions.hpp"
 
 namespace mlc::cuda {

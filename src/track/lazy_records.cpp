@@ -1,11 +1,11 @@
-#include "cuda/sketches.hpp"
+#include "track/lazy_records.hpp"
 
 #include "cache/address_set.hpp"
 #include "cache/records.hpp"
-#include "cuda/changes.hpp"
+#include "track/changes.hpp"
 #include "cuda/describe.hpp"
-#include "cuda/mode.hpp"
-#include "cuda/turns.hpp"
+#include "track/mode.hpp"
+#include "track/in_flight.hpp"
 #include "event/subscriptions.hpp"
 
 namespace mlc::cuda {

@@ -1,0 +1,15 @@
+noinst_LTLIBRARIES += src/track/libtrack.la
+src_track_libtrack_la_CXXFLAGS = $(GUEST_CXXFLAGS)
+src_track_libtrack_la_SOURCES = \
+    src/track/alloc.cpp src/track/alloc.hpp \
+    src/track/changes.hpp \
+    src/track/free.cpp src/track/free.hpp \
+    src/track/identity.hpp \
+    src/track/in_flight.cpp src/track/in_flight.hpp \
+    src/track/lazy_records.cpp src/track/lazy_records.hpp \
+    src/track/lookup.cpp src/track/lookup.hpp \
+    src/track/mode.cpp src/track/mode.hpp \
+    src/track/pending_event.hpp \
+    src/track/region_events.cpp src/track/region_events.hpp \
+    src/track/registration.cpp src/track/registration.hpp \
+    src/track/replay.cpp src/track/replay.hpp
