@@ -2,9 +2,9 @@
 #include "api/sized.hpp"
 #include "config/options.hpp"
 #include "cuda/attach.hpp"
-#include "track/replay.hpp"
 #include "event/subscriptions.hpp"
 #include "memlocus.h"
+#include "track/replay.hpp"
 
 namespace {
 
@@ -27,7 +27,7 @@ mlc_status_t mlc_subscribe(const mlc_subscription_attr_t* attr, mlc_subscription
     if (!mlc::options().events) return MLC_ERR_UNSUPPORTED;
 
     mlc::cuda::attach_if_driver_arrived();
-    const auto handle = mlc::cuda::subscribe(request);
+    const auto handle = mlc::track::subscribe(request);
     if (!handle) return MLC_ERR_LIMIT;
     *subscription = *handle;
     return MLC_OK;

@@ -2,9 +2,9 @@
 
 #include "api/sized.hpp"
 #include "cache/glance.hpp"
+#include "memlocus.h"
 #include "track/lookup.hpp"
 #include "track/mode.hpp"
-#include "memlocus.h"
 
 namespace {
 
@@ -15,11 +15,11 @@ using mlc::cache::Record;
 using mlc::cache::records;
 using mlc::cache::regions;
 using mlc::cache::territory;
-using mlc::cuda::trusted_limit;
+using mlc::track::trusted_limit;
 
 // Out of line, so that the usual cases need no stack frame.
 [[gnu::noinline, gnu::cold]] mlc_kind_t general_kind(Address address) {
-    return mlc::cuda::look_up(address).kind;
+    return mlc::track::look_up(address).kind;
 }
 
 [[gnu::noinline]] mlc_status_t general_query(Address address, size_t length, mlc_info_t* info) {
@@ -27,10 +27,10 @@ using mlc::cuda::trusted_limit;
     const mlc::Range range = mlc::Range::at(address, std::max<size_t>(length, 1));
     if (range.empty()) return MLC_ERR_RANGE_WRAPS;
 
-    Allocation first = mlc::cuda::look_up(address);
-    const mlc_status_t status = mlc::cuda::check_extent(first, range);
+    Allocation first = mlc::track::look_up(address);
+    const mlc_status_t status = mlc::track::check_extent(first, range);
     if (status != MLC_OK && status != MLC_ERR_RANGE_SPANS) first.kind = MLC_KIND_UNKNOWN;
-    mlc::api::copy_out(mlc::cuda::with_region(first.to_info(address), range), info);
+    mlc::api::copy_out(mlc::track::with_region(first.to_info(address), range), info);
     return status;
 }
 

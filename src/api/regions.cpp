@@ -2,8 +2,8 @@
 
 #include "api/lifetime.hpp"
 #include "api/sized.hpp"
-#include "track/registration.hpp"
 #include "memlocus.h"
+#include "track/registration.hpp"
 
 mlc_status_t mlc_register(void* base, size_t length, const mlc_region_attr_t* attr,
                           mlc_region_t* region) {
@@ -25,15 +25,15 @@ mlc_status_t mlc_register(void* base, size_t length, const mlc_region_attr_t* at
     const size_t name_length = strnlen(name, MLC_MAX_REGION_NAME + 1);
     if (name_length > MLC_MAX_REGION_NAME) return MLC_ERR_LIMIT;
     if (!mlc::api::initialized()) return MLC_ERR_NOT_INITIALIZED;
-    return mlc::cuda::register_region(
+    return mlc::track::register_region(
         {range, {name, name_length}, request.kind, (request.flags & MLC_REGION_PIN) != 0}, *region);
 }
 
-mlc_status_t mlc_deregister(mlc_region_t region) { return mlc::cuda::deregister_region(region); }
+mlc_status_t mlc_deregister(mlc_region_t region) { return mlc::track::deregister_region(region); }
 
 mlc_status_t mlc_region_get(mlc_region_t region, mlc_region_info_t* info) {
     if (!mlc::api::is_sized(info)) return MLC_ERR_INVALID_ARGUMENT;
-    const auto found = mlc::cuda::region_info(region);
+    const auto found = mlc::track::region_info(region);
     if (!found) return MLC_ERR_STALE_HANDLE;
     mlc::api::copy_out(*found, info);
     return MLC_OK;

@@ -1,8 +1,8 @@
 #include "api/sized.hpp"
-#include "track/lookup.hpp"
 #include "memlocus.h"
 #include "route/refusals.hpp"
 #include "route/route.hpp"
+#include "track/lookup.hpp"
 
 mlc_status_t mlc_route_get(const void* ptr, size_t length, const mlc_peer_t* peer,
                            mlc_route_t* route) {
@@ -16,8 +16,8 @@ mlc_status_t mlc_route_get(const void* ptr, size_t length, const mlc_peer_t* pee
     const mlc::Range range = mlc::Range::at(mlc::address_of(ptr), std::max<size_t>(length, 1));
     if (range.empty()) return MLC_ERR_RANGE_WRAPS;
 
-    const mlc::cache::Allocation first = mlc::cuda::look_up(range.begin);
-    const mlc_status_t extent = mlc::cuda::check_extent(first, range);
+    const mlc::cache::Allocation first = mlc::track::look_up(range.begin);
+    const mlc_status_t extent = mlc::track::check_extent(first, range);
     if (extent != MLC_OK && extent != MLC_ERR_RANGE_SPANS) return extent;
     mlc::api::copy_out(mlc::route::plan({first, range}, other), route);
     return MLC_OK;

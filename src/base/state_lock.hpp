@@ -6,6 +6,7 @@
 //    or a handler. So anybody may take it while holding anything, as the driver does when it calls
 //    munmap under its own locks.
 // 3. It is held across fork, so a child inherits neither a held lock nor a half-made change.
+// 4. No function releases it for its caller.
 #pragma once
 
 #include "base/mutex.hpp"
@@ -13,8 +14,5 @@
 namespace mlc {
 
 extern constinit Mutex state_lock;
-
-// Lets go of the lock until other threads have had a turn. For rare, short waits in a loop.
-void let_others_run() MLC_REQUIRES(state_lock);
 
 }  // namespace mlc

@@ -16,6 +16,7 @@ struct Allocation {
     mlc_origin_t origin = MLC_ORIGIN_UNKNOWN;
     int device = -1;
     std::uint32_t capabilities = 0;
+    void* pool = nullptr;  // only in an answer from the driver; a record does not keep it
 
     static Allocation from(const mlc_info_t& info) {
         return {Range::at(address_of(info.base), info.length),

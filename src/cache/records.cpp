@@ -22,11 +22,6 @@ Record* Records::insert(const Allocation& allocation) {
                           static_cast<std::uint8_t>(allocation.origin),
                           static_cast<std::int16_t>(allocation.device), allocation.capabilities});
     record.attachment<std::array<std::byte, Record::kAttachmentBytes>>() = {};
-    record.state_ = State::kLive;
-    record.owner = nullptr;
-    record.told = 0;
-    record.ticket = 0;
-    record.reopened = 0;
     if (map_.assign(allocation.range, Entry::of(record, allocation.kind))) {
         return &record;
     }
@@ -56,16 +51,6 @@ void Records::unlink(Record& record) {
 void Records::destroy(Record& record) {
     MLC_ASSERT(records.at(record.range().begin) != &record);
     slab.retire(arena::offset_of(&record));
-}
-
-void Records::set_state(Record& record, State state) {
-    record.state_ = state;
-    state == State::kLive ? show(record) : hide(record);
-}
-
-void Records::erase(Record& record) {
-    unlink(record);
-    destroy(record);
 }
 
 }  // namespace mlc::cache

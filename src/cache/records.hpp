@@ -8,18 +8,8 @@
 
 namespace mlc::cache {
 
-// Only a live record answers lookups. Its entries carry its kind as their label; the others' carry
-// none, which sends a reader to the driver.
-enum class State : std::uint8_t {
-    kLive,
-    kSuspect,    // its addresses were unmapped, but no free was seen
-    kDying,      // a tombstone: its free has been announced, and is under way
-    kDead,       // found gone after the fact, which is being announced
-    kLingering,  // freed, but the driver will let go of it only at some later, unseen moment
-};
-
 // What readers load comes first, as in a Region: a stale entry may pass one off as the other.
-class Record : public Extent {
+class alignas(kCacheLine) Record : public Extent {
     struct alignas(8) Traits {
         std::uint8_t kind : 7;
         bool visible : 1;
@@ -64,27 +54,12 @@ class Record : public Extent {
         return const_cast<Record*>(this)->attachment<T>();
     }
 
-    State state() const MLC_REQUIRES(state_lock) { return state_; }
-    // No end of it has been announced.
-    bool is_standing() const MLC_REQUIRES(state_lock) {
-        return state_ == State::kLive || state_ == State::kSuspect;
-    }
-
     mlc_origin_t origin() const { return static_cast<mlc_origin_t>(traits_.load().origin); }
     void set_origin(mlc_origin_t origin) MLC_REQUIRES(state_lock) {
         Traits traits = traits_.load();
         traits.origin = origin;
         traits_.store(traits);
     }
-
-    // The module, library or resource whose end is also this allocation's.
-    void* owner MLC_GUARDED_BY(state_lock);
-    // The subscriptions that have been told of it, one bit each.
-    std::uint64_t told MLC_GUARDED_BY(state_lock);
-    // While it is dying: which free made it so.
-    std::uint32_t ticket MLC_GUARDED_BY(state_lock);
-    // How often an import that the driver counts has been opened again.
-    std::uint16_t reopened MLC_GUARDED_BY(state_lock);
 
   private:
     friend class Records;
@@ -94,8 +69,6 @@ class Record : public Extent {
         traits.visible = visible;
         traits_.store(traits);
     }
-
-    State state_ MLC_GUARDED_BY(state_lock);
 };
 static_assert(sizeof(Record) == kCacheLine);
 
@@ -121,9 +94,6 @@ class Records {
     // Takes it out of the map. It is hidden from then on, and stays valid until it is destroyed.
     void unlink(Record& record) MLC_REQUIRES(state_lock);
     static void destroy(Record& record) MLC_REQUIRES(state_lock);
-
-    void set_state(Record& record, State state) MLC_REQUIRES(state_lock);
-    void erase(Record& record) MLC_REQUIRES(state_lock);
 
     // Visits the records that overlap `range`, in order. The visitor may erase the one it is given.
     template <class Visitor>

@@ -78,9 +78,10 @@ mlc_status_t Regions::insert(Range range, mlc_kind_t kind, std::string_view name
     region.set_range(range);
     region.set_parent(parent);
     region.kind_.store(kind);
+    region.vouches_.store(false);
     region.handle_.store(
         make_handle(HandleType::kRegion, ++last_serial << kPlaceBits | offset / arena::kAlignment));
-    region.destroyed_ = region.expired = region.deregistered = region.ending = region.pinned =
+    region.destroyed_ = region.expired = region.deregistered = region.ending = region.wants_pin =
         false;
     region.told = 0;
     region.name = {};

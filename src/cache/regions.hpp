@@ -13,12 +13,15 @@ namespace mlc::cache {
 class alignas(arena::kAlignment) Region : public Extent {
     Shared<std::uint64_t> handle_;
     Shared<arena::Offset> parent_;
-    Shared<mlc_kind_t> kind_;
+    Shared<std::uint8_t> kind_;
+    Shared<bool> vouches_;
 
   public:
     // For readers, within a Reading, and for the holder of the lock.
     mlc_region_t handle() const { return {handle_.load()}; }
-    mlc_kind_t kind() const { return kind_.load(); }
+    mlc_kind_t kind() const { return static_cast<mlc_kind_t>(kind_.load()); }
+    // Whether lookups inside it may take its word for the kind.
+    bool vouches() const { return vouches_.load(); }
     Region* parent() const {
         const arena::Offset offset = parent_.load();
         return offset != 0 ? arena::at<Region>(offset) : nullptr;
@@ -32,11 +35,12 @@ class alignas(arena::kAlignment) Region : public Extent {
     }
 
     // The rest is for the layer above.
+    void vouch() MLC_REQUIRES(state_lock) { vouches_.store(true); }
     Shared<std::uint64_t> newest_subscription;  // when it ended
     bool expired MLC_GUARDED_BY(state_lock);
     bool deregistered MLC_GUARDED_BY(state_lock);  // its owner has let go of the handle
     bool ending MLC_GUARDED_BY(state_lock);        // its end is yet to be announced in full
-    bool pinned MLC_GUARDED_BY(state_lock);        // by us
+    bool wants_pin MLC_GUARDED_BY(state_lock);     // it has MLC_REGION_PIN
     Region* next_expired MLC_GUARDED_BY(state_lock);
     // The subscriptions that have been told of it; once it has ended, those that are to be.
     std::uint64_t told MLC_GUARDED_BY(state_lock);

@@ -14,11 +14,14 @@
 #include "cuda/forwarding.hpp"
 #include "cuda/hooks/install.hpp"
 #include "cuda/hooks/mmap_hooks.hpp"
-#include "track/mode.hpp"
 #include "hook/object_refs.hpp"
+#include "track/mode.hpp"
 
 namespace mlc::cuda {
 namespace {
+
+using track::mode;
+using track::Mode;
 
 constinit Shared<bool> init_was_called;
 constinit Shared<bool> attached;
@@ -97,7 +100,7 @@ void attach_to(const Driver& cuda) {
     const Text reason = install(cuda, mode);
     MLC_DEBUG_LOG("installed the hooks of mode %s%s%s", mode.name(), reason.empty() ? "" : ": ",
                   reason.c_str());
-    enter_mode(mode, reason);
+    track::enter_mode(mode, reason);
     attached.store(true);
     if (!mode.driver_is_stub) describe(0);  // learns whether CUDA is in use, in case we fork
     log(MLC_LOG_INFO, "attached to %s in mode %s", cuda.path(), mode.name());
@@ -122,7 +125,7 @@ void attach() {
     init_was_called.store(true);
     const Driver* cuda = open_driver();
     if (cuda == nullptr) {
-        note_no_driver();
+        track::note_no_driver();
         return log(MLC_LOG_INFO, "no CUDA driver: all memory is host memory");
     }
 
@@ -150,7 +153,7 @@ mlc_state_t state() {
     const Mode now = mode();
     return {.struct_size = sizeof(mlc_state_t),
             .mode = now.name(),
-            .reason = mode_reason(),
+            .reason = track::mode_reason(),
             .driver_path = cuda != nullptr ? cuda->path() : nullptr,
             .driver_version = cuda != nullptr ? cuda->version() : 0,
             .hooks = now.hooks_in_force()};

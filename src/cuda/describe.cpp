@@ -258,7 +258,8 @@ Allocation interpret(const Driver& cuda, Address address, const Attributes& valu
                            .kind = kind_of(values),
                            .origin = origin,
                            .device = static_cast<int>(values.device),
-                           .capabilities = capabilities_of(address, values, origin)};
+                           .capabilities = capabilities_of(address, values, origin),
+                           .pool = pointer_to(values.pool)};
     MLC_TRACE_LOG("describe %p: id %" PRIu64 ", %zu bytes at %p, kind %d, origin %d, caps %#x",
                   pointer_to(address), found.id, range->length(), pointer_to(range->begin),
                   found.kind, found.origin, found.capabilities);

@@ -2,15 +2,11 @@
 #pragma once
 
 #include "cache/allocation.hpp"
+#include "track/backend.hpp"
 
 namespace mlc::cuda {
 
-// What a hook knows and the driver does not say, or says only at some cost.
-struct Hint {
-    mlc_origin_t origin = MLC_ORIGIN_UNKNOWN;
-    bool at_base = false;    // the address is its allocation's first
-    std::size_t length = 0;  // of a VMM mapping that begins at the address; 0 if unknown
-};
+using track::Hint;
 
 // Host memory where the driver has nothing; MLC_KIND_UNKNOWN where it cannot answer. The id is the
 // driver's own, so an allocation has the same one whether or not it has a record. Needs no context.

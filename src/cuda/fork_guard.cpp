@@ -7,8 +7,8 @@
 #include "base/bounded_wait.hpp"
 #include "base/state_lock.hpp"
 #include "cuda/describe.hpp"
-#include "track/in_flight.hpp"
 #include "event/subscriptions.hpp"
+#include "track/finish_call.hpp"
 
 namespace mlc::cuda {
 namespace {
@@ -30,7 +30,7 @@ void in_parent() MLC_UNANALYSED {
 
 void in_child() MLC_UNANALYSED {
     event::forget_other_threads();
-    forget_turns();
+    track::abandon_calls_of_other_threads();
     forbid_queries_if_driver_used();
     state_lock.unlock();
     delays.store(0);

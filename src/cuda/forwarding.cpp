@@ -14,9 +14,9 @@
 #include "cuda/describe.hpp"
 #include "cuda/fork_guard.hpp"
 #include "cuda/hooks/table.hpp"
-#include "track/mode.hpp"
 #include "hook/elf_object.hpp"
 #include "hook/entry_patch.hpp"
+#include "track/mode.hpp"
 
 namespace mlc::cuda {
 namespace {
@@ -119,7 +119,7 @@ void give_up_if_forwarding() {
     }();
     if (!evidence) return;
     note_frees_bypass_hooks();
-    give_up_territory(*evidence);
+    track::give_up_territory(*evidence);
 }
 
 // No thread returns a success before one has finished the check, so none has memory before then.

@@ -5,9 +5,12 @@
 #include <array>
 #include <bit>
 #include <tuple>
+#include <utility>
 
 #include "base/handle.hpp"
+#include "base/log.hpp"
 #include "base/os.hpp"
+#include "event/call_handler.hpp"
 
 namespace mlc::event {
 namespace {
@@ -25,11 +28,11 @@ struct Subscription {
 };
 
 // A handler call in progress. It lives on its thread's stack.
-struct Call {
-    std::uint64_t serial;
+struct HandlerCall {
+    std::uint64_t serial = 0;
     pthread_t thread = pthread_self();
     bool waiting = false;  // its handler is itself inside unsubscribe
-    Call* next = nullptr;
+    HandlerCall* next = nullptr;
 
     bool is_ours() const { return pthread_equal(thread, pthread_self()) != 0; }
 };
@@ -38,7 +41,7 @@ constinit std::array<Subscription, kSlots> slots MLC_GUARDED_BY(state_lock);
 constinit std::array<Members, kEventTypes> interested MLC_GUARDED_BY(state_lock){};
 constinit Members unfinished_replays MLC_GUARDED_BY(state_lock) = 0;
 constinit std::uint64_t newest_serial MLC_GUARDED_BY(state_lock) = 0;
-constinit Call* calls MLC_GUARDED_BY(state_lock) = nullptr;
+constinit HandlerCall* calls MLC_GUARDED_BY(state_lock) = nullptr;
 
 constexpr Members member(unsigned slot) { return Members{1} << slot; }
 constexpr unsigned lowest(Members members) { return std::countr_zero(members); }
@@ -49,7 +52,7 @@ mlc_subscription_t handle_of(unsigned slot, std::uint64_t serial) {
 
 template <class Predicate>
 void remove_calls(const Predicate& predicate) MLC_REQUIRES(state_lock) {
-    for (Call** link = &calls; *link != nullptr;) {
+    for (HandlerCall** link = &calls; *link != nullptr;) {
         if (predicate(**link)) {
             *link = (*link)->next;
         } else {
@@ -60,14 +63,14 @@ void remove_calls(const Predicate& predicate) MLC_REQUIRES(state_lock) {
 
 template <class Predicate>
 bool any_call(const Predicate& predicate) MLC_REQUIRES(state_lock) {
-    for (const Call* call = calls; call != nullptr; call = call->next) {
+    for (const HandlerCall* call = calls; call != nullptr; call = call->next) {
         if (predicate(*call)) return true;
     }
     return false;
 }
 
 void mark_our_calls_waiting(bool waiting) MLC_REQUIRES(state_lock) {
-    for (Call* call = calls; call != nullptr; call = call->next) {
+    for (HandlerCall* call = calls; call != nullptr; call = call->next) {
         if (call->is_ours()) call->waiting = waiting;
     }
 }
@@ -92,22 +95,34 @@ bool would_overtake_replay(const Subscription& subscription, const Event& event)
            pthread_equal(subscription.replayer, pthread_self()) == 0;
 }
 
-void end_subscription(unsigned slot) MLC_REQUIRES(state_lock) {
-    const std::uint64_t serial = slots[slot].serial;
+void remove_subscription(unsigned slot) MLC_REQUIRES(state_lock) {
     slots[slot] = {};
     for (Members& members : interested) members &= ~member(slot);
     unfinished_replays &= ~member(slot);
+}
 
-    // Two handlers that end each other must not wait for each other. A call that is waiting here
-    // has been entered, so passing it over still means that the handler is never called again.
-    const bool from_handler = inside_handler();
-    mark_our_calls_waiting(true);
-    while (any_call([&](const Call& call) {
-        return call.serial == serial && !(from_handler && call.waiting);
-    })) {
-        let_others_run();
+// Two handlers that end each other must not wait for each other. A call that is waiting here has
+// been entered, so passing it over still means that the handler is never called again.
+void wait_for_calls_of(std::uint64_t serial) MLC_EXCLUDES(state_lock) {
+    for (;; os::pause()) {
+        const Lock lock(state_lock);
+        const bool from_handler = inside_handler();
+        mark_our_calls_waiting(true);
+        if (!any_call([&](const HandlerCall& call) {
+                return call.serial == serial && !(from_handler && call.waiting);
+            })) {
+            return mark_our_calls_waiting(false);
+        }
     }
-    mark_our_calls_waiting(false);
+}
+
+[[gnu::cold]] void log_event(const Event& event, std::uint64_t serial) {
+    constexpr const char* kNames[] = {"alloc",          "free",         "territory-gain",
+                                      "territory-loss", "region-begin", "region-end"};
+    log(MLC_LOG_DEBUG, "event %s%s%s %p+%zu, to subscription %lu",
+        (event.flags & MLC_EVENT_FLAG_REPLAYED) != 0 ? "replayed " : "",
+        (event.flags & MLC_EVENT_FLAG_LATE) != 0 ? "late " : "", kNames[lowest(event.type)],
+        pointer_to(event.range.begin), event.range.length(), serial);
 }
 
 }  // namespace
@@ -126,37 +141,42 @@ Audience audience_for_end(mlc_event_type_t type, mlc_event_type_t beginning, Mem
 }
 
 bool inside_handler() {
-    return any_call([](const Call& call) { return call.is_ours(); });
+    return any_call([](const HandlerCall& call) { return call.is_ours(); });
 }
 
 void raise(Audience audience, const Event& event) {
     if (!audience) return;
     const os::KeepErrno keep_errno;
-    const Lock lock(state_lock);
-    for (unsigned slot = 0; (slot = first_in_line(audience)) != kSlots;) {
-        const Subscription subscription = slots[slot];
-        if (would_overtake_replay(subscription, event)) {
-            let_others_run();
+    for (HandlerCall call;;) {
+        Subscription subscription;
+        unsigned slot = 0;
+        {
+            const Lock lock(state_lock);
+            if (std::exchange(call.serial, 0) != 0) {
+                remove_calls([&](const HandlerCall& other) { return &other == &call; });
+            }
+            slot = first_in_line(audience);
+            if (slot == kSlots) return;
+            subscription = slots[slot];
+            if (!would_overtake_replay(subscription, event)) {
+                call.serial = subscription.serial;
+                call.next = std::exchange(calls, &call);
+            }
+        }
+        if (call.serial == 0) {
+            os::pause();
             continue;
         }
         audience.members &= ~member(slot);
-        const mlc_event_t told{sizeof told,
-                               event.type,
-                               event.flags,
-                               pointer_to(event.range.begin),
-                               event.range.length(),
-                               event.info,
-                               handle_of(slot, subscription.serial)};
-        Call call{.serial = subscription.serial, .next = calls};
-        calls = &call;
-        state_lock.unlock();
-        subscription.handler(&told, subscription.arg);
-        state_lock.lock();
-        remove_calls([&](const Call& other) { return &other == &call; });
+        if (is_logged(MLC_LOG_DEBUG)) log_event(event, subscription.serial);
+        call_handler(subscription.handler,
+                     {sizeof(mlc_event_t), event.type, event.flags, pointer_to(event.range.begin),
+                      event.range.length(), event.info, handle_of(slot, subscription.serial)},
+                     subscription.arg);
     }
 }
 
-Newcomer::Newcomer(const mlc_subscription_attr_t& attr) {
+NewSubscription::NewSubscription(const mlc_subscription_attr_t& attr) {
     unsigned slot = 0;
     while (slot < kSlots && slots[slot].serial != 0) ++slot;
     if (slot == kSlots) return;
@@ -168,22 +188,22 @@ Newcomer::Newcomer(const mlc_subscription_attr_t& attr) {
     audience_ = {member(slot), newest_serial};
 }
 
-mlc_subscription_t Newcomer::handle() const {
+mlc_subscription_t NewSubscription::handle() const {
     return handle_of(lowest(audience_.members), audience_.newest);
 }
 
-bool Newcomer::still_wants(mlc_event_type_t type) const {
+bool NewSubscription::still_wants(mlc_event_type_t type) const {
     return first_in_line(audience_) != kSlots &&
            (interested[lowest(type)] & audience_.members) != 0;
 }
 
-void Newcomer::hold_back_end(Address base) const {
+void NewSubscription::hold_back_end(Address base) const {
     if (const unsigned slot = first_in_line(audience_); slot != kSlots) {
         slots[slot].being_replayed = base;
     }
 }
 
-void Newcomer::finish_replay() const {
+void NewSubscription::finish_replay() const {
     if (first_in_line(audience_) != kSlots) unfinished_replays &= ~audience_.members;
 }
 
@@ -192,19 +212,31 @@ bool unsubscribe(mlc_subscription_t handle) {
     if (!payload) return false;
     const unsigned slot = *payload % kSlots;
     const std::uint64_t serial = *payload / kSlots;
-    const Lock lock(state_lock);
-    if (serial == 0 || slots[slot].serial != serial) return false;
-    end_subscription(slot);
+    {
+        const Lock lock(state_lock);
+        if (serial == 0 || slots[slot].serial != serial) return false;
+        remove_subscription(slot);
+    }
+    wait_for_calls_of(serial);
     return true;
 }
 
 void unsubscribe(Audience audience) {
-    const Lock lock(state_lock);
-    for (unsigned slot = 0; (slot = first_in_line(audience)) != kSlots;) end_subscription(slot);
+    for (;;) {
+        std::uint64_t serial = 0;
+        {
+            const Lock lock(state_lock);
+            const unsigned slot = first_in_line(audience);
+            if (slot == kSlots) return;
+            serial = slots[slot].serial;
+            remove_subscription(slot);
+        }
+        wait_for_calls_of(serial);
+    }
 }
 
 void forget_other_threads() {
-    remove_calls([](const Call& call) { return !call.is_ours(); });
+    remove_calls([](const HandlerCall& call) { return !call.is_ours(); });
     for (Subscription& subscription : slots) subscription.being_replayed = 0;
 }
 

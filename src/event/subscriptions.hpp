@@ -18,7 +18,7 @@ using Members = std::uint64_t;
 
 struct Audience {
     Members members = 0;
-    std::uint64_t newest = 0;  // a slot's later tenant is no member
+    std::uint64_t newest = 0;  // a later subscription in the same slot is no member
 
     explicit operator bool() const { return members != 0; }
 };
@@ -30,7 +30,7 @@ struct Event {
     const mlc_info_t* info;
 };
 
-// Those who want events of this type, but for `except`.
+// Those who want events of this type, other than those in `except`.
 Audience audience_for(mlc_event_type_t type, Members except = 0) MLC_REQUIRES(state_lock);
 
 Audience everyone() MLC_EXCLUDES(state_lock);
@@ -46,12 +46,12 @@ void raise(Audience audience, const Event& event) MLC_EXCLUDES(state_lock);
 bool inside_handler() MLC_REQUIRES(state_lock);
 
 // One subscription, while it is being made.
-class Newcomer {
+class NewSubscription {
   public:
     // Takes a slot, if there is one. Events reach the handler from now on.
-    explicit Newcomer(const mlc_subscription_attr_t& attr) MLC_REQUIRES(state_lock);
+    explicit NewSubscription(const mlc_subscription_attr_t& attr) MLC_REQUIRES(state_lock);
 
-    bool admitted() const { return static_cast<bool>(audience_); }
+    bool has_slot() const { return static_cast<bool>(audience_); }
     mlc_subscription_t handle() const;
     Audience audience() const { return audience_; }
     bool still_wants(mlc_event_type_t type) const MLC_REQUIRES(state_lock);

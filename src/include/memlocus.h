@@ -160,8 +160,8 @@ typedef enum mlc_event_type {
     /*
      * Raised on the allocating thread after the driver gave the memory, and on the freeing thread
      * before it takes it back. If the free then fails, MLC_EVENT_ALLOC is raised again. Memory
-     * older than the hooks raises only its MLC_EVENT_FREE; graph memory raises neither. These
-     * handlers may call CUDA and memlocus.
+     * older than the hooks raises only its MLC_EVENT_FREE. So does graph memory, unless a graph
+     * frees it. These handlers may call CUDA and memlocus.
      */
     MLC_EVENT_ALLOC = 1 << 0,
     MLC_EVENT_FREE = 1 << 1,
@@ -200,7 +200,10 @@ typedef struct mlc_event {
     mlc_subscription_t subscription; /* the one whose handler is being called */
 } mlc_event_t;
 
-/* The event is valid during the call only. Several threads may be in a handler at once. */
+/*
+ * The event is valid during the call only. Several threads may be in a handler at once. A handler
+ * must return: an exception that leaves it ends the process.
+ */
 typedef void (*mlc_handler_t)(const mlc_event_t* event, void* arg);
 
 typedef enum mlc_subscribe_flag {

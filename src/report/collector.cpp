@@ -7,10 +7,11 @@
 #include "base/assert.hpp"
 #include "cache/address_set.hpp"
 #include "cache/records.hpp"
+#include "route/route.hpp"
 #include "track/lookup.hpp"
+#include "track/record.hpp"
 #include "track/registration.hpp"
 #include "track/replay.hpp"
-#include "route/route.hpp"
 
 namespace mlc::report {
 namespace {
@@ -32,7 +33,7 @@ Name name_from(std::string_view text) {
 }
 
 Name name_of(mlc_region_t region) {
-    const auto info = cuda::region_info(region);
+    const auto info = track::region_info(region);
     return name_from(info ? info->name : "");
 }
 
@@ -111,8 +112,8 @@ mlc_refusal_t zero_copy_refusal(const route::Buffer& buffer, std::uint32_t paths
 
 mlc_status_t start_collecting() {
     if (collecting.exchange(true)) return MLC_OK;
-    cuda::count_consultations();
-    if (cuda::subscribe(
+    track::count_driver_lookups();
+    if (track::subscribe(
             {.handler = count, .events = kLifetimeEvents, .flags = MLC_SUBSCRIBE_REPLAY})) {
         return MLC_OK;
     }
@@ -135,11 +136,11 @@ void record_adapter(const char* name, bool in_effect, const Text& detail) {
 }
 
 void record_transfer(Range range, std::uint32_t paths) {
-    const Allocation first = cuda::look_up(range.begin);
+    const Allocation first = track::look_up(range.begin);
     if (first.kind != MLC_KIND_DEVICE && first.kind != MLC_KIND_MANAGED) return;
     const mlc_refusal_t refusal = zero_copy_refusal({first, range}, paths);
     if (refusal == MLC_REFUSAL_NONE) return;
-    const Buffer buffer{first, name_of(cuda::with_region({}, range).region), refusal};
+    const Buffer buffer{first, name_of(track::with_region({}, range).region), refusal};
     const Lock lock(state_lock);
     const bool seen_before = reported_transfers.erase(first.id) != 0;
     if (reported_transfers.insert(first.id) && !seen_before) data.not_zero_copy.add(buffer);
@@ -155,10 +156,11 @@ bool has_anything_to_report() {
 void copy_data(ReportData& copy) {
     const Lock lock(state_lock);
     copy = data;
-    copy.driver_lookups = cuda::consultations();
+    copy.driver_lookups = track::driver_lookups();
     cache::records.for_each(cache::kMappable, [&](cache::Record& record) MLC_REQUIRES(state_lock) {
         const Allocation allocation = record.allocation();
-        if (record.is_standing() && can_leak(allocation)) copy.not_freed.add({allocation});
+        if (track::owes_free_event(track::state_of(record)) && can_leak(allocation))
+            copy.not_freed.add({allocation});
     });
 }
 

@@ -13,10 +13,10 @@
 #include "base/assert.hpp"
 #include "base/json.hpp"
 #include "base/names.hpp"
-#include "track/registration.hpp"
-#include "track/replay.hpp"
 #include "event/subscriptions.hpp"
 #include "report/render.hpp"
+#include "track/registration.hpp"
+#include "track/replay.hpp"
 
 namespace mlc::report {
 namespace {
@@ -44,7 +44,7 @@ void append_event(const mlc_event_t* event, void* /*arg*/) {
     JsonWriter json(out);
     json.object([&] {
         if (is_region) {
-            const auto region = cuda::region_info(info.region);
+            const auto region = track::region_info(info.region);
             json.key("name").string(region && region->name[0] != '\0' ? region->name : "region");
         } else {
             json.key("name").string(name_of(info.kind));
@@ -90,7 +90,7 @@ void start_timeline(const char* path) {
     });
     if (!out.save_as(output)) return;
     subscription =
-        cuda::subscribe(
+        track::subscribe(
             {.handler = append_event, .events = kLifetimeEvents, .flags = MLC_SUBSCRIBE_REPLAY})
             .value_or(subscription);
 }

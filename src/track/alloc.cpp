@@ -1,211 +1,178 @@
 #include "track/alloc.hpp"
 
-#include "track/pending_event.hpp"
-#include "track/changes.hpp"
-#include "cuda/describe.hpp"
-#include "track/identity.hpp"
-#include "track/mode.hpp"
-#include "track/region_events.hpp"
+#include "base/bounded_wait.hpp"
+#include "base/log.hpp"
+#include "track/finish_call.hpp"
 #include "track/lazy_records.hpp"
-#include "track/in_flight.hpp"
+#include "track/mode.hpp"
+#include "track/pending_event.hpp"
+#include "track/record_states.hpp"
+#include "track/territory.hpp"
 
-namespace mlc::cuda {
+namespace mlc::track {
 namespace {
 
-using cache::Allocation;
-using cache::Record;
 using cache::records;
-using cache::State;
+using RecordFilter = FunctionRef<bool(const Record&)>;
 
-bool can_be_kept(const Allocation& allocation) {
-    return (allocation.capabilities & MLC_CAP_CACHEABLE) != 0 &&
-           cache::kMappable.contains(allocation.range);
+bool awaits_late_free(const Record& record) MLC_REQUIRES(state_lock) {
+    return state_of(record) == State::kStale || state_of(record) == State::kAnnouncing;
 }
 
-Record* insert(const Allocation& allocation) MLC_REQUIRES(state_lock) {
-    Record* record =
-        records.insert(mode().frees_complete() ? allocation : allocation.without_promise());
-    if (record != nullptr) drop_sketch(allocation.range.begin);
-    return record;
-}
-
-// Records it if nothing is in the way. Failing is harmless: the driver will be asked again.
-void keep(const Allocation& found) MLC_REQUIRES(state_lock) {
-    if (can_be_kept(found) && records.first_within(found.range) == nullptr) insert(found);
-}
-
-// Empties the range of a new allocation: whatever is recorded there has gone, seen or unseen. May
-// release the lock. Returns the allocation's own record instead, if it finds one.
-Record* make_room(const Allocation& allocation) MLC_REQUIRES(state_lock) {
-    while (Record* old = records.first_within(allocation.range)) {
-        if (old->id() == allocation.id) return old;
-        if (old->state() == State::kDead && !event::inside_handler()) {
-            let_others_run();  // its free must be heard before our allocation
-        } else {
-            bury(*old);
-        }
-    }
-    return nullptr;
-}
-
-// `birth` is null when no hook saw it begin.
-void admit(const Allocation& allocation, const Birth* birth) MLC_EXCLUDES(state_lock) {
-    Announcement announcement;
-    Record* record = nullptr;
-    {
+// Handlers should hear of a free before the address is used again. But they run on the freeing
+// thread, and may be waiting for a lock that this one holds. So the wait is bounded, and after it
+// the record leaves the map, though not its holder.
+void wait_for_late_frees(Range range) MLC_EXCLUDES(state_lock) {
+    constexpr long kLimitMicroseconds = 1'000'000;
+    const auto none_worth_waiting_for = [&] {
         const Lock lock(state_lock);
-        record = make_room(allocation);
-        if (record != nullptr && birth != nullptr && !record->is_standing()) {
-            records.erase(*record);  // an import, opened again while it was being closed
-            record = nullptr;
-        }
-        if (record == nullptr) {
-            record = insert(allocation);
-        } else if (birth != nullptr && record->origin() == MLC_ORIGIN_IPC_IMPORT) {
-            ++record->reopened;
-        }
-        if (record != nullptr && birth != nullptr) {
-            record->set_origin(allocation.origin);
-            if (birth->owner != nullptr) record->owner = birth->owner;
-            announcement.prepare_alloc(*record);
-        }
-    }
-    if (record == nullptr) {
-        give_up_territory(Text::format("there is no memory to record the allocation at %p",
-                                       pointer_to(allocation.range.begin)));
-    }
-    announcement.raise();
-}
+        if (event::inside_handler() || !event::audience_for(MLC_EVENT_FREE)) return true;
+        bool none = true;
+        records.for_each(range, [&](const Record& record) MLC_REQUIRES(state_lock) {
+            const Call* holder = holder_of(record);
+            none =
+                none && !(awaits_late_free(record) && holder->is_elsewhere() && !holder->is_stuck);
+        });
+        return none;
+    };
+    const bool gave_up = !wait_for_a_while(none_worth_waiting_for, kLimitMicroseconds);
+    if (gave_up) MLC_TRACE_LOG("%p: no longer waiting for a late free", pointer_to(range.begin));
 
-// What the record at an address knows, whatever its state. Without one, the id is 0.
-Allocation glimpse(Address address) {
-    return cache::read([&] {
-        const Record* record = records.at(address);
-        return record != nullptr ? record->allocation() : Allocation();
+    const Lock lock(state_lock);
+    records.for_each(range, [&](Record& record) MLC_REQUIRES(state_lock) {
+        if (!awaits_late_free(record)) return;
+        holder_of(record)->is_stuck |= gave_up;
+        records.unlink(record);
     });
 }
 
-// Asks the driver, and adds what only the hook that made the record could know.
-Allocation describe_with(Address address, const Allocation& known) {
-    Allocation found = describe(address);
-    if (found.exists() && found.id == known.id) found.origin = known.origin;
-    return found;
+// Removes the records in `range` that `is_gone` selects, with their late frees.
+[[gnu::cold]] void remove_stale(Range range, RecordFilter is_gone) MLC_EXCLUDES(state_lock) {
+    Call call(Call::Type::kOther);
+    {
+        const Lock lock(state_lock);
+        call.begin();
+        records.for_each(range, [&](Record& record) MLC_REQUIRES(state_lock) {
+            if (is_gone(record)) mark_gone(record, call);
+        });
+    }
+    finish_call(call);
+    wait_for_late_frees(range);
 }
 
-// For an address that another thread could be freeing. Without hooks we would not know.
-void in_turn(Address address, FunctionRef<void()> ask) MLC_EXCLUDES(state_lock) {
-    if (mode().hooks == 0) return ask();
-    const Lock lock(state_lock);
-    take_turn(Errand::kDescribe, Range::at(address, 1), ask);
+// The driver has given out the range of `found`, so other records there are of memory that has
+// gone. This removes those that owe no event, and returns the first that is left.
+Record* first_in_the_way(const Allocation& found) MLC_REQUIRES(state_lock) {
+    for (;;) {
+        Record* old = records.first_within(found.range);
+        if (old == nullptr || old->id() == found.id) return old;
+        if (state_of(*old) != State::kFreeing && state_of(*old) != State::kFreeQueued) return old;
+        mark_gone(*old, unclaimed());
+    }
 }
 
-// An allocation does not change, so a record with the driver's id is still right. That spares us a
-// wait for its free, which may take as long as a kernel does.
-Allocation confirm_or_describe(Address address, const Allocation& known) {
-    if (known.id != 0 && mode().cache_enabled && id_at(address) == known.id) return known;
-    Allocation found;
-    in_turn(address, [&] { found = describe_with(address, known); });
-    return found;
+// A hook has seen an allocation whose record exists: a lookup came first, or the call gives out the
+// same address each time.
+Record* note_again(Record& record, const Allocation& found, Owner owner) MLC_REQUIRES(state_lock) {
+    if (!owes_free_event(state_of(record))) {  // an import, opened while it was being closed
+        set_state(record, State::kRemoved);
+        return insert_record(found, owner);
+    }
+    if (record.origin() == MLC_ORIGIN_IPC_IMPORT) ++tracking(record).reopened;
+    update_record(record, found, owner);
+    return &record;
+}
+
+// `seen` is null if no hook saw the allocation begin.
+void insert_or_replace(const Allocation& found, const AllocInfo* seen) MLC_EXCLUDES(state_lock) {
+    // The same id on a record that is marked as gone means that the driver failed to answer then.
+    const auto is_gone = [&](const Record& old) MLC_REQUIRES(state_lock) {
+        return old.id() != found.id || awaits_late_free(old);
+    };
+    const Owner owner = seen != nullptr ? seen->owner : Owner();
+    PendingEvent event;
+    Record* record = nullptr;
+    for (;; remove_stale(found.range, is_gone)) {
+        const Lock lock(state_lock);
+        record = first_in_the_way(found);
+        if (record != nullptr && is_gone(*record)) continue;
+        if (record == nullptr) {
+            record = insert_record(found, owner);
+        } else if (seen != nullptr) {
+            record = note_again(*record, found, owner);
+        }
+        if (record != nullptr && seen != nullptr) event.prepare_alloc(*record);
+        break;
+    }
+    if (record == nullptr) {
+        give_up_territory(Text::format("there is no memory to record the allocation at %p",
+                                       pointer_to(found.range.begin)));
+    }
+    event.raise();
+}
+
+// `known` was the record at an address before the driver said that `found` is there.
+void remove_if_outdated(const Allocation& known, const Allocation& found) MLC_EXCLUDES(state_lock) {
+    if (found.kind == MLC_KIND_UNKNOWN || !known.exists() || known.id == found.id) return;
+    remove_stale(known.range, [&](const Record& record) { return record.id() == known.id; });
 }
 
 }  // namespace
 
-void bury(Record& record) {
-    expire_regions_over(record);
-    if (!record.is_standing()) return records.erase(record);
-    const Identity identity(record);
-    Announcement announcement;
-    announcement.prepare_free(record, MLC_EVENT_FLAG_LATE);
-    records.set_state(record, State::kDead);
-    state_lock.unlock();
-    announcement.raise();
-    state_lock.lock();
-    if (Record* still = identity.record()) records.erase(*still);
-    changes.note();
-}
-
-void began(const Birth& birth) {
-    note_driver_in_use();
-    if (birth.origin == MLC_ORIGIN_POOL && sketch(birth.range)) return;
-
-    const Allocation found = describe(birth.range.begin, {birth.origin, true});
-    if (can_be_kept(found)) {
-        admit(found, &birth);
-    } else if (found.kind == MLC_KIND_UNKNOWN && birth.origin == MLC_ORIGIN_REGISTERED) {
-        // Anything else lies in the territory, where lacking a record only costs time.
-        give_up_territory(Text::format("the driver did not describe the memory pinned at %p",
-                                       pointer_to(birth.range.begin)));
-    }
-}
-
-Allocation learn(Address address) {
-    const Allocation known = glimpse(address);
-    const Allocation found = describe_with(address, known);
-    if (can_be_kept(found)) {
-        admit(found, nullptr);
-    } else if (found.kind != MLC_KIND_UNKNOWN) {
+void note_allocation(const AllocInfo& info) {
+    if (info.origin != MLC_ORIGIN_REGISTERED) check_in_territory(info.range);
+    flush_pending_events();
+    if (info.origin == MLC_ORIGIN_GRAPH) return;  // it begins and ends when a graph runs
+    if (info.origin == MLC_ORIGIN_POOL) {
         const Lock lock(state_lock);
-        drop_sketch(address);
-        Record* stale = records.at(address);
-        if (stale != nullptr && stale->id() == known.id && stale->is_standing()) bury(*stale);
+        if (add_lazy_record(info.range)) return;
+    }
+
+    const Address base = info.range.begin;
+    const Allocation found = backend::describe(base, {info.origin, true, info.range.length()});
+    if (can_be_recorded(found)) return insert_or_replace(found, &info);
+
+    MLC_TRACE_LOG("%p is not recorded: no hook would see its end", pointer_to(base));
+    // Anything else lies in the territory, where lacking a record only costs time.
+    if (found.kind == MLC_KIND_UNKNOWN && info.origin == MLC_ORIGIN_REGISTERED) {
+        give_up_territory(
+            Text::format("the driver did not describe the memory pinned at %p", pointer_to(base)));
+    }
+}
+
+Allocation refresh(Address address) {
+    const Allocation known = peek(address);
+    const Allocation found = describe_again(address, known);
+    if (can_be_recorded(found)) {
+        insert_or_replace(found, nullptr);
+    } else {
+        remove_if_outdated(known, found);
     }
     return found;
 }
 
-Allocation adopt(Address address, Hint hint) {
+Allocation insert_for_region(Address address, Hint hint) {
     // Host memory may be unpinned meanwhile. Its record is in place before that can take effect.
-    Allocation found;
-    in_turn(address, [&] {
-        found = describe(address, hint);
-        if (found.exists() && cache::kMappable.contains(found.range)) admit(found, nullptr);
-    });
+    const Query query(address);
+    const Allocation known = peek(address);
+    const Allocation found = backend::describe(address, hint);
+    if (found.exists() && cache::kMappable.contains(found.range)) {
+        insert_or_replace(found, nullptr);
+    } else {
+        remove_if_outdated(known, found);
+    }
     return found;
 }
 
-Allocation consult(Address address) {
-    const Changes::Quiet quiet(changes);
-    const Allocation known = glimpse(address);
-    const Allocation found = confirm_or_describe(address, known);
-    if (!mode().frees_complete()) return found.without_promise();
-    if (found.kind == MLC_KIND_UNKNOWN || found.id == known.id ||
-        (known.id == 0 && !can_be_kept(found))) {
-        return found;
-    }
-
-    const Lock lock(state_lock);
-    // Its free has yet to return, but its regions must not be taken for its successor's.
-    if (const Record* gone = records.at(address);
-        gone != nullptr && gone->id() == known.id && gone->state() == State::kDying) {
-        expire_regions_over(*gone);
-    }
-    if (quiet.unbroken()) {
-        const Range range = found.exists() ? found.range : Range::at(address, 1);
-        records.for_each(range, [](Record& old) MLC_REQUIRES(state_lock) {
-            if (old.state() == State::kLingering) records.erase(old);
-        });
-        keep(found);
-    }
-    // The end of a context announces only what has a record. Pool memory outlives it.
-    const bool promised = records.at(address) != nullptr || found.origin == MLC_ORIGIN_POOL;
-    return promised ? found : found.without_promise();
+Allocation describe_again(Address address, const Allocation& known) {
+    Allocation found = backend::describe(address);
+    if (found.exists() && found.id == known.id) found.origin = known.origin;
+    return found;
 }
 
-void record_sketches(const event::Newcomer& listener) {
-    while (const Address base = any_sketch()) {
-        Allocation found;
-        take_turn(Errand::kDescribe, Range::at(base, 1), [&] {
-            found = describe(base, {MLC_ORIGIN_POOL, true});
-        });
-        // Whoever frees it or records it takes the sketch away first. But with nobody listening,
-        // its successor could have put one back.
-        if (!listener.still_wants(MLC_EVENT_ALLOC)) return;
-        if (!drop_sketch(base) || found.range.begin != base) continue;
-        // A sketch does not displace the tombstones of those who had its memory before.
-        records.for_each(found.range, [](Record& old) MLC_REQUIRES(state_lock) {
-            if (!old.is_standing()) bury(old);
-        });
-        keep(found);
-    }
+Record* try_insert(const Allocation& found) {
+    return can_be_recorded(found) && first_in_the_way(found) == nullptr ? insert_record(found)
+                                                                        : nullptr;
 }
 
-}  // namespace mlc::cuda
+}  // namespace mlc::track

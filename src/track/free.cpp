@@ -1,208 +1,145 @@
 #include "track/free.hpp"
 
+#include "base/log.hpp"
 #include "cache/territory.hpp"
-#include "track/pending_event.hpp"
-#include "track/changes.hpp"
-#include "track/identity.hpp"
 #include "track/alloc.hpp"
+#include "track/lazy_records.hpp"
 #include "track/mode.hpp"
-#include "track/region_events.hpp"
+#include "track/record_states.hpp"
 
-namespace mlc::cuda {
+namespace mlc::track {
 namespace {
 
-using cache::Record;
 using cache::records;
-using cache::State;
 
-constexpr std::size_t kSmallestMapping = std::size_t{2} << 20;
-
-constinit std::uint32_t last_ticket MLC_GUARDED_BY(state_lock) = 0;
-constinit std::uint64_t suspicions MLC_GUARDED_BY(state_lock) = 0;
-constinit Shared<bool> any_suspects;
-
-// Whether a free can be announced from this record as it is.
-bool suffices(const Record* record) MLC_REQUIRES(state_lock) {
-    if (record == nullptr) return false;
-    return record->state() == State::kDying ||
-           (record->state() == State::kLive && mode().frees_complete());
+// Whether the record can be taken at its word, without asking the driver. One that is being freed
+// is that of an enclosing hook, or of a double free.
+bool is_up_to_date(const Record* record) MLC_REQUIRES(state_lock) {
+    return record != nullptr && (state_of(*record) == State::kFreeing ||
+                                 (state_of(*record) == State::kLive && mode().frees_complete()));
 }
 
-// The next record in `rest` that is selected. Moves `rest` past it.
-Record* take_next(Range& rest, Selector select) MLC_REQUIRES(state_lock) {
-    while (Record* record = records.first_within(rest)) {
-        rest.begin = record->range().end;
-        if (select(*record)) return record;
+bool can_be_freed(const Record& record) MLC_REQUIRES(state_lock) {
+    return is_believed(state_of(record)) || state_of(record) == State::kUnverified;
+}
+
+void begin_free_at(Call& call, Address base, Record& record, PendingEvent& event)
+    MLC_REQUIRES(state_lock) {
+    if (record.range().begin != base || !can_be_freed(record)) {
+        MLC_TRACE_LOG("%p: no event, as no live allocation starts there", pointer_to(base));
+    } else if (tracking(record).reopened > 0) {
+        --tracking(record).reopened;
+        MLC_TRACE_LOG("%p: no event, as the import is still open", pointer_to(base));
+    } else {
+        begin_free(call, record, event);
     }
-    return nullptr;
 }
 
-}  // namespace
-
-void Ending::mark(Record& record) {
-    while (ticket_ == 0) ticket_ = ++last_ticket;
-    const Range range = record.range();
-    span_ = span_.empty()
-                ? range
-                : Range{std::min(span_.begin, range.begin), std::max(span_.end, range.end)};
-    record.ticket = ticket_;
-    records.set_state(record, State::kDying);
-    changes.note();
+void prepare_unrecorded_free(Address base, const Allocation& found, event::Audience audience,
+                             PendingEvent& event) {
+    if (!found.exists() || found.range.begin != base) return;
+    event.prepare(MLC_EVENT_FREE, 0, audience,
+                  mode().frees_complete() ? found : found.without_promise());
 }
 
-void Ending::condemn(Address base) {
-    Announcement announcement;
-    {
+// For memory that is older than the hooks, graph memory, or a record that may be out of date.
+[[gnu::noinline]] void begin_free_by_asking(Call& call, Address base, PendingEvent& event)
+    MLC_EXCLUDES(state_lock) {
+    const Allocation found = refresh(base);
+    const Lock lock(state_lock);
+    call.will_free(found.exists() ? found.range : Range::at(base, 1));
+    take_lazy_record(base);
+    if (Record* record = records.at(base)) return begin_free_at(call, base, *record, event);
+    prepare_unrecorded_free(base, found, event::audience_for(MLC_EVENT_FREE), event);
+}
+
+// Makes sure that each mapping in `range` has a record.
+void refresh_mappings(Range range) MLC_EXCLUDES(state_lock) {
+    constexpr std::size_t kSmallestMapping = std::size_t{2} << 20;
+    const auto recorded_at = [](Address address) {
         const Lock lock(state_lock);
-        Record* record = records.at(base);
-        if (!suffices(record)) {
-            state_lock.unlock();
-            learn(base);
-            state_lock.lock();
-            record = records.at(base);
-        }
-        // The driver refuses an interior pointer. A tombstone is that of an enclosing hook.
-        if (record == nullptr || record->range().begin != base || !record->is_standing()) {
-            return;
-        }
-        if (record->reopened > 0) {
-            --record->reopened;
-            return;
-        }
-        announcement.prepare_free(*record, 0);
-        mark(*record);
-    }
-    announcement.raise();
-}
-
-void Ending::condemn_within(Range range, Selector select) {
-    for (Range rest = range;;) {
-        Announcement announcement;
-        {
-            const Lock lock(state_lock);
-            Record* record = take_next(rest, [&](const Record& each) MLC_REQUIRES(state_lock) {
-                return each.is_standing() && range.contains(each.range()) && select(each);
-            });
-            if (record == nullptr) return;
-            announcement.prepare_free(*record, 0);
-            mark(*record);
-        }
-        announcement.raise();
-    }
-}
-
-void Ending::condemn_mappings(Range range) {
+        const Record* record = records.at(address);
+        return is_up_to_date(record) ? record->range() : Range();
+    };
     const auto in_territory = [](Address address) {
         return cache::kMappable.contains(address) &&
                cache::read([&] { return cache::territory.contains(address); });
     };
     for (Address address = range.begin; address < range.end;) {
-        const cache::Allocation found = learn(address);
-        if (!found.exists() && !in_territory(address)) break;
-        address = found.exists() ? found.range.end : address + kSmallestMapping;
-    }
-    condemn_within(range, [](const Record& record) { return record.origin() == MLC_ORIGIN_VMM; });
-}
-
-void Ending::condemn_all(Selector select) { condemn_within(cache::kMappable, select); }
-
-void Ending::finish(Outcome outcome) {
-    const auto is_ours = [&](const Record& record) MLC_REQUIRES(state_lock) {
-        return record.state() == State::kDying && record.ticket == ticket_;
-    };
-    for (Range rest = span_; !rest.empty();) {
-        Announcement announcement;
-        {
-            const Lock lock(state_lock);
-            changes.note();
-            Record* record = take_next(rest, is_ours);
-            if (record == nullptr) return;
-
-            bool survives = outcome == Outcome::kFailed;
-            // The driver counts opens of a handle, and some may be older than the hooks.
-            if (!survives && record->origin() == MLC_ORIGIN_IPC_IMPORT) {
-                const Identity identity(*record);
-                survives = identity.known_to_driver();
-                changes.note();
-                record = identity.record();
-                if (record == nullptr || !is_ours(*record)) continue;
-            }
-
-            if (!survives) expire_regions_over(*record);
-            if (survives) {
-                records.set_state(*record, State::kLive);
-                announcement.prepare_alloc(*record);
-            } else if (outcome == Outcome::kQueued && record->origin() != MLC_ORIGIN_POOL) {
-                records.set_state(*record, State::kLingering);
-            } else {
-                records.erase(*record);
-            }
-        }
-        announcement.raise();
+        Range mapping = recorded_at(address);
+        if (mapping.empty()) mapping = refresh(address).range;
+        if (mapping.empty() && !in_territory(address)) return;
+        address = mapping.empty() ? address + kSmallestMapping : mapping.end;
     }
 }
 
-Record* verify(Record& record) {
-    const Identity identity(record);
-    const std::uint64_t suspicions_before = suspicions;
-    const bool survives = identity.known_to_driver();
-    Record* still = identity.record();
-    if (still == nullptr || !still->is_standing()) return nullptr;
-    if (!survives) {
-        bury(*still);
-        return nullptr;
-    }
-    // If the driver has unmapped a record since it answered, this may be the one.
-    if (still->state() == State::kSuspect && suspicions != suspicions_before) {
-        any_suspects.store(true);
-        return nullptr;
-    }
-    records.set_state(*still, State::kLive);
-    return still;
+}  // namespace
+
+void begin_free(Call& call, Record& record, PendingEvent& event) {
+    call.will_free(record.range());
+    event.prepare_free(record, 0);
+    set_state(record, State::kFreeing, &call);
 }
 
-void clear_tombstones(Range range) {
-    const auto is_tombstone = [](const Record& record) MLC_REQUIRES(state_lock) {
-        return record.state() == State::kDying;
-    };
-    while (const Record* record = take_next(range, is_tombstone)) {
-        const Identity identity(*record);
-        if (identity.known_to_driver()) continue;
-        if (Record* still = identity.record(); still != nullptr && is_tombstone(*still))
-            bury(*still);
-    }
-}
-
-void sweep(Selector select) {
+void free_allocation(Address base, Outcome on_success, Forward forward) {
+    Call call(Call::Type::kFree);
+    PendingEvent event;
+    Range lazy;
+    event::Audience lazy_audience;
+    bool must_ask = false;
     {
         const Lock lock(state_lock);
-        Range rest = cache::kMappable;
-        while (Record* record = take_next(rest, select)) {
-            if (record->is_standing()) verify(*record);
+        call.begin();
+        // Only a full record can say who has been told of the allocation.
+        if (!event::audience_for(MLC_EVENT_ALLOC)) lazy = Range::at(base, take_lazy_record(base));
+        if (!lazy.empty()) {
+            call.will_free(lazy);
+            lazy_audience = event::audience_for(MLC_EVENT_FREE);
+        } else if (Record* record = records.at(base); is_up_to_date(record)) {
+            begin_free_at(call, base, *record, event);
+        } else {
+            must_ask = true;
         }
+        if (!event && !lazy_audience && !must_ask) call.join_queue();
     }
-    announce_expired_regions();
+    if (must_ask) begin_free_by_asking(call, base, event);
+    if (lazy_audience) {
+        const Allocation found = backend::describe(base, {MLC_ORIGIN_POOL, true});
+        prepare_unrecorded_free(base, found, lazy_audience, event);
+    }
+    event.raise();
+
+    call.wait_for_turn();
+    const bool freed = forward();
+    finish_call(call, freed ? on_success : Outcome::kFailed);
+    if (!freed && !lazy.empty()) note_allocation({lazy, MLC_ORIGIN_POOL});
 }
 
-void suspect(Range range) {
-    changes.note();
-    records.for_each(range, [](Record& record) MLC_REQUIRES(state_lock) {
-        if (record.is_standing()) {
-            records.set_state(record, State::kSuspect);
-            ++suspicions;
-            any_suspects.store(true);
-        } else if (record.state() == State::kLingering) {
-            records.erase(record);
+void free_mappings(Range range, Forward forward) {
+    refresh_mappings(range);
+    Call call(Call::Type::kFree);
+    {
+        const Lock lock(state_lock);
+        call.begin();
+        call.will_free(range);
+    }
+    for (Range rest = range;;) {
+        PendingEvent event;
+        {
+            const Lock lock(state_lock);
+            Record* record = records.first_within(rest);
+            if (record == nullptr) break;
+            rest.begin = record->range().end;
+            if (record->origin() == MLC_ORIGIN_VMM && range.contains(record->range()) &&
+                can_be_freed(*record)) {
+                begin_free(call, *record, event);
+            }
         }
-    });
+        event.raise();
+    }
+
+    call.wait_for_turn();
+    finish_call(call, forward() ? Outcome::kFreed : Outcome::kFailed);
 }
 
-void catch_up() {
-    announce_expired_regions();
-    if (!any_suspects.load()) return;
-    any_suspects.store(false);
-    sweep([](const Record& record)
-              MLC_REQUIRES(state_lock) { return record.state() == State::kSuspect; });
-}
-
-}  // namespace mlc::cuda
+}  // namespace mlc::track

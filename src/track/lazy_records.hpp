@@ -1,27 +1,22 @@
 // Stream-ordered allocations that nobody has asked about yet.
 //
 // cudaMallocAsync takes so little time that one query of the driver would show, and so would a
-// record. Most such buffers are never looked up. So while nobody listens for allocations, we note
-// only its range, which a replay needs. The first lookup finds no record and asks the driver.
+// record. Most such buffers are never looked up. So while nobody listens for allocations, only the
+// range is noted, which a replay needs. The first lookup finds no record and asks the driver.
 #pragma once
 
-#include "base/function_ref.hpp"
 #include "base/range.hpp"
 #include "base/state_lock.hpp"
 
-namespace mlc::cuda {
+namespace mlc::track {
 
-// False if the allocation needs a record after all.
-[[nodiscard]] bool sketch(Range range) MLC_EXCLUDES(state_lock);
+// False if the allocation needs a full record after all.
+[[nodiscard]] bool add_lazy_record(Range range) MLC_REQUIRES(state_lock);
 
-// It has a record now, or needs none.
-bool drop_sketch(Address base) MLC_REQUIRES(state_lock);
+// Removes it, and returns its length. 0 if there was none.
+std::size_t take_lazy_record(Address base) MLC_REQUIRES(state_lock);
 
-// 0 when there are none.
-Address any_sketch() MLC_REQUIRES(state_lock);
+// The base of one of them, or 0.
+Address any_lazy_record() MLC_REQUIRES(state_lock);
 
-// Announces and makes the free of a sketched allocation, and returns its length. Does nothing, and
-// returns 0, if there is no such sketch or it may not go without a record.
-std::size_t free_sketched(Address base, FunctionRef<void()> free) MLC_EXCLUDES(state_lock);
-
-}  // namespace mlc::cuda
+}  // namespace mlc::track

@@ -1,79 +1,137 @@
 #include "track/lookup.hpp"
 
+#include <bit>
 #include <optional>
 
-#include "cache/records.hpp"
+#include "base/log.hpp"
+#include "base/names.hpp"
 #include "cache/regions.hpp"
 #include "cache/territory.hpp"
-#include "cuda/attach.hpp"
-#include "cuda/driver.hpp"
 #include "track/alloc.hpp"
 #include "track/mode.hpp"
+#include "track/record_states.hpp"
 
-namespace mlc::cuda {
+namespace mlc::track {
 namespace {
 
-using cache::Allocation;
 using cache::records;
 using cache::territory;
 
 constinit Isolated<bool> counting;
-constinit std::atomic<std::uint64_t> consulted{0};
+constinit std::atomic<std::uint64_t> counted{0};
+
+bool is_vouched_for(Range range, mlc_kind_t kind) {
+    const cache::Region* region = cache::regions.around(range);
+    return region != nullptr && region->kind() == kind && region->vouches();
+}
 
 std::optional<Allocation> from_cache(Address address) {
     if (!cache::kMappable.contains(address)) return std::nullopt;
     const Mode now = mode();
+    const Range byte = Range::at(address, 1);
     return cache::read([&]() -> std::optional<Allocation> {
-        const cache::Entry entry = records.map().at(address);
-        const cache::Region* region = cache::regions.around(Range::at(address, 1));
-        if (entry.empty()) {
-            const bool vouched = region != nullptr && region->kind() == MLC_KIND_HOST;
-            if ((now.trusts_territory() || vouched) && !territory.contains(address))
-                return Allocation();
-        } else if (entry.label() != 0) {
-            // Where records are trusted as a rule, a teardown is the exception, for regions too.
-            const bool vouched = region != nullptr && region->kind() == entry.label();
-            if (now.trusts_records() ? address < trusted_limit.load() : vouched) {
-                return entry.object<cache::Record>().allocation();
-            }
+        const Record* record = records.at(address);
+        if (record == nullptr) {
+            const bool trusted = now.trusts_territory() || is_vouched_for(byte, MLC_KIND_HOST);
+            if (trusted && !territory.contains(address)) return Allocation();
+        } else if (record->is_visible()) {
+            const Allocation known = record->allocation();
+            // Where records are trusted as a rule, a bypass is the exception, for regions too.
+            if (now.trusts_records() ? !now.bypassed : is_vouched_for(byte, known.kind))
+                return known;
         }
         return std::nullopt;
     });
 }
 
-// The next address after `address`, which is host memory, at which CUDA memory could begin. Where
-// only the driver knows, there is no way to enumerate it, and we settle for the last byte.
-Address next_to_probe(Address address, Address last) {
-    if (!mode().trusts_territory()) return last;
+// The promise of a free event holds only until that event.
+Allocation as_promised_by(const Record* record, const Allocation& found) MLC_REQUIRES(state_lock) {
+    return record != nullptr && owes_free_event(state_of(*record)) ? found
+                                                                   : found.without_promise();
+}
+
+// Keeps what the driver said if that is safe, and returns it with the promise that can be made.
+Allocation keep_answer(const Query& query, Address address, const Allocation& known,
+                       const Allocation& found) MLC_EXCLUDES(state_lock) {
+    const Lock lock(state_lock);
+    // The regions of memory that has gone must not be taken for its successor's.
+    Record* old = found.id != known.id ? find_record(address, known.id) : nullptr;
+    if (old != nullptr && !is_believed(state_of(*old))) mark_gone(*old, unclaimed());
+
+    if (!found.exists()) return found;
+    const bool still_true = query.is_still_true(found.range);
+    if (still_true) try_insert(found);
+    if (const Record* record = find_record(address, found.id)) return as_promised_by(record, found);
+
+    MLC_TRACE_LOG("lookup of %p: the answer is not kept, as %s", pointer_to(address),
+                  still_true ? "it cannot be recorded" : "a free overlapped it");
+    // The end of a context announces only what has a record. Pool memory outlives its context.
+    return still_true && found.origin == MLC_ORIGIN_POOL ? found : found.without_promise();
+}
+
+Allocation lookup_slow(Address address) MLC_EXCLUDES(state_lock) {
+    const Allocation known = peek(address);
+    // An allocation does not change, so a record with the driver's id is still right. That saves a
+    // wait for its free, which may take as long as a kernel does.
+    if (known.id != 0 && mode().cache_enabled && backend::id_at(address) == known.id) {
+        if (!mode().frees_complete()) return known.without_promise();
+        const Lock lock(state_lock);
+        return as_promised_by(find_record(address, known.id), known);
+    }
+    const Query query(address);
+    const Allocation found = describe_again(address, known);
+    if (!mode().frees_complete() || found.kind == MLC_KIND_UNKNOWN ||
+        (known.id == 0 && !can_be_recorded(found))) {
+        return found.without_promise();
+    }
+    return keep_answer(query, address, known, found);
+}
+
+// The driver cannot list its memory, so where only it knows, a range is probed in steps. It takes
+// address space in blocks of the smallest step, and fills each from its start.
+std::size_t probing_step(Range range) {
+    constexpr std::size_t kSmallestStep = std::size_t{2} << 20;
+    constexpr std::size_t kMostProbes = 4096;
+    return std::max(kSmallestStep, std::bit_ceil(range.length() / kMostProbes));
+}
+
+// The next address after `address`, which is host memory, at which CUDA memory could begin.
+Address next_to_probe(Address address, Address last, std::size_t step) {
+    const Address next_step = address + std::min(step - address % step, last - address);
+    if (!mode().trusts_territory() || !cache::kMappable.contains(address)) return next_step;
     return cache::read([&] {
-        const Range rest{address + 1, last};
-        const auto record = records.map().first_value(rest);
-        const Range beyond_this_stretch{territory.first_gap({address, last}), last};
-        const Range stretch = territory.first_within(beyond_this_stretch);
-        return std::min(record ? record->address : last, stretch.empty() ? last : stretch.begin);
+        const Address limit = territory.contains(address) ? next_step : last;
+        const Record* outdated = records.at(address);
+        const auto record = records.map().first_value({address + 1, limit}, outdated);
+        const Range stretch =
+            territory.first_within({territory.first_gap({address, limit}), limit});
+        return std::min(record ? record->address : limit, stretch.empty() ? limit : stretch.begin);
     });
 }
 
 bool is_surely_host(Range range) {
     return cache::kMappable.contains(range) && cache::read([&] {
-               const cache::Region* region = cache::regions.around(range);
-               return (mode().trusts_territory() ||
-                       (region != nullptr && region->kind() == MLC_KIND_HOST)) &&
+               return (mode().trusts_territory() || is_vouched_for(range, MLC_KIND_HOST)) &&
                       !records.map().first_value(range) && territory.first_within(range).empty();
            });
 }
 
+bool has_no_driver() { return mode().hooks == 0 && !backend::is_present(); }
+
 }  // namespace
 
 Allocation look_up(Address address) {
+    if (has_no_driver()) return {};
     if (const auto cached = from_cache(address)) return *cached;
-    attach_if_driver_arrived();
-    if (counting.load() && driver() != nullptr) consulted.fetch_add(1, std::memory_order_relaxed);
-    return consult(address);
+    if (counting.load()) counted.fetch_add(1, std::memory_order_relaxed);
+    const Allocation found = lookup_slow(address);
+    MLC_TRACE_LOG("lookup of %p: asked the driver in mode %s, which says %s", pointer_to(address),
+                  mode().name(), mlc::name_of(found.kind));
+    return found;
 }
 
-void count_consultations() { counting.store(true); }
-std::uint64_t consultations() { return consulted.load(std::memory_order_relaxed); }
+void count_driver_lookups() { counting.store(true); }
+std::uint64_t driver_lookups() { return counted.load(std::memory_order_relaxed); }
 
 mlc_info_t with_region(const mlc_info_t& info, Range range) {
     return cache::read([&] {
@@ -86,13 +144,14 @@ mlc_info_t with_region(const mlc_info_t& info, Range range) {
 mlc_status_t check_extent(const Allocation& first, Range range) {
     if (first.kind == MLC_KIND_UNKNOWN) return MLC_ERR_DRIVER;
     if (first.exists() ? first.range.contains(range)
-                       : range.length() == 1 || is_surely_host(range)) {
+                       : range.length() == 1 || is_surely_host(range) || has_no_driver()) {
         return MLC_OK;
     }
     const Address last = range.end - 1;
+    const std::size_t step = probing_step(range);
     Allocation current = first;
     for (Address address = range.begin; address < last && current.range.end < range.end;) {
-        address = current.exists() ? current.range.end : next_to_probe(address, last);
+        address = current.exists() ? current.range.end : next_to_probe(address, last, step);
         current = look_up(address);
         if (current.kind == MLC_KIND_UNKNOWN) return MLC_ERR_DRIVER;
         if (current.kind != first.kind) return MLC_ERR_RANGE_MIXED;
@@ -100,4 +159,4 @@ mlc_status_t check_extent(const Allocation& first, Range range) {
     return first.exists() ? MLC_ERR_RANGE_SPANS : MLC_OK;
 }
 
-}  // namespace mlc::cuda
+}  // namespace mlc::track

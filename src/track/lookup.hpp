@@ -1,9 +1,10 @@
-// What is at an address: from the cache where it may be believed, else from the driver.
+// What is at an address: from the cache where it may be believed, else from the driver. A lookup
+// raises no event, because lookups are made under the locks that handlers take.
 #pragma once
 
 #include "cache/allocation.hpp"
 
-namespace mlc::cuda {
+namespace mlc::track {
 
 // Right in every mode and for every address. Takes no lock when the cache has the answer.
 cache::Allocation look_up(Address address);
@@ -16,7 +17,7 @@ mlc_info_t with_region(const mlc_info_t& info, Range range);
 mlc_status_t check_extent(const cache::Allocation& first, Range range);
 
 // How many lookups have gone to the driver since counting began. Until then none writes anything.
-void count_consultations();
-std::uint64_t consultations();
+void count_driver_lookups();
+std::uint64_t driver_lookups();
 
-}  // namespace mlc::cuda
+}  // namespace mlc::track

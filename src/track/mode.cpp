@@ -1,14 +1,14 @@
 #include "track/mode.hpp"
 
+#include <utility>
+
 #include "base/log.hpp"
 #include "cache/address_map.hpp"
-#include "track/changes.hpp"
 #include "event/subscriptions.hpp"
 
-namespace mlc::cuda {
+namespace mlc::track {
 namespace {
 
-constinit unsigned doubts MLC_GUARDED_BY(state_lock) = 0;
 constinit bool given_up MLC_GUARDED_BY(state_lock) = false;
 
 // Each is written once, because callers keep the strings.
@@ -18,7 +18,7 @@ constinit Shared<const char*> current_reason{"mlc_init has not been called"};
 
 void publish(Mode mode) MLC_REQUIRES(state_lock) {
     current_mode.store(mode);
-    const bool trusted = mode.driver_is_stub || (mode.trusts_records() && doubts == 0);
+    const bool trusted = mode.driver_is_stub || (mode.trusts_records() && !mode.bypassed);
     const Address limit = trusted && arena::open() ? cache::kMappable.end : 0;
     if (trusted_limit.load() != limit) trusted_limit.store(limit);
 }
@@ -67,18 +67,11 @@ void give_up_territory(const Text& reason) {
 
 bool territory_is_everything() { return given_up; }
 
-Doubt::Doubt() {
-    const Lock lock(state_lock);
-    changes.begin();
-    ++doubts;
-    publish(mode());
+void bypass_records(bool on) {
+    Mode now = mode();
+    if (std::exchange(now.bypassed, on) == on) return;
+    MLC_TRACE_LOG("lookups %s", on ? "bypass the records" : "believe the records again");
+    publish(now);
 }
 
-Doubt::~Doubt() {
-    const Lock lock(state_lock);
-    changes.end();
-    --doubts;
-    publish(mode());
-}
-
-}  // namespace mlc::cuda
+}  // namespace mlc::track

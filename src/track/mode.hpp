@@ -7,17 +7,18 @@
 #include "base/text.hpp"
 #include "memlocus.h"
 
-namespace mlc::cuda {
+namespace mlc::track {
 
 // Lookups below this address may be answered by the cache alone; it is zero when none may. One
 // comparison thus stands for the mode, a teardown in progress and an address beyond the maps.
 extern constinit Isolated<Address> trusted_limit;
 
-struct alignas(4) Mode {
+struct alignas(8) Mode {
     std::uint8_t hooks = 0;         // mlc_hooks_t bits: what is installed
     bool territory_proven = false;  // all GPU memory lies in the territory
     bool cache_enabled = false;
     bool driver_is_stub = false;
+    bool bypassed = false;  // for the moment; see bypass_records
 
     // Every allocation's end is seen, so a live record is right.
     bool frees_complete() const { return (hooks & MLC_HOOKS_BISTRO) != 0; }
@@ -46,13 +47,8 @@ void note_no_driver() MLC_EXCLUDES(state_lock);
 void give_up_territory(const Text& reason) MLC_EXCLUDES(state_lock);
 bool territory_is_everything() MLC_REQUIRES(state_lock);
 
-// While one exists, no record is believed. It spans a call that may free we know not what.
-class Doubt {
-  public:
-    Doubt() MLC_EXCLUDES(state_lock);
-    ~Doubt() MLC_EXCLUDES(state_lock);
-    Doubt(const Doubt&) = delete;
-    Doubt& operator=(const Doubt&) = delete;
-};
+// While this is on, no record is believed. It spans the end of a context, which may free any
+// allocation.
+void bypass_records(bool on) MLC_REQUIRES(state_lock);
 
-}  // namespace mlc::cuda
+}  // namespace mlc::track

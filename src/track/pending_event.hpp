@@ -1,55 +1,59 @@
-// An allocation's event: prepared under the lock, with the change that it reports, and raised
-// after.
+// An event is prepared under the lock, together with the change that it reports, and raised after
+// the lock has been released.
 #pragma once
 
 #include <optional>
 
-#include "cache/records.hpp"
-#include "event/subscriptions.hpp"
+#include "track/record.hpp"
 
-namespace mlc::cuda {
+namespace mlc::track {
 
-class Announcement {
+class PendingEvent {
   public:
-    // To those who have not been told of it.
-    void prepare_alloc(cache::Record& record) MLC_REQUIRES(state_lock) {
-        prepare_alloc(record, event::audience_for(MLC_EVENT_ALLOC, record.told), 0);
+    // Whether it has been prepared, and anybody is to hear it.
+    explicit operator bool() const { return static_cast<bool>(audience_); }
+
+    // To those who have not been told of the allocation.
+    void prepare_alloc(Record& record) MLC_REQUIRES(state_lock) {
+        prepare_alloc(record, event::audience_for(MLC_EVENT_ALLOC, tracking(record).told), 0);
     }
 
-    void prepare_alloc(cache::Record& record, event::Audience audience, std::uint32_t flags)
+    void prepare_alloc(Record& record, event::Audience audience, std::uint32_t flags)
         MLC_REQUIRES(state_lock) {
-        record.told |= audience.members;
-        prepare(MLC_EVENT_ALLOC, record, audience, flags);
+        tracking(record).told |= audience.members;
+        if (audience) prepare(MLC_EVENT_ALLOC, flags, audience, record.allocation());
     }
 
-    void prepare_free(cache::Record& record, std::uint32_t flags) MLC_REQUIRES(state_lock) {
-        prepare(MLC_EVENT_FREE, record,
-                event::audience_for_end(MLC_EVENT_FREE, MLC_EVENT_ALLOC, record.told), flags);
-        record.told = 0;
+    void prepare_free(Record& record, std::uint32_t flags) MLC_REQUIRES(state_lock) {
+        const event::Members told = std::exchange(tracking(record).told, 0);
+        if (const auto audience = event::audience_for_end(MLC_EVENT_FREE, MLC_EVENT_ALLOC, told)) {
+            prepare(MLC_EVENT_FREE, flags, audience, record.allocation());
+        }
     }
 
-    void raise() const MLC_EXCLUDES(state_lock) {
-        if (allocation_) raise_to_audience();
+    void prepare(mlc_event_type_t type, std::uint32_t flags, event::Audience audience,
+                 const Allocation& allocation) {
+        prepare(type, flags, audience, allocation.range,
+                allocation.to_info(allocation.range.begin));
+    }
+
+    void prepare(mlc_event_type_t type, std::uint32_t flags, event::Audience audience, Range range,
+                 const std::optional<mlc_info_t>& info) {
+        audience_ = audience;
+        event_ = {type, flags, range, nullptr};
+        info_ = info;
+    }
+
+    void raise() MLC_EXCLUDES(state_lock) {
+        if (!audience_) return;
+        event_.info = info_ ? &*info_ : nullptr;
+        event::raise(audience_, event_);
     }
 
   private:
-    void prepare(mlc_event_type_t type, const cache::Record& record, event::Audience audience,
-                 std::uint32_t flags) {
-        audience_ = audience;
-        type_ = type;
-        flags_ = flags;
-        if (audience) allocation_ = record.allocation();
-    }
-
-    void raise_to_audience() const MLC_EXCLUDES(state_lock) {
-        const mlc_info_t info = allocation_->to_info(allocation_->range.begin);
-        event::raise(audience_, {type_, flags_, allocation_->range, &info});
-    }
-
     event::Audience audience_;
-    mlc_event_type_t type_{};
-    std::uint32_t flags_ = 0;
-    std::optional<cache::Allocation> allocation_;
+    event::Event event_{};
+    std::optional<mlc_info_t> info_;
 };
 
-}  // namespace mlc::cuda
+}  // namespace mlc::track

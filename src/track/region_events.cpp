@@ -1,31 +1,38 @@
 #include "track/region_events.hpp"
 
-namespace mlc::cuda {
+#include "base/assert.hpp"
+#include "base/log.hpp"
+
+namespace mlc::track {
 namespace {
 
 using cache::Region;
 using cache::regions;
 
-constinit Shared<Region*> first_expired;
-constinit Region* last_expired MLC_GUARDED_BY(state_lock) = nullptr;
-
-void announce(const Region& region, mlc_event_type_t type, event::Audience audience,
-              std::uint32_t flags) MLC_REQUIRES(state_lock) {
+void prepare(const Region& region, mlc_event_type_t type, event::Audience audience,
+             std::uint32_t flags, PendingEvent& event) MLC_REQUIRES(state_lock) {
     if (!audience) return;
     const Range range = region.range();
     // An expired region's backing has gone, and another may have come.
-    const cache::Record* backing = region.expired ? nullptr : cache::records.at(range.begin);
+    const Record* backing = region.expired ? nullptr : cache::records.at(range.begin);
     mlc_info_t info =
-        (backing != nullptr ? backing->allocation() : cache::Allocation{.kind = region.kind()})
+        (backing != nullptr ? backing->allocation() : Allocation{.kind = region.kind()})
             .to_info(range.begin);
     region.describe_in(info);
-    state_lock.unlock();
-    event::raise(audience, {type, flags, range, &info});
-    state_lock.lock();
+    event.prepare(type, flags, audience, range, info);
+}
+
+}  // namespace
+
+void prepare_region_begin(Region& region, event::Audience audience, std::uint32_t flags,
+                          PendingEvent& event) {
+    region.told |= audience.members;
+    prepare(region, MLC_EVENT_REGION_BEGIN, audience, flags, event);
 }
 
 // The audience is chosen now: whoever subscribes before the announcement will not find the region.
-void unlink(Region& region) MLC_REQUIRES(state_lock) {
+void unlink_region(Region& region) {
+    MLC_ASSERT(!region.ending && !region.expired);
     regions.unlink(region);
     const event::Audience audience =
         event::audience_for_end(MLC_EVENT_REGION_END, MLC_EVENT_REGION_BEGIN, region.told);
@@ -34,52 +41,31 @@ void unlink(Region& region) MLC_REQUIRES(state_lock) {
     region.ending = true;
 }
 
-void announce_end(Region& region) MLC_REQUIRES(state_lock) {
-    announce(region, MLC_EVENT_REGION_END, {region.told, region.newest_subscription.load()}, 0);
+void announce_region_end(Region& region) {
+    PendingEvent event;
+    {
+        const Lock lock(state_lock);
+        MLC_ASSERT(region.ending);
+        prepare(region, MLC_EVENT_REGION_END, {region.told, region.newest_subscription.load()}, 0,
+                event);
+    }
+    event.raise();
+    const Lock lock(state_lock);
     region.ending = false;
     if (region.deregistered) cache::Regions::destroy(region);
 }
 
-void expire(Region& region) MLC_REQUIRES(state_lock) {
-    unlink(region);
-    region.expired = true;
-    region.next_expired = nullptr;
-    if (first_expired.load() == nullptr) {
-        first_expired.store(&region);
-    } else {
-        last_expired->next_expired = &region;
-    }
-    last_expired = &region;
-}
-
-}  // namespace
-
-void announce_begin(Region& region, event::Audience audience, std::uint32_t flags) {
-    region.told |= audience.members;
-    announce(region, MLC_EVENT_REGION_BEGIN, audience, flags);
-}
-
-void end_region(Region& region) {
-    unlink(region);
-    announce_end(region);
-}
-
-void expire_regions_over(const cache::Record& record) {
-    for (Range rest = record.range(); Region* region = regions.next_innermost(rest);) {
-        // Host memory outlives being pinned.
+void expire_regions_over(Range range, Call& call) {
+    for (Range rest = range; Region* region = regions.next_innermost(rest);) {
         for (; region != nullptr; region = region->parent()) {
-            if (region->kind() != MLC_KIND_HOST) expire(*region);
+            if (region->kind() == MLC_KIND_HOST) continue;  // host memory outlives being pinned
+            MLC_TRACE_LOG("region %p+%zu: expired", pointer_to(region->range().begin),
+                          region->range().length());
+            unlink_region(*region);
+            region->expired = true;
+            call.hold(*region);
         }
     }
 }
 
-void announce_expired_regions() {
-    if (first_expired.load() == nullptr) return;
-    const Lock lock(state_lock);
-    while (Region* region = first_expired.load()) {
-        first_expired.store(region->next_expired);
-        announce_end(*region);
-    }
-}
-
-}  // namespace mlc::cuda
+}  // namespace mlc::track

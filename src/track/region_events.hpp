@@ -1,21 +1,21 @@
 // How regions are announced, and how they expire.
 #pragma once
 
-#include "cache/records.hpp"
 #include "cache/regions.hpp"
-#include "event/subscriptions.hpp"
+#include "track/in_flight.hpp"
+#include "track/pending_event.hpp"
 
-namespace mlc::cuda {
+namespace mlc::track {
 
-// Both release the lock while handlers run.
-void announce_begin(cache::Region& region, event::Audience audience, std::uint32_t flags)
-    MLC_REQUIRES(state_lock);
-// Of a region that is still linked. It is destroyed afterwards, if it is deregistered by then.
-void end_region(cache::Region& region) MLC_REQUIRES(state_lock);
+void prepare_region_begin(cache::Region& region, event::Audience audience, std::uint32_t flags,
+                          PendingEvent& event) MLC_REQUIRES(state_lock);
 
-// The memory of this record has gone, and the regions over it go too. They are silenced at once,
-// and announced by the function below, when the caller can let handlers run.
-void expire_regions_over(const cache::Record& record) MLC_REQUIRES(state_lock);
-void announce_expired_regions() MLC_EXCLUDES(state_lock);
+// Takes a region out of the map. It stays valid until announce_region_end has been called, which
+// destroys it if it has been deregistered by then.
+void unlink_region(cache::Region& region) MLC_REQUIRES(state_lock);
+void announce_region_end(cache::Region& region) MLC_EXCLUDES(state_lock);
 
-}  // namespace mlc::cuda
+// The CUDA memory in `range` has gone. The regions over it are unlinked, and `call` announces them.
+void expire_regions_over(Range range, Call& call) MLC_REQUIRES(state_lock);
+
+}  // namespace mlc::track

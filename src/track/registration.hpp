@@ -1,4 +1,4 @@
-// Regions and the CUDA memory under them.
+// Registering regions.
 //
 // A region keeps no copy of its backing. It vouches for the records beneath it: registering makes
 // sure that they exist, and within a region they are believed in every mode.
@@ -11,7 +11,7 @@
 #include "base/state_lock.hpp"
 #include "memlocus.h"
 
-namespace mlc::cuda {
+namespace mlc::track {
 
 struct Registration {
     Range range;
@@ -20,9 +20,9 @@ struct Registration {
     bool pin;
 };
 
-mlc_status_t register_region(const Registration& wish, mlc_region_t& handle)
+mlc_status_t register_region(const Registration& request, mlc_region_t& handle)
     MLC_EXCLUDES(state_lock);
 mlc_status_t deregister_region(mlc_region_t handle) MLC_EXCLUDES(state_lock);
 std::optional<mlc_region_info_t> region_info(mlc_region_t handle) MLC_EXCLUDES(state_lock);
 
-}  // namespace mlc::cuda
+}  // namespace mlc::track

@@ -4,104 +4,164 @@
 #include "track/replay.hpp"
 
 #include "cache/territory.hpp"
-#include "track/pending_event.hpp"
-#include "track/free.hpp"
 #include "track/alloc.hpp"
+#include "track/finish_call.hpp"
+#include "track/lazy_records.hpp"
 #include "track/mode.hpp"
+#include "track/record_states.hpp"
 #include "track/region_events.hpp"
 
-namespace mlc::cuda {
+namespace mlc::track {
 namespace {
 
-using cache::Record;
 using cache::records;
 using cache::Region;
 using cache::regions;
-using cache::State;
+using event::NewSubscription;
 
-void replay_territory(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock) {
-    Range rest = cache::kMappable;
-    while (!rest.empty() && newcomer.still_wants(MLC_EVENT_TERRITORY_GAIN)) {
-        const Range stretch =
-            territory_is_everything() ? cache::kMappable : cache::territory.first_within(rest);
-        if (stretch.empty()) return;
-        rest.begin = stretch.end;
-        state_lock.unlock();
-        event::raise(newcomer.audience(),
-                     {MLC_EVENT_TERRITORY_GAIN, MLC_EVENT_FLAG_REPLAYED, stretch, nullptr});
-        state_lock.lock();
+// Raises each event that `next` prepares, until it returns false or the subscription has ended.
+// `next` is called with the lock held.
+void replay(const NewSubscription& subscription, mlc_event_type_t type,
+            FunctionRef<bool(PendingEvent&)> next) MLC_EXCLUDES(state_lock) {
+    for (;;) {
+        PendingEvent event;
+        {
+            const Lock lock(state_lock);
+            subscription.hold_back_end(0);
+            if (!subscription.still_wants(type) || !next(event)) return;
+        }
+        event.raise();
     }
 }
 
-void replay_allocations(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock) {
-    if (newcomer.still_wants(MLC_EVENT_ALLOC)) record_sketches(newcomer);
+void replay_territory(const NewSubscription& subscription) MLC_EXCLUDES(state_lock) {
     Range rest = cache::kMappable;
-    while (newcomer.still_wants(MLC_EVENT_ALLOC)) {
-        Record* record = records.first_within(rest);
-        if (record == nullptr) return;
-        rest.begin = record->range().end;
-        if (!record->is_standing()) continue;
-        if (record->state() != State::kLive || !mode().frees_complete()) record = verify(*record);
-        if (record == nullptr || (record->told & newcomer.audience().members) != 0 ||
-            !newcomer.still_wants(MLC_EVENT_ALLOC)) {
-            continue;
+    replay(
+        subscription, MLC_EVENT_TERRITORY_GAIN, [&](PendingEvent& event) MLC_REQUIRES(state_lock) {
+            if (rest.empty()) return false;
+            const Range stretch =
+                territory_is_everything() ? cache::kMappable : cache::territory.first_within(rest);
+            rest.begin = stretch.end;
+            event.prepare(MLC_EVENT_TERRITORY_GAIN, MLC_EVENT_FLAG_REPLAYED,
+                          subscription.audience(), stretch, std::nullopt);
+            return !stretch.empty();
+        });
+}
+
+// No new lazy record is made while the subscription wants allocations, so this comes to an end.
+void complete_lazy_records(const NewSubscription& subscription, Call& call)
+    MLC_EXCLUDES(state_lock) {
+    const auto next = [&] {
+        const Lock lock(state_lock);
+        return subscription.still_wants(MLC_EVENT_ALLOC) ? any_lazy_record() : 0;
+    };
+    while (const Address base = next()) {
+        const Query query(base);
+        const Allocation found = backend::describe(base, {MLC_ORIGIN_POOL, true});
+        const Lock lock(state_lock);
+        // Whoever frees the buffer or records it takes the lazy record first. But with nobody
+        // listening, its successor could have put one back.
+        if (!subscription.still_wants(MLC_EVENT_ALLOC)) return;
+        if (take_lazy_record(base) == 0 || found.range.begin != base) continue;
+        Record* record = try_insert(found);
+        if (record != nullptr && !query.is_still_true(found.range)) {
+            set_state(*record, State::kUnverified, &call);
         }
-        Announcement announcement;
-        announcement.prepare_alloc(*record, newcomer.audience(), MLC_EVENT_FLAG_REPLAYED);
-        newcomer.hold_back_end(record->range().begin);
-        state_lock.unlock();
-        announcement.raise();
-        state_lock.lock();
-        newcomer.hold_back_end(0);
     }
+}
+
+// Leaves a record for every known allocation, and none for one whose free went unseen.
+void bring_records_up_to_date(const NewSubscription& subscription) MLC_EXCLUDES(state_lock) {
+    Call call(Call::Type::kOther);
+    {
+        const Lock lock(state_lock);
+        if (!subscription.still_wants(MLC_EVENT_ALLOC)) return;
+        call.begin();
+        claim_unclaimed(call);
+        if (!mode().frees_complete()) {
+            records.for_each(cache::kMappable, [&](Record& record) MLC_REQUIRES(state_lock) {
+                if (state_of(record) == State::kLive) set_state(record, State::kUnverified, &call);
+            });
+        }
+    }
+    complete_lazy_records(subscription, call);
+    finish_call(call);
+}
+
+// A record that another thread is checking is replayed too: if it has gone, its late free follows.
+void replay_allocations(const NewSubscription& subscription) MLC_EXCLUDES(state_lock) {
+    const event::Audience audience = subscription.audience();
+    Range rest = cache::kMappable;
+    replay(subscription, MLC_EVENT_ALLOC, [&](PendingEvent& event) MLC_REQUIRES(state_lock) {
+        Record* record = records.first_within(rest);
+        if (record == nullptr) return false;
+        rest.begin = record->range().end;
+        if (owes_free_event(state_of(*record)) &&
+            (tracking(*record).told & audience.members) == 0) {
+            event.prepare_alloc(*record, audience, MLC_EVENT_FLAG_REPLAYED);
+            subscription.hold_back_end(record->range().begin);
+        }
+        return true;
+    });
 }
 
 // Each before those inside it.
-void replay_regions(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock) {
-    for (Range rest = cache::kMappable; newcomer.still_wants(MLC_EVENT_REGION_BEGIN);) {
+void replay_regions(const NewSubscription& subscription) MLC_EXCLUDES(state_lock) {
+    const event::Audience audience = subscription.audience();
+    Range rest = cache::kMappable;
+    replay(subscription, MLC_EVENT_REGION_BEGIN, [&](PendingEvent& event) MLC_REQUIRES(state_lock) {
         Range beyond = rest;
         Region* region = regions.next_innermost(beyond);
-        if (region == nullptr) return;
-        Region* untold = nullptr;
+        if (region == nullptr) return false;
+        Region* outermost_untold = nullptr;
         for (; region != nullptr; region = region->parent()) {
-            if ((region->told & newcomer.audience().members) == 0) untold = region;
+            if ((region->told & audience.members) == 0) outermost_untold = region;
         }
-        if (untold == nullptr) {
+        if (outermost_untold == nullptr) {
             rest = beyond;
-            continue;
+        } else {
+            prepare_region_begin(*outermost_untold, audience, MLC_EVENT_FLAG_REPLAYED, event);
+            subscription.hold_back_end(outermost_untold->range().begin);
         }
-        newcomer.hold_back_end(untold->range().begin);
-        announce_begin(*untold, newcomer.audience(), MLC_EVENT_FLAG_REPLAYED);
-        newcomer.hold_back_end(0);
-    }
+        return true;
+    });
 }
 
-void forget_previous_tenant(const event::Newcomer& newcomer) MLC_REQUIRES(state_lock) {
-    const event::Members others = ~newcomer.audience().members;
-    if (newcomer.still_wants(MLC_EVENT_ALLOC)) {
-        records.for_each(cache::kMappable,
-                         [&](Record& record) MLC_REQUIRES(state_lock) { record.told &= others; });
+// What was told to the slot's earlier subscription has not been told to this one.
+void clear_told_bits(const NewSubscription& subscription) MLC_REQUIRES(state_lock) {
+    const event::Members others = ~subscription.audience().members;
+    if (subscription.still_wants(MLC_EVENT_ALLOC)) {
+        records.for_each(cache::kMappable, [&](Record& record) MLC_REQUIRES(state_lock) {
+            tracking(record).told &= others;
+        });
     }
-    if (!newcomer.still_wants(MLC_EVENT_REGION_BEGIN)) return;
+    if (!subscription.still_wants(MLC_EVENT_REGION_BEGIN)) return;
     for (Range rest = cache::kMappable; Region* region = regions.next_innermost(rest);) {
         for (; region != nullptr; region = region->parent()) region->told &= others;
     }
 }
 
+NewSubscription add_subscription(const mlc_subscription_attr_t& attr) MLC_EXCLUDES(state_lock) {
+    const Lock lock(state_lock);
+    const NewSubscription subscription(attr);
+    if (subscription.has_slot()) clear_told_bits(subscription);
+    return subscription;
+}
+
 }  // namespace
 
 std::optional<mlc_subscription_t> subscribe(const mlc_subscription_attr_t& attr) {
-    const Lock lock(state_lock);
-    const event::Newcomer newcomer(attr);
-    if (!newcomer.admitted()) return std::nullopt;
-    forget_previous_tenant(newcomer);
+    const NewSubscription subscription = add_subscription(attr);
+    if (!subscription.has_slot()) return std::nullopt;
     if ((attr.flags & MLC_SUBSCRIBE_REPLAY) != 0) {
-        replay_territory(newcomer);
-        replay_allocations(newcomer);
-        replay_regions(newcomer);
-        newcomer.finish_replay();
+        replay_territory(subscription);
+        bring_records_up_to_date(subscription);
+        replay_allocations(subscription);
+        replay_regions(subscription);
+        const Lock lock(state_lock);
+        subscription.finish_replay();
     }
-    return newcomer.handle();
+    return subscription.handle();
 }
 
-}  // namespace mlc::cuda
+}  // namespace mlc::track

@@ -4,10 +4,10 @@
 
 #include "memlocus.h"
 
-namespace mlc::cuda {
+namespace mlc::track {
 
 // Adds a subscription and, if it asks, replays what is live to it. Nothing when all slots are
 // taken.
 std::optional<mlc_subscription_t> subscribe(const mlc_subscription_attr_t& attr);
 
-}  // namespace mlc::cuda
+}  // namespace mlc::track

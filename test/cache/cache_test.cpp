@@ -19,6 +19,11 @@
 namespace mlc::cache {
 namespace {
 
+void erase(Records& all, Record& record) MLC_REQUIRES(state_lock) {
+    all.unlink(record);
+    Records::destroy(record);
+}
+
 // Ranges of every scale, crowded around the boundaries of every level of the tree.
 class Dice {
   public:
@@ -105,9 +110,9 @@ TEST_P(Model, RecordsAgreeWithAPlainMap) {
             model.by_end[range.end] = {made, true};
         } else if (dice.below(2) == 0) {
             item->live = !item->live;
-            cache->set_state(*record, item->live ? State::kLive : State::kDying);
+            item->live ? cache->show(*record) : cache->hide(*record);
         } else {
-            cache->erase(*record);
+            erase(*cache, *record);
             model.by_end.erase(touched.end);
         }
         for (const Address address : dice.probes(touched)) expect_same(*cache, model, address);
@@ -115,7 +120,7 @@ TEST_P(Model, RecordsAgreeWithAPlainMap) {
     std::size_t visited = 0;
     cache->for_each(kMappable, [&](Record& record) MLC_REQUIRES(state_lock) {
         visited += model.by_end.count(record.range().end);
-        cache->erase(record);
+        erase(*cache, record);
     });
     EXPECT_GT(visited, 100U);
     EXPECT_EQ(visited, model.by_end.size());
@@ -256,7 +261,7 @@ TEST(Memory, IsSmallPerRecordAndFlatUnderChurn) {
         }
         if (round == 0) after_first_round = arena::bytes_taken();
         cache->for_each(kMappable,
-                        [&](Record& record) MLC_REQUIRES(state_lock) { cache->erase(record); });
+                        [&](Record& record) MLC_REQUIRES(state_lock) { erase(*cache, record); });
     }
     EXPECT_LE((after_first_round - empty) / kCount, 160U);
     EXPECT_LE(arena::bytes_taken() - after_first_round, 128U << 10);
@@ -372,7 +377,7 @@ TEST(Readers, NeverSeeATornRecordNorMissAStandingOne) {
         const Allocation next = allocation(step * kSlots + 1 + dice.below(kSlots - 1));
         const Lock lock(state_lock);
         if (Record* old = cache->at(next.range.begin)) {
-            cache->erase(*old);
+            erase(*cache, *old);
         } else {
             cache->insert(next);
         }

@@ -1,10 +1,8 @@
-// The meanings of the calls that hand out an address.
-#include "track/free.hpp"
+// The handlers of the calls that hand out an address.
 #include "cuda/hooks/handlers.hpp"
-#include "cuda/hooks/mmap_hooks.hpp"
 #include "track/alloc.hpp"
 
-namespace mlc::cuda::meaning {
+namespace mlc::cuda::handler {
 namespace {
 
 // For a call that does not tell the size. The driver is asked for the true bounds in any case.
@@ -13,21 +11,18 @@ constexpr Size kUnknownSize = 1;
 // `range` reads the call's outputs, so it runs only after a success.
 template <class RangeOf>
 Result on_success(Forward forward, mlc_origin_t origin, const RangeOf& range_of,
-                  Handle owner = nullptr) {
+                  track::Owner owner = {}) {
     const Result result = forward();
     if (result != kSuccess) return result;
     const Range range = range_of();
-    if (range.begin == 0 || range.empty()) return result;
-    if (origin != MLC_ORIGIN_REGISTERED) prove_territory(range);
-    catch_up();
-    if (origin != MLC_ORIGIN_GRAPH) began({range, origin, owner});
+    if (range.begin != 0 && !range.empty()) track::note_allocation({range, origin, owner});
     return result;
 }
 
 // Some calls take a null `out` from a caller who wants only the size.
 template <class Word>
 Result gives(Forward forward, mlc_origin_t origin, const Word* out, Size size,
-             Handle owner = nullptr) {
+             track::Owner owner = {}) {
     return on_success(
         forward, origin, [&] { return Range::at(out != nullptr ? *out : 0, size); }, owner);
 }
@@ -84,8 +79,8 @@ Result open_ipc(Forward forward, Address* out, IpcHandle /*handle*/, unsigned /*
     return gives(forward, MLC_ORIGIN_IPC_IMPORT, out, kUnknownSize);
 }
 
-Result import_from_pool(Forward forward, Address* out, Handle /*pool*/, void* /*export_data*/) {
-    return gives(forward, MLC_ORIGIN_POOL_IMPORT, out, kUnknownSize);
+Result import_from_pool(Forward forward, Address* out, Handle pool, void* /*export_data*/) {
+    return gives(forward, MLC_ORIGIN_POOL_IMPORT, out, kUnknownSize, {pool});
 }
 
 Result add_allocation_node(Forward forward, Handle* /*node*/, Handle /*graph*/,
@@ -101,12 +96,18 @@ Result map_external(Forward forward, Address* out, Handle /*memory*/,
 }
 
 Result get_graphics_pointer(Forward forward, Address* out, Size* /*size*/, Handle resource) {
-    return gives(forward, MLC_ORIGIN_EXTERNAL, out, kUnknownSize, resource);
+    return gives(forward, MLC_ORIGIN_EXTERNAL, out, kUnknownSize, {resource});
 }
 
-Result get_variable(Forward forward, Address* out, Size* /*size*/, Handle owner,
-                    const char* /*name*/) {
-    return gives(forward, MLC_ORIGIN_VARIABLE, out, kUnknownSize, owner);
+Result get_module_variable(Forward forward, Address* out, Size* /*size*/, Handle module,
+                           const char* /*name*/) {
+    return gives(forward, MLC_ORIGIN_VARIABLE, out, kUnknownSize,
+                 {.handle = module, .is_module = true});
+}
+
+Result get_library_variable(Forward forward, Address* out, Size* /*size*/, Handle library,
+                            const char* /*name*/) {
+    return gives(forward, MLC_ORIGIN_VARIABLE, out, kUnknownSize, {library});
 }
 
 Result get_symbol(Forward forward, Address* out, const void* /*symbol*/) {
@@ -128,12 +129,13 @@ Result legacy::allocate_host(Forward forward, Address* out, unsigned size) {
 
 Result legacy::get_graphics_pointer(Forward forward, unsigned* out, unsigned* /*size*/,
                                     Handle resource) {
-    return gives(forward, MLC_ORIGIN_EXTERNAL, out, kUnknownSize, resource);
+    return gives(forward, MLC_ORIGIN_EXTERNAL, out, kUnknownSize, {resource});
 }
 
-Result legacy::get_variable(Forward forward, unsigned* out, unsigned* /*size*/, Handle owner,
-                            const char* /*name*/) {
-    return gives(forward, MLC_ORIGIN_VARIABLE, out, kUnknownSize, owner);
+Result legacy::get_module_variable(Forward forward, unsigned* out, unsigned* /*size*/,
+                                   Handle module, const char* /*name*/) {
+    return gives(forward, MLC_ORIGIN_VARIABLE, out, kUnknownSize,
+                 {.handle = module, .is_module = true});
 }
 
-}  // namespace mlc::cuda::meaning
+}  // namespace mlc::cuda::handler

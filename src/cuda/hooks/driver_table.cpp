@@ -6,7 +6,7 @@
 namespace mlc::cuda {
 namespace {
 
-using namespace meaning;  // NOLINT(google-build-using-namespace)
+using namespace handler;  // NOLINT(google-build-using-namespace)
 
 constexpr std::array kRows{
     // Plain, managed and pinned memory
@@ -48,17 +48,17 @@ constexpr std::array kRows{
     kRow<"cuGraphicsUnregisterResource", destroy_owner>,
 
     // Variables
-    kRow<"cuModuleGetGlobal_v2", get_variable>,
+    kRow<"cuModuleGetGlobal_v2", get_module_variable>,
     kRow<"cuModuleUnload", destroy_owner>,
-    kRow<"cuLibraryGetGlobal", get_variable>,
-    kRow<"cuLibraryGetManaged", get_variable>,
-    kRow<"cuLibraryUnload", destroy_owner>,
+    kRow<"cuLibraryGetGlobal", get_library_variable>,
+    kRow<"cuLibraryGetManaged", get_library_variable>,
+    kRow<"cuLibraryUnload", unload_library>,
 
     // Contexts
     kRow<"cuCtxDestroy", destroy_context>,
     kRow<"cuCtxDestroy_v2", destroy_context>,
-    kRow<"cuCtxDetach", let_go_of_context>,
-    kRow<"cuGreenCtxDestroy", let_go_of_context>,
+    kRow<"cuCtxDetach", detach_context>,
+    kRow<"cuGreenCtxDestroy", detach_context>,
     kRow<"cuDevicePrimaryCtxRelease", release_primary_context>,
     kRow<"cuDevicePrimaryCtxRelease_v2", release_primary_context>,
     kRow<"cuDevicePrimaryCtxReset", reset_primary_context>,
@@ -69,7 +69,7 @@ constexpr std::array kRows{
     kRow<"cuMemAllocPitch", legacy::allocate_pitched>,
     kRow<"cuMemAllocHost", legacy::allocate_host>,
     kRow<"cuMemFree", legacy::release>,
-    kRow<"cuModuleGetGlobal", legacy::get_variable>,
+    kRow<"cuModuleGetGlobal", legacy::get_module_variable>,
     kRow<"cuGraphicsResourceGetMappedPointer", legacy::get_graphics_pointer>,
     kRow<"cuGLUnmapBufferObject", legacy::unmap_gl_buffer>,
     kRow<"cuGLUnmapBufferObjectAsync", legacy::unmap_gl_buffer_async>,

@@ -1,6 +1,6 @@
-// What each hooked call means for the cache.
+// What each hooked call does to the cache.
 //
-// A meaning takes the hooked function's parameters, after a `forward` that makes the real call with
+// A handler takes the hooked function's parameters, after a `forward` that makes the real call with
 // those very arguments, and returns that call's status. The driver and the runtime share them: a
 // CUdeviceptr and a void* are the same word.
 #pragma once
@@ -9,7 +9,7 @@
 #include "base/range.hpp"
 #include "cuda/abi.hpp"
 
-namespace mlc::cuda::meaning {
+namespace mlc::cuda::handler {
 
 using Forward = FunctionRef<Result()>;
 using Size = std::size_t;
@@ -31,7 +31,10 @@ Result add_allocation_node(Forward forward, Handle* node, Handle graph, const Ha
                            Size dependency_count, AllocationNode* parameters);
 Result map_external(Forward forward, Address* out, Handle memory, const ExternalBuffer* buffer);
 Result get_graphics_pointer(Forward forward, Address* out, Size* size, Handle resource);
-Result get_variable(Forward forward, Address* out, Size* size, Handle owner, const char* name);
+Result get_module_variable(Forward forward, Address* out, Size* size, Handle module,
+                           const char* name);
+Result get_library_variable(Forward forward, Address* out, Size* size, Handle library,
+                            const char* name);
 Result get_symbol(Forward forward, Address* out, const void* symbol);
 
 Result release(Forward forward, Address base);
@@ -39,9 +42,10 @@ Result release_async(Forward forward, Address base, Stream stream);
 Result unmap(Forward forward, Address base, Size size);
 Result destroy_owner(Forward forward, Handle owner);
 Result destroy_owners(Forward forward, unsigned count, const Handle* handles, Stream stream);
+Result unload_library(Forward forward, Handle library);
 Result destroy_pool(Forward forward, Handle pool);
 Result destroy_context(Forward forward, Context context);
-Result let_go_of_context(Forward forward, Handle context);
+Result detach_context(Forward forward, Handle context);
 Result release_primary_context(Forward forward, Device device);
 Result reset_primary_context(Forward forward, Device device);
 Result reset_current_device(Forward forward);
@@ -53,10 +57,11 @@ Result allocate_pitched(Forward forward, unsigned* out, unsigned* pitch, unsigne
                         unsigned height, unsigned element_size);
 Result allocate_host(Forward forward, Address* out, unsigned size);
 Result get_graphics_pointer(Forward forward, unsigned* out, unsigned* size, Handle resource);
-Result get_variable(Forward forward, unsigned* out, unsigned* size, Handle owner, const char* name);
+Result get_module_variable(Forward forward, unsigned* out, unsigned* size, Handle module,
+                           const char* name);
 Result release(Forward forward, unsigned base);
 Result unmap_gl_buffer(Forward forward, unsigned buffer);
 Result unmap_gl_buffer_async(Forward forward, unsigned buffer, Stream stream);
 }  // namespace legacy
 
-}  // namespace mlc::cuda::meaning
+}  // namespace mlc::cuda::handler

@@ -12,6 +12,9 @@
 namespace mlc::cuda {
 namespace {
 
+using track::mode;
+using track::mode_reason;
+
 // Rows are numbered through both tables. These are mlc_hooks_t bits.
 constinit std::array<Shared<std::uint8_t>, 2 * kMostRows> installed;
 
@@ -53,7 +56,7 @@ std::optional<Text> install_entry_hooks(const Driver& cuda) {
         void* entry = cuda.find(row(i).name);
         present[i] = entry != nullptr;
         if (entry == nullptr) continue;
-        patches.add({row(i).name, entry, row(i).at_entry.address(), row(i).at_entry.twin});
+        patches.add({row(i).name, entry, row(i).at_entry.address(), row(i).at_entry.original});
     }
     if (!patches.complete()) return Text::format("out of memory");
     const hook::Jump jump = options().far_jump ? hook::Jump::kFar : hook::Jump::kNearest;
@@ -67,7 +70,7 @@ std::optional<Text> install_entry_hooks(const Driver& cuda) {
 std::optional<Text> install_import_hooks(const Driver& cuda) {
     hook::MmapVector<hook::ImportPatch> patches;
     for (std::size_t i = 0; i < row_count(); ++i) {
-        patches.add({row(i).name, row(i).at_import.address(), row(i).at_import.twin});
+        patches.add({row(i).name, row(i).at_import.address(), row(i).at_import.original});
     }
     if (!patches.complete()) return Text::format("out of memory");
     const std::array<const void*, 1> except{cuda.pointer_attributes.address()};

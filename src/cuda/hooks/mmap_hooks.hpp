@@ -16,10 +16,4 @@ namespace mlc::cuda {
 inline constexpr std::array kTerritoryImports{"mmap", "mmap64", "mremap", "munmap"};
 bool is_watched(std::size_t import);
 
-// Gives the territory up if an address that the driver handed out lies outside it.
-void prove_territory(Range range);
-
-// How often the driver has unmapped anything.
-std::uint64_t unmap_count();
-
 }  // namespace mlc::cuda

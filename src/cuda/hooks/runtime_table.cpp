@@ -7,7 +7,7 @@
 namespace mlc::cuda {
 namespace {
 
-using namespace meaning;  // NOLINT(google-build-using-namespace)
+using namespace handler;  // NOLINT(google-build-using-namespace)
 
 constexpr std::array kRows{
     // Plain, managed and pinned memory
@@ -44,9 +44,9 @@ constexpr std::array kRows{
 
     // Variables
     kRow<"cudaGetSymbolAddress", get_symbol>,
-    kRow<"cudaLibraryGetGlobal", get_variable>,
-    kRow<"cudaLibraryGetManaged", get_variable>,
-    kRow<"cudaLibraryUnload", destroy_owner>,
+    kRow<"cudaLibraryGetGlobal", get_library_variable>,
+    kRow<"cudaLibraryGetManaged", get_library_variable>,
+    kRow<"cudaLibraryUnload", unload_library>,
 
     // Contexts
     kRow<"cudaDeviceReset", reset_current_device>,

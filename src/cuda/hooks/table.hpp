@@ -5,24 +5,27 @@
 #include <atomic>
 #include <span>
 
+#include "base/log.hpp"
+#include "cuda/hooks/call_log.hpp"
 #include "cuda/hooks/handlers.hpp"
 #include "track/mode.hpp"
 
 namespace mlc::cuda {
 
-// The two ways into a hook. Each has a twin of its own: an import slot may lead to another tool,
-// which goes on to the patched entry.
+// The two ways into a hook. Each has an original of its own: an import slot may lead to another
+// tool, which goes on to the patched entry.
 enum class Via { kEntry, kImport };
 
 // No hook acts before all of them are in: it could record an allocation whose free goes unseen. And
 // where the entries are patched, they see more exactly whatever a call through a slot does.
 inline bool acts(Via via) {
-    return via == Via::kEntry ? mode().frees_complete() : mode().hooks == MLC_HOOKS_RELOC;
+    const track::Mode mode = track::mode();
+    return via == Via::kEntry ? mode.frees_complete() : mode.hooks == MLC_HOOKS_RELOC;
 }
 
 struct Hook {
     void* (*address)();
-    std::atomic<void*>* twin;
+    std::atomic<void*>* original;
 };
 
 struct Row {
@@ -43,29 +46,36 @@ struct Name {
     char text[kLength]{};
 };
 
-// The name is a template argument so that rows with one meaning still get a twin each.
-template <Name kName, Via kVia, auto kMeaning>
+// The name is a template argument so that rows with one handler still get an original each.
+template <Name kName, Via kVia, auto kHandler>
 struct Generated;
 
 template <Name kName, Via kVia, class... Parameters,
-          Result (*kMeaning)(meaning::Forward, Parameters...)>
-struct Generated<kName, kVia, kMeaning> {
-    static constinit inline std::atomic<void*> twin{};
+          Result (*kHandler)(handler::Forward, Parameters...)>
+struct Generated<kName, kVia, kHandler> {
+    static constinit inline std::atomic<void*> original{};
 
     static Result hook(Parameters... arguments) {
         const auto forward = [&] {
             return reinterpret_cast<Result (*)(Parameters...)>(
-                twin.load(std::memory_order_acquire))(arguments...);
+                original.load(std::memory_order_acquire))(arguments...);
         };
-        return acts(kVia) ? kMeaning(forward, arguments...) : forward();
+        if (!acts(kVia)) return forward();
+        if (!is_logged(MLC_LOG_DEBUG)) [[likely]] {
+            return kHandler(forward, arguments...);
+        }
+        log_call(kName.text, {to_logged(arguments)...});
+        const Result result = kHandler(forward, arguments...);
+        log_return(kName.text, result);
+        return result;
     }
 
     static void* address() { return reinterpret_cast<void*>(&hook); }
-    static constexpr Hook kHook{&address, &twin};
+    static constexpr Hook kHook{&address, &original};
 };
 
-template <Name kName, auto kMeaning>
-constexpr Row kRow{kName.text, Generated<kName, Via::kEntry, kMeaning>::kHook,
-                   Generated<kName, Via::kImport, kMeaning>::kHook};
+template <Name kName, auto kHandler>
+constexpr Row kRow{kName.text, Generated<kName, Via::kEntry, kHandler>::kHook,
+                   Generated<kName, Via::kImport, kHandler>::kHook};
 
 }  // namespace mlc::cuda

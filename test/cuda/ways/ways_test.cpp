@@ -178,7 +178,11 @@ class Watch {
     std::string beginning() const { return seen_ ? "alloc;" : ""; }
 
     std::string end() const {
-        if (buffer_.origin == MLC_ORIGIN_GRAPH || kMode == "none") return "";
+        if (kMode == "none") return "";
+        if (buffer_.origin == MLC_ORIGIN_GRAPH) {
+            // No hook sees a graph's free node run.
+            return kCallsAreSeen && !way_.name.ends_with("free-node") ? "free;" : "";
+        }
         if (!kCallsAreSeen) return "(late free;)?";
         std::string free = "free;";
         if (way_.name == "primary-release" || way_.name == "context-detach") {

@@ -1,0 +1,131 @@
+#include "track/teardown.hpp"
+
+#include "track/record_states.hpp"
+
+namespace mlc::track {
+namespace {
+
+using Filter = GroupSearch::Filter;
+
+void begin_teardown(Call& call, bool bypass_cache) MLC_EXCLUDES(state_lock) {
+    const Lock lock(state_lock);
+    call.begin();
+    call.begin_teardown(bypass_cache);
+}
+
+// For what the call will certainly free.
+void announce_frees(Call& call, GroupSearch search, Filter filter) MLC_EXCLUDES(state_lock) {
+    for (;;) {
+        PendingEvent event;
+        {
+            const Lock lock(state_lock);
+            Record* record = search.next_live_record(filter);
+            if (record == nullptr) return;
+            begin_free(call, *record, event);
+        }
+        event.raise();
+    }
+}
+
+// For what it may free, one allocation independently of the next.
+void distrust(Call& call, GroupSearch search, Filter filter) MLC_EXCLUDES(state_lock) {
+    const Lock lock(state_lock);
+    while (Record* record = search.next_live_record(filter)) {
+        set_state(*record, State::kUnverified, &call);
+    }
+}
+
+// For what it may have freed, a whole group at a time. The oldest record stands for its group: if
+// that has outlived the call, so have the others, even where a new context has the old handle.
+void sample(Call& call, GroupSearch search, Filter filter) MLC_EXCLUDES(state_lock) {
+    const Lock lock(state_lock);
+    call.leave_driver();
+    search.for_each([&](Group& group) MLC_REQUIRES(state_lock) {
+        Record* oldest = group.live.first();
+        if (oldest != nullptr && filter(group.key)) set_state(*oldest, State::kSampled, &call);
+    });
+}
+
+void distrust_unknown_owners(Call& call) MLC_EXCLUDES(state_lock) {
+    distrust(call, GroupSearch::near_unknown_owners(),
+             [](const GroupKey& key) { return key.has_unknown_owner(); });
+}
+
+void announce_frees_of_owner(Call& call, const void* handle) MLC_EXCLUDES(state_lock) {
+    if (handle == nullptr) return;
+    announce_frees(call, GroupSearch::near_owner(handle),
+                   [&](const GroupKey& key) { return key.owner.handle == handle; });
+}
+
+void check_after_context_end(Call& call) MLC_EXCLUDES(state_lock) {
+    distrust_unknown_owners(call);
+    sample(call, GroupSearch::everywhere(), [](const GroupKey& /*key*/) { return true; });
+}
+
+Outcome outcome_of(bool succeeded) { return succeeded ? Outcome::kFreed : Outcome::kFailed; }
+
+}  // namespace
+
+void destroy_owners(std::span<void* const> handles, Forward forward) {
+    Call call(Call::Type::kFree);
+    begin_teardown(call, false);
+    for (const void* handle : handles) announce_frees_of_owner(call, handle);
+    distrust_unknown_owners(call);
+    finish_call(call, outcome_of(forward()));
+}
+
+void destroy_library(void* library, Forward forward) {
+    Call call(Call::Type::kFree);
+    begin_teardown(call, false);
+    announce_frees_of_owner(call, library);
+    distrust_unknown_owners(call);
+    distrust(call, GroupSearch::everywhere(),
+             [](const GroupKey& key) { return key.owner.is_module; });
+    finish_call(call, outcome_of(forward()));
+}
+
+// A pool's own allocations outlive it. The driver does not promise that of imported ones, and an
+// import that is older than the hooks looks like an allocation.
+void destroy_pool(void* pool, Forward forward) {
+    const auto is_of_pool = [&](const GroupKey& key) { return key.owner.handle == pool; };
+    Call call(Call::Type::kFree);
+    begin_teardown(call, false);
+    distrust(call, GroupSearch::near_owner(pool), [&](const GroupKey& key) {
+        return is_of_pool(key) && key.origin == MLC_ORIGIN_POOL_IMPORT;
+    });
+    const bool destroyed = forward();
+    sample(call, GroupSearch::near_owner(pool), is_of_pool);
+    finish_call(call, outcome_of(destroyed));
+}
+
+void destroy_context(void* context, Forward forward) {
+    Call call(Call::Type::kFree);
+    begin_teardown(call, true);
+    if (context != nullptr) {
+        announce_frees(call, GroupSearch::everywhere(),
+                       [&](const GroupKey& key) { return key.context == context; });
+    }
+    const bool destroyed = forward();
+    check_after_context_end(call);
+    finish_call(call, outcome_of(destroyed));
+}
+
+// Being active afterwards is no proof that the context lived: another thread may have made it anew.
+// But no context ends without unmapping something, and note_unmap then begins the teardown.
+void release_context(FunctionRef<bool()> release) {
+    Call call(Call::Type::kRelease);
+    {
+        const Lock lock(state_lock);
+        call.begin();
+    }
+    const bool is_active = release();
+    {
+        const Lock lock(state_lock);
+        if (is_active && !call.is_tearing_down()) return call.end();
+        call.begin_teardown(true);
+    }
+    check_after_context_end(call);
+    finish_call(call);
+}
+
+}  // namespace mlc::track
