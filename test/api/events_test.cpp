@@ -12,6 +12,8 @@ namespace {
 
 using Events = Api;
 FIXTURE_NEEDS(Events, .modes = kBistro);
+using EventsSim = Api;
+FIXTURE_NEEDS(EventsSim, .modes = kBistro);
 
 TEST_F(Events, HandlersRunByPriorityThenByAge) {
     std::string order;
@@ -48,6 +50,79 @@ TEST_F(Events, AFailedFreeAnnouncesTheBufferAgain) {
     cuda.cuMemFree_v2(base);
     EXPECT_NE(cuda.cuMemFree_v2.attempt(base), 0);
     EXPECT_EQ(listener.story(base), "AFAF");
+}
+
+TEST_F(Events, NoFreeEventIsPromisedOnceItHasBeenRaised) {
+    const auto is_promised = [](DevicePointer base) {
+        return (query(base).info.capabilities & MLC_CAP_CACHEABLE) != 0;
+    };
+    const Listener listener({.events = MLC_EVENT_FREE, .react = [&](const mlc_event_t& event) {
+                                 EXPECT_FALSE(is_promised(tools::as_address(event.base)));
+                             }});
+    for (const DevicePointer base : {allocate(1000), allocate_async(1000)}) {
+        cuda.cuMemFreeAsync(base, nullptr);
+        EXPECT_EQ(listener.story(base), "F");
+        EXPECT_FALSE(is_promised(base));
+    }
+    cuda.cuCtxSynchronize();
+}
+
+TEST_F(Events, FreeingGraphMemoryByNameRaisesItsEvent) {
+    for (const std::uint32_t events : {+MLC_EVENT_FREE, MLC_EVENT_ALLOC | MLC_EVENT_FREE}) {
+        const Listener listener({events});
+        tools::Stream stream = nullptr;
+        tools::Handle graph = nullptr;
+        tools::Handle executable = nullptr;
+        DevicePointer first = 0;
+        DevicePointer second = 0;
+        cuda.cuStreamCreate(&stream, tools::kStreamNonBlocking);
+        cuda.cuStreamBeginCapture_v2(stream, tools::kCaptureThreadLocal);
+        cuda.cuMemAllocAsync(&first, 1000, stream);
+        cuda.cuMemAllocAsync(&second, 1000, stream);
+        cuda.cuStreamEndCapture(stream, &graph);
+        cuda.cuGraphInstantiateWithFlags(&executable, graph, 0);
+        cuda.cuGraphLaunch(executable, stream);
+        cuda.cuStreamSynchronize(stream);
+
+        cuda.cuMemFree_v2(first);
+        cuda.cuMemFreeAsync(second, stream);
+        EXPECT_EQ(listener.story(first), "F");
+        EXPECT_EQ(listener.story(second), "F");
+        cuda.cuStreamSynchronize(stream);
+        cuda.cuGraphExecDestroy(executable);
+        cuda.cuGraphDestroy(graph);
+        cuda.cuStreamDestroy_v2(stream);
+    }
+}
+
+TEST_F(EventsSim, AHandlerThatThrowsEndsTheProcessWithAMessage) {
+    const auto throw_and_catch = [&] {
+        const Listener listener({.react = [](const mlc_event_t&) { throw std::exception(); }});
+        try {
+            allocate(1000);
+        } catch (const std::exception&) {
+            _exit(0);
+        }
+    };
+    GTEST_FLAG_SET(death_test_style, "threadsafe");
+    EXPECT_DEATH(throw_and_catch(), "an event handler threw an exception");
+}
+
+TEST_F(EventsSim, AThreadIsCancelledOnlyAfterItsHandlerHasReturned) {
+    bool returned = false;
+    const Listener listener({.events = MLC_EVENT_ALLOC, .react = [&](const mlc_event_t&) {
+                                 pthread_cancel(pthread_self());
+                                 pthread_testcancel();
+                                 returned = true;
+                             }});
+    DevicePointer base = 0;
+    std::jthread([&] {
+        cuda.cuCtxSetCurrent(primary);
+        base = allocate(1000);
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+    });
+    if (!returned) _exit(EXIT_FAILURE);  // ending the subscription would wait for ever
+    cuda.cuMemFree_v2(base);
 }
 
 TEST_F(Events, ReplayTellsOfWhatIsLiveAndOfTheTerritory) {

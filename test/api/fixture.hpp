@@ -47,6 +47,36 @@ class Api : public testing::Test {
     tools::Context primary = nullptr;
 };
 
+// Address space for some chunks of device memory, with none of them mapped at first.
+class Reservation {
+  public:
+    static constexpr std::size_t kChunk = 2 << 20;
+
+    Reservation(const tools::Driver& cuda, std::size_t places) : cuda_(cuda), places_(places) {
+        const tools::ChunkProperties properties;
+        cuda.cuMemAddressReserve(&base, places * kChunk, 0, 0, 0);
+        cuda.cuMemCreate(&chunk_, kChunk, &properties, 0);
+    }
+    ~Reservation() {
+        cuda_.cuMemRelease.attempt(chunk_);
+        cuda_.cuMemAddressFree.attempt(base, places_ * kChunk);
+    }
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+
+    void map(std::size_t place) const {
+        cuda_.cuMemMap(base + place * kChunk, kChunk, 0, chunk_, 0);
+    }
+    void unmap(std::size_t place) const { cuda_.cuMemUnmap(base + place * kChunk, kChunk); }
+
+    DevicePointer base = 0;
+
+  private:
+    const tools::Driver& cuda_;
+    std::size_t places_;
+    tools::AllocationHandle chunk_ = 0;
+};
+
 template <class Struct>
 Struct sized() {
     Struct empty{};

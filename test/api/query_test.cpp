@@ -84,6 +84,16 @@ TEST_F(Query, AHostRangeThatRunsIntoPinnedMemoryIsMixed) {
     cuda.cuMemHostUnregister(&heap[10000]);
 }
 
+TEST_F(Query, ARangeWithDeviceMemoryOnlyInItsMiddleIsMixed) {
+    const Reservation reservation(cuda, 7);
+    reservation.map(3);
+    const Answer answer = query(reservation.base + 100, 7 * Reservation::kChunk - 200);
+    EXPECT_EQ(answer.status, MLC_ERR_RANGE_MIXED);
+    EXPECT_EQ(answer.info.kind, MLC_KIND_UNKNOWN);
+    reservation.unmap(3);
+    EXPECT_EQ(query(reservation.base + 100, 7 * Reservation::kChunk - 200).status, MLC_OK);
+}
+
 TEST_F(Query, ARangeOverSeveralMappingsIsNeverAnsweredForLess) {
     const tools::ChunkProperties properties;
     DevicePointer base = 0;

@@ -1,4 +1,6 @@
 // Registration, in whatever mode the environment chooses.
+#include <thread>
+
 #include "api/fixture.hpp"
 
 namespace mlc::test {
@@ -142,6 +144,61 @@ TEST_F(Regions, HostMemoryIsPinnedOnlyOnRequestAndOnlyMeanwhile) {
     EXPECT_FALSE(about(plain).expired);
 }
 
+TEST_F(Regions, MemoryStaysPinnedUntilTheLastRegionThatAskedForItHasGone) {
+    for (const std::size_t inset : {0, 4096}) {
+        for (const bool first_goes_first : {true, false}) {
+            mlc_region_t first = add(host, 16384, MLC_REGION_PIN);
+            mlc_region_t second = add(host + inset, 16384 - 2 * inset, MLC_REGION_PIN);
+            if (!first_goes_first) std::swap(first, second);
+
+            EXPECT_EQ(mlc_deregister(first), MLC_OK);
+            EXPECT_FALSE(about(second).expired);
+            EXPECT_EQ(kind(host + inset), MLC_KIND_PINNED);
+            EXPECT_NE(cuda.cuMemHostRegister_v2.attempt(&heap[inset], 4096, 0), 0);
+
+            EXPECT_EQ(mlc_deregister(second), MLC_OK);
+            EXPECT_EQ(kind(host + inset), MLC_KIND_HOST);
+            EXPECT_NE(cuda.cuMemHostUnregister.attempt(heap.data()), 0);
+        }
+    }
+}
+
+TEST_F(Regions, ThreadsThatPinOneBufferNeverLoseThePin) {
+    const auto pin_repeatedly = [&] {
+        cuda.cuCtxSetCurrent(primary);
+        const mlc_region_attr_t attr{sizeof attr, nullptr, {}, MLC_REGION_PIN};
+        for (int round = 0; round < 200; ++round) {
+            mlc_region_t region{};
+            ASSERT_EQ(mlc_register(heap.data(), 8192, &attr, &region), MLC_OK);
+            std::this_thread::yield();
+            EXPECT_FALSE(about(region).expired);
+            EXPECT_EQ(kind(host), MLC_KIND_PINNED);
+            mlc_deregister(region);
+        }
+    };
+    { const std::jthread first(pin_repeatedly), second(pin_repeatedly); }
+    EXPECT_NE(cuda.cuMemHostUnregister.attempt(heap.data()), 0);
+}
+
+TEST_F(Regions, MemoryThatTheProgramPinnedIsNotUnpinned) {
+    cuda.cuMemHostRegister_v2(heap.data(), 8192, 0);
+    EXPECT_EQ(mlc_deregister(add(host, 8192, MLC_REGION_PIN)), MLC_OK);
+    EXPECT_EQ(cuda.cuMemHostUnregister.attempt(heap.data()), 0);
+}
+
+TEST_F(Regions, OneOverAnEmptyReservationDoesNotHideWhatIsMappedThereLater) {
+    const Reservation reservation(cuda, 1);
+    const mlc_region_t outer = add(reservation.base, Reservation::kChunk);
+    const mlc_region_t inner = add(reservation.base + 512, 512);
+    EXPECT_EQ(kind(reservation.base), MLC_KIND_HOST);
+    reservation.map(0);
+    EXPECT_EQ(kind(reservation.base), MLC_KIND_DEVICE);
+    EXPECT_EQ(query(reservation.base + 512, 512).info.kind, MLC_KIND_DEVICE);
+    mlc_deregister(inner);
+    mlc_deregister(outer);
+    reservation.unmap(0);
+}
+
 TEST_F(Regions, TheyExpireWithTheirBackingWhereItsFreeIsSeen) {
     const Listener listener({MLC_EVENT_REGION_END});
     const mlc_region_t outer = add(pool, kPool);
@@ -166,26 +223,30 @@ TEST_F(Regions, TheyExpireWithTheirBackingWhereItsFreeIsSeen) {
 }
 
 TEST_F(Regions, OneMaySpanSeveralMappingsAndNamesEachAsBacking) {
-    constexpr std::size_t kChunk = 2 << 20;
-    const tools::ChunkProperties properties;
-    DevicePointer base = 0;
-    tools::AllocationHandle chunk = 0;
-    cuda.cuMemAddressReserve(&base, 2 * kChunk, 0, 0, 0);
-    cuda.cuMemCreate(&chunk, kChunk, &properties, 0);
-    for (const int place : {0, 1}) cuda.cuMemMap(base + place * kChunk, kChunk, 0, chunk, 0);
+    constexpr std::size_t kChunk = Reservation::kChunk;
+    const Reservation reservation(cuda, 2);
+    const DevicePointer base = reservation.base;
+    for (const int place : {0, 1}) reservation.map(place);
     const mlc_region_t whole = add(base, 2 * kChunk);
     const mlc_region_t block = add(base, 512);
     EXPECT_EQ(query(base + kChunk).info.base, as_pointer(base + kChunk));
     EXPECT_EQ(query(base + kChunk).info.region.value, whole.value);
 
-    cuda.cuMemUnmap(base + kChunk, kChunk);
+    reservation.unmap(1);
     EXPECT_EQ(about(whole).expired != 0, frees_are_seen());
     EXPECT_FALSE(about(block).expired);
     mlc_deregister(whole);
     mlc_deregister(block);
-    cuda.cuMemUnmap(base, kChunk);
-    cuda.cuMemRelease(chunk);
-    cuda.cuMemAddressFree(base, 2 * kChunk);
+    reservation.unmap(0);
+}
+
+TEST_F(RegionsSim, ARangeOverMemoryThatWasUnpinnedUnseenTakesFewQueries) {
+    cuda.cuMemHostRegister_v2(heap.data(), 8192, 0);
+    mlc_deregister(add(host, 8192));
+    cuda.cuMemHostUnregister(heap.data());
+    const std::uint64_t before = SIM(calls)(nullptr);
+    EXPECT_EQ(query(host, kPool).info.kind, MLC_KIND_HOST);
+    EXPECT_LT(SIM(calls)(nullptr) - before, 10U);
 }
 
 TEST_F(RegionsSim, BlocksAndLookupsInARegisteredPoolNeedNoDriverCall) {
