@@ -223,14 +223,57 @@ static void expect_untouched_from(const padded_t* buffer, size_t size) {
     for (; size < sizeof *buffer; ++size) EXPECT(buffer->bytes[size] == UNTOUCHED);
 }
 
-/* `call` fills in `output` at every size up to 0.1's, gives `field` each time, and stays inside. */
-#define EXPECT_EVERY_SIZE(type, call, field, value)                           \
-    for (size_t size = 2 * sizeof(size_t); size <= sizeof(type); size += 4) { \
-        padded_t buffer;                                                      \
-        type* output = padded(&buffer, size);                                 \
-        EXPECT_OK(call);                                                      \
-        EXPECT(output->field == (value));                                     \
-        expect_untouched_from(&buffer, size);                                 \
+/* Each size that a struct of results has if it ends before one of its fields, then its whole size.
+ */
+static const size_t mlc_info_t_sizes[] = {
+    offsetof(mlc_info_t, device),        offsetof(mlc_info_t, base),
+    offsetof(mlc_info_t, length),        offsetof(mlc_info_t, id),
+    offsetof(mlc_info_t, origin),        offsetof(mlc_info_t, capabilities),
+    offsetof(mlc_info_t, context),       offsetof(mlc_info_t, offset),
+    offsetof(mlc_info_t, region),        offsetof(mlc_info_t, region_base),
+    offsetof(mlc_info_t, region_length), sizeof(mlc_info_t)};
+static const size_t mlc_region_info_t_sizes[] = {
+    offsetof(mlc_region_info_t, length), offsetof(mlc_region_info_t, parent),
+    offsetof(mlc_region_info_t, kind),   offsetof(mlc_region_info_t, expired),
+    offsetof(mlc_region_info_t, name),   sizeof(mlc_region_info_t)};
+static const size_t mlc_route_t_sizes[] = {offsetof(mlc_route_t, paths),
+                                           offsetof(mlc_route_t, refusals), sizeof(mlc_route_t)};
+static const size_t mlc_pool_info_t_sizes[] = {offsetof(mlc_pool_info_t, backing),
+                                               offsetof(mlc_pool_info_t, device),
+                                               offsetof(mlc_pool_info_t, flags),
+                                               offsetof(mlc_pool_info_t, context),
+                                               offsetof(mlc_pool_info_t, limit),
+                                               offsetof(mlc_pool_info_t, driver_pool),
+                                               offsetof(mlc_pool_info_t, decompress_flag),
+                                               offsetof(mlc_pool_info_t, decompress_engine),
+                                               offsetof(mlc_pool_info_t, used),
+                                               offsetof(mlc_pool_info_t, used_peak),
+                                               offsetof(mlc_pool_info_t, reserved),
+                                               offsetof(mlc_pool_info_t, reserved_peak),
+                                               offsetof(mlc_pool_info_t, blocks),
+                                               offsetof(mlc_pool_info_t, allocations),
+                                               offsetof(mlc_pool_info_t, slabs),
+                                               offsetof(mlc_pool_info_t, free_ranges),
+                                               offsetof(mlc_pool_info_t, waits),
+                                               sizeof(mlc_pool_info_t)};
+static const size_t mlc_state_t_sizes[] = {
+    offsetof(mlc_state_t, reason), offsetof(mlc_state_t, driver_path),
+    offsetof(mlc_state_t, driver_version), offsetof(mlc_state_t, hooks), sizeof(mlc_state_t)};
+static const size_t mlc_hook_t_sizes[] = {offsetof(mlc_hook_t, table), offsetof(mlc_hook_t, reason),
+                                          offsetof(mlc_hook_t, installed), sizeof(mlc_hook_t)};
+static const size_t mlc_setting_t_sizes[] = {
+    offsetof(mlc_setting_t, value),         offsetof(mlc_setting_t, source),
+    offsetof(mlc_setting_t, default_value), offsetof(mlc_setting_t, allowed),
+    offsetof(mlc_setting_t, help),          sizeof(mlc_setting_t)};
+
+/* `call` fills in `output` at each of those sizes, gives `field` each time, and stays inside. */
+#define EXPECT_EVERY_SIZE(type, call, field, value)                                 \
+    for (size_t index = 0; index < sizeof type##_sizes / sizeof(size_t); ++index) { \
+        padded_t buffer;                                                            \
+        type* output = padded(&buffer, type##_sizes[index]);                        \
+        EXPECT_OK(call);                                                            \
+        EXPECT(output->field == (value));                                           \
+        expect_untouched_from(&buffer, type##_sizes[index]);                        \
     }
 
 static void short_outputs(void) {
