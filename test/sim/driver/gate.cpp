@@ -29,7 +29,7 @@ const Entry* entry_named(const char* symbol) {
     die("no such entry: ", symbol);
 }
 
-// Springs for exactly one of the calls that race to be the nth.
+// Fires for exactly one of the calls that race to be the nth.
 class Trap {
   public:
     void arm(const char* symbol, unsigned nth) {
@@ -37,7 +37,7 @@ class Trap {
         remaining_ = nth;
     }
 
-    bool springs(const Entry& entry) {
+    bool fires(const Entry& entry) {
         for (unsigned left = remaining_; left != 0;) {
             if (entry_ && entry_ != &entry) break;
             if (remaining_.compare_exchange_weak(left, left - 1)) return left == 1;
@@ -59,7 +59,7 @@ class Callback {
     }
 
     void run(const Entry& entry) {
-        if (trap_.springs(entry)) function_.load()(argument_);
+        if (trap_.fires(entry)) function_.load()(argument_);
     }
 
   private:
@@ -73,7 +73,7 @@ constinit std::atomic<Result> injected_error{kSuccess};
 constinit Callback before, while_locked, after;
 
 Result admit(Entry& entry, Result (*body)(void*), void* arguments) {
-    if (failure_trap.springs(entry)) return injected_error;
+    if (failure_trap.fires(entry)) return injected_error;
     if (entry.since > version()) return kNotSupported;
     if (entry.needs == Needs::kNothing) return body(arguments);
     SIM_TRY(readiness());
