@@ -1,30 +1,50 @@
+// Each lookup tries the host map and the kind table or the record, and then the general path,
+// which is right for every address in every mode. The later steps are out of line, so that the
+// usual cases need no stack frame.
+#define MLC_NO_INLINE
+
+#include <cstddef>
 #include <cstdint>
 
 #include "api/sized.hpp"
-#include "cache/glance.hpp"
+#include "cache/fast_path.hpp"
+#include "cache/records.hpp"
+#include "cache/regions.hpp"
 #include "memlocus.h"
 #include "track/lookup.hpp"
-#include "track/mode.hpp"
 
 namespace {
 
 using mlc::Address;
+using mlc::Range;
 using mlc::cache::Allocation;
-using mlc::cache::Glance;
+using mlc::cache::host_map;
+using mlc::cache::kind_table;
+using mlc::cache::Reading;
 using mlc::cache::Record;
 using mlc::cache::records;
+using mlc::cache::Region;
 using mlc::cache::regions;
-using mlc::cache::territory;
-using mlc::track::trusted_limit;
 
-// Out of line, so that the usual cases need no stack frame.
+// Empty if it wraps.
+Range queried_range(Address address, size_t length) {
+    return Range::at(address, std::max<size_t>(length, 1));
+}
+
 [[gnu::noinline, gnu::cold]] mlc_kind_t general_kind(Address address) {
-    return mlc::track::look_up(address).kind;
+    return host_map.is_host(address, 1) ? MLC_KIND_HOST : mlc::track::look_up(address).kind;
+}
+
+[[gnu::noinline]] int general_is_host(Address address, size_t length) {
+    if (host_map.is_host(address, length)) return 1;
+    const Range range = queried_range(address, length);
+    if (range.empty()) return 0;
+    const Allocation first = mlc::track::look_up(address);
+    return first.kind == MLC_KIND_HOST && mlc::track::check_extent(first, range) == MLC_OK ? 1 : 0;
 }
 
 [[gnu::noinline]] mlc_status_t general_query(Address address, size_t length, mlc_info_t* info) {
-    if (!mlc::api::is_sized(info)) return MLC_ERR_INVALID_ARGUMENT;
-    const mlc::Range range = mlc::Range::at(address, std::max<size_t>(length, 1));
+    const Range range = queried_range(address, length);
     if (range.empty()) return MLC_ERR_RANGE_WRAPS;
 
     Allocation first = mlc::track::look_up(address);
@@ -34,48 +54,106 @@ using mlc::track::trusted_limit;
     return status;
 }
 
+// Within a Reading. Finds the trusted, visible record that holds the whole range. False says
+// nothing.
+[[gnu::always_inline]] inline bool find_trusted(Address address, size_t length, Allocation& found) {
+    if (!mlc::cache::trusts_record_at(address)) [[unlikely]]
+        return false;
+    const Record* record = records.visible_near(address);
+    if (record == nullptr) [[unlikely]]
+        return false;
+    const Range range = record->range();
+    if (address < range.begin || address >= range.end || length > range.end - address) [[unlikely]]
+        return false;
+    found = record->allocation(range);
+    return true;
+}
+
+// Every mlc_info_t that a header has declared so far is a whole number of words.
+bool is_released_size(size_t size) {
+    return size % sizeof(size_t) == 0 && size > sizeof(size_t) && size <= sizeof(mlc_info_t);
+}
+
+// For a struct of any size, a host range of any length, and an address near a region.
+[[gnu::noinline]] mlc_status_t unusual_query(Address address, size_t length, mlc_info_t* info) {
+    if (!mlc::api::is_sized(info)) return MLC_ERR_INVALID_ARGUMENT;
+    const size_t size = info->struct_size;
+
+    const Reading reading;
+    Allocation found;
+    if (!find_trusted(address, length, found) && !host_map.is_host(address, length)) {
+        return general_query(address, length, info);
+    }
+    mlc_region_t handle{};
+    Range where;
+    if (size > offsetof(mlc_info_t, region) && regions.may_be_near(address)) {
+        if (const Region* region = regions.around(queried_range(address, length))) {
+            handle = region->handle();
+            where = region->range();
+        }
+    }
+    if (!reading.valid()) [[unlikely]]
+        return general_query(address, length, info);
+
+    if (is_released_size(size)) [[likely]] {
+        found.describe_in(*info, address, size, handle, where);
+    } else {
+        mlc_info_t whole;
+        found.describe_in(whole, address, sizeof whole, handle, where);
+        mlc::api::copy_out(whole, info);
+    }
+    return MLC_OK;
+}
+
+// For a struct of a released size.
+[[gnu::always_inline]] inline mlc_status_t usual_query(Address address, size_t length,
+                                                       mlc_info_t* info, size_t size) {
+    if (size <= offsetof(mlc_info_t, region) || !regions.may_be_near(address)) [[likely]] {
+        if (host_map.is_host_block(address, length)) {
+            Allocation().describe_in(*info, address, size);
+            return MLC_OK;
+        }
+        // Filling in before the check saves registers. The range does not wrap, so if the check
+        // fails, every field is written again.
+        const Reading reading;
+        if (Allocation found; find_trusted(address, length, found)) [[likely]] {
+            found.describe_in(*info, address, size);
+            if (reading.valid()) [[likely]]
+                return MLC_OK;
+        }
+    }
+    return unusual_query(address, length, info);
+}
+
+// A copy of it for older structs, so that today's pays for no test of its size.
+[[gnu::noinline]] mlc_status_t short_query(Address address, size_t length, mlc_info_t* info) {
+    return info != nullptr && is_released_size(info->struct_size)
+               ? usual_query(address, length, info, info->struct_size)
+               : unusual_query(address, length, info);
+}
+
 }  // namespace
+
+// The library itself never reads this. So it does not matter that a program may hold a copy of it
+// (a copy relocation), or that another copy of the library may define it first.
+constinit const void* const mlc_host_map_v1 = &host_map;
 
 mlc_kind_t mlc_kind(const void* ptr) {
     const Address address = mlc::address_of(ptr);
-    if (address >= trusted_limit.load()) [[unlikely]]
-        return general_kind(address);
-    if (Glance::is_far_from(address, records, territory)) return MLC_KIND_HOST;
-    const Glance glance(records, address);
-    const unsigned kind =
-        glance.finds_nothing(territory, address) ? unsigned{MLC_KIND_HOST} : glance.label();
-    if (kind == 0 || !glance.valid()) [[unlikely]]
-        return general_kind(address);
-    return static_cast<mlc_kind_t>(kind);
+    if (host_map.is_host_block(address, 1)) return MLC_KIND_HOST;
+    const mlc_kind_t kind = kind_table.kind_at(address);
+    return kind != MLC_KIND_UNKNOWN ? kind : general_kind(address);
+}
+
+int mlc_is_host(const void* ptr, size_t length) {
+    const Address address = mlc::address_of(ptr);
+    if (host_map.is_host_block(address, length)) return 1;
+    return kind_table.kind_at(address) != MLC_KIND_UNKNOWN ? 0 : general_is_host(address, length);
 }
 
 mlc_status_t mlc_query(const void* ptr, size_t length, mlc_info_t* info) {
     const Address address = mlc::address_of(ptr);
-    const Address last = address + length - 1;
-    if (info != nullptr && info->struct_size == sizeof *info && last >= address &&
-        last < trusted_limit.load()) [[likely]] {
-        if (Glance::is_far_from(address, records, territory, regions) &&
-            (address ^ last) >> mlc::cache::kRootShift == 0) {
-            Allocation().describe_in(*info, address);
-            return MLC_OK;
-        }
-        const Glance glance(records, address);
-        if (!glance.finds_none(regions)) [[unlikely]] {
-            return general_query(address, length, info);
-        }
-        if (glance.finds_nothing(territory, last)) {
-            if (glance.valid()) [[likely]] {
-                Allocation().describe_in(*info, address);
-                return MLC_OK;
-            }
-        } else if (const Record* record = glance.candidate()) [[likely]] {
-            const Allocation found = record->allocation();
-            if (found.range.begin <= address && last < found.range.end && glance.valid())
-                [[likely]] {
-                found.describe_in(*info, address);
-                return MLC_OK;
-            }
-        }
-    }
-    return general_query(address, length, info);
+    if (info == nullptr || info->struct_size != sizeof *info) [[unlikely]]
+        return short_query(address, length, info);
+    return usual_query(address, length, info, sizeof *info);
 }

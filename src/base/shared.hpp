@@ -3,6 +3,10 @@
 #include <atomic>
 #include <cstddef>
 
+// For the declaration of a variable that lookups read. -fvisibility covers only definitions, so
+// other files would first have to load its address.
+#define MLC_HIDDEN [[gnu::visibility("hidden")]]
+
 namespace mlc {
 
 constexpr std::size_t kCacheLine = 64;

@@ -6,7 +6,9 @@ src_cache_libcache_la_SOURCES = \
     src/cache/allocation.hpp \
     src/cache/arena.cpp src/cache/arena.hpp \
     src/cache/entry.hpp \
-    src/cache/glance.hpp \
+    src/cache/fast_path.hpp \
+    src/cache/host_map.cpp src/cache/host_map.hpp \
+    src/cache/kind_table.cpp src/cache/kind_table.hpp \
     src/cache/reclaim.cpp src/cache/reclaim.hpp \
     src/cache/records.cpp src/cache/records.hpp \
     src/cache/regions.cpp src/cache/regions.hpp \

@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "base/assert.hpp"
+
 namespace mlc::cache {
 namespace {
 
@@ -48,21 +50,11 @@ struct Row {
     Below below(std::size_t index, Entry child) const {
         return {child.children(), cell(index).begin};
     }
-
-    void put(std::size_t index, Entry entry) const {
-        slots[index].store(entry);
-        if constexpr (kShift == kGrainShift) {
-            const Range grain = cell(index);
-            const Range part =
-                entry.is_partial() ? entry.object().range().clipped_to(grain) : grain;
-            arena::shadow_of<Digests>(arena::start.load(), arena::offset_of(slots))
-                ->grains[index]
-                .store(Digests::of(entry.label(), part.begin == grain.begin ? part.length() : 0));
-        }
-    }
+    void put(std::size_t index, Entry entry) const { slots[index].store(entry); }
 };
 
-struct Sought {
+// What a search looks for.
+struct Target {
     bool value;            // or a gap
     arena::Offset except;  // an object that does not count, or none
 
@@ -73,14 +65,14 @@ struct Sought {
 
 // The first such address of `range`, which lies within the row.
 template <unsigned kShift>
-std::optional<AddressMap::Found> search(Row<kShift> row, Range range, Sought sought) {
+std::optional<AddressMap::Found> search(Row<kShift> row, Range range, Target target) {
     for (std::size_t i = row.index_of(range.begin); i <= row.index_of(range.end - 1); ++i) {
         const Entry entry = row.slots[i].load();
-        if (!entry.is_child() && !sought.matches(entry)) continue;
+        if (!entry.is_child() && !target.matches(entry)) continue;
         Range part = range.clipped_to(row.cell(i));
         if (entry.is_child()) {
             if constexpr (row.kDivisible) {
-                if (auto found = search(row.below(i, entry), part, sought)) return found;
+                if (auto found = search(row.below(i, entry), part, target)) return found;
             }
         } else {
             if (entry.is_partial()) part = part.clipped_to(entry.object().range());
@@ -119,6 +111,7 @@ bool collapse(Row<kShift> row, std::size_t index, Entry node) MLC_REQUIRES(state
 // A child that says what `entry` says of cell `index`. It is filled in before anything leads to it.
 template <unsigned kShift>
 Entry split(Row<kShift> row, std::size_t index, Entry entry) MLC_REQUIRES(state_lock) {
+    MLC_ASSERT(!entry.is_child());
     const Entry child = Entry::leading_to(slab_below(kShift).take());
     const auto below = row.below(index, child);
     const Range covered = entry.is_partial() ? entry.object().range() : row.cell(index);
@@ -135,11 +128,10 @@ void paint(Row<kShift> row, Range range, Entry value) MLC_REQUIRES(state_lock) {
     for (std::size_t i = row.index_of(range.begin); i <= row.index_of(range.end - 1); ++i) {
         const Entry entry = row.slots[i].load();
         const bool may_stop = kShift != kRootShift || (!entry.is_child() && value.offset() == 0);
-        const bool wants_digest = kShift == kPageShift && value.label() != 0;
         if (may_stop && range.contains(row.cell(i))) {
             row.put(i, value);
             retire_nodes<kShift>(entry);
-        } else if (may_stop && entry.empty() && value.offset() != 0 && !wants_digest) {
+        } else if (may_stop && entry.empty() && value.offset() != 0) {
             row.put(i, value.partial(true));
         } else if constexpr (row.kDivisible) {
             if (entry == value) continue;
@@ -169,13 +161,13 @@ void substitute(Row<kShift> row, Range range, arena::Offset object, Entry value)
 // Most ranges are small, and the way down to the lowest row that holds one needs none of the
 // arithmetic above. `visit` is given that row, and says whether its node may now collapse.
 template <unsigned kShift, class Visitor>
-[[gnu::always_inline]] inline bool dive(Row<kShift> row, Range range,
-                                        const Visitor& visit) MLC_UNANALYSED {
+[[gnu::always_inline]] inline bool descend(Row<kShift> row, Range range,
+                                           const Visitor& visit) MLC_UNANALYSED {
     if constexpr (kShift > kGrainShift) {
         const std::size_t i = row.index_of(range.begin);
         const Entry entry = row.slots[i].load();
         if (entry.is_child() && (range.begin ^ (range.end - 1)) >> kShift == 0) {
-            return dive(row.below(i, entry), range, visit) && collapse(row, i, entry);
+            return descend(row.below(i, entry), range, visit) && collapse(row, i, entry);
         }
     }
     return visit(row);
@@ -189,7 +181,7 @@ std::optional<AddressMap::Found> AddressMap::first_value(Range range, const Exte
     range = range.clipped_to(kMappable);
     if (range.empty()) return std::nullopt;
     std::optional<Found> found;
-    dive(root_row(root_.data()), range, [&](auto row) {
+    descend(root_row(root_.data()), range, [&](auto row) {
         found = search(row, range, {true, except != nullptr ? arena::offset_of(except) : 0});
         return false;
     });
@@ -204,10 +196,11 @@ Address AddressMap::first_gap(Range range) const {
 }
 
 bool AddressMap::assign(Range range, Entry value) {
+    MLC_ASSERT(!value.is_child() && !value.is_partial());
     range = range.clipped_to(kMappable);
     if (range.empty()) return true;
     if (!reserve_for(range, value.offset() != 0)) return false;
-    dive(root_row(root_.data()), range, [&](auto row) MLC_REQUIRES(state_lock) {
+    descend(root_row(root_.data()), range, [&](auto row) MLC_REQUIRES(state_lock) {
         paint(row, range, value);
         return value.offset() == 0;
     });
@@ -215,9 +208,10 @@ bool AddressMap::assign(Range range, Entry value) {
 }
 
 void AddressMap::replace(const Extent& object, Entry value) {
+    MLC_ASSERT(!value.is_child() && !value.is_partial());
     const Range range = object.range().clipped_to(kMappable);
     if (range.empty()) return;
-    dive(root_row(root_.data()), range, [&](auto row) MLC_REQUIRES(state_lock) {
+    descend(root_row(root_.data()), range, [&](auto row) MLC_REQUIRES(state_lock) {
         substitute(row, range, arena::offset_of(&object), value);
         return true;
     });

@@ -32,22 +32,18 @@ constexpr unsigned shift_below(unsigned shift) {
 
 // Which of the children of a cell at `shift` holds the address.
 constexpr std::size_t index_below(unsigned shift, Address address) {
-    return (address % (Address{1} << shift)) >> shift_below(shift);
+    return (address >> shift_below(shift)) % (Address{1} << (shift - shift_below(shift)));
 }
 
-// Among small allocations, whether an address falls in a whole cell or in a partial one is a coin
-// toss, and a mispredicted branch costs more than all the rest of a lookup. So a node that divides
-// a page keeps a digest of each entry in its shadow, which answers without the object or a branch.
-struct Digests {
-    static constexpr unsigned kLabelBits = 3;
-
-    // `label` holds for the first `length` bytes of the grain.
-    static std::uint16_t of(unsigned label, std::size_t length) {
-        return length << kLabelBits | label;
+// Cuts `range` at every multiple of `span`, a power of two, and visits the pieces in order.
+template <class Visitor>
+void for_each_piece(Range range, Address span, const Visitor& visit) {
+    while (!range.empty()) {
+        const Address end = std::min(range.end, align_down(range.begin, span) + span);
+        visit(Range{range.begin, end});
+        range.begin = end;
     }
-
-    std::array<Shared<std::uint16_t>, 1U << (kPageShift - kGrainShift)> grains;
-};
+}
 
 class AddressMap {
   public:
@@ -61,6 +57,38 @@ class AddressMap {
             entry = entry.children()[index_below(shift, address)].load();
         }
         return entry.is_partial() && !entry.object().range().contains(address) ? Entry() : entry;
+    }
+
+    // Quicker than `at`, for maps of objects, but the caller must check the object's range. Where
+    // objects share a grain, the result is a child, which has no label. The arena is open.
+    [[gnu::always_inline]] Entry near(Address address) const {
+        const std::byte* base = arena::start.load();
+        const auto slot = [&](arena::Offset node, unsigned shift) {
+            return static_cast<arena::Offset>(node + index_below(shift, address) * sizeof(Entry));
+        };
+        const auto load = [&](arena::Offset offset) {
+            return reinterpret_cast<const Shared<Entry>*>(base + offset)->load();
+        };
+        // An empty root cell leads to the arena's zeros.
+        static_assert(arena::kZeros >= sizeof(Entry) << (kRootShift - kTableShift));
+        Entry entry = load(slot(root_[address >> kRootShift].load().offset(), kRootShift));
+        if (!entry.is_child()) [[unlikely]]
+            return entry;
+        entry = load(slot(entry.child(), kTableShift));
+        if (!entry.is_child()) [[unlikely]]
+            return entry;
+        const arena::Offset page = slot(entry.child(), shift_below(kTableShift));
+        entry = load(page);
+        // Among small allocations, whether a page is divided cannot be predicted, and a wrong guess
+        // costs more than the whole lookup. So an undivided page is loaded twice, without a branch.
+        const arena::Offset grain = slot(entry.child(), kPageShift);
+        const arena::Offset divided = 0 - static_cast<arena::Offset>(entry.is_child());
+        return load(page ^ ((page ^ grain) & divided));
+    }
+
+    // True only if nothing has a value in the 4 GiB around the address. Needs no Reading.
+    bool is_empty_around(Address address) const {
+        return root_[address % kMappable.end >> kRootShift].load().empty();
     }
 
     struct Found {
@@ -84,8 +112,6 @@ class AddressMap {
     void replace(const Extent& object, Entry value) MLC_REQUIRES(state_lock);
 
   private:
-    friend class Glance;
-
     // No object stands here, so a reader in search of one can go straight on to the table.
     std::array<Shared<Entry>, (kMappable.end >> kRootShift)> root_;
 };

@@ -53,6 +53,7 @@ Offset take(std::size_t bytes) {
     return offset;
 }
 
+std::size_t capacity() { return reserved; }
 std::size_t bytes_taken() { return taken; }
 
 }  // namespace mlc::arena

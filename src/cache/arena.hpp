@@ -19,7 +19,7 @@ constexpr std::size_t kAlignment = 32;
 // The arena begins with this many zeros, so a reader may follow a zero offset without a test.
 constexpr std::size_t kZeros = 16384;
 
-extern constinit Isolated<std::byte*> start;
+MLC_HIDDEN extern constinit Isolated<std::byte*> start;
 
 // Sets `start`, if it is not set yet. False if the kernel refuses.
 [[nodiscard]] bool open() MLC_REQUIRES(state_lock);
@@ -27,7 +27,8 @@ extern constinit Isolated<std::byte*> start;
 // Zeroed memory, or none when the arena is full or the kernel refuses.
 Offset take(std::size_t bytes) MLC_REQUIRES(state_lock);
 
-// Shadows aside.
+// Neither counts the shadows.
+std::size_t capacity() MLC_REQUIRES(state_lock);
 std::size_t bytes_taken() MLC_REQUIRES(state_lock);
 
 template <class T>
@@ -35,13 +36,10 @@ T* at(Offset offset) {
     return reinterpret_cast<T*>(start.load() + offset);
 }
 
-// Every kAlignment bytes have a shadow of half that size, in a mirror image of the arena below its
-// start. What readers want most from small objects lies twice as densely there. A shadow that is
-// never written takes no memory.
-template <class T>
-T* shadow_of(const std::byte* arena_start, Offset offset) {
-    static_assert(sizeof(T) <= kAlignment / 2);
-    return reinterpret_cast<T*>(const_cast<std::byte*>(arena_start) - kAlignment / 2 - offset / 2);
+// Every object has a shadow of half its size, in a mirror image of the arena below its start. It is
+// for what only writers use, and takes no memory unless it is written.
+inline std::byte* shadow_of(Offset object, std::size_t object_bytes) {
+    return start.load() - (object + object_bytes) / 2;
 }
 
 inline Offset offset_of(const void* object) {

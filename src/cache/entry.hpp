@@ -46,7 +46,8 @@ class Entry {
 
     Entry partial(bool is) const { return Entry(is ? bits_ | kPartial : bits_ & ~kPartial); }
 
-    Shared<Entry>* children() const { return arena::at<Shared<Entry>>(bits_ - kChild); }
+    arena::Offset child() const { return bits_ - kChild; }
+    Shared<Entry>* children() const { return arena::at<Shared<Entry>>(child()); }
     template <class Object = Extent>
     Object& object() const {
         return *arena::at<Object>(offset());
@@ -55,8 +56,6 @@ class Entry {
     friend constexpr bool operator==(Entry, Entry) = default;
 
   private:
-    friend class Glance;
-
     static constexpr std::uint32_t kLabel = 7;
     static constexpr std::uint32_t kPartial = 8;
     static constexpr std::uint32_t kChild = 16;

@@ -12,14 +12,16 @@
 // signal handler interrupted. It moves once per batch, so its cache line is rarely disturbed.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
+#include "base/assert.hpp"
 #include "cache/arena.hpp"
 
 namespace mlc::cache {
 
-extern constinit Isolated<std::uint64_t> epoch;
+MLC_HIDDEN extern constinit Isolated<std::uint64_t> epoch;
 
 class Reading {
   public:
@@ -39,10 +41,16 @@ auto read(const Reader& reader) {
     }
 }
 
-// The supply of one type of object, `bytes` long. A free object's first word links to the next.
+// The supply of one type of object, `bytes` long. The epoch moves once for each `batch` of them
+// that is retired.
 class Slab {
   public:
-    constexpr explicit Slab(std::size_t bytes) : bytes_(bytes) {}
+    // A free object begins with a link to the next. The slab writes nothing else.
+    static constexpr std::size_t kLinkBytes = sizeof(arena::Offset);
+    static constexpr std::size_t kLargestBatch = 128;
+
+    constexpr explicit Slab(std::size_t bytes, std::size_t batch = kLargestBatch)
+        : bytes_(bytes), batch_(std::min(batch, kLargestBatch)) {}
 
     // Makes sure that the next `count` takes will succeed.
     [[nodiscard]] bool reserve(std::size_t count) MLC_REQUIRES(state_lock) {
@@ -51,6 +59,7 @@ class Slab {
 
     // The contents are stale, and readers may be looking: overwrite them with Shared stores.
     arena::Offset take() MLC_REQUIRES(state_lock) {
+        MLC_ASSERT(free_count_ > 0);
         const arena::Offset object = free_;
         free_ = link_of(object).load();
         --free_count_;
@@ -58,8 +67,9 @@ class Slab {
     }
 
     void retire(arena::Offset object) MLC_REQUIRES(state_lock) {
+        MLC_ASSERT(object >= arena::kZeros && object + bytes_ <= arena::bytes_taken());
         retired_[retired_count_++] = object;
-        if (retired_count_ == retired_.size()) recycle();
+        if (retired_count_ == batch_) recycle();
     }
 
   private:
@@ -72,10 +82,11 @@ class Slab {
     void recycle() MLC_REQUIRES(state_lock);
 
     std::size_t bytes_;
+    std::size_t batch_;
     arena::Offset free_ = 0;
     std::size_t free_count_ = 0;
     std::size_t retired_count_ = 0;
-    std::array<arena::Offset, 128> retired_{};
+    std::array<arena::Offset, kLargestBatch> retired_{};
 };
 
 }  // namespace mlc::cache

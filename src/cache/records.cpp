@@ -1,6 +1,8 @@
 #include "cache/records.hpp"
 
 #include "base/assert.hpp"
+#include "cache/host_map.hpp"
+#include "cache/kind_table.hpp"
 
 namespace mlc::cache {
 namespace {
@@ -12,40 +14,53 @@ constinit Slab slab{sizeof(Record)};
 constinit Records records;
 
 Record* Records::insert(const Allocation& allocation) {
+    MLC_ASSERT(allocation.exists() && kMappable.contains(allocation.range));
+    MLC_ASSERT(allocation.kind != MLC_KIND_UNKNOWN && first_within(allocation.range) == nullptr);
+    MLC_ASSERT(allocation.capabilities <= UINT16_MAX);
     if (!slab.reserve(1)) return nullptr;
     const arena::Offset offset = slab.take();
     Record& record = *arena::at<Record>(offset);
     record.set_range(allocation.range);
     record.id_.store(allocation.id);
     record.context_.store(allocation.context);
-    record.traits_.store({static_cast<std::uint8_t>(allocation.kind), true,
-                          static_cast<std::uint8_t>(allocation.origin),
-                          static_cast<std::int16_t>(allocation.device), allocation.capabilities});
+    record.capabilities_.store(static_cast<std::uint16_t>(allocation.capabilities));
+    record.device_.store(static_cast<std::int16_t>(allocation.device));
+    record.kind_.store(static_cast<std::uint8_t>(allocation.kind));
+    record.set_origin(allocation.origin);
+    record.visible_.store(true);
     record.attachment<std::array<std::byte, Record::kAttachmentBytes>>() = {};
+
+    host_map.mark(allocation.range);
     if (map_.assign(allocation.range, Entry::of(record, allocation.kind))) {
+        kind_table.add(allocation.range, allocation.kind);
         return &record;
     }
+    host_map.refresh(allocation.range);
     slab.retire(offset);
     return nullptr;
 }
 
 void Records::hide(Record& record) {
     if (!record.is_visible()) return;
-    record.set_visible(false);
+    kind_table.remove(record.range());
+    record.visible_.store(false);
     map_.replace(record, Entry::of(record, 0));
 }
 
 void Records::show(Record& record) {
     MLC_ASSERT(at(record.range().begin) == &record);
     if (record.is_visible()) return;
-    record.set_visible(true);
+    record.visible_.store(true);
     map_.replace(record, Entry::of(record, record.allocation().kind));
+    kind_table.add(record.range(), record.allocation().kind);
 }
 
 void Records::unlink(Record& record) {
     MLC_ASSERT(at(record.range().begin) == &record);
-    record.set_visible(false);
+    if (record.is_visible()) kind_table.remove(record.range());
+    record.visible_.store(false);
     map_.replace(record, Entry());
+    host_map.refresh(record.range());
 }
 
 void Records::destroy(Record& record) {

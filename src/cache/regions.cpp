@@ -1,5 +1,6 @@
 #include "cache/regions.hpp"
 
+#include "base/assert.hpp"
 #include "base/handle.hpp"
 
 namespace mlc::cache {
@@ -69,6 +70,7 @@ mlc_status_t Regions::check_fit(Range range) const {
 }
 
 mlc_status_t Regions::insert(Range range, mlc_kind_t kind, std::string_view name, Region*& made) {
+    MLC_ASSERT(!range.empty() && kMappable.contains(range));
     if (const mlc_status_t fit = check_fit(range); fit != MLC_OK) return fit;
     if (!slab.reserve(1)) return MLC_ERR_NO_MEMORY;
 
@@ -109,12 +111,14 @@ mlc_status_t Regions::insert(Range range, mlc_kind_t kind, std::string_view name
 }
 
 void Regions::unlink(Region& region) {
+    MLC_ASSERT(!region.destroyed_);
     for_each_child(&region, region.range(),
                    [&](Region& child) { child.set_parent(region.parent()); });
     map_.replace(region, entry_of(region.parent()));
 }
 
 void Regions::destroy(Region& region) {
+    MLC_ASSERT(!region.destroyed_);
     region.destroyed_ = true;
     slab.retire(arena::offset_of(&region));
 }

@@ -60,6 +60,8 @@ class Regions {
   public:
     // For readers, within a Reading, and for the holder of the lock.
     const AddressMap& map() const { return map_; }
+    // False only if no region holds the address. Needs no Reading.
+    bool may_be_near(Address address) const { return !map_.is_empty_around(address); }
     // The innermost one that holds all of a range, which is not empty.
     Region* around(Range range) const;
 
@@ -89,6 +91,6 @@ class Regions {
     AddressMap map_;
 };
 
-extern constinit Regions regions;
+MLC_HIDDEN extern constinit Regions regions;
 
 }  // namespace mlc::cache

@@ -22,12 +22,11 @@ class Territory {
         return {found->address, map_.first_gap({found->address, range.end})};
     }
 
-    [[nodiscard]] bool add(Range range) MLC_REQUIRES(state_lock) {
-        return map_.assign(range, Entry::labelled(1));
-    }
+    // False, with nothing changed, when memory runs out.
+    [[nodiscard]] bool add(Range range) MLC_REQUIRES(state_lock);
 
     // Without the memory to split a cell, the range stays: too much territory only costs time.
-    void remove(Range range) MLC_REQUIRES(state_lock) { (void)map_.assign(range, Entry()); }
+    void remove(Range range) MLC_REQUIRES(state_lock);
 
   private:
     AddressMap map_;

@@ -150,6 +150,49 @@ MLC_API mlc_kind_t mlc_kind(const void* ptr);
  */
 MLC_API mlc_status_t mlc_query(const void* ptr, size_t length, mlc_info_t* info);
 
+/*
+ * 1 if mlc_query would return MLC_OK with MLC_KIND_HOST for this range, else 0. With GCC and Clang
+ * it is also a macro that answers for most host memory without a call, unless MLC_NO_INLINE is
+ * defined.
+ */
+MLC_API int mlc_is_host(const void* ptr, size_t length);
+
+/*
+ * For that macro only. It points to 64-bit words. Word 8192 is the address below which they may be
+ * believed; a library that keeps no such map leaves it zero. From word 8200, each 4 GiB has the
+ * distance to an array, in which a zero byte stands for 64 KiB of host memory.
+ */
+MLC_API extern const void* const mlc_host_map_v1;
+
+#if defined(__GNUC__) && defined(__ATOMIC_ACQUIRE) && defined(__LP64__) && !defined(MLC_NO_INLINE)
+#ifdef __cplusplus
+#define MLC_CAST_(type, value) reinterpret_cast<type>(value)
+#else
+#define MLC_CAST_(type, value) ((type)(value))
+#endif
+/* Never compiled on its own, so a program that does not call it needs neither symbol. */
+/* NOLINTBEGIN(performance-no-int-to-ptr) */
+extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) int mlc_is_host_inline_(
+    const void* ptr, size_t length) {
+    const uintptr_t address = MLC_CAST_(uintptr_t, ptr);
+    const uintptr_t map = MLC_CAST_(uintptr_t, mlc_host_map_v1);
+    const uint64_t* const words = MLC_CAST_(const uint64_t*, map);
+    const uint64_t* const cells = words + 8200;
+    if (__builtin_expect(address < __atomic_load_n(words + 8192, __ATOMIC_ACQUIRE), 1) &&
+        __builtin_expect(length <= 65536 && address % 65536 <= 65536 - length, 1)) {
+        const unsigned char* const blocks = MLC_CAST_(
+            const unsigned char*, map + __atomic_load_n(cells + (address >> 32), __ATOMIC_ACQUIRE));
+        const unsigned char used =
+            __atomic_load_n(blocks + (address >> 16) % 65536, __ATOMIC_ACQUIRE);
+        if (__builtin_expect(used == 0, 1)) return 1;
+    }
+    return mlc_is_host(ptr, length);
+}
+/* NOLINTEND(performance-no-int-to-ptr) */
+#undef MLC_CAST_
+#define mlc_is_host(ptr, length) mlc_is_host_inline_(ptr, length)
+#endif
+
 /* Lower-case names: "device", "pool-import". */
 MLC_API const char* mlc_kind_string(mlc_kind_t kind);
 MLC_API const char* mlc_origin_string(mlc_origin_t origin);

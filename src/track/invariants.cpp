@@ -1,5 +1,6 @@
 #include "track/invariants.hpp"
 
+#include "cache/fast_path.hpp"
 #include "track/groups.hpp"
 #include "track/in_flight.hpp"
 #include "track/mode.hpp"
@@ -73,6 +74,8 @@ std::size_t check_invariants() {
     // No record has been lost by the map, the lists or the groups.
     MLC_ASSERT(members == mapped + counts.unmapped);
     MLC_ASSERT(members == counts.listed + unlisted);
+
+    MLC_ASSERT(cache::fast_path_agrees_with_maps(cache::kMappable));
     return members;
 }
 

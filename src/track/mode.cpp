@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/log.hpp"
-#include "cache/address_map.hpp"
+#include "cache/fast_path.hpp"
 #include "event/subscriptions.hpp"
 
 namespace mlc::track {
@@ -18,14 +18,16 @@ constinit Shared<const char*> current_reason{"mlc_init has not been called"};
 
 void publish(Mode mode) MLC_REQUIRES(state_lock) {
     current_mode.store(mode);
-    const bool trusted = mode.driver_is_stub || (mode.trusts_records() && !mode.bypassed);
-    const Address limit = trusted && arena::open() ? cache::kMappable.end : 0;
-    if (trusted_limit.load() != limit) trusted_limit.store(limit);
+    if (mode.driver_is_stub || (mode.trusts_records() && !mode.bypassed)) {
+        cache::set_trust(cache::Trust::kRecords);
+    } else {
+        cache::set_trust(mode.trusts_territory() ? cache::Trust::kTerritory
+                                                 : cache::Trust::kNothing);
+    }
 }
 
 }  // namespace
 
-constinit Isolated<Address> trusted_limit;
 constinit Isolated<Mode> current_mode;
 
 const char* mode_reason() { return current_reason.load(); }

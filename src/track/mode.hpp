@@ -9,10 +9,6 @@
 
 namespace mlc::track {
 
-// Lookups below this address may be answered by the cache alone; it is zero when none may. One
-// comparison thus stands for the mode, a teardown in progress and an address beyond the maps.
-extern constinit Isolated<Address> trusted_limit;
-
 struct alignas(8) Mode {
     std::uint8_t hooks = 0;         // mlc_hooks_t bits: what is installed
     bool territory_proven = false;  // all GPU memory lies in the territory

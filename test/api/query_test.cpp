@@ -1,6 +1,7 @@
 // Lookups, in whatever mode the environment chooses.
 #include <sys/mman.h>
 
+#include <array>
 #include <cstring>
 #include <thread>
 
@@ -139,6 +140,75 @@ TEST_F(Query, OlderAndNewerStructsAreFilledAsFarAsTheyGo) {
     EXPECT_EQ(room.info.struct_size, sizeof room);
     EXPECT_EQ(room.newer, 0U);
     cuda.cuMemFree_v2(base);
+}
+
+// With and without a region, which takes another path.
+TEST_F(Query, EveryStructSizeGetsAPrefixOfTheWholeAnswer) {
+    std::vector<char> heap(1000);
+    const DevicePointer device = allocate(1000);
+    const auto expect_prefixes = [](DevicePointer address) {
+        const Answer whole = query(address, 8);
+        for (const std::size_t size : {12, 16, 24, 32, 40, 44, 48, 56, 64, 72, 80, 88, 89, 104}) {
+            std::array<mlc_info_t, 2> actual{};
+            std::memset(actual.data(), 0xa5, sizeof actual);
+            std::array<mlc_info_t, 2> expected = actual;
+            std::memset(expected.data(), 0, size);
+            std::memcpy(expected.data(), &whole.info, std::min(size, sizeof whole.info));
+            actual[0].struct_size = expected[0].struct_size = size;
+            ASSERT_EQ(mlc_query(as_pointer(address), 8, actual.data()), MLC_OK);
+            ASSERT_EQ(std::memcmp(actual.data(), expected.data(), sizeof actual), 0) << size;
+        }
+    };
+    for (const DevicePointer base : {device, tools::as_address(heap.data())}) {
+        expect_prefixes(base + 100);
+        auto attr = sized<mlc_region_attr_t>();
+        mlc_region_t region{};
+        ASSERT_EQ(mlc_register(as_pointer(base), 500, &attr, &region), MLC_OK);
+        EXPECT_EQ(query(base + 100, 8).info.region.value, region.value);
+        EXPECT_EQ(query(base + 499, 2).info.region.value, 0U);
+        expect_prefixes(base + 100);
+        mlc_deregister(region);
+    }
+    cuda.cuMemFree_v2(device);
+}
+
+void expect_is_host_agrees_around(DevicePointer edge) {
+    for (const DevicePointer distance : {0, 1, 7, 511, 4096, 8192, 70000}) {
+        for (const DevicePointer address : {edge - distance, edge + distance}) {
+            for (const std::size_t length :
+                 {0UL, 1UL, 2UL, 8UL, 4097UL, 65536UL, 65537UL, 150000UL, SIZE_MAX - 2, SIZE_MAX}) {
+                const Answer answer = query(address, length);
+                const int host = answer.status == MLC_OK && answer.info.kind == MLC_KIND_HOST;
+                ASSERT_EQ(mlc_is_host(as_pointer(address), length), host)
+                    << address << '+' << length;
+                ASSERT_EQ((mlc_is_host)(as_pointer(address), length), host)
+                    << address << '+' << length;
+            }
+        }
+    }
+}
+
+TEST_F(Query, IsHostAgreesWithQueryInlinedAndCalled) {
+    std::vector<char> heap(1 << 20);
+    char* const middle = heap.data() + heap.size() / 2;
+    const DevicePointer pinned = tools::as_address(middle);
+    const DevicePointer device = allocate(1000);
+    EXPECT_EQ(mlc_is_host(heap.data(), heap.size()), 1);
+    EXPECT_EQ(mlc_is_host(as_pointer(device), 1), 0);
+    EXPECT_EQ(mlc_is_host(middle, SIZE_MAX), 0);
+
+    cuda.cuMemHostRegister_v2(middle, 1000, 0);
+    // Import slots do not see a call through dlsym.
+    EXPECT_EQ(mlc_is_host(middle, 1), state().hooks == MLC_HOOKS_RELOC ? 1 : 0);
+    for (const DevicePointer edge : {pinned, pinned + 1000, device, device + 1000}) {
+        expect_is_host_agrees_around(edge);
+    }
+    cuda.cuMemHostUnregister(middle);
+    cuda.cuMemFree_v2(device);
+    EXPECT_EQ(mlc_is_host(middle, 1000), 1);
+    for (const DevicePointer edge : {pinned, device, DevicePointer{1} << 48, ~DevicePointer{0}}) {
+        expect_is_host_agrees_around(edge);
+    }
 }
 
 TEST_F(Query, HighAddressesDoNotAlias) {

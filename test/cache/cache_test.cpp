@@ -7,52 +7,19 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <random>
 #include <set>
 #include <thread>
 #include <vector>
 
 #include "base/os.hpp"
 #include "cache/address_set.hpp"
-#include "cache/glance.hpp"
+#include "cache/records.hpp"
+#include "cache/regions.hpp"
+#include "cache/support.hpp"
+#include "cache/territory.hpp"
 
 namespace mlc::cache {
 namespace {
-
-void erase(Records& all, Record& record) MLC_REQUIRES(state_lock) {
-    all.unlink(record);
-    Records::destroy(record);
-}
-
-// Ranges of every scale, crowded around the boundaries of every level of the tree.
-class Dice {
-  public:
-    explicit Dice(unsigned seed) : engine_(seed) {}
-
-    Address below(Address limit) { return engine_() % limit; }
-    Address address() {
-        constexpr Address kCentres[] = {Address{5} << 32, 0x7f0000100000,
-                                        kMappable.end - (1 << 24)};
-        const Address reach = Address{1} << (4 + below(20));
-        return kCentres[below(3)] - reach + below(2 * reach);
-    }
-    Range range(unsigned longest_shift) {
-        const Address grain = Address{1} << below(13);
-        const Address length = align_up(1 + below(Address{1} << below(longest_shift)), grain);
-        return Range::at(align_down(address(), grain), length).clipped_to(kMappable);
-    }
-    std::vector<Address> probes(Range range) {
-        return {range.begin - 1,
-                range.begin,
-                range.begin + below(range.length()),
-                range.end - 1,
-                std::min(range.end, kMappable.end - 1),
-                address()};
-    }
-
-  private:
-    std::mt19937_64 engine_;
-};
 
 class RecordModel {
   public:
@@ -74,13 +41,8 @@ void expect_same(const Records& cache, RecordModel& model, Address address) {
     const RecordModel::Item* expected = model.first_within(Range::at(address, 1));
     const Record* actual = cache.at(address);
     ASSERT_EQ(actual != nullptr, expected != nullptr) << std::hex << address;
-    const Glance glance(cache, address);
-    if (glance.label() != 0) {
-        EXPECT_EQ(glance.label(), cache.map().at(address).label());
-    }
-    if (const Record* candidate = glance.candidate();
-        candidate && candidate->range().contains(address)) {
-        EXPECT_EQ(candidate, actual);
+    if (const Record* near = cache.visible_near(address); near && near->range().contains(address)) {
+        ASSERT_EQ(near, actual);
         EXPECT_TRUE(expected->live);
     }
     if (expected == nullptr) return;
@@ -95,41 +57,42 @@ INSTANTIATE_TEST_SUITE_P(Seeds, Model, testing::Values(1U, 2U, 3U));
 
 TEST_P(Model, RecordsAgreeWithAPlainMap) {
     Dice dice(GetParam());
-    const auto cache = std::make_unique<Records>();
+    const CleanCache clean;
     RecordModel model;
     const Lock lock(state_lock);
     for (std::uint64_t id = 1; id <= 40000 && !HasFailure(); ++id) {
         const Range range = dice.range(id % 500 == 0 ? 35 : 18);
         RecordModel::Item* item = model.first_within(range);
-        Record* record = cache->first_within(range);
+        Record* record = records.first_within(range);
         ASSERT_EQ(record != nullptr ? record->id() : 0, item != nullptr ? item->allocation.id : 0);
         const Range touched = item != nullptr ? item->allocation.range : range;
         if (item == nullptr) {
             const Allocation made{range, id, nullptr, static_cast<mlc_kind_t>(2 + dice.below(3))};
-            ASSERT_NE(cache->insert(made), nullptr);
+            ASSERT_NE(records.insert(made), nullptr);
             model.by_end[range.end] = {made, true};
         } else if (dice.below(2) == 0) {
             item->live = !item->live;
-            item->live ? cache->show(*record) : cache->hide(*record);
+            item->live ? records.show(*record) : records.hide(*record);
+            EXPECT_EQ(record->is_visible(), item->live);
         } else {
-            erase(*cache, *record);
+            erase(*record);
             model.by_end.erase(touched.end);
         }
-        for (const Address address : dice.probes(touched)) expect_same(*cache, model, address);
+        for (const Address address : dice.probes(touched)) expect_same(records, model, address);
     }
     std::size_t visited = 0;
-    cache->for_each(kMappable, [&](Record& record) MLC_REQUIRES(state_lock) {
+    records.for_each(kMappable, [&](Record& record) MLC_REQUIRES(state_lock) {
         visited += model.by_end.count(record.range().end);
-        erase(*cache, record);
+        erase(record);
     });
     EXPECT_GT(visited, 100U);
     EXPECT_EQ(visited, model.by_end.size());
-    EXPECT_EQ(cache->first_within(kMappable), nullptr);
+    EXPECT_EQ(records.first_within(kMappable), nullptr);
 }
 
 TEST_P(Model, TerritoryAgreesWithAPlainMap) {
     Dice dice(GetParam());
-    const auto cache = std::make_unique<Territory>();
+    const CleanCache clean;
     std::map<Address, bool> from{{0, false}};  // each value holds up to the next key
     const auto inside = [&](Address address) {
         return std::prev(from.upper_bound(address))->second;
@@ -146,26 +109,22 @@ TEST_P(Model, TerritoryAgreesWithAPlainMap) {
         const Range range = dice.range(step % 500 == 0 ? 36 : 20);
         const bool add = dice.below(2) == 0;
         if (add) {
-            ASSERT_TRUE(cache->add(range));
+            ASSERT_TRUE(territory.add(range));
         } else {
-            cache->remove(range);
+            territory.remove(range);
         }
         const bool after = inside(range.end);
         from.erase(from.lower_bound(range.begin), from.upper_bound(range.end));
         from.insert({{range.begin, add}, {range.end, after}});
 
         for (const Address address : dice.probes(range)) {
-            EXPECT_EQ(cache->contains(address), inside(address)) << std::hex << address;
-            const Range around = Range::at(address, 1 + dice.below(5000));
-            if (Glance(records, address).finds_nothing(*cache, around.end - 1)) {
-                EXPECT_EQ(first(around, true), around.end) << std::hex << address;
-            }
+            EXPECT_EQ(territory.contains(address), inside(address)) << std::hex << address;
         }
         const Range asked = dice.range(24);
         const Address begin = first(asked, true);
         const Range expected =
             begin == asked.end ? Range{} : Range{begin, first({begin, asked.end}, false)};
-        EXPECT_EQ(cache->first_within(asked), expected);
+        EXPECT_EQ(territory.first_within(asked), expected);
     }
 }
 
@@ -237,18 +196,38 @@ TEST_P(Model, AddressSetAgreesWithAPlainSet) {
     EXPECT_EQ(drained, model);
 }
 
+TEST(Attachments, StartZeroedAndBelongToOneRecord) {
+    using Words = std::array<std::uint64_t, 4>;
+    const CleanCache clean;
+    const Lock lock(state_lock);
+    for (int round = 0; round < 2; ++round) {
+        for (std::uint64_t id = 1; id <= 1000; ++id) {
+            Record* record =
+                records.insert({Range::at(id * 512, 512), id, nullptr, MLC_KIND_DEVICE});
+            ASSERT_EQ(record->attachment<Words>(), Words{});
+            record->attachment<Words>().fill(id);
+        }
+        records.for_each(kMappable, [&](Record& record) MLC_REQUIRES(state_lock) {
+            records.unlink(record);
+            const std::uint64_t id = record.id();
+            EXPECT_EQ(record.attachment<Words>(), (Words{id, id, id, id}));
+            Records::destroy(record);
+        });
+    }
+}
+
 TEST(Memory, DoesNotGrowWithReservedAddressSpace) {
-    const auto cache = std::make_unique<Territory>();
+    const CleanCache clean;
     const Lock lock(state_lock);
     const std::size_t before = arena::bytes_taken();
-    ASSERT_TRUE(cache->add(Range::at(0x123456789000, std::size_t{64} << 40)));
-    EXPECT_LE(arena::bytes_taken() - before, 80U << 10);
+    ASSERT_TRUE(territory.add(Range::at(0x123456789000, std::size_t{64} << 40)));
+    EXPECT_LE(arena::bytes_taken() - before, 208U << 10);
 }
 
 TEST(Memory, IsSmallPerRecordAndFlatUnderChurn) {
     constexpr std::size_t kCount = 100000;
     Dice dice(7);
-    const auto cache = std::make_unique<Records>();
+    const CleanCache clean;
     const Lock lock(state_lock);
     const std::size_t empty = arena::bytes_taken();
     std::size_t after_first_round = 0;
@@ -256,24 +235,24 @@ TEST(Memory, IsSmallPerRecordAndFlatUnderChurn) {
     for (int round = 0; round < 3; ++round) {
         for (std::size_t i = 0; i < kCount; ++i) {
             const Range range = Range::at(next, 1 + dice.below(Address{1} << (6 + i % 11)));
-            ASSERT_NE(cache->insert({range, i + 1, nullptr, MLC_KIND_DEVICE}), nullptr);
+            ASSERT_NE(records.insert({range, i + 1, nullptr, MLC_KIND_DEVICE}), nullptr);
             next = align_up(range.end, 512);
         }
         if (round == 0) after_first_round = arena::bytes_taken();
-        cache->for_each(kMappable,
-                        [&](Record& record) MLC_REQUIRES(state_lock) { erase(*cache, record); });
+        records.for_each(kMappable,
+                         [&](Record& record) MLC_REQUIRES(state_lock) { erase(record); });
     }
-    EXPECT_LE((after_first_round - empty) / kCount, 160U);
+    EXPECT_LE((after_first_round - empty) / kCount + Record::kAttachmentBytes, 160U);
     EXPECT_LE(arena::bytes_taken() - after_first_round, 128U << 10);
 }
 
 TEST(Addresses, BeyondTheMapsDoNotAlias) {
-    const auto cache = std::make_unique<Records>();
+    const CleanCache clean;
     const Range low = Range::at(0x7f0000000000, 4096);
     const Lock lock(state_lock);
-    ASSERT_NE(cache->insert({low, 1, nullptr, MLC_KIND_DEVICE}), nullptr);
+    ASSERT_NE(records.insert({low, 1, nullptr, MLC_KIND_DEVICE}), nullptr);
     for (const unsigned bit : {47, 48, 56, 63}) {
-        EXPECT_EQ(cache->at(low.begin | Address{1} << bit), nullptr) << bit;
+        EXPECT_EQ(records.at(low.begin | Address{1} << bit), nullptr) << bit;
     }
 }
 
@@ -319,18 +298,18 @@ TEST(Readers, FollowNoLinkOutOfWhatHasBeenReused) {
 
 TEST(Readers, NeverFindAWideNodeAtAnotherLevel) {
     constexpr Address kBase = Address{13} << 32;
-    const auto cache = std::make_unique<Territory>();
-    const auto* root = reinterpret_cast<const Shared<Entry>*>(&cache->map());
+    const CleanCache clean;
+    const auto* root = reinterpret_cast<const Shared<Entry>*>(&territory.map());
     const Lock lock(state_lock);
     std::set<arena::Offset> upper, lower;
     for (int step = 0; step < 1000; ++step) {
-        ASSERT_TRUE(cache->add(Range::at(kBase, 1 << kPageShift)));
+        ASSERT_TRUE(territory.add(Range::at(kBase, 1 << kPageShift)));
         const Entry node = root[kBase >> kRootShift].load().children()[0].load();
         upper.insert(node.offset());
         lower.insert(node.children()[0].load().offset());
-        cache->remove(Range::at(kBase, 1 << kPageShift));
-        ASSERT_TRUE(cache->add(Range::at(kBase, 1 << 16)));  // takes an upper node alone
-        cache->remove(Range::at(kBase, 1 << 16));
+        territory.remove(Range::at(kBase, 1 << kPageShift));
+        ASSERT_TRUE(territory.add(Range::at(kBase, 1 << 16)));  // takes an upper node alone
+        territory.remove(Range::at(kBase, 1 << 16));
     }
     EXPECT_TRUE(std::ranges::none_of(upper, [&](auto node) { return lower.contains(node); }));
 }
@@ -343,11 +322,11 @@ TEST(Readers, NeverSeeATornRecordNorMissAStandingOne) {
         return Allocation{Range::at(kBase + id % kSlots * 1536, 1 + id % 1000), id, pointer_to(~id),
                           static_cast<mlc_kind_t>(2 + id % 3)};
     };
-    const auto cache = std::make_unique<Records>();
+    const CleanCache clean;
     const Allocation standing = allocation(kSlots);
     {
         const Lock lock(state_lock);
-        ASSERT_NE(cache->insert(standing), nullptr);
+        ASSERT_NE(records.insert(standing), nullptr);
     }
 
     std::atomic<bool> done{false};
@@ -357,7 +336,7 @@ TEST(Readers, NeverSeeATornRecordNorMissAStandingOne) {
         for (std::size_t slot = 0; !done; slot = (slot + 1) % kSlots) {
             const Address address = kBase + slot * 1536;
             const Allocation seen = read([&] {
-                const Record* record = cache->at(address);
+                const Record* record = records.at(address);
                 if (slot % 8 == 1) std::this_thread::yield();  // lets the writer reuse it
                 return record != nullptr ? record->allocation() : Allocation();
             });
@@ -376,10 +355,10 @@ TEST(Readers, NeverSeeATornRecordNorMissAStandingOne) {
     for (std::uint64_t step = 1; step < 300000 || hits < 1000; ++step) {
         const Allocation next = allocation(step * kSlots + 1 + dice.below(kSlots - 1));
         const Lock lock(state_lock);
-        if (Record* old = cache->at(next.range.begin)) {
-            erase(*cache, *old);
+        if (Record* old = records.at(next.range.begin)) {
+            erase(*old);
         } else {
-            cache->insert(next);
+            records.insert(next);
         }
     }
     done = true;

@@ -71,8 +71,8 @@ int host(int* device, std::uint64_t* flags) {
 
 int check_addr(const void* address, int* device, std::uint64_t* flags) {
     if (address == nullptr || flags == nullptr) return call.original(address, device, flags);
-    return mlc_kind(address) == MLC_KIND_HOST ? host(device, flags)
-                                              : check_cuda_addr(address, device, flags);
+    return mlc_is_host(address, 1) != 0 ? host(device, flags)
+                                        : check_cuda_addr(address, device, flags);
 }
 
 }  // namespace

@@ -46,6 +46,7 @@ MemoryInfo from_memlocus(const Layout& layout, const Buffer& buffer, const void*
 }  // namespace
 
 Status look_up(const Layout& layout, const void* address, std::size_t size, MemoryInfo& answer) {
+    if (mlc_is_host(address, size) != 0) return kNotFound;
     const Buffer buffer(address, size);
     if (buffer.is_plain_host()) return kNotFound;
     const MemoryInfo found = from_memlocus(layout, buffer, address, size);
