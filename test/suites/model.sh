@@ -21,7 +21,7 @@ verify() {
     [[ $report != *"too small"* ]]
 }
 
-for model in readers ledger; do
+for model in readers leaves ledger; do
     check "$model: the model compiles" build_verifier $model
     check "$model: every interleaving is right" verify $model none 'errors: 0$'
     while read -r flaw; do

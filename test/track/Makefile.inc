@@ -14,4 +14,5 @@ EXTRA_DIST += \
     test/track/ledger.pml \
     test/track/publication.cpp \
     test/track/readers.pml \
+    test/track/leaves.pml \
     test/track/valgrind.sh
