@@ -138,13 +138,14 @@ TEST_F(DmaBuf, IsOfferedAcrossLikeVmmChunks) {
     EXPECT_EQ(refusal(base + kChunk - 1, 2), MLC_REFUSAL_NONE);
 }
 
+// The driver exports such a range, but CUDA does not promise that a network card can use it.
 TEST_F(DmaBuf, IsRefusedIfAnyChunkLacksTheRdmaFlag) {
     const DevicePointer base = map({kRdma, kRdma, {}, kRdma});
     EXPECT_EQ(refusal(base, 2 * kChunk), MLC_REFUSAL_NONE);
     EXPECT_EQ(refusal(base, 2 * kChunk + 1), MLC_REFUSAL_SEVERAL_ALLOCATIONS);
     EXPECT_EQ(refusal(base, 4 * kChunk), MLC_REFUSAL_SEVERAL_ALLOCATIONS);
     EXPECT_EQ(refusal(base + 2 * kChunk, 2 * kChunk), MLC_REFUSAL_NO_RDMA_FLAG);
-    EXPECT_FALSE(driver_exports(base, 4 * kChunk));
+    EXPECT_TRUE(driver_exports(base, 4 * kChunk));
 }
 
 // CUDA's manual rules these out, whether or not a particular driver checks.

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cstring>
+#include <optional>
 
 #include "api.hpp"
 #include "pool.hpp"
@@ -44,14 +45,15 @@ Range reservation_around(Address address) {
 
 bool is_mapped_uniformly(Range range) {
     if (range.empty() || !reservation_around(range.begin).contains(range)) return false;
-    const PhysicalProperties* first = nullptr;
+    std::optional<PhysicalProperties> first;
     for (Address address = range.begin; address < range.end;) {
         const Allocation* mapping = allocation_around(address);
         if (!mapping) return false;
-        const PhysicalProperties& properties = mapping->physical->properties;
-        if (!first) first = &properties;
+        PhysicalProperties properties = mapping->physical->properties;
+        properties.rdma_capable = 0;  // a real driver does not compare this
+        if (!first) first = properties;
         static_assert(std::has_unique_object_representations_v<PhysicalProperties>);
-        if (std::memcmp(first, &properties, sizeof properties) != 0) return false;
+        if (std::memcmp(&*first, &properties, sizeof properties) != 0) return false;
         address = mapping->range().end;
     }
     return true;
