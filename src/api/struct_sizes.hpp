@@ -3,19 +3,22 @@
 
 #include <array>
 #include <cstddef>
+#include <type_traits>
 
 #include "memlocus.h"
 
 namespace mlc::api {
 
 // Which sizes below sizeof(Struct) hold at least one field after struct_size, and cut none in two.
+// Each element of an array counts as a field.
 // The arguments are those fields, in order; only their types are used.
 template <class Struct, class... Fields>
 consteval std::array<bool, sizeof(Struct)> find_short_sizes(Fields Struct::*... /*fields*/) {
     struct Layout {
-        std::size_t size, alignment;
+        std::size_t size, alignment, element;
     };
-    constexpr auto kLayouts = std::array{Layout{sizeof(Fields), alignof(Fields)}...};
+    constexpr auto kLayouts = std::array{
+        Layout{sizeof(Fields), alignof(Fields), sizeof(std::remove_extent_t<Fields>)}...};
     constexpr std::size_t kUnpadded = (sizeof(Struct::struct_size) + ... + sizeof(Fields));
     static_assert(sizeof(Struct) - kUnpadded < alignof(Struct), "a field is missing from the list");
 
@@ -23,8 +26,10 @@ consteval std::array<bool, sizeof(Struct)> find_short_sizes(Fields Struct::*... 
     std::size_t end = sizeof(Struct::struct_size);
     for (const Layout& field : kLayouts) {
         while (end % field.alignment != 0) valid[++end] = true;  // padding
-        end += field.size;
-        if (end < valid.size()) valid[end] = true;
+        for (std::size_t count = field.size / field.element; count > 0; --count) {
+            end += field.element;
+            if (end < valid.size()) valid[end] = true;
+        }
     }
     while (++end < valid.size()) valid[end] = true;  // padding
     return valid;

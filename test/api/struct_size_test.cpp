@@ -10,6 +10,12 @@ namespace {
 using StructSizes = Api;
 using Sizes = std::set<std::size_t>;
 
+// Adds the ends of an array's elements.
+Sizes and_every(std::size_t step, std::size_t first, std::size_t last, Sizes sizes) {
+    for (std::size_t size = first; size <= last; size += step) sizes.insert(size);
+    return sizes;
+}
+
 template <class Struct, class Call>
 Sizes accepted_as_input(Struct input, const Call& call) {
     Sizes accepted;
@@ -90,14 +96,14 @@ TEST_F(StructSizes, AnOutputThatEndsInsideAFieldIsRefused) {
     const auto peer = sized<mlc_peer_t>();
     EXPECT_EQ(accepted_as_output<mlc_route_t>(
                   [&](auto* out) { return mlc_route_get(device, 1, &peer, out); }),
-              (Sizes{16, 80, 144}));
+              and_every(4, 16, 144, {}));
     cuda.cuMemFree_v2(tools::as_address(device));
 
     mlc_region_t region{};
     ASSERT_EQ(mlc_register(host, sizeof host, nullptr, &region), MLC_OK);
     EXPECT_EQ(accepted_as_output<mlc_region_info_t>(
                   [&](auto* out) { return mlc_region_get(region, out); }),
-              (Sizes{16, 24, 32, 36, 40, 104}));
+              and_every(1, 40, 104, {16, 24, 32, 36}));
     mlc_deregister(region);
 
     mlc_pool_t pool{};
