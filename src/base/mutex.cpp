@@ -1,20 +1,26 @@
 #include "base/mutex.hpp"
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "base/os.hpp"
 
 namespace mlc {
 
+// `lock` may have overwritten kWaitedFor. This puts it back before it either sleeps or returns, so
+// no sleeper is forgotten. It does not spin: spinning takes the processor from the threads that
+// the driver's own locks are waking, which slows a process with more threads than cores.
 void Mutex::wait_and_lock() {
-    // Longer than a section lasts. Beyond that its holder has lost the processor, perhaps to us.
-    constexpr int kPollsBeforeSleeping = 4000;
-    for (int polls = 0; held_.load(std::memory_order_relaxed) ||
-                        held_.exchange(true, std::memory_order_acquire);) {
-        if (polls < kPollsBeforeSleeping) {
-            ++polls;
-        } else {
-            os::pause();
-        }
+    const os::KeepErrno keep_errno;
+    while (state_.exchange(kWaitedFor, std::memory_order_acquire) != kFree) {
+        syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kWaitedFor, nullptr);
     }
+}
+
+void Mutex::wake_one() {
+    const os::KeepErrno keep_errno;
+    syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
 }
 
 }  // namespace mlc

@@ -15,10 +15,9 @@
 
 namespace mlc {
 
-// For short sections that never block. Releasing it is a plain store, which halves the atomic
-// operations that a hooked allocation pays for; the price is that waiters poll, and soon sleep
-// between polls. Constant-initialised and never destroyed, so it works in static constructors and
-// destructors.
+// For short sections that never block. It is constant-initialised and never destroyed, so it works
+// in static constructors and destructors. It calls the kernel directly, since other tools patch or
+// wrap the C library's locks.
 class MLC_ANALYSED(capability("mutex")) Mutex {
   public:
     constexpr Mutex() = default;
@@ -26,17 +25,21 @@ class MLC_ANALYSED(capability("mutex")) Mutex {
     Mutex& operator=(const Mutex&) = delete;
 
     void lock() MLC_ANALYSED(acquire_capability()) {
-        if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]]
+        if (state_.exchange(kHeld, std::memory_order_acquire) != kFree) [[unlikely]]
             wait_and_lock();
     }
     void unlock() MLC_ANALYSED(release_capability()) {
-        held_.store(false, std::memory_order_release);
+        if (state_.exchange(kFree, std::memory_order_release) == kWaitedFor) [[unlikely]]
+            wake_one();
     }
 
   private:
-    void wait_and_lock();
+    enum State : int { kFree, kHeld, kWaitedFor };
 
-    std::atomic<bool> held_{false};
+    void wait_and_lock();
+    void wake_one();
+
+    std::atomic<State> state_{kFree};
 };
 
 class MLC_ANALYSED(scoped_lockable) Lock {

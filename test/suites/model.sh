@@ -35,8 +35,7 @@ publishes() {
     rm -rf base && mkdir base
     (($# == 1)) || sed "s/memory_order_$3/memory_order_relaxed/" "$source_dir/src/base/$2" >"base/$2"
     g++ -std=c++20 -fsanitize=thread -pthread -I. -I"$source_dir/src" -o publication \
-        "$here/publication.cpp" "$source_dir"/src/base/mutex.cpp -xc++ - \
-        <<<'namespace mlc::os { void pause() {} }'
+        "$here/publication.cpp" "$source_dir"/src/base/mutex.cpp
     TSAN_OPTIONS=exitcode=66:symbolize=0 expect_status "$1" ./publication 2>report
 }
 check "Shared and Mutex order the plain data that they publish" publishes 0
