@@ -225,6 +225,9 @@ bool has_unclaimed() { return unclaimed_hint.load(); }
 
 Call& note_unmap(Range range, bool has_live_records) {
     Lists::tell_queries(range);
+    for_each_call([](Call& each) MLC_REQUIRES(state_lock) {
+        if (each.type() == Call::Type::kRelease) each.disturb();
+    });
     Call* call = Lists::find_call([](Call& each) { return is_ours(Lists::entry(each)); });
     // The driver may leave a teardown's unmapping to a thread of its own.
     if (call == nullptr && has_live_records) call = teardown_in_driver();

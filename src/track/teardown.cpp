@@ -1,5 +1,6 @@
 #include "track/teardown.hpp"
 
+#include "track/mode.hpp"
 #include "track/record_states.hpp"
 
 namespace mlc::track {
@@ -110,18 +111,24 @@ void destroy_context(void* context, Forward forward) {
     finish_call(call, outcome_of(destroyed));
 }
 
-// Being active afterwards is no proof that the context lived: another thread may have made it anew.
-// But no context ends without unmapping something, and note_unmap then begins the teardown.
-void release_context(FunctionRef<bool()> release) {
+// No context ends without unmapping something, and if this thread does, note_unmap begins the
+// teardown. That is better evidence than `is_active`, since another thread may make the context
+// anew. The driver is asked only if it may have unmapped elsewhere, or unseen.
+void release_context(FunctionRef<bool()> is_active, Forward forward) {
     Call call(Call::Type::kRelease);
     {
         const Lock lock(state_lock);
         call.begin();
     }
-    const bool is_active = release();
+    forward();
     {
         const Lock lock(state_lock);
-        if (is_active && !call.is_tearing_down()) return call.end();
+        if (call.disturbances() == 0 && mode().territory_proven) return call.end();
+    }
+    const bool survived = is_active();
+    {
+        const Lock lock(state_lock);
+        if (survived && !call.is_tearing_down()) return call.end();
         call.begin_teardown(true);
     }
     check_after_context_end(call);

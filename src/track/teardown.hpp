@@ -22,8 +22,7 @@ void destroy_pool(void* pool, Forward forward) MLC_EXCLUDES(state_lock);
 void destroy_context(void* context, Forward forward) MLC_EXCLUDES(state_lock);
 
 // Drops a reference to a context. UCX does this around single operations, so a release that is not
-// the last must cost next to nothing. `release` makes the call, and says whether the context is
-// still active.
-void release_context(FunctionRef<bool()> release) MLC_EXCLUDES(state_lock);
+// the last must cost next to nothing. `is_active` asks the driver whether the context exists.
+void release_context(FunctionRef<bool()> is_active, Forward forward) MLC_EXCLUDES(state_lock);
 
 }  // namespace mlc::track

@@ -77,12 +77,7 @@ Result detach_context(Forward forward, Handle /*context*/) {
 }
 
 Result release_primary_context(Forward forward, Device device) {
-    Result result = kSuccess;
-    track::release_context([&] {
-        result = forward();
-        return primary_is_active(device);
-    });
-    return result;
+    return tracked(forward, track::release_context, [&] { return primary_is_active(device); });
 }
 
 Result reset_primary_context(Forward forward, Device device) {
