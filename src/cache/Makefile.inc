@@ -12,4 +12,5 @@ src_cache_libcache_la_SOURCES = \
     src/cache/reclaim.cpp src/cache/reclaim.hpp \
     src/cache/records.cpp src/cache/records.hpp \
     src/cache/regions.cpp src/cache/regions.hpp \
+    src/cache/runs.hpp \
     src/cache/territory.cpp src/cache/territory.hpp

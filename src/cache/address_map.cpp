@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "cache/runs.hpp"
+
 #include "base/assert.hpp"
 
 namespace mlc::cache {
@@ -47,6 +49,12 @@ struct Row {
     Range cell(std::size_t index) const {
         return Range::at(begin + (index << kShift), Address{1} << kShift);
     }
+    // How many cells after `index`, and before `end`, hold `entry` too. Only a table is long enough
+    // for that to be worth finding out.
+    std::size_t repeats_after(std::size_t index, std::size_t end, Entry entry) const {
+        if constexpr (kShift != kTableShift) return 0;
+        return run_length(std::span<const Slot>(slots + index + 1, slots + end), entry);
+    }
     Below below(std::size_t index, Entry child) const {
         return {child.children(), cell(index).begin};
     }
@@ -68,7 +76,10 @@ template <unsigned kShift>
 std::optional<AddressMap::Found> search(Row<kShift> row, Range range, Target target) {
     for (std::size_t i = row.index_of(range.begin); i <= row.index_of(range.end - 1); ++i) {
         const Entry entry = row.slots[i].load();
-        if (!entry.is_child() && !target.matches(entry)) continue;
+        if (!entry.is_child() && !target.matches(entry)) {
+            i += row.repeats_after(i, row.index_of(range.end - 1) + 1, entry);
+            continue;
+        }
         Range part = range.clipped_to(row.cell(i));
         if (entry.is_child()) {
             if constexpr (row.kDivisible) {
@@ -131,6 +142,9 @@ void paint(Row<kShift> row, Range range, Entry value) MLC_REQUIRES(state_lock) {
         if (may_stop && range.contains(row.cell(i))) {
             row.put(i, value);
             retire_nodes<kShift>(entry);
+            const std::size_t more = row.repeats_after(i, row.index_of(range.end), entry);
+            store_run(std::span(row.slots + i + 1, more), value);
+            i += more;
         } else if (may_stop && entry.empty() && value.offset() != 0) {
             row.put(i, value.partial(true));
         } else if constexpr (row.kDivisible) {

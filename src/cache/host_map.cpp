@@ -4,6 +4,7 @@
 
 #include "base/assert.hpp"
 #include "cache/records.hpp"
+#include "cache/runs.hpp"
 #include "cache/territory.hpp"
 
 namespace mlc::cache {
@@ -130,18 +131,26 @@ void HostMap::fill_in_cell(Range range, bool marked) {
         }
         // It says what the constant one said before any reader can reach it.
         bitmap = arena::at<Bitmap>(own);
-        if (!marked) {
-            for (Shared<std::uint64_t>& word : *bitmap) word.store(kAllBits);
-        }
+        if (!marked) store_run(std::span<Shared<std::uint64_t>>(*bitmap), kAllBits);
         link(bitmap);
     }
-    for_each_piece(range, kWordSpan, [&](Range piece) {
+
+    // Most records lie in the territory. A needless store would evict the readers' copies.
+    const auto fill_part_of_word = [&](Range piece) {
         Shared<std::uint64_t>& word = (*bitmap)[word_index(piece.begin)];
         const std::uint64_t before = word.load();
         const std::uint64_t after = marked ? before | bits_of(piece) : before & ~bits_of(piece);
-        // Most records lie in the territory. A needless store would evict the readers' copies.
         if (after != before) word.store(after);
-    });
+    };
+    const Range whole{align_up(range.begin, kWordSpan), align_down(range.end, kWordSpan)};
+    if (whole.empty()) return for_each_piece(range, kWordSpan, fill_part_of_word);
+    for_each_piece({range.begin, whole.begin}, kWordSpan, fill_part_of_word);
+    for_each_piece({whole.end, range.end}, kWordSpan, fill_part_of_word);
+
+    const auto words =
+        std::span(*bitmap).subspan(word_index(whole.begin), whole.length() / kWordSpan);
+    const std::uint64_t value = marked ? kAllBits : 0;
+    store_run(words.subspan(run_length<std::uint64_t>(words, value)), value);
 }
 
 }  // namespace mlc::cache

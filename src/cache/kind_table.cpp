@@ -4,6 +4,7 @@
 
 #include "base/assert.hpp"
 #include "cache/records.hpp"
+#include "cache/runs.hpp"
 
 namespace mlc::cache {
 namespace {
@@ -15,19 +16,6 @@ constexpr std::size_t kShareOfArena = 32;
 
 // Leaves are large, so few are left waiting for the next epoch. A retired leaf is all zeros.
 constinit Slab leaf_slab{kLeafBytes, 16};
-
-// Eight at a time where it can. Readers load single bytes, and see each one old or new.
-void fill(std::span<Shared<std::uint8_t>> entries, std::uint8_t value) {
-    using Word [[gnu::may_alias]] = std::uint64_t;
-    const Word eight = value * (~Word{0} / UINT8_MAX);
-    Shared<std::uint8_t>* next = entries.data();
-    Shared<std::uint8_t>* const end = next + entries.size();
-    while (next != end && address_of(next) % sizeof(Word) != 0) (next++)->store(value);
-    for (; end - next >= std::ptrdiff_t{sizeof(Word)}; next += sizeof(Word)) {
-        __atomic_store_n(reinterpret_cast<Word*>(next), eight, __ATOMIC_RELEASE);
-    }
-    while (next != end) (next++)->store(value);
-}
 
 bool fits_an_entry(mlc_kind_t kind) { return kind > MLC_KIND_HOST && kind <= MLC_KIND_MANAGED; }
 
@@ -89,7 +77,7 @@ bool KindTable::add_piece(Range piece, mlc_kind_t kind) {
     const auto entries = std::span(*arena::at<Leaf>(link.load())).subspan(grain_index(piece.begin));
     MLC_ASSERT(entries[0].load() == 0);
     const std::size_t whole = piece.length() / kGrain;
-    fill(entries.first(whole), entry_for(kind, kGrain));
+    store_run<std::uint8_t>(entries.first(whole), entry_for(kind, kGrain));
     if (const std::size_t tail = piece.length() % kGrain)
         entries[whole].store(entry_for(kind, tail));
     return true;
@@ -107,7 +95,7 @@ void KindTable::remove_piece(Range piece) {
     MLC_ASSERT((users == 0) == (piece.length() == kChunk));
     if (users == 0) return link.store(0);
 
-    fill(entries.first(align_up(piece.length(), kGrain) / kGrain), 0);
+    store_run<std::uint8_t>(entries.first(align_up(piece.length(), kGrain) / kGrain), 0);
     if (--users != 0) return;
     link.store(0);
     leaf_slab.retire(leaf);
@@ -118,7 +106,7 @@ arena::Offset KindTable::constant_leaf(mlc_kind_t kind) {
     arena::Offset& leaf = constant_leaves_[kind - MLC_KIND_HOST];
     if (leaf == 0) {
         leaf = arena::take(sizeof(Leaf));
-        if (leaf != 0) fill(*arena::at<Leaf>(leaf), entry_for(kind, kGrain));
+        if (leaf != 0) store_run<std::uint8_t>(*arena::at<Leaf>(leaf), entry_for(kind, kGrain));
     }
     return leaf;
 }
@@ -130,7 +118,7 @@ arena::Offset KindTable::take_leaf() {
     if (!leaf_slab.reserve(1)) return 0;
     ++leaves_in_use_;
     const arena::Offset leaf = leaf_slab.take();
-    fill(std::span(*arena::at<Leaf>(leaf)).first(Slab::kLinkBytes), 0);
+    store_run<std::uint8_t>(std::span(*arena::at<Leaf>(leaf)).first(Slab::kLinkBytes), 0);
     return leaf;
 }
 
