@@ -17,3 +17,5 @@ test_api_api_test_LDADD = src/api/libmemlocus.la src/tools/check/libways.la $(TE
 
 test_api_driverless_LDFLAGS = $(TEST_LINK_FLAGS)
 test_api_driverless_LDADD = src/api/libmemlocus.la -ldl
+
+EXTRA_DIST += test/api/inline_client.c
