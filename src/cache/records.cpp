@@ -16,17 +16,14 @@ constinit Records records;
 Record* Records::insert(const Allocation& allocation) {
     MLC_ASSERT(allocation.exists() && kMappable.contains(allocation.range));
     MLC_ASSERT(allocation.kind != MLC_KIND_UNKNOWN && first_within(allocation.range) == nullptr);
-    MLC_ASSERT(allocation.capabilities <= UINT16_MAX);
     if (!slab.reserve(1)) return nullptr;
     const arena::Offset offset = slab.take();
     Record& record = *arena::at<Record>(offset);
     record.set_range(allocation.range);
     record.id_.store(allocation.id);
     record.context_.store(allocation.context);
-    record.capabilities_.store(static_cast<std::uint16_t>(allocation.capabilities));
-    record.device_.store(static_cast<std::int16_t>(allocation.device));
-    record.kind_.store(static_cast<std::uint8_t>(allocation.kind));
-    record.set_origin(allocation.origin);
+    record.place_.store({allocation.kind, allocation.device});
+    record.traits_.store({allocation.origin, allocation.capabilities});
     record.visible_.store(true);
     record.attachment<std::array<std::byte, Record::kAttachmentBytes>>() = {};
 

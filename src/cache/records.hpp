@@ -10,24 +10,38 @@ namespace mlc::cache {
 
 // What readers load comes first, as in a Region: a stale entry may pass one off as the other.
 class alignas(kCacheLine) Record : public Extent {
+    // These pairs are laid out as in mlc_info_t, so that a query copies each as one word.
+    struct alignas(8) Place {
+        std::uint32_t kind;
+        int device;
+    };
+    struct alignas(8) Traits {
+        std::uint32_t origin;
+        std::uint32_t capabilities;
+    };
+
     Shared<std::uint64_t> id_;
     Shared<void*> context_;
-    Shared<std::uint16_t> capabilities_;
-    Shared<std::int16_t> device_;
-    Shared<std::uint8_t> kind_;
-    Shared<std::uint8_t> origin_;
+    Shared<Place> place_;
+    Shared<Traits> traits_;
     Shared<bool> visible_;
 
   public:
     // For readers, within a Reading, and for the holder of the lock.
     std::uint64_t id() const { return id_.load(); }
-    mlc_origin_t origin() const { return static_cast<mlc_origin_t>(origin_.load()); }
+    mlc_origin_t origin() const { return static_cast<mlc_origin_t>(traits_.load().origin); }
     Allocation allocation() const { return allocation(range()); }
     // For a reader that has loaded the range already.
     Allocation allocation(Range loaded) const {
-        return {
-            loaded,   id(),           context_.load(),     static_cast<mlc_kind_t>(kind_.load()),
-            origin(), device_.load(), capabilities_.load()};
+        const Place place = place_.load();
+        const Traits traits = traits_.load();
+        return {loaded,
+                id(),
+                context_.load(),
+                static_cast<mlc_kind_t>(place.kind),
+                static_cast<mlc_origin_t>(traits.origin),
+                place.device,
+                traits.capabilities};
     }
 
     // Whether lookups may answer from it. For readers too, within a Reading.
@@ -48,7 +62,7 @@ class alignas(kCacheLine) Record : public Extent {
     }
 
     void set_origin(mlc_origin_t origin) MLC_REQUIRES(state_lock) {
-        origin_.store(static_cast<std::uint8_t>(origin));
+        traits_.store({origin, traits_.load().capabilities});
     }
 
   private:

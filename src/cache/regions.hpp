@@ -15,6 +15,7 @@ class alignas(arena::kAlignment) Region : public Extent {
     Shared<arena::Offset> parent_;
     Shared<std::uint8_t> kind_;
     Shared<bool> vouches_;
+    [[maybe_unused]] std::array<Shared<std::uint64_t>, 3> padding_;
 
   public:
     // For readers, within a Reading, and for the holder of the lock.
