@@ -13,6 +13,7 @@
 #include <array>
 #include <bit>
 #include <chrono>
+#include <cstddef>
 #include <functional>
 #include <optional>
 #include <span>
@@ -144,7 +145,8 @@ void measure(benchmark::State& state, Population& population, Scenario scenario,
                             benchmark::Counter::kAvgThreads};
 }
 
-// Registers calls for one size of the population. They are all made through function pointers.
+// Registers calls for one size of the population. All but mlc_is_host, which is there
+// to be inlined, are made through function pointers.
 struct Stage {
     Population& population;
     std::size_t live;
@@ -172,11 +174,17 @@ void add_memlocus(const Stage& stage) {
     auto* empty = Library("libempty.so").find<int(const void*)>("empty_call");
 
     stage.add("mlc_kind", [kind](const void* pointer) { return kind(pointer) == MLC_KIND_DEVICE; });
-    stage.add("mlc_query", [query](const void* pointer) {
-        mlc_info_t info;
-        info.struct_size = sizeof info;
-        return query(pointer, kMessageSize, &info) == MLC_OK && info.kind == MLC_KIND_DEVICE;
-    });
+    stage.add("mlc_is_host",
+              [](const void* pointer) { return mlc_is_host(pointer, kMessageSize) == 0; });
+    const auto query_with = [query](std::size_t struct_size) {
+        return [query, struct_size](const void* pointer) {
+            mlc_info_t info;
+            info.struct_size = struct_size;
+            return query(pointer, kMessageSize, &info) == MLC_OK && info.kind == MLC_KIND_DEVICE;
+        };
+    };
+    stage.add("mlc_query", query_with(sizeof(mlc_info_t)));
+    stage.add("short_query", query_with(offsetof(mlc_info_t, region)));
     const auto call_empty = [empty](const void* pointer) { return empty(pointer) != 0; };
     stage.add("empty", call_empty, /*answers=*/false);
 }

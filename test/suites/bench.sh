@@ -36,11 +36,11 @@ a_second_run_fills_in() {
 
 figure=' -?[0-9][0-9,.]* \|'
 if [[ ${MLC_CUDA_MPI:-} ]]; then
-    lookups="($figure){5}" last_pair="stock UCX's hooks"
+    lookups="($figure){7}" last_pair="stock UCX's hooks"
     check "MPI is measured under both pmls" reports messages 'ranks, .pml ucx' 'ranks, .pml ob1' \
         "allreduce, us \|($figure){4}"
 else
-    lookups="($figure){3}  \|$figure" last_pair="memlocus, no handler"
+    lookups="($figure){5}  \|$figure" last_pair="memlocus, no handler"
     skip "MPI is measured under both pmls" "needs MLC_CUDA_MPI"
 fi
 if [[ -e $build_dir/contrib/bench/lookups ]]; then

@@ -10,8 +10,10 @@ from .session import Platform, Session
 
 CALLS = {
     "empty": "empty call",
+    "mlc_is_host": "`mlc_is_host`",
     "mlc_kind": "`mlc_kind`",
     "mlc_query": "`mlc_query`",
+    "short_query": "short `mlc_query`",
     "ucx": "UCX",
     "driver": "driver",
 }
@@ -67,9 +69,11 @@ def targets(results: Results) -> Iterator[Target]:
 
     for kind, sources in (("device", ["device"]), ("host", ["heap", "mmap"])):
         for ours, theirs, threads, floor in (
-            ("mlc_kind", "ucx", 1, 3),
+            *([("mlc_is_host", "ucx", 1, 8)] if kind == "host" else []),
+            ("mlc_kind", "ucx", 1, 3 if kind == "host" else 5),
             ("mlc_kind", "ucx", 8, 200),
             ("mlc_query", "ucx", 1, 2),
+            ("short_query", "ucx", 1, 2),
             ("mlc_kind", "driver", 1, 1),
         ):
             on = "1 thread" if threads == 1 else f"{threads} threads"
