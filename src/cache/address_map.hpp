@@ -37,7 +37,7 @@ constexpr std::size_t index_below(unsigned shift, Address address) {
 
 // Cuts `range` at every multiple of `span`, a power of two, and visits the pieces in order.
 template <class Visitor>
-void for_each_piece(Range range, Address span, const Visitor& visit) {
+void for_each_piece(Range range, Address span, const Visitor& visit) MLC_UNANALYSED {
     while (!range.empty()) {
         const Address end = std::min(range.end, align_down(range.begin, span) + span);
         visit(Range{range.begin, end});

@@ -33,7 +33,7 @@ std::uint64_t bits_of(Range piece) {
 
 // Visits, in order, each run of granules in `rest` that has neither territory nor a record.
 template <class Visitor>
-void for_each_unused(Range rest, const Visitor& visit) {
+void for_each_unused(Range rest, const Visitor& visit) MLC_REQUIRES(state_lock) {
     while (!rest.empty()) {
         const Address gap = territory.first_gap(rest);
         rest.begin = align_up(gap, HostMap::kGranule);
