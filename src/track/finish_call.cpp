@@ -23,8 +23,10 @@ struct IdCheck {
     unsigned disturbances;
 };
 
-void revive(Record& record, PendingEvent& event) MLC_REQUIRES(state_lock) {
+void revive(Call& call, Record& record, PendingEvent& event) MLC_REQUIRES(state_lock) {
     if (state_of(record) == kFreeing) event.prepare_alloc(record);
+    // It is held until that event has been raised, or a teardown's free event could overtake it.
+    if (event) return set_state(record, kUnverified, &call);
     set_state(record, kLive);
     // A teardown that is under way did not find the record in its group.
     if (Call* teardown = teardown_in_driver()) set_state(record, kUnverified, teardown);
@@ -35,7 +37,7 @@ bool end_free(Call& call, Record& record, Outcome outcome, PendingEvent& event)
     MLC_REQUIRES(state_lock) {
     if (outcome == Outcome::kFailed) {
         if (call.disturbances() != 0) return false;
-        revive(record, event);
+        revive(call, record, event);
         return true;
     }
     // The driver counts the opens of a handle, and some may be older than the hooks.
@@ -73,7 +75,7 @@ void revalidate(Call& call, const IdCheck& check, PendingEvent& event) MLC_EXCLU
     if (!exists) {
         mark_gone(*record, call);
     } else if (call.disturbances() == check.disturbances) {
-        revive(*record, event);
+        revive(call, *record, event);
     }
 }
 

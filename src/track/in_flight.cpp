@@ -223,6 +223,8 @@ bool may_claim(const Call& call) {
 
 bool has_unclaimed() { return unclaimed_hint.load(); }
 
+void note_freed(Range range) { Lists::tell_queries(range); }
+
 Call& note_unmap(Range range, bool has_live_records) {
     Lists::tell_queries(range);
     for_each_call([](Call& each) MLC_REQUIRES(state_lock) {

@@ -133,6 +133,9 @@ bool may_claim(const Call& call) MLC_REQUIRES(state_lock);
 // A hint, without the lock.
 bool has_unclaimed();
 
+// Tells the queries of a free that took effect outside any call.
+void note_freed(Range range) MLC_REQUIRES(state_lock);
+
 // The driver is about to unmap `range`. Returns the call that answers for the live records there,
 // if there are any.
 Call& note_unmap(Range range, bool has_live_records) MLC_REQUIRES(state_lock);

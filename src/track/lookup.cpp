@@ -54,12 +54,12 @@ Allocation as_promised_by(const Record* record, const Allocation& found) MLC_REQ
 Allocation keep_answer(const Query& query, Address address, const Allocation& known,
                        const Allocation& found) MLC_EXCLUDES(state_lock) {
     const Lock lock(state_lock);
+    const bool still_true = query.is_still_true(found.range);
     // The regions of memory that has gone must not be taken for its successor's.
     Record* old = found.id != known.id ? find_record(address, known.id) : nullptr;
     if (old != nullptr && !is_believed(state_of(*old))) mark_gone(*old, unclaimed());
 
     if (!found.exists()) return found;
-    const bool still_true = query.is_still_true(found.range);
     if (still_true) try_insert(found);
     if (const Record* record = find_record(address, found.id)) return as_promised_by(record, found);
 

@@ -24,7 +24,7 @@ constexpr bool is_edge(State from, State to) {
         case kLive: return one_of({kSampled, kUnverified, kFreeing, kStale, kRemoved});
         case kSampled: return one_of({kLive, kUnverified, kFreeing, kStale});
         case kUnverified: return one_of({kLive, kUnverified, kFreeing, kStale});
-        case kFreeing: return one_of({kLive, kFreeQueued, kRemoved});
+        case kFreeing: return one_of({kLive, kUnverified, kFreeQueued, kRemoved});
         case kFreeQueued: return to == kRemoved;
         case kStale: return one_of({kStale, kAnnouncing});
         case kAnnouncing: return to == kRemoved;
@@ -115,6 +115,8 @@ void mark_gone(Record& record, Call& finder) {
     const bool stays = holder != nullptr && (&finder == &unclaimed() || holder->is_elsewhere());
     Call& announcer = stays ? *holder : finder;
 
+    // Until now, only this record has kept a lookup's older answer out of the map.
+    if (state == kFreeQueued) note_freed(record.range());
     if (state != kStale) expire_regions_over(record.range(), announcer);
     if (owes_free_event(state)) {
         set_state(record, kStale, &announcer);
