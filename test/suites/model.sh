@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The lock-free protocols, checked by spin, and the orderings that they assume, by ThreadSanitizer.
+# The lock-free protocols and the life of a record, checked by spin, and the orderings that they
+# assume, by ThreadSanitizer.
 # Each check is also shown to fail when what it checks is broken.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
@@ -9,7 +10,7 @@ here=$source_dir/test/track
 
 build_verifier() {
     spin -a "$here/$1.pml"
-    gcc -w -DSAFETY -DNOREDUCE -o "$1" pan.c
+    gcc -w -DSAFETY -DNOREDUCE "${@:2}" -o "${1##*/}" pan.c
 }
 
 # verify MODEL FLAW REGEX
@@ -21,13 +22,53 @@ verify() {
     [[ $report != *"too small"* ]]
 }
 
-for model in readers leaves ledger; do
+for model in readers leaves; do
     check "$model: the model compiles" build_verifier $model
     check "$model: every interleaving is right" verify $model none 'errors: 0$'
     while read -r flaw; do
         check "$model: ${flaw//_/ } is caught" verify $model "$flaw" '^pan:1: assertion violated'
     done < <(grep -v '^#define' "$here/$model.pml" | grep -oP 'FLAW\(\K\w+' | sort -u)
 done
+
+# holds SCENARIO
+# Keeps the edges that it took.
+holds() {
+    SCENARIO=$1 FLAW=none ./records -n -w20 >report
+    grep 'states, stored\|^pan:1' report
+    expect_match "$(<report)" 'errors: 0$'
+    expect_status 1 grep 'too small\|not completed' report
+    sed -n 's/^edge //p' report >>edges
+}
+
+# violates FLAW SCENARIO PROPERTY
+violates() {
+    expect_match "$(FLAW=$1 SCENARIO=$2 ./records -n -w20)" "^pan:1: assertion violated $3 "
+}
+
+# In both comparisons, < marks what only the source has, and > what only the model has.
+reaches_the_states_of_the_source() {
+    diff <(sed -n '/^enum class State /,/^};/p' "$source_dir/src/track/record.hpp" |
+        sed 's|//.*||' | grep -oP '\bk[A-Z]\w*' | sort) <(tr ' ' '\n' <edges | sort -u)
+    [[ -s edges ]]
+}
+
+takes_the_edges_of_the_source() {
+    diff <(sed -n '/bool is_edge(.*{$/,/^}/p' "$source_dir/src/track/record_states.cpp" |
+        sed 's|//.*||' | grep -oP '\b(case )?k[A-Z]\w*' |
+        awk '$1 == "case" { from = $2; next } { print from, $1 }' | sort) <(sort -u edges)
+    [[ -s edges ]]
+}
+
+# P_REVERSE tries the reader first, so a wrong answer is reported before its consequences.
+check "records: the model compiles" build_verifier model/records -DPRINTF -DP_REVERSE
+while read -r scenario; do
+    check "records: ${scenario//_/ }: every interleaving is right" holds "$scenario"
+done < <(grep -oP ':: SCENARIO\(\K\w+' "$here/model/records.pml")
+check "records: every state of the source is reached" reaches_the_states_of_the_source
+check "records: exactly the edges of the source are taken" takes_the_edges_of_the_source
+while IFS='(), ' read -r _ flaw scenario property; do
+    check "records: flaw \"${flaw//_/ }\" is caught" violates "$flaw" "$scenario" "$property"
+done < <(grep '^PLANTED' "$here/model/flaws.pml")
 
 # publishes STATUS [HEADER ORDER]
 # Runs publication.cpp, with that memory order in that header relaxed.

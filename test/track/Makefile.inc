@@ -11,7 +11,13 @@ test_track_soak_LDFLAGS = $(TEST_LINK_FLAGS)
 test_track_soak_LDADD = src/tools/check/libways.la src/api/libcore.la
 
 EXTRA_DIST += \
-    test/track/ledger.pml \
+    test/track/model/driver.pml \
+    test/track/model/flaws.pml \
+    test/track/model/locked.pml \
+    test/track/model/properties.pml \
+    test/track/model/records.pml \
+    test/track/model/threads.pml \
+    test/track/model/unlocked.pml \
     test/track/publication.cpp \
     test/track/readers.pml \
     test/track/leaves.pml \
