@@ -14,7 +14,12 @@ namespace {
 using cache::records;
 using enum State;
 
-constexpr bool is_edge(State from, State to) {
+// A stale record may have had to make way for a new allocation before its free was announced.
+bool is_in_map(const Record& record) { return records.at(record.range().begin) == &record; }
+
+}  // namespace
+
+bool is_edge(State from, State to) {
     const auto one_of = [to](std::initializer_list<State> states) {
         return std::ranges::find(states, to) != states.end();
     };
@@ -38,11 +43,6 @@ const char* name_of(State state) {
                                       "free-queued", "stale", "announcing", "removed"};
     return kNames[static_cast<unsigned>(state)];
 }
-
-// A stale record may have had to make way for a new allocation before its free was announced.
-bool is_in_map(const Record& record) { return records.at(record.range().begin) == &record; }
-
-}  // namespace
 
 Record* insert_record(const Allocation& allocation, Owner owner) {
     MLC_ASSERT(records.first_within(allocation.range) == nullptr);

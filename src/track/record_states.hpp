@@ -6,6 +6,9 @@
 
 namespace mlc::track {
 
+bool is_edge(State from, State to);
+const char* name_of(State state);
+
 // Whether an answer from the driver may become a record: a hook will see the allocation end.
 inline bool can_be_recorded(const Allocation& allocation) {
     return (allocation.capabilities & MLC_CAP_CACHEABLE) != 0 &&
