@@ -6,6 +6,7 @@
 #include "track/lazy_records.hpp"
 #include "track/mode.hpp"
 #include "track/record_states.hpp"
+#include "track/territory.hpp"
 
 namespace mlc::track {
 namespace {
@@ -23,16 +24,32 @@ bool can_be_freed(const Record& record) MLC_REQUIRES(state_lock) {
     return is_believed(state_of(record)) || state_of(record) == State::kUnverified;
 }
 
-void begin_free_at(Call& call, Address base, Record& record, PendingEvent& event)
+// Returns the record's range if the call may free it without holding it, and else none.
+Range begin_free_at(Call& call, Address base, Record& record, PendingEvent& event)
     MLC_REQUIRES(state_lock) {
     if (record.range().begin != base || !can_be_freed(record)) {
         MLC_TRACE_LOG("%p: no event, as no live allocation starts there", pointer_to(base));
+        if (record.range().begin != base || state_of(record) != State::kFreeing) return {};
     } else if (tracking(record).reopened > 0) {
         --tracking(record).reopened;
         MLC_TRACE_LOG("%p: no event, as the import is still open", pointer_to(base));
     } else {
         begin_free(call, record, event);
+        return {};
     }
+    call.will_free(record.range());
+    return record.range();
+}
+
+// Of two calls that name the same memory only one holds its record, but it may be the other that
+// frees it. So that one has the records in `not_held` checked, whoever holds them by then.
+bool forward_and_finish(Call& call, Outcome on_success, Range not_held, Forward forward)
+    MLC_EXCLUDES(state_lock) {
+    call.wait_for_turn();
+    const bool freed = forward();
+    if (freed && !not_held.empty()) distrust_records_in(not_held);
+    finish_call(call, freed ? on_success : Outcome::kFailed);
+    return freed;
 }
 
 void prepare_unrecorded_free(Address base, const Allocation& found, event::Audience audience,
@@ -43,7 +60,7 @@ void prepare_unrecorded_free(Address base, const Allocation& found, event::Audie
 }
 
 // For memory that is older than the hooks, graph memory, or a record that may be out of date.
-[[gnu::noinline]] void begin_free_by_asking(Call& call, Address base, PendingEvent& event)
+[[gnu::noinline]] Range begin_free_by_asking(Call& call, Address base, PendingEvent& event)
     MLC_EXCLUDES(state_lock) {
     const Allocation found = refresh(base);
     const Lock lock(state_lock);
@@ -51,6 +68,7 @@ void prepare_unrecorded_free(Address base, const Allocation& found, event::Audie
     take_lazy_record(base);
     if (Record* record = records.at(base)) return begin_free_at(call, base, *record, event);
     prepare_unrecorded_free(base, found, event::audience_for(MLC_EVENT_FREE), event);
+    return {};
 }
 
 // Makes sure that each mapping in `range` has a record.
@@ -85,6 +103,7 @@ void free_allocation(Address base, Outcome on_success, Forward forward) {
     Call call(Call::Type::kFree);
     PendingEvent event;
     Range lazy;
+    Range not_held;
     event::Audience lazy_audience;
     bool must_ask = false;
     {
@@ -96,22 +115,20 @@ void free_allocation(Address base, Outcome on_success, Forward forward) {
             call.will_free(lazy);
             lazy_audience = event::audience_for(MLC_EVENT_FREE);
         } else if (Record* record = records.at(base); is_up_to_date(record)) {
-            begin_free_at(call, base, *record, event);
+            not_held = begin_free_at(call, base, *record, event);
         } else {
             must_ask = true;
         }
         if (!event && !lazy_audience && !must_ask) call.join_queue();
     }
-    if (must_ask) begin_free_by_asking(call, base, event);
+    if (must_ask) not_held = begin_free_by_asking(call, base, event);
     if (lazy_audience) {
         const Allocation found = backend::describe(base, {MLC_ORIGIN_POOL, true});
         prepare_unrecorded_free(base, found, lazy_audience, event);
     }
     event.raise();
 
-    call.wait_for_turn();
-    const bool freed = forward();
-    finish_call(call, freed ? on_success : Outcome::kFailed);
+    const bool freed = forward_and_finish(call, on_success, not_held, forward);
     if (!freed && !lazy.empty()) note_allocation({lazy, MLC_ORIGIN_POOL});
 }
 
@@ -123,6 +140,7 @@ void free_mappings(Range range, Forward forward) {
         call.begin();
         call.will_free(range);
     }
+    Range not_held;
     for (Range rest = range;;) {
         PendingEvent event;
         {
@@ -130,6 +148,7 @@ void free_mappings(Range range, Forward forward) {
             Record* record = records.first_within(rest);
             if (record == nullptr) break;
             rest.begin = record->range().end;
+            if (state_of(*record) == State::kFreeing) not_held = range;
             if (record->origin() == MLC_ORIGIN_VMM && range.contains(record->range()) &&
                 can_be_freed(*record)) {
                 begin_free(call, *record, event);
@@ -138,8 +157,7 @@ void free_mappings(Range range, Forward forward) {
         event.raise();
     }
 
-    call.wait_for_turn();
-    finish_call(call, forward() ? Outcome::kFreed : Outcome::kFailed);
+    forward_and_finish(call, Outcome::kFreed, not_held, forward);
 }
 
 }  // namespace mlc::track
