@@ -74,6 +74,8 @@ Record* first_in_the_way(const Allocation& found) MLC_REQUIRES(state_lock) {
 // A hook has seen an allocation whose record exists: a lookup came first, or the call gives out the
 // same address each time.
 Record* note_again(Record& record, const Allocation& found, Owner owner) MLC_REQUIRES(state_lock) {
+    // A handler of its free has asked for it. The driver has yet to see that free.
+    if (state_of(record) == State::kFreeing && !holder_of(record)->is_elsewhere()) return &record;
     if (!owes_free_event(state_of(record))) {  // an import, opened while it was being closed
         set_state(record, State::kRemoved);
         return insert_record(found, owner);
@@ -101,7 +103,9 @@ void insert_or_replace(const Allocation& found, const AllocInfo* seen) MLC_EXCLU
         } else if (seen != nullptr) {
             record = note_again(*record, found, owner);
         }
-        if (record != nullptr && seen != nullptr) event.prepare_alloc(*record);
+        if (record != nullptr && seen != nullptr && owes_free_event(state_of(*record))) {
+            event.prepare_alloc(*record);
+        }
         break;
     }
     if (record == nullptr) {

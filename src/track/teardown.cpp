@@ -14,9 +14,17 @@ void begin_teardown(Call& call, bool bypass_cache) MLC_EXCLUDES(state_lock) {
     call.begin_teardown(bypass_cache);
 }
 
+std::size_t count_members(GroupSearch search, Filter filter) MLC_EXCLUDES(state_lock) {
+    const Lock lock(state_lock);
+    std::size_t members = 0;
+    search.for_each([&](const Group& group) { members += filter(group.key) ? group.members : 0; });
+    return members;
+}
+
 // For what the call will certainly free.
-void announce_frees(Call& call, GroupSearch search, Filter filter) MLC_EXCLUDES(state_lock) {
-    for (;;) {
+void announce_frees(Call& call, GroupSearch search, Filter filter, std::size_t most = SIZE_MAX)
+    MLC_EXCLUDES(state_lock) {
+    for (; most > 0; --most) {
         PendingEvent event;
         {
             const Lock lock(state_lock);
@@ -103,8 +111,10 @@ void destroy_context(void* context, Forward forward) {
     Call call(Call::Type::kFree);
     begin_teardown(call, true);
     if (context != nullptr) {
-        announce_frees(call, GroupSearch::everywhere(),
-                       [&](const GroupKey& key) { return key.context == context; });
+        // Counted first, as handlers may keep allocating in it. What they add is announced late.
+        const auto is_its_own = [&](const GroupKey& key) { return key.context == context; };
+        const GroupSearch search = GroupSearch::everywhere();
+        announce_frees(call, search, is_its_own, count_members(search, is_its_own));
     }
     const bool destroyed = forward();
     check_after_context_end(call);
