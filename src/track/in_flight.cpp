@@ -252,6 +252,21 @@ Call* teardown_in_driver() {
                                 MLC_REQUIRES(state_lock) { return each.is_tearing_down(); });
 }
 
+Call* teardown_elsewhere() {
+    Call* call = Lists::find_call([](const Call& each) MLC_REQUIRES(state_lock) {
+        return each.is_elsewhere() && (each.is_tearing_down() || each.bypasses_cache());
+    });
+    if (call != nullptr) return call;
+    call = Lists::find_call([](const Call& each) MLC_REQUIRES(state_lock) {
+        return each.is_elsewhere() && each.type() == Call::Type::kRelease;
+    });
+    if (call != nullptr) {
+        call->disturb();
+        call->begin_teardown(true);
+    }
+    return call;
+}
+
 void for_each_call(FunctionRef<void(Call&)> visit) {
     for (InFlight* each = calls; each != nullptr;) {
         visit(Lists::call(*std::exchange(each, each->older)));

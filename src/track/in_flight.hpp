@@ -143,6 +143,10 @@ Call& note_unmap(Range range, bool has_live_records) MLC_REQUIRES(state_lock);
 // A teardown that has not yet come back from the driver, or null.
 Call* teardown_in_driver() MLC_REQUIRES(state_lock);
 
+// Another thread's call that may be freeing memory which it does not hold, or null. If that is a
+// release, it becomes a teardown.
+Call* teardown_elsewhere() MLC_REQUIRES(state_lock);
+
 // With `unclaimed` last. The visitor may end the call that it is given.
 void for_each_call(FunctionRef<void(Call&)> visit) MLC_REQUIRES(state_lock);
 

@@ -111,7 +111,8 @@ void set_state(Record& record, State state, Call* holder) {
 void mark_gone(Record& record, Call& finder) {
     const State state = state_of(record);
     if (state == kAnnouncing) return;
-    Call* holder = holder_of(record);
+    // The driver can give an address out again without having unmapped it.
+    Call* holder = state == kLive ? teardown_elsewhere() : holder_of(record);
     const bool stays = holder != nullptr && (&finder == &unclaimed() || holder->is_elsewhere());
     Call& announcer = stays ? *holder : finder;
 
