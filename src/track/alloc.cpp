@@ -42,6 +42,9 @@ void wait_for_late_frees(Range range) MLC_EXCLUDES(state_lock) {
     records.for_each(range, [&](Record& record) MLC_REQUIRES(state_lock) {
         if (!awaits_late_free(record)) return;
         holder_of(record)->is_stuck |= gave_up;
+        if (state_of(record) == State::kStale) {
+            tracking(record).told = audience_for_free(record).members;
+        }
         records.unlink(record);
     });
 }

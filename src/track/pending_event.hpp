@@ -8,6 +8,13 @@
 
 namespace mlc::track {
 
+inline event::Audience audience_for_free(const Record& record) MLC_REQUIRES(state_lock) {
+    const event::Members told = tracking(record).told;
+    return state_of(record) == State::kStale && !is_in_map(record)
+               ? event::audience_for(MLC_EVENT_FREE, ~told)
+               : event::audience_for_end(MLC_EVENT_FREE, MLC_EVENT_ALLOC, told);
+}
+
 class PendingEvent {
   public:
     // Whether it has been prepared, and anybody is to hear it.
@@ -25,10 +32,9 @@ class PendingEvent {
     }
 
     void prepare_free(Record& record, std::uint32_t flags) MLC_REQUIRES(state_lock) {
-        const event::Members told = std::exchange(tracking(record).told, 0);
-        if (const auto audience = event::audience_for_end(MLC_EVENT_FREE, MLC_EVENT_ALLOC, told)) {
-            prepare(MLC_EVENT_FREE, flags, audience, record.allocation());
-        }
+        const event::Audience audience = audience_for_free(record);
+        tracking(record).told = 0;
+        if (audience) prepare(MLC_EVENT_FREE, flags, audience, record.allocation());
     }
 
     void prepare(mlc_event_type_t type, std::uint32_t flags, event::Audience audience,

@@ -44,7 +44,9 @@ class Call;
 class RecordList;
 
 struct Tracking {
-    event::Members told;  // the subscriptions that have been told of the allocation
+    // The subscriptions that have been told of the allocation. Once the record has left the map,
+    // where a replay would find it, those that are to hear of its free.
+    event::Members told;
     RecordList* list;
     arena::Offset previous;
     arena::Offset next;
@@ -119,6 +121,11 @@ inline Allocation peek(Address address) {
         const Record* record = cache::records.at(address);
         return record != nullptr ? record->allocation() : Allocation();
     });
+}
+
+// A stale record may have had to make way for a new allocation before its free was announced.
+inline bool is_in_map(const Record& record) MLC_REQUIRES(state_lock) {
+    return cache::records.at(record.range().begin) == &record;
 }
 
 // The record at an address, if it is still that of the allocation `id`.

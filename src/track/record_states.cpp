@@ -9,15 +9,9 @@
 #include "track/region_events.hpp"
 
 namespace mlc::track {
-namespace {
 
 using cache::records;
 using enum State;
-
-// A stale record may have had to make way for a new allocation before its free was announced.
-bool is_in_map(const Record& record) { return records.at(record.range().begin) == &record; }
-
-}  // namespace
 
 bool is_edge(State from, State to) {
     const auto one_of = [to](std::initializer_list<State> states) {

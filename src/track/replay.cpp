@@ -49,8 +49,12 @@ void replay_territory(const NewSubscription& subscription) MLC_EXCLUDES(state_lo
 }
 
 // No new lazy record is made while the subscription wants allocations, so this comes to an end.
-void complete_lazy_records(const NewSubscription& subscription, Call& call)
-    MLC_EXCLUDES(state_lock) {
+void complete_lazy_records(const NewSubscription& subscription) MLC_EXCLUDES(state_lock) {
+    Call call(Call::Type::kOther);
+    {
+        const Lock lock(state_lock);
+        call.begin();
+    }
     const auto next = [&] {
         const Lock lock(state_lock);
         return subscription.still_wants(MLC_EVENT_ALLOC) ? any_lazy_record() : 0;
@@ -61,17 +65,18 @@ void complete_lazy_records(const NewSubscription& subscription, Call& call)
         const Lock lock(state_lock);
         // Whoever frees the buffer or records it takes the lazy record first. But with nobody
         // listening, its successor could have put one back.
-        if (!subscription.still_wants(MLC_EVENT_ALLOC)) return;
+        if (!subscription.still_wants(MLC_EVENT_ALLOC)) break;
         if (take_lazy_record(base) == 0 || found.range.begin != base) continue;
         Record* record = try_insert(found);
         if (record != nullptr && !query.is_still_true(found.range)) {
             set_state(*record, State::kUnverified, &call);
         }
     }
+    finish_call(call);
 }
 
-// Leaves a record for every known allocation, and none for one whose free went unseen.
-void bring_records_up_to_date(const NewSubscription& subscription) MLC_EXCLUDES(state_lock) {
+// Leaves no record of an allocation whose free went unseen.
+void remove_outdated_records(const NewSubscription& subscription) MLC_EXCLUDES(state_lock) {
     Call call(Call::Type::kOther);
     {
         const Lock lock(state_lock);
@@ -84,7 +89,6 @@ void bring_records_up_to_date(const NewSubscription& subscription) MLC_EXCLUDES(
             });
         }
     }
-    complete_lazy_records(subscription, call);
     finish_call(call);
 }
 
@@ -130,6 +134,11 @@ void replay_regions(const NewSubscription& subscription) MLC_EXCLUDES(state_lock
 // What was told to the slot's earlier subscription has not been told to this one.
 void clear_told_bits(const NewSubscription& subscription) MLC_REQUIRES(state_lock) {
     const event::Members others = ~subscription.audience().members;
+    for_each_call([&](const Call& call) MLC_REQUIRES(state_lock) {
+        for (Record* held = call.first_record(); held != nullptr; held = RecordList::after(*held)) {
+            tracking(*held).told &= others;
+        }
+    });
     if (subscription.still_wants(MLC_EVENT_ALLOC)) {
         records.for_each(cache::kMappable, [&](Record& record) MLC_REQUIRES(state_lock) {
             tracking(record).told &= others;
@@ -155,7 +164,8 @@ std::optional<mlc_subscription_t> subscribe(const mlc_subscription_attr_t& attr)
     if (!subscription.has_slot()) return std::nullopt;
     if ((attr.flags & MLC_SUBSCRIBE_REPLAY) != 0) {
         replay_territory(subscription);
-        bring_records_up_to_date(subscription);
+        remove_outdated_records(subscription);  // first, as they may be in a lazy record's way
+        complete_lazy_records(subscription);
         replay_allocations(subscription);
         replay_regions(subscription);
         const Lock lock(state_lock);
