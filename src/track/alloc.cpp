@@ -159,16 +159,24 @@ Allocation refresh(Address address) {
 }
 
 Allocation insert_for_region(Address address, Hint hint) {
-    // Host memory may be unpinned meanwhile. Its record is in place before that can take effect.
-    const Query query(address);
-    const Allocation known = peek(address);
-    const Allocation found = backend::describe(address, hint);
-    if (found.exists() && cache::kMappable.contains(found.range)) {
+    // Host memory may be unpinned meanwhile. A free waits for its turn, so the record is in place
+    // by then. A teardown does not, and may be over.
+    for (;;) {
+        const Query query(address);
+        const Allocation known = peek(address);
+        const Allocation found = backend::describe(address, hint);
+        if (!found.exists() || !cache::kMappable.contains(found.range)) {
+            remove_if_outdated(known, found);
+            return found;
+        }
         insert_or_replace(found, nullptr);
-    } else {
-        remove_if_outdated(known, found);
+        {
+            const Lock lock(state_lock);
+            if (query.is_still_true(found.range)) return found;
+        }
+        if (backend::id_at(address) == found.id) return found;
+        remove_stale(found.range, [&](const Record& record) { return record.id() == found.id; });
     }
-    return found;
 }
 
 Allocation describe_again(Address address, const Allocation& known) {

@@ -20,14 +20,10 @@ bool is_up_to_date(const Record* record) MLC_REQUIRES(state_lock) {
                                  (state_of(*record) == State::kLive && mode().frees_complete()));
 }
 
-bool can_be_freed(const Record& record) MLC_REQUIRES(state_lock) {
-    return is_believed(state_of(record)) || state_of(record) == State::kUnverified;
-}
-
 // Returns the record's range if the call may free it without holding it, and else none.
 Range begin_free_at(Call& call, Address base, Record& record, PendingEvent& event)
     MLC_REQUIRES(state_lock) {
-    if (record.range().begin != base || !can_be_freed(record)) {
+    if (record.range().begin != base || !may_be_live(state_of(record))) {
         MLC_TRACE_LOG("%p: no event, as no live allocation starts there", pointer_to(base));
         if (record.range().begin != base || state_of(record) != State::kFreeing) return {};
     } else if (tracking(record).reopened > 0) {
@@ -150,7 +146,7 @@ void free_mappings(Range range, Forward forward) {
             rest.begin = record->range().end;
             if (state_of(*record) == State::kFreeing) not_held = range;
             if (record->origin() == MLC_ORIGIN_VMM && range.contains(record->range()) &&
-                can_be_freed(*record)) {
+                may_be_live(state_of(*record))) {
                 begin_free(call, *record, event);
             }
         }

@@ -177,7 +177,6 @@ Query::Query(Address address) {
     range = Range::at(address, 1);
     {
         const Lock lock(state_lock);
-        untouched_ = cache::kMappable;
         for (const InFlight* call = calls; call != nullptr; call = call->older) {
             Lists::exclude(*this, call->range);
         }

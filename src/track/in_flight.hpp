@@ -110,7 +110,8 @@ class Query : private InFlight {
   private:
     friend struct Lists;
 
-    Range untouched_;  // the widest range around the address that no free has reached
+    // The widest range around the address that no free has been seen to reach.
+    Range untouched_ = cache::kMappable;
 };
 
 // Spans our own pinning or unpinning of a range, with the decision to do so. The constructor

@@ -48,7 +48,7 @@ mlc_status_t pin(Range range) {
     const Allocation found = insert_for_region(range.begin, {MLC_ORIGIN_REGISTERED, true});
     {
         const Lock lock(state_lock);
-        if (Record* record = records.at(range.begin)) {
+        if (Record* record = find_record(range.begin, found.id)) {
             tracking(*record).pinned_by_us = true;
             return MLC_OK;
         }

@@ -35,10 +35,13 @@ constexpr bool is_held(State state) {
            state == State::kStale || state == State::kAnnouncing;
 }
 
-// Whether its MLC_EVENT_FREE is still to come.
-constexpr bool owes_free_event(State state) {
-    return is_believed(state) || state == State::kUnverified || state == State::kStale;
+// Whether no free of it has been announced, and it is not known to have gone.
+constexpr bool may_be_live(State state) {
+    return is_believed(state) || state == State::kUnverified;
 }
+
+// Whether its MLC_EVENT_FREE is still to come.
+constexpr bool owes_free_event(State state) { return may_be_live(state) || state == State::kStale; }
 
 class Call;
 class RecordList;

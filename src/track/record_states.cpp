@@ -21,8 +21,8 @@ bool is_edge(State from, State to) {
     switch (from) {
         case kNew: return to == kLive;
         case kLive: return one_of({kSampled, kUnverified, kFreeing, kStale, kRemoved});
-        case kSampled: return one_of({kLive, kUnverified, kFreeing, kStale});
-        case kUnverified: return one_of({kLive, kUnverified, kFreeing, kStale});
+        case kSampled: return one_of({kLive, kUnverified, kFreeing, kStale, kRemoved});
+        case kUnverified: return one_of({kLive, kUnverified, kFreeing, kStale, kRemoved});
         case kFreeing: return one_of({kLive, kUnverified, kFreeQueued, kRemoved});
         case kFreeQueued: return to == kRemoved;
         case kStale: return one_of({kStale, kAnnouncing});

@@ -90,12 +90,16 @@ void expire_regions_of_freed_memory(Range range) MLC_EXCLUDES(state_lock) {
     }
 }
 
+bool is_watched(const Allocation& recorded) {
+    if (mode().frees_complete()) return can_be_recorded(recorded);
+    return mode().hooks != 0 && recorded.origin != MLC_ORIGIN_GRAPH;
+}
+
 // Records whose end no hook would see must not outlast the last region that vouched for them.
 void remove_unwatched_records(Range range) MLC_EXCLUDES(state_lock) {
     const Lock lock(state_lock);
     records.for_each(range, [](Record& record) MLC_REQUIRES(state_lock) {
-        const bool watched = mode().hooks != 0 && record.origin() != MLC_ORIGIN_GRAPH;
-        if (!watched && state_of(record) == State::kLive &&
+        if (!is_watched(record.allocation()) && may_be_live(state_of(record)) &&
             !regions.map().first_value(record.range())) {
             set_state(record, State::kRemoved);
         }
@@ -181,7 +185,7 @@ mlc_status_t deregister_region(mlc_region_t handle) {
     }
     if (to_announce != nullptr) announce_region_end(*to_announce);
     if (wanted_pin) release_pins(range);
-    if (to_announce != nullptr) remove_unwatched_records(range);
+    remove_unwatched_records(range);
     return MLC_OK;
 }
 
