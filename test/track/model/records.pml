@@ -113,6 +113,10 @@ init {
     :: SCENARIO(graph_memory_in_a_region) ->
         T1 REGISTER_GRAPH_MEMORY, 0;
         T2 LOOK_UP, 0
+    :: SCENARIO(region_ends_while_its_record_is_checked) ->
+        T1 REGISTER_GRAPH_MEMORY, 0;
+        T2 DESTROY_CONTEXT, BIT(FOREIGN);
+        T3 REMAP, 1
     fi }
     atomic { run thread(1); run thread(2); run thread(3) }
 

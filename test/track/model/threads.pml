@@ -131,7 +131,8 @@ allocated:  skip;
            }
            d_step { /* remove_unwatched_records, at deregistration */
                if
-               :: state[mine] == kLive && !FLAW(unwatched_record_stays) ->
+               :: (state[mine] == kLive || state[mine] == kSampled || state[mine] == kUnverified) &&
+                  !FLAW(unwatched_record_stays) ->
                    set_state(mine, kRemoved, 0)
                :: else
                fi
