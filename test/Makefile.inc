@@ -7,7 +7,7 @@ TEST_LIBS = test/support/libsupport.la $(GTEST_LIBS)
 # GoogleTest's macros take much longer to optimise than to run. The unit tests of lock-free code
 # stay optimised, since that code is inlined into them. These rules come after the user's flags.
 TEST_OPTIMIZATION = -O0 -g1
-%_test.o %_test.lo: CXXFLAGS += $(if $(filter test/cache/% test/track/%,$@),,$(TEST_OPTIMIZATION))
+%_test.o %_test.lo: CXXFLAGS += $(if $(filter test/cache/%,$@),,$(TEST_OPTIMIZATION))
 
 include test/sim/Makefile.inc
 

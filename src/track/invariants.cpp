@@ -45,7 +45,7 @@ void check_list(const Record* first, Counts& counts) MLC_REQUIRES(state_lock) {
 
 }  // namespace
 
-std::size_t check_invariants() {
+std::size_t check_invariants(Range in_use) {
     Counts counts;
     std::size_t members = 0;
     GroupSearch::everywhere().for_each([&](const Group& group) MLC_REQUIRES(state_lock) {
@@ -64,7 +64,7 @@ std::size_t check_invariants() {
 
     std::size_t mapped = 0;
     std::size_t unlisted = 0;
-    records.for_each(cache::kMappable, [&](const Record& record) MLC_REQUIRES(state_lock) {
+    records.for_each(in_use, [&](const Record& record) MLC_REQUIRES(state_lock) {
         check_record(record);
         MLC_ASSERT(records.at(record.range().end - 1) == &record);
         ++mapped;
@@ -75,7 +75,7 @@ std::size_t check_invariants() {
     MLC_ASSERT(members == mapped + counts.unmapped);
     MLC_ASSERT(members == counts.listed + unlisted);
 
-    MLC_ASSERT(cache::fast_path_agrees_with_maps(cache::kMappable));
+    MLC_ASSERT(cache::fast_path_agrees_with_maps(in_use));
     return members;
 }
 

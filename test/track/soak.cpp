@@ -1,4 +1,4 @@
-// Threads allocate, free, look up, register and subscribe at random, on whichever driver is there.
+// Threads allocate, free, look up, register, subscribe and tear down at random, on any driver.
 // Fails on any wrong answer, and if memory is still growing in the second half of the run.
 #include <dlfcn.h>
 #include <unistd.h>

@@ -49,6 +49,7 @@ void Worker::operate() {
     if (percentile < 30) return look_up_live(own_slot());
     if (percentile < 70) return look_up_live(any_slot());
     if (percentile < 85) return look_up_racing(any_slot().last_address.load());
+    if (percentile == 85 && below(4) == 0) return do_something_rare();
     if (percentile < 89) return look_up_stack();
     if (percentile < 90) return turn_witness();
 

@@ -1,11 +1,13 @@
 // One thread of the soak.
 #pragma once
 
+#include <chrono>
 #include <random>
 #include <shared_mutex>
 #include <span>
 #include <vector>
 
+#include "base/function_ref.hpp"
 #include "track/buffers.hpp"
 #include "track/witness.hpp"
 
@@ -52,11 +54,20 @@ class Worker {
     void empty(Slot& slot);
     void turn_witness();
 
+    // In teardowns.cpp.
+    void do_something_rare();
+    void expect_to_end(DevicePointer base, FunctionRef<void()> end) const;
+    void cycle_module() const;
+    void cycle_pool() const;
+    void cycle_context() const;
+    void fail_to_free(Slot& slot);
+
     World& world_;
     std::span<Slot> own_;
     std::mt19937_64 dice_;
     Supplier supplier_;
     Witness witness_;
+    std::chrono::steady_clock::time_point next_rare_operation_;
 };
 
 }  // namespace mlc::soak
