@@ -55,12 +55,12 @@ bool must_wait(const InFlight& entry, InFlight* others) MLC_REQUIRES(state_lock)
 
 // A free can take as long as any kernel, and that kernel could be waiting for this thread. Going
 // ahead in the end risks less than a hang does.
-[[gnu::cold]] void await_turn(const InFlight& entry, InFlight* const& others)
+[[gnu::cold]] void await_turn(const InFlight& entry, InFlight* const* others)
     MLC_EXCLUDES(state_lock) {
     MLC_TRACE_LOG("%p: waiting for another thread's call", pointer_to(entry.range.begin));
     wait_for_a_while([&] {
         const Lock lock(state_lock);
-        return !must_wait(entry, others);
+        return !must_wait(entry, *others);
     });
 }
 
@@ -73,8 +73,10 @@ struct Lists {
 
     template <class Predicate>
     static Call* find_call(const Predicate& matches) MLC_REQUIRES(state_lock) {
-        InFlight* found = find(calls, [&](InFlight& each) { return matches(call(each)); });
-        return found != nullptr ? &call(*found) : nullptr;
+        for (InFlight* each = calls; each != nullptr; each = each->older) {
+            if (matches(call(*each))) return &call(*each);
+        }
+        return nullptr;
     }
 
     static void exclude(Query& query, Range freed) {
@@ -134,7 +136,7 @@ void Call::wait_for_turn() {
         const Lock lock(state_lock);
         join_queue();
     }
-    if (must_wait_) await_turn(*this, queries);
+    if (must_wait_) await_turn(*this, &queries);
 }
 
 void Call::begin_teardown(bool bypass_cache) {
@@ -184,7 +186,7 @@ Query::Query(Address address) {
         turn = ++last_turn;
         if (!must_wait(*this, calls)) return;
     }
-    await_turn(*this, calls);
+    await_turn(*this, &calls);
 }
 
 Query::~Query() {
@@ -201,7 +203,7 @@ PinTurn::PinTurn(Range pinned) {
         turn = ++last_turn;
         if (!must_wait(*this, pin_turns)) return;
     }
-    await_turn(*this, pin_turns);
+    await_turn(*this, &pin_turns);
 }
 
 PinTurn::~PinTurn() {

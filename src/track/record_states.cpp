@@ -21,6 +21,7 @@ bool is_edge(State from, State to) {
     switch (from) {
         case kNew: return to == kLive;
         case kLive: return one_of({kSampled, kUnverified, kFreeing, kStale, kRemoved});
+        // NOLINTNEXTLINE(bugprone-branch-clone): the model suite reads one row for each state
         case kSampled: return one_of({kLive, kUnverified, kFreeing, kStale, kRemoved});
         case kUnverified: return one_of({kLive, kUnverified, kFreeing, kStale, kRemoved});
         case kFreeing: return one_of({kLive, kUnverified, kFreeQueued, kRemoved});
