@@ -7,6 +7,7 @@ src_base_libbase_la_SOURCES = \
     src/base/function_ref.hpp \
     src/base/json.hpp \
     src/base/handle.hpp \
+    src/base/literal.hpp \
     src/base/log.cpp src/base/log.hpp \
     src/base/malloc_ptr.hpp \
     src/base/mutex.cpp src/base/mutex.hpp \

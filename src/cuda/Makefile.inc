@@ -16,5 +16,6 @@ src_cuda_libcuda_layer_la_SOURCES = \
     src/cuda/hooks/handlers.hpp \
     src/cuda/hooks/install.cpp src/cuda/hooks/install.hpp \
     src/cuda/hooks/mmap_hooks.cpp src/cuda/hooks/mmap_hooks.hpp \
+    src/cuda/hooks/override.cpp src/cuda/hooks/override.hpp \
     src/cuda/hooks/runtime_table.cpp \
     src/cuda/hooks/table.hpp

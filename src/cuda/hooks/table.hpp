@@ -1,10 +1,10 @@
 // A hook table: one row for each function, from which its hooks are generated.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <span>
 
+#include "base/literal.hpp"
 #include "base/log.hpp"
 #include "cuda/hooks/call_log.hpp"
 #include "cuda/hooks/handlers.hpp"
@@ -38,19 +38,11 @@ std::span<const Row> driver_table();
 std::span<const Row> runtime_table();
 constexpr std::size_t kMostRows = 64;
 
-template <std::size_t kLength>
-struct Name {
-    consteval Name(const char (&name)[kLength]) {  // NOLINT(google-explicit-constructor)
-        std::copy_n(name, kLength, text);
-    }
-    char text[kLength]{};
-};
-
 // The name is a template argument so that rows with one handler still get an original each.
-template <Name kName, Via kVia, auto kHandler>
+template <Literal kName, Via kVia, auto kHandler>
 struct Generated;
 
-template <Name kName, Via kVia, class... Parameters,
+template <Literal kName, Via kVia, class... Parameters,
           Result (*kHandler)(handler::Forward, Parameters...)>
 struct Generated<kName, kVia, kHandler> {
     static constinit inline std::atomic<void*> original{};
@@ -74,7 +66,7 @@ struct Generated<kName, kVia, kHandler> {
     static constexpr Hook kHook{&address, &original};
 };
 
-template <Name kName, auto kHandler>
+template <Literal kName, auto kHandler>
 constexpr Row kRow{kName.text, Generated<kName, Via::kEntry, kHandler>::kHook,
                    Generated<kName, Via::kImport, kHandler>::kHook};
 
