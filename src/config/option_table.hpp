@@ -47,6 +47,11 @@ inline constexpr Option kOptions[] = {
      "Answer Open MPI's pointer checks. With no, Open MPI asks the driver itself."},
     {"MEMLOCUS_CONTEXT_EVENTS", kBoolean, "yes", "no", store_in<&Options::context_events>,
      "With no, markers and pools wait for a context with cuCtxSynchronize, not cuCtxRecordEvent."},
+    {"MEMLOCUS_ZERO_COPY", kBoolean, "no", "no", store_in<&Options::zero_copy>,
+     "Send pool and VMM memory by IPC, and let frees reach the peers that have mapped it."},
+    {"MEMLOCUS_ZERO_COPY_ALL_RANKS", kBoolean, "no", "no", store_in<&Options::zero_copy_all_ranks>,
+     "Vouch that every rank on the node has MEMLOCUS_ZERO_COPY, where the launcher cannot show "
+     "it."},
     {"MEMLOCUS_REPORT", kReport, "no", "no", store_in<&Options::report>,
      "Write a report when the process exits."},
     {"MEMLOCUS_TIMELINE", kBoolean, "no", "no", store_in<&Options::timeline>,

@@ -17,6 +17,8 @@ struct Options {
     bool ucx_adapter = true;                   // MEMLOCUS_UCX
     bool ompi_adapter = true;                  // MEMLOCUS_OMPI
     bool context_events = true;                // MEMLOCUS_CONTEXT_EVENTS
+    bool zero_copy = false;                    // MEMLOCUS_ZERO_COPY
+    bool zero_copy_all_ranks = false;          // MEMLOCUS_ZERO_COPY_ALL_RANKS
     enum class Report { kNo, kText, kJson };
     Report report = Report::kNo;  // MEMLOCUS_REPORT
     bool timeline = false;        // MEMLOCUS_TIMELINE

@@ -82,7 +82,7 @@ struct Buffers {
 };
 
 struct ReportData {
-    FixedVector<Adapter, 8> adapters;
+    FixedVector<Adapter, 16> adapters;
     std::array<Usage, MLC_KIND_MANAGED + 1> by_kind;
     std::array<Usage, MLC_ORIGIN_EXTERNAL + 1> by_origin;
     FixedVector<NamedUsage, 64> by_region_name;

@@ -19,9 +19,11 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
-    {"run", "[--report[=json]] [--timeline] [--report-dir=DIR] [--] PROGRAM [ARGUMENT...]",
+    {"run",
+     "[--zero-copy] [--report[=json]] [--timeline] [--report-dir=DIR] [--] PROGRAM [ARGUMENT...]",
      "Run a program with memlocus feeding UCX. The exit status is the program's, or\n"
      "    125 if memlocus fails, 126 if the program cannot be run, 127 if it is not found.\n"
+     "    --zero-copy sends pool and VMM memory by IPC, and lets frees reach the peers.\n"
      "    --report says at exit what took effect, what was allocated and what could not go\n"
      "    zero-copy; --timeline writes a file for Perfetto; --report-dir puts both in DIR.\n"
      "    Under MPI: mpirun -n 2 memlocus run -- ./app",

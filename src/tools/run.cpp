@@ -103,7 +103,9 @@ void allow_asan_link_order(const std::string& program) {
 // Each option sets a variable, which is how it reaches the library in the program.
 int apply(const std::string& option) {
     constexpr std::string_view kDirectory = "--report-dir=";
-    if (option == "--report" || option == "--report=text") {
+    if (option == "--zero-copy") {
+        setenv("MEMLOCUS_ZERO_COPY", "yes", 1);
+    } else if (option == "--report" || option == "--report=text") {
         setenv("MEMLOCUS_REPORT", "text", 1);
     } else if (option == "--report=json") {
         setenv("MEMLOCUS_REPORT", "json", 1);
