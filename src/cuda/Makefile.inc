@@ -11,6 +11,7 @@ src_cuda_libcuda_layer_la_SOURCES = \
     src/cuda/functions.hpp \
     src/cuda/hooks/alloc_handlers.cpp \
     src/cuda/hooks/call_log.cpp src/cuda/hooks/call_log.hpp \
+    src/cuda/hooks/captures.cpp src/cuda/hooks/captures.hpp \
     src/cuda/hooks/driver_table.cpp \
     src/cuda/hooks/free_handlers.cpp \
     src/cuda/hooks/handlers.hpp \
@@ -18,4 +19,5 @@ src_cuda_libcuda_layer_la_SOURCES = \
     src/cuda/hooks/mmap_hooks.cpp src/cuda/hooks/mmap_hooks.hpp \
     src/cuda/hooks/override.cpp src/cuda/hooks/override.hpp \
     src/cuda/hooks/runtime_table.cpp \
+    src/cuda/hooks/stream_handlers.hpp \
     src/cuda/hooks/table.hpp

@@ -3,6 +3,9 @@
 #include "base/log.hpp"
 #include "base/malloc_ptr.hpp"
 #include "base/range.hpp"
+#include "config/options.hpp"
+#include "cuda/hooks/captures.hpp"
+#include "track/mode.hpp"
 
 namespace mlc::stream {
 
@@ -53,7 +56,56 @@ bool make_second_wait(Stream first, Stream second, Handle event) {
            calls().wait_event(second, event, 0) == kSuccess;
 }
 
+bool blocking_stream_is_capturing() {
+    int status = 0;
+    return calls().is_capturing(pointer_to(cuda::kLegacyStream), &status) == cuda::kCaptureImplicit;
+}
+
 }  // namespace
+
+bool hooks_see_streams() { return track::mode().frees_complete(); }
+
+NoCapture::NoCapture() {
+    Device device = 0;
+    if (!bind_calls() || calls().current_device(&device) != kSuccess) return;
+    if (!cuda::try_hold_captures(device)) return;
+    held_ = device;
+    clear_ = !blocking_stream_is_capturing();
+}
+
+NoCapture::~NoCapture() {
+    if (held_) cuda::release_captures(*held_);
+}
+
+bool has_context_events() {
+    return options().context_events && calls().record_context_event.address() != nullptr &&
+           calls().version() >= cuda::kContextEventsSince;
+}
+
+bool current_context_is_idle() {
+    Context context = nullptr;
+    if (!hooks_see_streams() || !bind_calls() || !has_context_events() ||
+        calls().current_context(&context) != kSuccess || context == nullptr) {
+        return false;
+    }
+    const ScopedContext scope(context);
+    const NoCapture no_capture;
+    Handle event = nullptr;
+    if (!no_capture || calls().create_event(&event, cuda::kEventDisableTiming) != kSuccess) {
+        return false;
+    }
+    // An idle device takes a few microseconds to pass the event.
+    constexpr int kMostQueries = 200;
+    Result result = calls().record_context_event(context, event);
+    if (result == kSuccess) {
+        int queries = 0;
+        do {
+            result = calls().query_event(event);
+        } while (result == cuda::kNotReady && ++queries < kMostQueries);
+    }
+    calls().destroy_event(event);
+    return result == kSuccess;
+}
 
 void watch_capture(TrackedContext& owner, Stream stream) {
     const Capture capture = capture_of(stream);
@@ -77,8 +129,7 @@ bool capture_in_progress(const TrackedContext& owner) {
         MLC_TRACE_LOG("context %p: a watched capture is in progress", owner.handle);
         return true;
     }
-    int status = 0;
-    return calls().is_capturing(pointer_to(cuda::kLegacyStream), &status) == cuda::kCaptureImplicit;
+    return !NoCapture();
 }
 
 void on_graph_destroyed(Stream stream, cuda::HostFunction release, void* argument) {

@@ -1,11 +1,40 @@
-// Graph capture. Waiting for a whole context invalidates every capture in it, and CUDA cannot be
-// asked whether there is one. These functions detect the captures that can be detected. Each needs
-// a ScopedContext.
+// Graph capture. Waiting for a whole context invalidates every capture in it, or crashes the
+// driver, and CUDA cannot be asked whether there is one. Hooks see captures begin. Without hooks,
+// some can still be detected.
 #pragma once
 
 #include "stream/context.hpp"
 
 namespace mlc::stream {
+
+// Whether every capture that begins from now on, and every stream's end, is seen.
+bool hooks_see_streams();
+
+// True if no capture is in progress on the current context's device, as far as can be seen. While
+// it is true, a hooked capture does not begin; but it waits only for two seconds, so keep this
+// briefly.
+class NoCapture {
+  public:
+    NoCapture();
+    ~NoCapture();
+    NoCapture(const NoCapture&) = delete;
+    NoCapture& operator=(const NoCapture&) = delete;
+
+    explicit operator bool() const { return clear_; }
+
+  private:
+    std::optional<Device> held_;
+    bool clear_ = false;
+};
+
+// Whether the driver has cuCtxRecordEvent, and the settings allow it.
+bool has_context_events();
+
+// True only if all the work of the current context has finished. It never waits. False if that
+// cannot be told safely: during a capture, without entry hooks, or without context events.
+bool current_context_is_idle();
+
+// ---- Each of these needs a ScopedContext.
 
 // Makes capture_in_progress see the capture that `stream` is in. The stream must be of `owner`.
 void watch_capture(TrackedContext& owner, Stream stream);

@@ -7,7 +7,6 @@
 #include "base/assert.hpp"
 #include "base/function_ref.hpp"
 #include "base/log.hpp"
-#include "config/options.hpp"
 #include "stream/capture.hpp"
 #include "stream/handle_table.hpp"
 
@@ -34,11 +33,6 @@ Result refuse_capture(Stream stream) {
     int capturing = 0;
     const Result result = calls().is_capturing(stream, &capturing);
     return result == kSuccess && capturing != 0 ? cuda::kCaptureUnsupported : result;
-}
-
-bool has_context_events() {
-    return options().context_events && calls().record_context_event.address() != nullptr &&
-           calls().version() >= cuda::kContextEventsSince;
 }
 
 Result new_event(Handle& event, FunctionRef<Result()> record) {
@@ -103,6 +97,8 @@ mlc_status_t with_event(std::uint64_t handle, FunctionRef<Result(const Marker&)>
 
 Result record_context_event(const TrackedContext& owner, Handle& event) {
     event = nullptr;
+    const NoCapture no_capture;
+    if (!no_capture) return cuda::kCaptureUnsupported;
     if (!has_context_events()) {
         MLC_TRACE_LOG("context %p: no context events, so waiting for its work now", owner.handle);
         return calls().synchronize_context();

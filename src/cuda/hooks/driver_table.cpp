@@ -1,6 +1,7 @@
-// Every driver entry at which an address begins or ends.
+// Every driver entry at which an address or a graph capture begins or ends.
 #include <array>
 
+#include "cuda/hooks/stream_handlers.hpp"
 #include "cuda/hooks/table.hpp"
 
 namespace mlc::cuda {
@@ -63,6 +64,18 @@ constexpr std::array kRows{
     kRow<"cuDevicePrimaryCtxRelease_v2", release_primary_context>,
     kRow<"cuDevicePrimaryCtxReset", reset_primary_context>,
     kRow<"cuDevicePrimaryCtxReset_v2", reset_primary_context>,
+
+    // Captures and streams
+    kRow<"cuStreamBeginCapture", begin_capture<kLegacyStream>>,
+    kRow<"cuStreamBeginCapture_ptsz", begin_capture<kPerThreadStream>>,
+    kRow<"cuStreamBeginCapture_v2", begin_capture<kLegacyStream, int>>,
+    kRow<"cuStreamBeginCapture_v2_ptsz", begin_capture<kPerThreadStream, int>>,
+    kRow<"cuStreamBeginCaptureToGraph", kBeginCaptureToGraph<kLegacyStream>>,
+    kRow<"cuStreamBeginCaptureToGraph_ptsz", kBeginCaptureToGraph<kPerThreadStream>>,
+    kRow<"cuStreamEndCapture", end_capture<kLegacyStream>>,
+    kRow<"cuStreamEndCapture_ptsz", end_capture<kPerThreadStream>>,
+    kRow<"cuStreamDestroy", destroy_stream>,
+    kRow<"cuStreamDestroy_v2", destroy_stream>,
 
     // Long superseded, but still exported
     kRow<"cuMemAlloc", legacy::allocate>,

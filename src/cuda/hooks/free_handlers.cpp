@@ -2,6 +2,7 @@
 #include <span>
 
 #include "cuda/driver.hpp"
+#include "cuda/hooks/captures.hpp"
 #include "cuda/hooks/handlers.hpp"
 #include "track/free.hpp"
 #include "track/teardown.hpp"
@@ -69,15 +70,23 @@ Result destroy_pool(Forward forward, Handle pool) {
 }
 
 Result destroy_context(Forward forward, Context context) {
-    return tracked(forward, track::destroy_context, context);
+    const Result result = tracked(forward, track::destroy_context, context);
+    if (result == kSuccess) forget_captures_of(context);
+    return result;
 }
 
-Result detach_context(Forward forward, Handle /*context*/) {
-    return destroy_context(forward, nullptr);
+Result detach_context(Forward forward, Handle context) {
+    const Result result = destroy_context(forward, nullptr);
+    if (result == kSuccess) forget_captures_of(context);
+    return result;
 }
 
 Result release_primary_context(Forward forward, Device device) {
-    return tracked(forward, track::release_context, [&] { return primary_is_active(device); });
+    const Context capturing = captures_listed.load() != 0 ? primary_context(device) : nullptr;
+    const Result result =
+        tracked(forward, track::release_context, [&] { return primary_is_active(device); });
+    if (capturing != nullptr && !primary_is_active(device)) forget_captures_of(capturing);
+    return result;
 }
 
 Result reset_primary_context(Forward forward, Device device) {

@@ -2,6 +2,7 @@
 // without import slots, so these rows are all that sees its calls when the entries are not patched.
 #include <array>
 
+#include "cuda/hooks/stream_handlers.hpp"
 #include "cuda/hooks/table.hpp"
 
 namespace mlc::cuda {
@@ -51,6 +52,15 @@ constexpr std::array kRows{
     // Contexts
     kRow<"cudaDeviceReset", reset_current_device>,
     kRow<"cudaThreadExit", reset_current_device>,
+
+    // Captures and streams
+    kRow<"cudaStreamBeginCapture", begin_capture<kLegacyStream, int>>,
+    kRow<"cudaStreamBeginCapture_ptsz", begin_capture<kPerThreadStream, int>>,
+    kRow<"cudaStreamBeginCaptureToGraph", kBeginCaptureToGraph<kLegacyStream>>,
+    kRow<"cudaStreamBeginCaptureToGraph_ptsz", kBeginCaptureToGraph<kPerThreadStream>>,
+    kRow<"cudaStreamEndCapture", end_capture<kLegacyStream>>,
+    kRow<"cudaStreamEndCapture_ptsz", end_capture<kPerThreadStream>>,
+    kRow<"cudaStreamDestroy", destroy_stream>,
 };
 static_assert(kRows.size() <= kMostRows);
 

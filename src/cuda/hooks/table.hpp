@@ -36,7 +36,7 @@ struct Row {
 
 std::span<const Row> driver_table();
 std::span<const Row> runtime_table();
-constexpr std::size_t kMostRows = 64;
+constexpr std::size_t kMostRows = 96;
 
 // The name is a template argument so that rows with one handler still get an original each.
 template <Literal kName, Via kVia, auto kHandler>

@@ -1,0 +1,36 @@
+// The graph captures that hooks have seen begin and not yet end. CUDA cannot be asked for them.
+//
+// A capture is listed before the driver begins it, and its hook then waits for the holds on its
+// device. A hold is granted only while no capture is listed there. So the two never overlap, unless
+// a hold outlasts the hook's patience.
+#pragma once
+
+#include "base/function_ref.hpp"
+#include "base/shared.hpp"
+#include "cuda/abi.hpp"
+
+namespace mlc::cuda {
+
+// On every device together.
+extern constinit Isolated<unsigned> captures_listed;
+
+// False if a capture is in progress on the device. Otherwise none begins until the release.
+[[nodiscard]] bool try_hold_captures(Device device);
+void release_captures(Device device);
+
+// For the hooks. Each runs `forward` and returns its status. No stream here is null.
+Result watch_capture_begin(Stream stream, FunctionRef<Result()> forward);
+Result watch_capture_end(Stream stream, FunctionRef<Result()> forward);
+Result watch_stream_destroy(Stream stream, FunctionRef<Result()> forward);
+
+// The context has ended, and its captures with it.
+void forget_captures_of(Context context);
+
+// Is called on the program's thread, before the driver acts.
+struct StreamListener {
+    void (*before_capture)();
+    void (*before_destroy)(Stream);
+};
+void set_stream_listener(const StreamListener& listener);
+
+}  // namespace mlc::cuda
