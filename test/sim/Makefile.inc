@@ -17,6 +17,8 @@ test_sim_libcuda_la_SOURCES = \
     test/sim/driver/allocation.hpp \
     test/sim/driver/api.hpp \
     test/sim/driver/capture.cpp \
+    test/sim/driver/charge.cpp \
+    test/sim/driver/charge.hpp \
     test/sim/driver/context.cpp \
     test/sim/driver/context.hpp \
     test/sim/driver/copy.cpp \
@@ -56,7 +58,7 @@ test_sim_libcuda_la_CXXFLAGS = $(AM_CXXFLAGS) -fvisibility=hidden -fno-exception
 test_sim_libcuda_la_LDFLAGS = $(SIM_LINK_FLAGS) -version-number 1 -Wl,-z,lazy \
     -Wl,--version-script=$(srcdir)/test/sim/driver/exports.map
 test_sim_libcuda_la_LIBADD = -ldl
-EXTRA_DIST += test/sim/driver/exports.map
+EXTRA_DIST += test/sim/driver/exports.map test/sim/mpi/message.c
 
 test_sim_libnvidia_ml_la_SOURCES = test/sim/nvml.c
 test_sim_libnvidia_ml_la_LDFLAGS = $(SIM_LINK_FLAGS) -version-number 1
@@ -65,6 +67,7 @@ test_sim_libcudart_static_la_SOURCES = \
     test/sim/cuda_runtime.h \
     test/sim/cuda_runtime_types.h \
     test/sim/runtime/device.cpp \
+    test/sim/runtime/kernels.cpp \
     test/sim/runtime/memory.cpp \
     test/sim/runtime/runtime.hpp \
     test/sim/runtime/streams.cpp \
@@ -99,4 +102,14 @@ test_sim_sim_test_SOURCES = test/sim/sim_test.cpp
 test_sim_sim_test_CPPFLAGS = $(TEST_CPPFLAGS)
 test_sim_sim_test_LDFLAGS = $(TEST_LINK_FLAGS)
 test_sim_sim_test_LDADD = test/sim/libcudart.la test/sim/libcuda.la $(TEST_LIBS)
+
+check_PROGRAMS += test/sim/facts_test
+test_sim_facts_test_SOURCES = \
+    test/sim/facts.hpp \
+    test/sim/memory_test.cpp \
+    test/sim/sharing_test.cpp \
+    test/sim/waits_test.cpp
+test_sim_facts_test_CPPFLAGS = $(TEST_CPPFLAGS)
+test_sim_facts_test_LDFLAGS = $(TEST_LINK_FLAGS)
+test_sim_facts_test_LDADD = $(TEST_LIBS) -ldl
 endif

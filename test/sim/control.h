@@ -7,8 +7,19 @@
  * The environment:
  *   MLC_SIM_VERSION         the driver's version, from 10020 on; 13000 if unset. It lacks the
  *                           entries and attributes of later versions. Set it before loading
+ *   MLC_SIM_CAPACITY_MIB    the size of each device's memory; 80 GiB if unset. Memory that is
+ *                           never written costs nothing
+ *   MLC_SIM_JOB             a directory, which stays empty. Processes that name the same one share
+ *                           the devices' memory: it is in use while any of them has it allocated or
+ *                           mapped, or has a descriptor of it. If unset, a process counts only that
+ *                           which it has allocated or mapped itself
  *   CUDA_INJECTION64_PATH   a library that cuInit opens
- *   CUDA_VISIBLE_DEVICES    empty or -1: cuInit finds no device */
+ *   CUDA_VISIBLE_DEVICES    empty or -1: cuInit finds no device
+ *
+ * A long kernel needs no control, here or on a GPU: cuStreamWaitValue32 on a word of pinned memory
+ * keeps a stream busy until the test writes the word. Where a real driver may crash, this one
+ * always aborts: in cuCtxSynchronize or cuCtxRecordEvent, if another thread is capturing in that
+ * context. */
 #ifndef MLC_SIM_CONTROL_H
 #define MLC_SIM_CONTROL_H
 
@@ -27,6 +38,18 @@ extern "C" {
 uint64_t mlc_sim_calls(const char* entry);
 uint64_t mlc_sim_errors(const char* entry);
 
+/* How many calls have waited for all the work of a context, even if there was none:
+ * cuCtxSynchronize, cuCtxRecordEvent, frees of a context's memory, and the last cuIpcCloseMemHandle
+ * of a mapping. */
+uint64_t mlc_sim_context_waits(void);
+
+/* The bytes that this process has copied to or from imported memory (legacy IPC, chunks or pools);
+ * and those that it has staged: copied between a device and the host, or within its own device
+ * memory. A message went zero-copy if neither of its processes staged it. Imported bytes alone do
+ * not show that, since UCX imports its peer's bounce buffers. */
+uint64_t mlc_sim_imported_bytes(void);
+uint64_t mlc_sim_staged_bytes(void);
+
 /* The nth call from now (1 is the next) returns `error` and has no effect. 0 disarms. */
 void mlc_sim_fail(const char* entry, unsigned nth, int error);
 
@@ -42,7 +65,7 @@ void mlc_sim_after(const char* entry, mlc_sim_callback_t callback, void* argumen
  * context makes one, as do a new pool and an allocation of more than 32 MiB. */
 void mlc_sim_hide_reservations(unsigned count);
 
-/* Sets the size of a device's memory, which starts at 80 GiB. */
+/* Sets the size of a device's memory, as this process sees it. Call it after cuInit. */
 void mlc_sim_set_capacity(int device, size_t bytes);
 
 /* The address that a kernel in the current context would see for a variable of a loaded module or

@@ -1,5 +1,5 @@
-/* The driver API as far as the examples use it: a subset of the toolkit's header of this name, such
- * that one source compiles against either, and the result runs on either driver. */
+/* The driver API as far as the examples and tests use it: a subset of the toolkit's header of this
+ * name, such that one source compiles against either, and the result runs on either driver. */
 #ifndef MLC_SIM_CUDA_H
 #define MLC_SIM_CUDA_H
 
@@ -27,6 +27,7 @@ typedef struct CUstream_st* CUstream;
 enum { CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 1, CU_STREAM_NON_BLOCKING = 1 };
 typedef enum { CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE = 17 } CUpointer_attribute;
 typedef enum { CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR = 1 } CUmemAllocationHandleType;
+typedef enum { CU_MEM_ALLOCATION_TYPE_PINNED = 1 } CUmemAllocationType;
 typedef enum { CU_MEM_LOCATION_TYPE_DEVICE = 1 } CUmemLocationType;
 typedef enum { CU_MEM_ACCESS_FLAGS_PROT_READWRITE = 3 } CUmemAccess_flags;
 
@@ -48,6 +49,16 @@ typedef struct {
     CUmemAccess_flags flags;
 } CUmemAccessDesc;
 
+typedef struct {
+    CUmemAllocationType type;
+    CUmemAllocationHandleType requestedHandleTypes;
+    CUmemLocation location;
+    void* win32HandleMetaData;
+    struct {
+        unsigned char reserved[8];
+    } allocFlags;
+} CUmemAllocationProp;
+
 CUresult cuInit(unsigned flags);
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device);
 CUresult cuDevicePrimaryCtxReset(CUdevice device);
@@ -60,6 +71,7 @@ CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void*), void* argume
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr pointer);
 
 CUresult cuMemAlloc(CUdeviceptr* pointer, size_t size);
+CUresult cuMemAllocAsync(CUdeviceptr* pointer, size_t size, CUstream stream);
 CUresult cuMemFree(CUdeviceptr pointer);
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size);
 CUresult cuMemsetD8(CUdeviceptr pointer, unsigned char value, size_t size);
@@ -79,6 +91,8 @@ CUresult cuMemPoolImportPointer(CUdeviceptr* pointer, CUmemoryPool pool,
 CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc* access, size_t count);
 CUresult cuMemPoolDestroy(CUmemoryPool pool);
 
+CUresult cuMemCreate(CUmemGenericAllocationHandle* chunk, size_t size,
+                     const CUmemAllocationProp* properties, unsigned long long flags);
 CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* chunk, void* pointer);
 CUresult cuMemRelease(CUmemGenericAllocationHandle chunk);
 CUresult cuMemExportToShareableHandle(void* handle, CUmemGenericAllocationHandle chunk,

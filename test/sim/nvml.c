@@ -34,10 +34,30 @@ int nvmlDeviceGetFieldValues(void* device, int count, struct field_value* values
     return device ? kSuccess : kInvalidArgument;
 }
 
+/* The state 0 says that the device is in no fabric. */
+struct fabric_info {
+    unsigned char cluster[16];
+    int status;
+    unsigned clique;
+    unsigned char state;
+};
+
+struct versioned_fabric_info {
+    unsigned version;
+    struct fabric_info info;
+};
+
+int nvmlDeviceGetGpuFabricInfo(void* device, struct fabric_info* info) {
+    *info = (struct fabric_info){.state = 0};
+    return device ? kSuccess : kInvalidArgument;
+}
+
+int nvmlDeviceGetGpuFabricInfoV(void* device, struct versioned_fabric_info* versioned) {
+    return nvmlDeviceGetGpuFabricInfo(device, &versioned->info);
+}
+
 #define NOT_SUPPORTED(name) \
     int name(void) { return kNotSupported; }
 
-NOT_SUPPORTED(nvmlDeviceGetGpuFabricInfo)
-NOT_SUPPORTED(nvmlDeviceGetGpuFabricInfoV)
 NOT_SUPPORTED(nvmlDeviceGetNvLinkRemotePciInfo_v2)
 NOT_SUPPORTED(nvmlDeviceGetPciInfo_v3)

@@ -1,9 +1,12 @@
 #!/usr/bin/env bash
-# The simulated driver and runtime themselves.
+# The simulated driver and runtime themselves. The facts that they imitate are checked on a GPU too.
 
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
-not_on_gpu
+
+# Streams that share a hardware queue would wait for each other by accident.
+gtest "facts" CUDA_DEVICE_MAX_CONNECTIONS=32 test/sim/facts_test
+on_gpu && exit
 
 libraries=$build_dir/test/sim/.libs
 

@@ -153,6 +153,8 @@ Result memory_get_access(uint64_t& flags, const Location& location, Address addr
 Result ipc_get_handle(IpcHandle& handle, Address address);
 Result ipc_open(Address& address, IpcHandle handle, unsigned);
 Result ipc_close(Address base);
+Result ipc_get_event_handle(IpcHandle& handle, Event& event);
+Result ipc_open_event(Handle& event, IpcHandle handle);
 Result pool_export(int& fd, Pool& pool, unsigned type, uint64_t);
 Result pool_import(Handle& handle, std::intptr_t fd, unsigned type, uint64_t);
 Result pool_export_pointer(IpcHandle& data, Address base);
@@ -226,7 +228,7 @@ Result launch_host_function(Stream& stream, void (*function)(void*), void* argum
 Result context_synchronize();
 Result context_synchronize_v2(OrCurrent context);
 Result context_record_event(OrCurrent context, Event& event);
-Result event_create(Handle& handle, unsigned);
+Result event_create(Handle& handle, unsigned flags);
 Result event_destroy(Event& event);
 Result event_record(Event& event, Stream& stream);
 Result event_query(Event& event);

@@ -59,6 +59,16 @@ Result check_no_implicit_capture(const Stream& stream) {
     });
 }
 
+void crash_if_another_thread_captures(Context& context) {
+    for (const ActiveCapture& capture : underway()) {
+        const auto stream = capture.stream.lock();
+        if (stream && capture.thread != &thread_mode &&
+            &stream->context->owner() == &context.owner()) {
+            die("a real driver crashes on a wait for a context in which another thread captures");
+        }
+    }
+}
+
 Result capture_begin(Stream& stream) { return capture_begin_v2(stream, kGlobal); }
 
 Result capture_begin_v2(Stream& stream, int mode) {

@@ -16,6 +16,7 @@ struct Context : Object {
     bool active = false;
     unsigned references = 0;
     unsigned flags = 0;
+    unsigned closes = 0;  // of IPC mappings, in progress; no work can be submitted meanwhile
     std::shared_ptr<Context> parent;
 
     std::shared_ptr<Space> space;

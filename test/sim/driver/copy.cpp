@@ -35,6 +35,10 @@ class Buffer {
     }
 
     bool pageable() const { return pieces_.empty(); }
+    bool in_host_memory() const {
+        return pageable() || pieces_[0]->block->memory == Memory::kPinned;
+    }
+    bool imported() const { return !pageable() && pieces_[0]->block->imported; }
 
     // Null unless the CPU can reach the bytes.
     char* direct() const {
@@ -81,7 +85,15 @@ class Buffer {
     std::vector<std::shared_ptr<Piece>> pieces_;
 };
 
+void count(const Buffer& to, const Buffer& from, size_t size) {
+    if (to.in_host_memory() && from.in_host_memory()) return;
+    const bool imported = to.imported() || from.imported();
+    if (imported) counters.imported_bytes += size;
+    if (!imported || to.in_host_memory() || from.in_host_memory()) counters.staged_bytes += size;
+}
+
 void transfer(const Buffer& to, const Buffer& from, size_t size) {
+    count(to, from, size);
     if (from.direct()) return to.write(0, from.direct(), size);
     if (to.direct()) return from.read(0, to.direct(), size);
     std::vector<char> bounce(std::min(size, kBounceSize));
@@ -143,7 +155,10 @@ Result submit_copy(Address to, Side to_side, Address from, Side from_side, size_
     // The caller may reuse pageable memory as soon as the call returns.
     if (source->pageable() && !target->pageable() && !all_streams_idle()) {
         const std::vector<char> staged(source->direct(), source->direct() + size);
-        return run(stream, [=] { target->write(0, staged.data(), size); });
+        return run(stream, [=] {
+            count(*target, *source, size);
+            target->write(0, staged.data(), size);
+        });
     }
     SIM_TRY(run(stream, [=] { transfer(*target, *source, size); }));
     if (target->pageable()) wait_for(end_of(stream));

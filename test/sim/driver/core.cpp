@@ -102,6 +102,7 @@ Result init(unsigned flags) {
     const Locked locked;
     if (state != kNotInitialized) return state;
     if (!shared_space()->prime()) return kOutOfMemory;
+    set_up_accounting();
     create_primary_contexts();
     if (pthread_atfork(nullptr, nullptr, disown_in_child) || std::atexit(shut_down)) {
         return kOperatingSystem;

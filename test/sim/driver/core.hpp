@@ -4,6 +4,7 @@
 // never destroyed, since static destructors and detached threads may still reach it.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -29,6 +30,12 @@ void set_optional(T* output, Value value) {
 int version();
 Result readiness();  // takes no lock: a forked child may have inherited it held
 uint64_t next_id();
+
+// What the controls of the same names report.
+struct Counters {
+    std::atomic<uint64_t> context_waits{0}, imported_bytes{0}, staged_bytes{0};
+};
+inline constinit Counters counters;
 
 void lock();
 void unlock();

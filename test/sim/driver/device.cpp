@@ -78,7 +78,7 @@ Result device_get_bus_id(char& text, int size, Ordinal device) {
 }
 
 Result device_total_memory(size_t& bytes, Ordinal device) {
-    bytes = usage_of(device).capacity;
+    bytes = capacity_of(device);
     return kSuccess;
 }
 

@@ -132,6 +132,12 @@ uint64_t mlc_sim_calls(const char* entry) { return total(entry, &Entry::calls); 
 
 uint64_t mlc_sim_errors(const char* entry) { return total(entry, &Entry::errors); }
 
+uint64_t mlc_sim_context_waits() { return counters.context_waits; }
+
+uint64_t mlc_sim_imported_bytes() { return counters.imported_bytes; }
+
+uint64_t mlc_sim_staged_bytes() { return counters.staged_bytes; }
+
 void mlc_sim_fail(const char* entry, unsigned nth, int error) {
     injected_error = error;
     failure_trap.arm(entry, nth);
@@ -157,7 +163,7 @@ void mlc_sim_hide_reservations(unsigned count) {
 void mlc_sim_set_capacity(int device, size_t bytes) {
     if (!is_device(device)) die("no such device");
     const Locked locked;
-    usage_of(device).capacity = bytes;
+    capacity_of(device) = bytes;
 }
 
 void* mlc_sim_variable_address(const char* name) {

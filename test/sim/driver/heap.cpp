@@ -2,19 +2,18 @@
 
 namespace mlc::sim {
 
-DeviceUsage& usage_of(Device device) {
-    static constinit DeviceUsage usage[kDeviceCount];
-    return usage[device];
-}
-
 Block::~Block() {
     if (cpu_mapped) close_to_cpu(range);
     if (!space) return;
-    if (file == device_file()) {
-        usage_of(device).used -= range.length();
-        if (written) file->discard(file_offset, range.length());
+    if (shared) file->let_go(file_range());
+    if (shared ? file->held_by_another(file_range()).empty() : charge && written) {
+        file->discard(file_offset, range.length());
     }
     space->give(range);
+}
+
+void Block::share() {
+    if (!std::exchange(shared, true)) file->hold(file_range());
 }
 
 std::shared_ptr<Block> mirror(const std::shared_ptr<Space>& space, Device device,
@@ -47,15 +46,16 @@ std::shared_ptr<Piece> Heap::cut(size_t size) {
 // Adds a block, whose first `size` bytes are the caller's.
 Address Heap::grow(size_t size) {
     const size_t length = align_up(size, shape_.block_size);
-    if (memory_ == Memory::kDevice && length > usage_of(device_).available()) return 0;
+    auto charge = memory_ == Memory::kDevice ? Charge::make(device_, length) : nullptr;
+    if (memory_ == Memory::kDevice && !charge) return 0;
     const Address address = space_->take(length);
     if (!address) return 0;
 
     auto block = std::make_shared<Block>(Range::at(address, length), memory_, device_, space_);
     if (memory_ == Memory::kDevice) {
-        usage_of(device_).used += length;
         block->file = device_file();
-        block->file_offset = address;
+        block->file_offset = bytes_of(charge->numbers()).begin;
+        block->charge = std::move(charge);
     } else {
         block->cpu_mapped = true;
         if (!open_to_cpu(block->range)) return 0;

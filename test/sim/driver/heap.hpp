@@ -2,20 +2,12 @@
 // space, so work that is still queued can use memory that has been freed since.
 #pragma once
 
-#include "file.hpp"
+#include "charge.hpp"
 #include "space.hpp"
 
 namespace mlc::sim {
 
 enum class Memory : unsigned char { kDevice, kPinned, kManaged };
-
-struct DeviceUsage {
-    size_t capacity = 80 * kGiB;
-    size_t used = 0;
-
-    size_t available() const { return capacity - std::min(used, capacity); }
-};
-DeviceUsage& usage_of(Device device);
 
 // What the MAPPING attributes describe.
 struct Block {
@@ -26,6 +18,10 @@ struct Block {
     Block& operator=(const Block&) = delete;
 
     size_t offset_of(Address address) const { return file_offset + (address - range.begin); }
+    Range file_range() const { return Range::at(file_offset, range.length()); }
+
+    // Keeps the bytes until the last process that has done this ends its block.
+    void share();
 
     Range range;
     Memory memory;
@@ -34,6 +30,9 @@ struct Block {
     uint64_t id = next_id();
     std::shared_ptr<File> file;  // null where the bytes lie at their addresses
     size_t file_offset = 0;
+    std::shared_ptr<Charge> charge;  // where the file is a process's device_file
+    bool shared = false;
+    bool imported = false;
     bool cpu_mapped = false;  // by the driver
     bool written = false;     // by anyone, possibly
     size_t pieces = 0;

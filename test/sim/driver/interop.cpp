@@ -1,5 +1,7 @@
 #include "interop.hpp"
 
+#include <unistd.h>
+
 #include <span>
 
 #include "allocation.hpp"
@@ -36,9 +38,10 @@ Result check_resources(std::span<const Handle> handles, bool mapped) {
 // On success the descriptor is the driver's.
 Result external_import(Handle& handle, const ExternalMemoryDescription& description) {
     if (description.type != ExternalMemoryDescription::kOpaqueFd) return kNotSupported;
-    const auto file = File::duplicate(description.fd);
+    const auto file = File::receive(description.fd);
     if (!file || description.size == 0 || description.size > file->size()) return kInvalidValue;
-    handle = add(ExternalMemory{{}, File::adopt(description.fd), description.size});
+    close(description.fd);
+    handle = add(ExternalMemory{{}, file, description.size});
     return kSuccess;
 }
 

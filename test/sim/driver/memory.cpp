@@ -23,7 +23,7 @@ std::vector<QueuedFree>& queued_frees() { return immortal<std::vector<QueuedFree
 Result allocate(Address& address, size_t size, Heap& heap, Origin origin) {
     if (size == 0) return kInvalidValue;
     SIM_TRY(check_no_strict_capture());
-    auto piece = heap.cut(size);
+    auto piece = with_idle_pool_memory([&] { return heap.cut(size); });
     if (!piece) return kOutOfMemory;
     address = publish(std::move(piece), origin, &current().owner()).range().begin;
     return kSuccess;
@@ -50,7 +50,7 @@ Result free_when_idle(const Allocation* allocation) {
     SIM_TRY(check_no_strict_capture());
     const Address base = allocation->range().begin;
     const uint64_t id = allocation->id;
-    wait_for(end_of(*allocation->context));
+    wait_for_context(*allocation->context);
     return retract_if_same(base, id) ? kSuccess : kInvalidValue;
 }
 
@@ -119,8 +119,8 @@ Result memory_free_async(Address base, Stream& stream) {
 }
 
 Result memory_get_info(size_t* available, size_t* total) {
-    set_optional(available, usage_of(current().device).available());
-    set_optional(total, usage_of(current().device).capacity);
+    set_optional(available, available_on(current().device));
+    set_optional(total, capacity_of(current().device));
     return kSuccess;
 }
 

@@ -129,6 +129,8 @@ Result pointer_get_attributes(unsigned count, const PointerAttribute* attributes
     const Allocation* allocation = allocation_around(address);
     for (unsigned i = 0; i < count; ++i) {
         if (!is_known(attributes[i]) || !outputs[i]) return kInvalidValue;
+        const bool of_range = attributes[i] == kRangeStart || attributes[i] == kRangeSize;
+        if (of_range && !allocation && reservation_around(address).empty()) continue;  // unwritten
         const uint64_t value = allocation ? describe(attributes[i], address, *allocation)
                                           : describe_nothing(attributes[i], address);
         store(attributes[i], value, outputs[i]);

@@ -118,8 +118,10 @@ Result pool_allocate(Address& address, size_t size, Pool& pool, Stream& stream) 
     }
     if (stream.capturing()) return capture_allocation(stream, size, address);
     SIM_TRY(check_no_implicit_capture(stream));
+    SIM_TRY(check_no_strict_capture());
     const size_t limit = align_up(pool.properties.max_size, Heap::kPooled.block_size);
-    auto piece = limit && size > limit - pool.heap->used() ? nullptr : pool.heap->cut(size);
+    if (limit && size > limit - pool.heap->used()) return kOutOfMemory;
+    auto piece = with_idle_pool_memory([&] { return pool.heap->cut(size); });
     if (!piece) return kOutOfMemory;
     address = piece->range.begin;
     publish(std::move(piece), Origin::kPool).pool = table<Pool>().find(pool.handle);
@@ -166,8 +168,10 @@ Result pool_set_attribute(Pool& pool, int attribute, const void* value) {
     const uint64_t bytes = *static_cast<const uint64_t*>(value);
     if (attribute == kReleaseThreshold) {
         pool.release_threshold = bytes;
-    } else if (bytes == 0 && (attribute == kReservedHigh || attribute == kUsedHigh)) {
-        (attribute == kUsedHigh ? pool.used_high : pool.reserved_high) = 0;
+    } else if (bytes == 0 && attribute == kReservedHigh) {
+        pool.reserved_high = pool.heap ? pool.heap->reserved() : 0;
+    } else if (bytes == 0 && attribute == kUsedHigh) {
+        pool.used_high = pool.heap ? pool.heap->used() : 0;
     } else {
         return kInvalidValue;
     }

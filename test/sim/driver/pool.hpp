@@ -24,6 +24,16 @@ std::shared_ptr<Pool> make_pool(const PoolProperties& properties);
 // Brings each pool down to its release threshold, and ends those destroyed and empty.
 void shrink_pools();
 
+// Tries `allocate`, and if it gives null, again with what the pools hold but do not use.
+template <class Allocate>
+auto with_idle_pool_memory(Allocate allocate) {
+    if (auto result = allocate()) return result;
+    table<Pool>().for_each([](Pool& pool) {
+        if (pool.heap) pool.heap->trim_to(0);
+    });
+    return allocate();
+}
+
 // Checks what pools and physical allocations both state about themselves.
 Result check_placement(Location location, unsigned handle_types, unsigned short usage);
 

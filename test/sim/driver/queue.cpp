@@ -65,6 +65,7 @@ void watch() {
 
 Result submit(Stream& stream, Work work) {
     if (stream.capturing()) return capture_node(stream, {.work = std::move(work)});
+    while (stream.context->owner().closes != 0) let_others_run();
     SIM_TRY(check_no_implicit_capture(stream));
     if (all_streams_idle() && work()) return kSuccess;
 
@@ -105,6 +106,11 @@ bool poll(const Positions& positions) {
 
 void wait_for(const Positions& positions) {
     while (!poll(positions)) let_others_run();
+}
+
+void wait_for_context(const Context& context) {
+    ++counters.context_waits;
+    wait_for(end_of(context));
 }
 
 }  // namespace mlc::sim

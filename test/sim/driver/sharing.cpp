@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "api.hpp"
-#include "context.hpp"
 #include "pool.hpp"
+#include "stream.hpp"
 
 namespace mlc::sim {
 namespace {
@@ -20,13 +20,17 @@ struct Exporter {
     int fd = device_file()->fd();
 };
 
-// What an IPC handle, or a pool pointer's export data, holds. The addresses are the exporter's.
+// What an IPC handle, or a pool pointer's export data, holds.
 struct Ticket {
     Exporter exporter;
-    Range block, range;
-    uint64_t block_id, id;
+    Range charge;  // of the block
+    Range part;    // of the block, counted from its start
+    uint64_t id;
+    uint64_t unused = 0;
 };
 static_assert(sizeof(Ticket) == sizeof(IpcHandle));
+
+constexpr char kEventTicket[] = "simulated event";
 
 // What a pool's file descriptor holds.
 struct PoolTicket {
@@ -38,14 +42,14 @@ struct PoolTicket {
 struct ImportedBlock {
     std::weak_ptr<Block> block;
     const void* importer;
-    int pid;
-    uint64_t foreign_id;
 };
 
 IpcHandle ticket_for(const Allocation& allocation) {
     Block& block = allocation.block();
-    block.written = true;
-    const Ticket ticket{{}, block.range, allocation.range(), block.id, allocation.id};
+    block.share();
+    const Range range = allocation.range();
+    const Range part = Range::at(range.begin - block.range.begin, range.length());
+    const Ticket ticket{{}, block.charge->numbers(), part, allocation.id};
     IpcHandle handle;
     std::memcpy(handle.bytes, &ticket, sizeof ticket);
     return handle;
@@ -53,7 +57,9 @@ IpcHandle ticket_for(const Allocation& allocation) {
 
 Result read_ticket(const IpcHandle& handle, Ticket& ticket) {
     std::memcpy(static_cast<void*>(&ticket), handle.bytes, sizeof ticket);
-    return ticket.exporter.magic == Exporter::kMagic ? kSuccess : kInvalidValue;
+    const bool sound = ticket.exporter.magic == Exporter::kMagic && is_charge(ticket.charge) &&
+                       !ticket.part.empty() && ticket.part.end <= bytes_of(ticket.charge).length();
+    return sound ? kSuccess : kInvalidValue;
 }
 
 // The piece that a ticket names, or null. Without a `file`, the exporter's is opened.
@@ -62,18 +68,22 @@ std::shared_ptr<Piece> import_piece(const Ticket& ticket, const std::shared_ptr<
     auto& known = immortal<std::vector<ImportedBlock>>();
     std::erase_if(known, [](const ImportedBlock& entry) { return entry.block.expired(); });
     const auto found = std::ranges::find_if(known, [&](const ImportedBlock& entry) {
-        return entry.importer == space.get() && entry.pid == ticket.exporter.pid &&
-               entry.foreign_id == ticket.block_id;
+        return entry.importer == space.get() &&
+               entry.block.lock()->charge->numbers() == ticket.charge;
     });
     std::shared_ptr<Block> block = found == known.end() ? nullptr : found->block.lock();
     if (!block) {
         if (!file) file = File::of_process(ticket.exporter.pid, ticket.exporter.fd);
-        block = mirror(space, device, std::move(file), ticket.block);
+        block = mirror(space, device, std::move(file), bytes_of(ticket.charge));
         if (!block) return nullptr;
-        known.push_back({block, space.get(), ticket.exporter.pid, ticket.block_id});
+        block->share();
+        if (block->file->held_by_another(block->file_range()).empty()) return nullptr;  // freed
+        block->charge = Charge::join(ticket.charge);
+        block->imported = true;
+        known.push_back({block, space.get()});
     }
-    const Address base = block->range.begin + (ticket.range.begin - ticket.block.begin);
-    return std::make_shared<Piece>(Range::at(base, ticket.range.length()), block);
+    const Address base = block->range.begin + ticket.part.begin;
+    return std::make_shared<Piece>(Range::at(base, ticket.part.length()), block);
 }
 
 }  // namespace
@@ -105,8 +115,30 @@ Result ipc_open(Address& address, IpcHandle handle, unsigned) {
 Result ipc_close(Address base) {
     Allocation* allocation = allocation_at(base, Origin::kIpcImport);
     if (!allocation) return kInvalidValue;
+    if (allocation->opens == 1) {
+        SIM_TRY(check_no_strict_capture());
+        const auto context = table<Context>().find(allocation->context->handle);
+        ++context->closes;
+        wait_for_context(*context);
+        --context->closes;
+        allocation = allocation_at(base, Origin::kIpcImport);
+        if (!allocation) return kInvalidValue;
+    }
     if (--allocation->opens == 0) retract(base);
     return kSuccess;
+}
+
+Result ipc_get_event_handle(IpcHandle& handle, Event& event) {
+    if (!event.interprocess) return kInvalidHandle;
+    handle = {};
+    std::memcpy(handle.bytes, kEventTicket, sizeof kEventTicket);
+    return kSuccess;
+}
+
+// The new event does not follow the exporter's work. No stack that runs here relies on that.
+Result ipc_open_event(Handle& event, IpcHandle handle) {
+    if (std::memcmp(handle.bytes, kEventTicket, sizeof kEventTicket) != 0) return kInvalidValue;
+    return event_create(event, 0);
 }
 
 Result pool_export(int& fd, Pool& pool, unsigned type, uint64_t) {
@@ -138,6 +170,7 @@ Result pool_import(Handle& handle, std::intptr_t fd, unsigned type, uint64_t) {
 Result pool_export_pointer(IpcHandle& data, Address base) {
     const Allocation* allocation = allocation_at(base, Origin::kPool);
     if (!allocation || !allocation->pool->properties.handle_types) return kInvalidValue;
+    if (!allocation->block().charge) return kNotSupported;
     data = ticket_for(*allocation);
     return kSuccess;
 }

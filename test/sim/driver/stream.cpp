@@ -172,14 +172,16 @@ Result launch_host_function(Stream& stream, void (*function)(void*), void* argum
 Result context_synchronize() { return context_synchronize_v2({current()}); }
 
 Result context_synchronize_v2(OrCurrent context) {
+    crash_if_another_thread_captures(context.context);
     SIM_TRY(check_no_strict_capture());
-    wait_for(end_of(context.context));
+    wait_for_context(context.context);
     settle(nullptr);
     return kSuccess;
 }
 
 Result context_record_event(OrCurrent context, Event& event) {
     if (&event.context->owner() != &context.context.owner()) return kInvalidHandle;
+    crash_if_another_thread_captures(context.context);
     Result result = kSuccess;
     table<Stream>().for_each([&](Stream& stream) {
         if (stream.context.get() == &context.context && check_not_capturing(stream)) {
@@ -187,13 +189,16 @@ Result context_record_event(OrCurrent context, Event& event) {
         }
     });
     SIM_TRY(result);
+    ++counters.context_waits;
     event.positions = end_of(context.context);
     event.capture = nullptr;
     return kSuccess;
 }
 
-Result event_create(Handle& handle, unsigned) {
+Result event_create(Handle& handle, unsigned flags) {
+    constexpr unsigned kInterprocess = 4;
     Event event;
+    event.interprocess = (flags & kInterprocess) != 0;
     event.context = table<Context>().find(current().handle);
     handle = add(std::move(event));
     return kSuccess;

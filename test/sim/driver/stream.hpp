@@ -47,6 +47,7 @@ using Positions = std::vector<Position>;
 struct Event : Object {
     std::shared_ptr<Context> context;
     Positions positions;
+    bool interprocess = false;
     std::shared_ptr<Capture> capture;
 };
 
@@ -64,6 +65,7 @@ bool poll(const Positions& positions);
 
 // Drops the lock while it waits, so look up again whatever was found before.
 void wait_for(const Positions& positions);
+void wait_for_context(const Context& context);  // likewise
 
 void end_streams_of(Context& context);
 
@@ -74,5 +76,7 @@ void settle(const Stream* only);
 Result check_not_capturing(Stream& stream);
 Result check_no_strict_capture();
 Result check_no_implicit_capture(const Stream& stream);
+
+void crash_if_another_thread_captures(Context& context);
 
 }  // namespace mlc::sim

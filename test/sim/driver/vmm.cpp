@@ -15,6 +15,11 @@ namespace {
 using Reservations = std::map<Address, Range>;
 Reservations& reservations() { return immortal<Reservations>(); }
 
+struct Description {
+    PhysicalProperties properties;
+    Range charge;
+};
+
 bool is_granular(size_t size) { return size != 0 && size % kBlockSize == 0; }
 
 // The mappings in a range, which must lie in one reservation and cut none of them.
@@ -31,10 +36,6 @@ Result find_mappings(Range range, std::vector<Allocation*>& mappings) {
 }
 
 }  // namespace
-
-Physical::~Physical() {
-    if (charged) usage_of(properties.location.id).used -= size;
-}
 
 Range reservation_around(Address address) {
     const auto next = reservations().upper_bound(address);
@@ -93,14 +94,15 @@ Result physical_create(Handle& handle, size_t size, const PhysicalProperties& pr
     physical->properties = properties;
     physical->size = size;
     if (physical->on_device()) {
-        DeviceUsage& usage = usage_of(properties.location.id);
-        if (size > usage.available()) return kOutOfMemory;
-        usage.used += size;
-        physical->charged = true;
+        physical->charge =
+            with_idle_pool_memory([&] { return Charge::make(properties.location.id, size); });
+        if (!physical->charge) return kOutOfMemory;
     }
     // The name is what /proc/self/maps shows of host memory that the CPU may use.
     physical->file = File::create("/dev/nvidiactl", size);
-    if (!physical->file || !physical->file->write(size, &properties, sizeof properties)) {
+    const Description description{properties,
+                                  physical->charge ? physical->charge->numbers() : Range{}};
+    if (!physical->file || !physical->file->write(size, &description, sizeof description)) {
         return kOutOfMemory;
     }
     handle = table<Physical>().add(std::move(physical));
@@ -126,19 +128,23 @@ Result physical_get_properties(PhysicalProperties& properties, Physical& physica
 
 Result physical_export(int& fd, Physical& physical, unsigned type, uint64_t) {
     if (type != kHandleTypeFd || !(physical.properties.handle_types & type)) return kInvalidValue;
-    return physical.file->share(fd);
+    return physical.charge ? physical.charge->share(*physical.file, fd) : physical.file->share(fd);
 }
 
 Result physical_import(Handle& handle, std::intptr_t fd, unsigned type) {
     if (type != kHandleTypeFd) return kNotSupported;
     auto physical = std::make_shared<Physical>();
-    physical->file = File::duplicate(static_cast<int>(fd));
+    physical->file = File::receive(static_cast<int>(fd));
     if (!physical->file) return kInvalidValue;
-    physical->size = physical->file->size() - sizeof physical->properties;
+    Description description{};
+    physical->size = physical->file->size() - sizeof description;
     if (!is_granular(physical->size) ||
-        !physical->file->read(physical->size, &physical->properties, sizeof physical->properties)) {
+        !physical->file->read(physical->size, &description, sizeof description)) {
         return kInvalidValue;
     }
+    physical->properties = description.properties;
+    if (is_charge(description.charge)) physical->charge = Charge::join(description.charge);
+    physical->imported = true;
     handle = table<Physical>().add(std::move(physical));
     return kSuccess;
 }
@@ -153,6 +159,7 @@ Result memory_map(Address address, size_t size, size_t offset, Physical& physica
                                                                 physical.properties.location.id)
                                       : std::make_shared<Block>(range, Memory::kPinned, 0);
     block->id = physical.id;
+    block->imported = physical.imported;
     block->file = physical.file;
     publish(std::make_shared<Piece>(range, std::move(block)), Origin::kMapped).physical =
         table<Physical>().find(physical.handle);

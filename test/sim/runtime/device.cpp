@@ -9,6 +9,18 @@
 #include "runtime.hpp"
 
 namespace mlc::sim::runtime {
+
+// Runtime 12's cudaDeviceProp. The members that have no name here are left zero.
+struct DeviceProperties {
+    char name[256];
+    char uuid[16];
+    char luid[16];
+    size_t memory;
+    char limits[64];
+    int major, minor;
+    char rest[664];
+};
+
 namespace {
 
 constexpr int kMostDevices = 16;
@@ -41,18 +53,31 @@ int initialize() {
     return cudaSuccess;
 }
 
-int use_primary(int device) {
+// For an entry that needs no context.
+template <Name kName, class... Arguments>
+int ask(Arguments... arguments) {
+    SIM_RUNTIME_TRY(initialize());
+    return driver<kName>(arguments...);
+}
+
+int retain_primary(int device, void*& context) {
     unsigned flags = 0;
     int active = 0;
-    SIM_RUNTIME_TRY(driver<"cuDevicePrimaryCtxGetState">(device, &flags, &active));
+    SIM_RUNTIME_TRY(ask<"cuDevicePrimaryCtxGetState">(device, &flags, &active));
     if (device >= kMostDevices) return cudaErrorInvalidDevice;
     if (!active || !primaries[device]) {
-        void* context = nullptr;
         SIM_RUNTIME_TRY(driver<"cuDevicePrimaryCtxRetain">(&context, device));
         if (primaries[device].exchange(context)) driver<"cuDevicePrimaryCtxRelease">(device);
     }
+    context = primaries[device];
+    return cudaSuccess;
+}
+
+int use_primary(int device) {
+    void* context = nullptr;
+    SIM_RUNTIME_TRY(retain_primary(device, context));
     chosen_device = device;
-    return driver<"cuCtxSetCurrent">(primaries[device].load());
+    return driver<"cuCtxSetCurrent">(context);
 }
 
 // The device whose primary context the runtime should use, or -1 to use the caller's own context.
@@ -70,6 +95,16 @@ int find_primary(int& device) {
 int current_device(int& device) {
     SIM_RUNTIME_TRY(find_primary(device));
     return device < 0 ? driver<"cuCtxGetDevice">(&device) : cudaSuccess;
+}
+
+int describe(DeviceProperties& properties, int device) {
+    constexpr int kComputeMajor = 75, kComputeMinor = 76;
+    properties = {};
+    SIM_RUNTIME_TRY(ask<"cuDeviceGetName">(properties.name, int{sizeof properties.name}, device));
+    SIM_RUNTIME_TRY(ask<"cuDeviceGetUuid">(properties.uuid, device));
+    SIM_RUNTIME_TRY(ask<"cuDeviceTotalMem">(&properties.memory, device));
+    SIM_RUNTIME_TRY(ask<"cuDeviceGetAttribute">(&properties.major, kComputeMajor, device));
+    return ask<"cuDeviceGetAttribute">(&properties.minor, kComputeMinor, device);
 }
 
 int reset() {
@@ -143,20 +178,40 @@ cudaError_t cudaDriverGetVersion(int* version) {
 
 cudaError_t cudaDeviceSynchronize() { return forward<"cuCtxSynchronize">(); }
 
-cudaError_t cudaGetDeviceCount(int* count) {
-    const int failure = initialize();
-    return report(failure ? failure : driver<"cuDeviceGetCount">(count));
-}
+cudaError_t cudaGetDeviceCount(int* count) { return report(ask<"cuDeviceGetCount">(count)); }
 
 cudaError_t cudaGetDevice(int* device) {
     return report(device ? current_device(*device) : cudaErrorInvalidValue);
 }
 
 cudaError_t cudaSetDevice(int device) {
-    int failure = initialize();
-    if (!failure) failure = use_primary(device);
+    const int failure = use_primary(device);
     return report(failure ? failure : load_variables());
 }
+
+cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {
+    return report(ask<"cuDeviceCanAccessPeer">(can, device, peer));
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
+    void* context = nullptr;
+    const int failure = retain_primary(peer, context);
+    return failure ? report(failure) : forward<"cuCtxEnablePeerAccess">(context, flags);
+}
+
+// The header leaves the next two out, with their long lists of attributes and properties.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] cudaError_t cudaDeviceGetAttribute(int* value,
+                                                                             int attribute,
+                                                                             int device) {
+    return report(ask<"cuDeviceGetAttribute">(value, attribute, device));
+}
+
+extern "C" [[gnu::visibility("default")]] cudaError_t cudaGetDeviceProperties_v2(
+    DeviceProperties* properties, int device) {
+    return report(properties ? describe(*properties, device) : cudaErrorInvalidValue);
+}
+// NOLINTEND(readability-identifier-naming)
 
 cudaError_t cudaDeviceReset() { return report(reset()); }
 

@@ -1,0 +1,103 @@
+// Which calls wait for a whole context, and what such a wait does beside a capture.
+
+#include <future>
+#include <thread>
+
+#include "facts.hpp"
+
+namespace mlc::sim {
+namespace {
+
+using Waits = InContext;
+using WaitsSim = InContext;
+
+Address allocate_from_pool(Handle stream) {
+    Address address = 0;
+    EXPECT_CALL_OK("cuMemAllocAsync", &address, kMiB, stream);
+    EXPECT_CALL_OK("cuStreamSynchronize", stream);
+    return address;
+}
+
+TEST_F(Waits, AFreeOfPlainMemoryOfAnySizeWaitsForOtherStreams) {
+    for (const size_t size : {size_t{8}, kLarge}) {
+        const Address plain = allocate(size);
+        LongKernel kernel;
+        auto freed_too_early = std::async(std::launch::async, [&] {
+            EXPECT_CALL_OK("cuCtxSetCurrent", context_);
+            EXPECT_CALL_OK("cuMemFree_v2", plain);
+            return !kernel.released();
+        });
+        freed_too_early.wait_for(std::chrono::milliseconds(20));  // its chance to be wrong
+        kernel.release();
+        EXPECT_FALSE(freed_too_early.get());
+    }
+}
+
+TEST_F(Waits, PoolsChunksAndAllocationsDoNotWait) {
+    Handle stream = new_stream(), pool = nullptr;
+    EXPECT_CALL_OK("cuDeviceGetDefaultMemPool", &pool, 0);
+    const Address pooled = allocate_from_pool(stream), reserved = reserve();
+    Handle chunk = create_chunk();
+    size_t available = 0, total = 0;
+
+    const LongKernel kernel;
+    EXPECT_CALL_OK("cuMemFree_v2", pooled);
+    EXPECT_CALL_OK("cuMemPoolTrimTo", pool, size_t{0});
+    Address again = 0;
+    EXPECT_CALL_OK("cuMemAllocAsync", &again, kMiB, stream);
+    allocate();
+    EXPECT_CALL_OK("cuMemGetInfo_v2", &available, &total);
+    EXPECT_CALL_OK("cuMemUnmap", map_chunk(chunk, reserved), kChunk);
+    EXPECT_TRUE(kernel.running());
+}
+
+TEST_F(Waits, AContextsEventTellsWhetherItIsIdle) {
+    Handle event = new_event();
+    LongKernel kernel;
+    EXPECT_CALL_OK("cuCtxRecordEvent", context_, event);
+    EXPECT_EQ(call("cuEventQuery", event), kNotReady);
+    kernel.release();
+    EXPECT_CALL_OK("cuCtxSynchronize");
+    EXPECT_CALL_OK("cuEventSynchronize", event);
+}
+
+TEST_F(WaitsSim, EachWaitForAContextIsCounted) {
+    Handle stream = new_stream();
+    const Address plain = allocate();
+    const uint64_t before = SIM_COUNT(mlc_sim_context_waits);
+    EXPECT_CALL_OK("cuMemFree_v2", allocate_from_pool(stream));
+    EXPECT_CALL_OK("cuEventRecord", new_event(), stream);
+    EXPECT_EQ(SIM_COUNT(mlc_sim_context_waits), before);
+
+    EXPECT_CALL_OK("cuMemFree_v2", plain);
+    EXPECT_CALL_OK("cuCtxSynchronize");
+    EXPECT_CALL_OK("cuCtxSynchronize_v2", context_);
+    EXPECT_CALL_OK("cuCtxRecordEvent", context_, new_event());
+    EXPECT_EQ(SIM_COUNT(mlc_sim_context_waits), before + 4);
+}
+
+// A real driver crashes only when it loses a race.
+TEST_F(WaitsSim, AWaitForAContextCrashesBesideAnotherThreadsCapture) {
+    GTEST_FLAG_SET(death_test_style, "threadsafe");
+    const auto beside_capture = [&](const char* entry) {
+        EXPECT_CALL_OK("cuStreamBeginCapture_v2", new_stream(), kRelaxedCapture);
+        std::thread([&, event = new_event()] { call(entry, enter_context(), event); }).join();
+    };
+    EXPECT_DEATH(beside_capture("cuCtxSynchronize"), "another thread captures");
+    EXPECT_DEATH(beside_capture("cuCtxSynchronize_v2"), "another thread captures");
+    EXPECT_DEATH(beside_capture("cuCtxRecordEvent"), "another thread captures");
+}
+
+TEST_F(WaitsSim, ACaptureInAnotherContextIsNoHazard) {
+    Handle stream = new_stream(), graph = nullptr;
+    EXPECT_CALL_OK("cuStreamBeginCapture_v2", stream, kRelaxedCapture);
+    std::thread([] {
+        Handle other = nullptr;
+        EXPECT_CALL_OK("cuCtxCreate_v2", &other, 0U, 1);
+        EXPECT_CALL_OK("cuCtxSynchronize");
+    }).join();
+    EXPECT_CALL_OK("cuStreamEndCapture", stream, &graph);
+}
+
+}  // namespace
+}  // namespace mlc::sim
