@@ -6,7 +6,9 @@
 #                     installed where possible; if empty, only the system's MPI is used.
 #     MLC_OLDER_UCX   prefixes of older UCX versions with CUDA modules, separated by colons
 #     MLC_MPI4PY      a Python whose mpi4py uses the same Open MPI as MLC_CUDA_MPI
-#                     These two are for the tests, and are installed likewise if unset.
+#     MLC_OMPI4       the prefix of a CUDA-aware Open MPI 4.1
+#     MLC_MVAPICH     the prefix of a CUDA-aware MVAPICH
+#                     These four are for the tests, and are installed likewise if unset.
 set -euo pipefail
 
 source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -95,7 +97,8 @@ find_cuda_mpi() {
     export MLC_CUDA_MPI
 }
 
-# Exports MLC_OLDER_UCX and MLC_MPI4PY, each empty if it cannot be had. Call find_cuda_mpi first.
+# Exports MLC_OLDER_UCX, MLC_MPI4PY, MLC_OMPI4 and MLC_MVAPICH, each empty if it cannot be had.
+# Call find_cuda_mpi first.
 find_adapter_test_stacks() {
     local version prefix
     if [[ $MLC_CUDA_MPI && ! -v MLC_OLDER_UCX ]]; then
@@ -109,7 +112,14 @@ find_adapter_test_stacks() {
         prefix=$(conda_prefix mpi4py-openmpi-5.0.11 mpi4py "${cuda_mpi_packages[@]}"); then
         MLC_MPI4PY=$prefix/bin/python
     fi
+    if [[ $MLC_CUDA_MPI && ! -v MLC_OMPI4 ]]; then
+        MLC_OMPI4=$(conda_prefix openmpi-4.1.6 'openmpi=4.1.6=hc5af2df_101') || true
+    fi
+    if [[ $MLC_CUDA_MPI && ! -v MLC_MVAPICH ]]; then
+        MLC_MVAPICH=$(conda_prefix mvapich-4.1 'mvapich=4.1=shs_cuda_h2427944_3') || true
+    fi
     export MLC_OLDER_UCX=${MLC_OLDER_UCX:-} MLC_MPI4PY=${MLC_MPI4PY:-}
+    export MLC_OMPI4=${MLC_OMPI4:-} MLC_MVAPICH=${MLC_MVAPICH:-}
 }
 
 # configure [OPTION...]

@@ -1,6 +1,14 @@
 # shellcheck shell=bash disable=SC2154
 # For suites that start MPI programs; source it after suite.sh. Choose a stack, then build with
 # mpi_compile and start with mpi_run. Everything stays on shared memory and loopback.
+#
+# To try a program on every CUDA-aware stack:
+#
+#     for name in "${stacks[@]}"; do
+#         use_stack "$name" >missing || { skip "..." "$(<missing)" && continue; }
+#         check "..." mpi_compile -o "job-$name" job.c
+#         check "..." stack_run [VARIABLE=VALUE...] "./job-$name"
+#     done
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_mtl=^ofi OMPI_MCA_coll=^ucc
@@ -14,14 +22,18 @@ export UCX_TLS=self,sm
 # Crashes are expected here: no backtraces.
 export UCX_HANDLE_ERRORS=none OMPI_MCA_opal_signal=
 
-# Set by use_system_mpi or use_cuda_mpi.
-mpicc='' mpirun='' launcher_environment=()
+# shellcheck disable=SC2034
+stacks=(ucx ob1 ompi4 mvapich)
 
-# Each of the next two prints what is missing and fails, or chooses its stack.
+# Set by the functions that choose a stack. Only the last two stacks have no $mpicc.
+stack='' mpi_prefix='' mpi_libraries='' mpicc='' mpirun='' launcher_environment=()
+
+# Each function named use_... prints what is missing and fails, or chooses its stack.
 
 # The distribution's UCX and Open MPI, which know nothing of CUDA.
 use_system_mpi() {
     mpirun=$(command -v mpirun.openmpi) mpicc=$(command -v mpicc.openmpi)
+    stack=''
     export OMPI_MCA_btl=self,vader
     launcher_environment=(OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm_rsh_agent=false
         PMIX_MCA_ptl_base_if_include=lo)
@@ -30,43 +42,112 @@ use_system_mpi() {
     return 1
 }
 
-# conda-forge's CUDA-aware UCX and Open MPI 5, in the prefix that MLC_CUDA_MPI names.
-use_cuda_mpi() {
-    local prefix=${MLC_CUDA_MPI:-}
-    if [[ ! $prefix || ! -x $prefix/bin/mpirun ]]; then
-        echo "needs MLC_CUDA_MPI to name a prefix with CUDA-aware UCX and Open MPI"
+# use_prefix VARIABLE LAUNCHER WHAT
+# The part that the CUDA-aware stacks have in common.
+use_prefix() {
+    local prefix=${!1:-}
+    if [[ ! $prefix || ! -x $prefix/bin/$2 ]]; then
+        echo "needs $1 to name a prefix with $3"
         return 1
     fi
-    mpirun=$prefix/bin/mpirun mpicc=$prefix/bin/mpicc
-    export OMPI_MCA_opal_cuda_support=1 OMPI_MCA_btl=self,sm
+    stack='' mpi_prefix=$prefix mpi_libraries=$prefix/lib mpirun=$prefix/bin/$2 mpicc=''
+    export UCX_TLS=self,sm,cuda_copy,cuda_ipc
     export UCX_MEM_BISTRO_GRACE_DURATION=0 # or stock UCX waits after each of its patches
-    export UCX_TLS=self,sm,cuda_copy
-    if on_gpu; then UCX_TLS+=,cuda_ipc; fi
+    [[ -e $scratch/loopback_only.so ]] || gcc -shared -fPIC -o "$scratch/loopback_only.so" \
+        "$source_dir/test/adapter/mpi/loopback_only.c" -ldl
+    launcher_environment=("LD_PRELOAD=$scratch/loopback_only.so" "HWLOC_COMPONENTS=-gl,-opencl")
+}
 
-    gcc -shared -fPIC -o "$scratch/loopback_only.so" "$source_dir/test/adapter/mpi/loopback_only.c" -ldl
-    launcher_environment=("LD_PRELOAD=$scratch/loopback_only.so" PMIX_MCA_pif=posix_ipv4
-        PRTE_MCA_prte_if_include=lo PMIX_MCA_ptl_base_if_include=lo PRTE_MCA_plm_ssh_agent=false)
+# conda-forge's CUDA-aware UCX and Open MPI 5.
+use_cuda_mpi() {
+    use_prefix MLC_CUDA_MPI mpirun "CUDA-aware UCX and Open MPI" || return
+    mpicc=$mpi_prefix/bin/mpicc
+    on_gpu || UCX_TLS=self,sm,cuda_copy
+    export OMPI_MCA_opal_cuda_support=1 OMPI_MCA_btl=self,sm
+    launcher_environment+=(PMIX_MCA_pif=posix_ipv4 PRTE_MCA_prte_if_include=lo
+        PMIX_MCA_ptl_base_if_include=lo PRTE_MCA_plm_ssh_agent=false)
+}
+
+# conda-forge's Open MPI 4.1, whose prefix may have been moved.
+use_ompi4() {
+    use_prefix MLC_OMPI4 mpirun "Open MPI 4.1" || return
+    export OMPI_MCA_opal_cuda_support=1 OMPI_MCA_btl=self,vader,smcuda
+    launcher_environment+=("OPAL_PREFIX=$mpi_prefix" "PMIX_INSTALL_PREFIX=$mpi_prefix"
+        OMPI_MCA_plm=isolated OMPI_MCA_if=posix_ipv4 OMPI_MCA_oob_tcp_if_include=lo
+        PMIX_MCA_ptl_tcp_if_include=lo)
+}
+
+# conda-forge's MVAPICH.
+use_mvapich() {
+    use_prefix MLC_MVAPICH mpiexec.hydra "CUDA-aware MVAPICH" || return
+    launcher_environment+=(MPIR_CVAR_CH4_NETMOD=ucx MVP_CH4_NETMOD=ucx FI_PROVIDER=tcp FI_TCP_IFACE=lo)
+    unset UCX_MEM_BISTRO_GRACE_DURATION # its UCX is older, and would warn
+    mpi_libraries=$scratch/mvapich-libraries
+    [[ ! -d $mpi_libraries ]] || return 0
+    # It looks beside itself first, for the runtime and for "libcuda.so", so it is run from links.
+    mkdir "$mpi_libraries" && ln -s "$mpi_prefix"/lib/* "$mpi_libraries"
+    ln -sf "$(ldd "$mpi_prefix/lib/libmpi.so" | awk '$1 == "libcuda.so.1" { print $3 }')" \
+        "$mpi_libraries/libcuda.so"
+    local name
+    on_gpu || for name in libcudart.so libcudart.so.12; do
+        ln -sf "$build_dir/test/sim/.libs/libcudart.so.12" "$mpi_libraries/$name"
+    done
+}
+
+# use_stack NAME
+# One of $stacks: Open MPI 5 over UCX or over smcuda, Open MPI 4.1 over smcuda, or MVAPICH.
+use_stack() {
+    case $1 in
+        ucx | ob1) use_cuda_mpi ;;
+        ompi4 | mvapich) "use_$1" ;;
+        *) echo "there is no stack $1" && false ;;
+    esac && stack=$1 UCX_TLS=self,sm,cuda_copy,cuda_ipc
 }
 
 # mpi_compile ARGUMENT...
-# The stack's mpicc, with the build's compiler and flags, which may name a sanitizer.
+# Builds against the stack, with the build's compiler and flags, which may name a sanitizer.
 mpi_compile() {
     local compiler flags
     compiler=$(configured CC)
     read -ra flags <<<"$(configured CFLAGS) $(configured LDFLAGS)"
-    OMPI_CC=${compiler:-gcc} "$mpicc" "${flags[@]}" "$@"
+    if [[ $mpicc ]]; then
+        OMPI_CC=${compiler:-gcc} "$mpicc" "${flags[@]}" "$@"
+    else
+        # shellcheck disable=SC2086 # it may hold several words
+        ${compiler:-gcc} "${flags[@]}" -isystem "$mpi_prefix/include" "$@" \
+            -L"$mpi_libraries" -lmpi -Wl,-rpath,"$mpi_libraries" -Wl,--allow-shlib-undefined
+    fi
 }
 
-# mpi_run PML COMMAND...
-# $ranks ranks, or two, which do not inherit the launcher's preload.
+# launch OPTION... -- [VARIABLE=VALUE...] COMMAND...
+# $ranks ranks, or two, which do not inherit the launcher's preload. They share the memory of the
+# simulated devices with each other, and with no other job.
+launch() {
+    local options=()
+    while [[ $1 != -- ]]; do options+=("$1") && shift; done
+    timeout --foreground --kill-after=5 120 env "${launcher_environment[@]}" \
+        "MLC_SIM_JOB=$(mktemp -d)" "$mpirun" -n "${ranks:-2}" "${options[@]}" \
+        env -u LD_PRELOAD "${@:2}"
+}
+
+# mpi_run PML [VARIABLE=VALUE...] COMMAND...
 mpi_run() {
     local -x OMPI_MCA_btl=$OMPI_MCA_btl
     # Only ob1 has a use for smcuda, which keeps CUDA handles that a reset would invalidate.
     [[ $1 != ob1 || ! ${OMPI_MCA_opal_cuda_support:-} ]] ||
         OMPI_MCA_btl=${OMPI_MCA_btl/%,sm/,sm,smcuda}
-    timeout --foreground --kill-after=5 120 env "${launcher_environment[@]}" \
-        "$mpirun" -n "${ranks:-2}" --oversubscribe --bind-to none --mca pml "$1" \
-        env -u LD_PRELOAD "${@:2}"
+    launch --oversubscribe --bind-to none --mca pml "$1" -- "${@:2}"
+}
+
+# stack_run [VARIABLE=VALUE...] COMMAND...
+# Runs a job on the stack that use_stack chose.
+stack_run() {
+    case $stack in
+        ucx | ob1) mpi_run "$stack" "$@" ;;
+        ompi4) mpi_run ob1 "$@" ;;
+        mvapich) launch -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1 -- "$@" ;;
+        *) echo "stack_run: use_stack comes first" >&2 && false ;;
+    esac
 }
 
 # build_job OUTPUT LINKAGE ARGUMENT...

@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Each stock MPI sends a message the same way on the simulated driver as on a GPU.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+# shellcheck source=test/support/mpi.sh
+. "$source_dir/test/support/mpi.sh"
+
+# The simulated driver only lends its names: the library path chooses the one that runs.
+build() {
+    mpi_compile -I"$source_dir/test/sim" -o "message-$stack" "$source_dir/test/sim/mpi/message.c" \
+        "$build_dir/test/sim/.libs/libcuda.so.1"
+}
+
+# delivers KIND PATH
+# PATH counts the copies of the message, which only the simulation can do.
+delivers() {
+    output=$(stack_run "./message-$stack" "$1" 2>&1) || { echo "$output" && return 1; }
+    if on_gpu; then
+        expect_match "$output" '^delivered$'
+    else
+        expect_match "${output//$'\n'/ }" "^delivered: $2$"
+    fi
+}
+
+crashes() {
+    output=$(stack_run "./message-$stack" "$1" 2>&1) && return 1
+    expect_match "$output" 'gpu_ipc_handle_map failed|Segmentation fault|Assertion failed'
+}
+
+for name in "${stacks[@]}"; do
+    if ! use_stack "$name" >missing; then
+        skip "$name delivers" "$(<missing)"
+        continue
+    fi
+    check "$name: the program builds" build
+    check "$name: plain memory goes by IPC" delivers plain "1 imported, 0 staged"
+    case $name in
+        ucx | ob1)
+            for kind in pool chunks; do
+                check "$name: $kind memory is staged" delivers $kind ". imported, [12] staged"
+            done
+            ;;
+        mvapich) check "$name: pool memory crashes" crashes pool ;;
+    esac
+done
