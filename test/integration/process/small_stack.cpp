@@ -85,6 +85,7 @@ void use_lookups(void* block, std::size_t length) {
     auto peer = sized<mlc_peer_t>();
     auto route = sized<mlc_route_t>();
     REQUIRE(mlc_kind(block) == MLC_KIND_DEVICE);
+    REQUIRE(!mlc_is_host(block, length));
     REQUIRE(mlc_query(block, length, &info) == MLC_OK);
     peer.locality = MLC_PEER_REMOTE;
     REQUIRE(mlc_route_get(block, length, &peer, &route) == MLC_OK);
