@@ -30,8 +30,7 @@ void* library_at(const void* address) {
 bool is_ours(const void* address) {
     Dl_info theirs{};
     Dl_info ours{};
-    return dladdr(address, &theirs) != 0 &&
-           dladdr(reinterpret_cast<void*>(&is_ours), &ours) != 0 &&
+    return dladdr(address, &theirs) != 0 && dladdr(reinterpret_cast<void*>(&is_ours), &ours) != 0 &&
            theirs.dli_fbase == ours.dli_fbase;
 }
 
