@@ -53,15 +53,30 @@ endif
 check_LTLIBRARIES += $(BENCH_SUPPORT)
 check_PROGRAMS += $(BENCH_EXECUTABLES)
 
+# The halo job's kernels: machine code for sm_90, and PTX for every other GPU.
+if HAVE_CUDA
+BENCH_KERNELS = contrib/bench/stencil.o
+contrib/bench/stencil.o: contrib/bench/stencil.cu contrib/bench/stencil.h
+	$(AM_V_GEN)$(MKDIR_P) contrib/bench && $(NVCC) -O2 -gencode arch=compute_75,code=compute_75 \
+	    -gencode arch=compute_90,code=sm_90 -c -o $@ $(srcdir)/contrib/bench/stencil.cu
+endif
+check_DATA += $(BENCH_KERNELS)
+CLEANFILES += $(BENCH_KERNELS)
+
 .PHONY: bench
-bench: all-am sim $(BENCH_SUPPORT) $(BENCH_EXECUTABLES)
+bench: all-am sim $(BENCH_SUPPORT) $(BENCH_EXECUTABLES) $(BENCH_KERNELS)
 
 EXTRA_DIST += \
     contrib/bench/environment.sh \
+    contrib/bench/frameworks.py \
+    contrib/bench/halo.c \
     contrib/bench/harness/__init__.py \
     contrib/bench/harness/chart.py \
     contrib/bench/harness/footprint.py \
+    contrib/bench/harness/frameworks.py \
+    contrib/bench/harness/halo.py \
     contrib/bench/harness/hooks.py \
+    contrib/bench/harness/jobs.py \
     contrib/bench/harness/lookups.py \
     contrib/bench/harness/messages.py \
     contrib/bench/harness/million.py \
@@ -70,8 +85,13 @@ EXTRA_DIST += \
     contrib/bench/harness/report.py \
     contrib/bench/harness/results.py \
     contrib/bench/harness/session.py \
+    contrib/bench/harness/zero_copy.py \
     contrib/bench/messages.c \
-    contrib/bench/pool_messages.c \
     contrib/bench/publish \
     contrib/bench/run \
-    contrib/bench/support/ranks.h
+    contrib/bench/stack.sh \
+    contrib/bench/stencil.cu \
+    contrib/bench/stencil.h \
+    contrib/bench/support/buffers.h \
+    contrib/bench/support/ranks.h \
+    contrib/bench/zero_copy.c

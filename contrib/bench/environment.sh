@@ -15,13 +15,8 @@ if [[ ${MLC_CUDA_MPI:-} ]]; then
     use_cuda_mpi >&2
     LD_LIBRARY_PATH+=:$MLC_CUDA_MPI/lib
     # The simulated runtime only lends its names: LD_LIBRARY_PATH chooses the one that runs.
-    build() {
-        mpi_compile -O2 -I"$source_dir/test/sim" -I"$source_dir/src/include" -o "$1" \
-            "$source_dir/contrib/bench/$1.c" "$build_dir/test/sim/.libs/libcudart.so.13" "${@:2}" \
-            -Wl,--allow-shlib-undefined >&2
-    }
-    build messages
-    build pool_messages "$build_dir/src/api/.libs/libmemlocus.so"
+    mpi_compile -O2 -I"$source_dir/test/sim" -o messages "$source_dir/contrib/bench/messages.c" \
+        "$build_dir/test/sim/.libs/libcudart.so.13" -Wl,--allow-shlib-undefined >&2
     printf '%s\0' env "${launcher_environment[@]}" "$mpirun"
 fi
 

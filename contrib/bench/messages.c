@@ -14,14 +14,15 @@
 
 enum { LIVE_ALLOCATIONS = 1024, LARGE_SIZE = 16 << 20, ROUNDS = 15 };
 
+int rank;
 static double* host;
 static char* device;
 
 static void allreduce(void) {
     MPI_Allreduce(&host[0], &host[1], 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
-static void host_round_trip(void) { ping_pong(host, sizeof *host); }
-static void device_round_trip(void) { ping_pong(device, LARGE_SIZE); }
+static void host_round_trip(void) { round_trip(host, sizeof *host, 0); }
+static void device_round_trip(void) { round_trip(device, LARGE_SIZE, 0); }
 
 /* The median round, which also leaves out the first one's warming up. */
 static double microseconds_each(void (*operation)(void), int iterations) {

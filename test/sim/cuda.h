@@ -11,6 +11,7 @@
 #define cuMemFree cuMemFree_v2
 #define cuMemsetD8 cuMemsetD8_v2
 #define cuStreamDestroy cuStreamDestroy_v2
+#define cuStreamWaitValue32 cuStreamWaitValue32_v2
 
 #ifdef __cplusplus
 extern "C" {
@@ -67,6 +68,7 @@ CUresult cuCtxGetDevice(CUdevice* device);
 CUresult cuCtxSynchronize(void);
 CUresult cuStreamCreate(CUstream* stream, unsigned flags);
 CUresult cuStreamDestroy(CUstream stream);
+CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr word, unsigned value, unsigned flags);
 CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void*), void* argument);
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr pointer);
 

@@ -6,10 +6,11 @@ not_on_gpu
 
 bench=$source_dir/contrib/bench
 
-# reports BENCHMARK PATTERN...
+# [filter=REGEX] reports BENCHMARK PATTERN...
 reports() {
     local report pattern
-    report=$("$bench/run" --build "$build_dir" --json "$1.json" --simulated --smoke "$1")
+    report=$("$bench/run" --build "$build_dir" --json "$1.json" --simulated --smoke "$1" \
+        ${filter:+--filter "$filter"})
     expect_match "$report" '^- GPU: none: simulated'
     for pattern in "${@:2}"; do expect_match "$report" "$pattern"; done
 }
@@ -39,6 +40,10 @@ if [[ ${MLC_CUDA_MPI:-} ]]; then
     lookups="($figure){7}" last_pair="stock UCX's hooks"
     check "MPI is measured under both pmls" reports messages 'ranks, .pml ucx' 'ranks, .pml ob1' \
         "allreduce, us \|($figure){4}"
+    filter=ucx check "each kind of memory is sent, stock and with --zero-copy" reports zero-copy \
+        "per-thread stream \| crashes \|$figure" "a pool of the program's \|($figure){4}" \
+        "9 chunks \|($figure){4}"
+    filter=ob1 check "the halo job is measured" reports halo "4 ranks, .pml ob1. \|($figure){3}"
 else
     lookups="($figure){5}  \|$figure" last_pair="memlocus, no handler"
     skip "MPI is measured under both pmls" "needs MLC_CUDA_MPI"
@@ -51,8 +56,7 @@ fi
 check "allocation pairs are measured" reports pairs "$last_pair \|$figure"
 check "the hooks' cost is measured" reports hooks "second context, 100,000 plain \|($figure){3}" \
     "100,000 from a pool \|($figure){3}" "64 threads \|($figure){3}" "^\| 8 threads \|($figure){3}"
-check "pools are measured" reports pools "slab pool \|($figure){2}" "Trace 1 \|($figure){3}" \
-    ${MLC_CUDA_MPI:+"pml ob1. \|($figure){3}"}
+check "pools are measured" reports pools "slab pool \|($figure){2}" "Trace 1 \|($figure){3}"
 check "the footprint is measured" reports footprint "as allocated \|$figure"
 check "an unknown benchmark is refused" expect_status 2 "$bench/run" --build "$build_dir" nothing
 check "a second run fills in what the first left out" a_second_run_fills_in

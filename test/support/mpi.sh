@@ -150,6 +150,16 @@ stack_run() {
     esac
 }
 
+# build_with_static_runtime OUTPUT ARGUMENT...
+# The simulated libcuda only lends its names: LD_LIBRARY_PATH chooses the driver that runs.
+build_with_static_runtime() {
+    local cuda=${CUDA_HOME:-/usr/local/cuda} simulated=$build_dir/test/sim/.libs
+    local cudart=(-I"$source_dir/test/sim" "$simulated/libcudart_static.a")
+    if on_gpu; then cudart=(-I"$cuda/include" "$cuda/lib64/libcudart_static.a"); fi
+    mpi_compile -o "$@" "${cudart[@]}" "$simulated/libcuda.so.1" -Wl,--allow-shlib-undefined \
+        -lstdc++ -ldl -lrt -pthread
+}
+
 # build_job OUTPUT LINKAGE ARGUMENT...
 # Joins the test program's MPI half to its CUDA half, which has a shared or a static runtime.
 # choose_runtime comes first.

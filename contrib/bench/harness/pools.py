@@ -1,9 +1,8 @@
-"""The slab pool's speed, messages and footprint: see pools.cpp and pool_messages.c."""
+"""The slab pool's speed and footprint: see pools.cpp."""
 
 import json
 from collections.abc import Iterator
 
-from .messages import PMLS
 from .results import Results, Target, figures
 from .session import Session
 
@@ -13,7 +12,6 @@ ALLOCATORS = {
     "cub": "`cub::CachingDeviceAllocator`",
 }
 HOOKS = {"unhooked": "without `mlc_init`", "memlocus": "with it"}
-BUFFERS = {"malloc": "`cudaMalloc`", "slab": "slab pool", "async": "`cudaMallocAsync`"}
 PEAKS = {"used": "in use", "slab": "slab pool", "cuda": "CUDA's pool"}
 TRACES = (1, 2, 3)
 
@@ -27,10 +25,6 @@ def measure(session: Session, results: Results) -> None:
         report = platform.run(session.program("pools"), hooks, bursts, traces, steps)
         for name, value in json.loads(report).items():
             results.add(f"pools/{hooks}/{name}", value)
-    for pml in PMLS if platform.launcher else ():
-        program = [str(platform.scratch / "pool_messages"), "1" if session.smoke else "15"]
-        for name, value in session.two_ranks(pml, *platform.under_memlocus(), *program).items():
-            results.add(f"pools/{pml}/{name}", value)
 
 
 def peak(results: Results, trace: int, name: str) -> float:
@@ -42,10 +36,6 @@ def targets(results: Results) -> Iterator[Target]:
     for other, floor in (("async", 5), ("cub", 1)):
         gain = min(results.median("pools", hooks, other) for hooks in HOOKS) / ours
         yield Target(f"Slab pool faster than {ALLOCATORS[other]}", gain, "at least", floor)
-    for pml in PMLS:
-        ratio = results.median("pools", pml, "slab") / results.median("pools", pml, "malloc")
-        label = f"16 MiB message time, slab pool over `cudaMalloc`, `pml {pml}`"
-        yield Target(label, ratio, "at most", 1.15)
     ratio = max(peak(results, trace, "slab") / peak(results, trace, "cuda") for trace in TRACES)
     yield Target("Peak reserved memory, slab pool over CUDA's pool", ratio, "at most", 1.25)
 
@@ -57,10 +47,6 @@ def tables(results: Results) -> Iterator[str]:
             (label, [results.median("pools", hooks, name) for hooks in HOOKS])
             for name, label in ALLOCATORS.items()
         ),
-    )
-    yield figures(
-        ["us per 16 MiB message", *BUFFERS.values()],
-        ((f"`pml {pml}`", [results.median("pools", pml, one) for one in BUFFERS]) for pml in PMLS),
     )
     yield figures(
         ["Peak MiB", *PEAKS.values()],

@@ -4,7 +4,18 @@ import math
 from collections.abc import Iterator
 from typing import Protocol
 
-from . import footprint, hooks, lookups, messages, million, pairs, pools
+from . import (
+    footprint,
+    frameworks,
+    halo,
+    hooks,
+    lookups,
+    messages,
+    million,
+    pairs,
+    pools,
+    zero_copy,
+)
 from .results import Results, Target, table
 from .session import Session
 
@@ -22,6 +33,9 @@ BENCHMARKS: dict[str, Benchmark] = {
     "pairs": pairs,
     "hooks": hooks,
     "messages": messages,
+    "zero-copy": zero_copy,
+    "frameworks": frameworks,
+    "halo": halo,
     "pools": pools,
     "million": million,
     "footprint": footprint,

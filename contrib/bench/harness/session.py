@@ -53,8 +53,8 @@ class Platform:
     def run(self, *command: str) -> str:
         return output_of(list(command), self.environment)
 
-    def under_memlocus(self) -> list[str]:
-        return [self.environment["MLC_COMMAND"], "run", "--"]
+    def under_memlocus(self, *options: str) -> list[str]:
+        return [self.environment["MLC_COMMAND"], "run", *options, "--"]
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,9 @@ class Session:
     repetitions: int
     row_filter: str | None
     smoke: bool  # the least work that reaches every contender
+
+    def admits(self, row: str) -> bool:
+        return re.search(self.row_filter or "", row) is not None
 
     def program(self, name: str) -> str:
         path = self.build / "contrib/bench" / name

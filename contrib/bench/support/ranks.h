@@ -1,4 +1,4 @@
-/* What the benchmarks between two MPI ranks share. */
+/* What the benchmarks between MPI ranks share. */
 #ifndef MLC_BENCH_RANKS_H
 #define MLC_BENCH_RANKS_H
 
@@ -8,11 +8,11 @@
 #include <time.h>
 #include <unistd.h>
 
-static int rank;
+extern int rank; /* the program defines it */
 
 static inline void require(int condition, const char* otherwise) {
     if (condition) return;
-    fprintf(stderr, "benchmark failed: %s\n", otherwise);
+    fprintf(stderr, "rank %d failed: %s\n", rank, otherwise);
     _exit(EXIT_FAILURE);
 }
 
@@ -22,11 +22,11 @@ static inline double now(void) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-static inline void ping_pong(void* buffer, int size) {
+static inline void round_trip(void* buffer, int size, int leader) {
     const int peer = 1 - rank;
-    if (rank == 0) MPI_Send(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+    if (rank == leader) MPI_Send(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
     MPI_Recv(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    if (rank == 1) MPI_Send(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+    if (rank != leader) MPI_Send(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
 }
 
 static inline int ascending(const void* left, const void* right) {

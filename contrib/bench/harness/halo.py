@@ -1,0 +1,56 @@
+"""A whole job, a stencil with a halo exchange: see halo.c."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from . import jobs
+from .jobs import STACKS, Job
+from .messages import PMLS
+from .results import Results, Target, figures
+from .session import Session
+
+RANKS = (2, 4)
+# The label, the contender and the kind of memory.
+VERSIONS = {
+    "stock": ("`cudaMallocAsync`, stock", "stock", "async"),
+    "zero-copy": ("`cudaMallocAsync`, `--zero-copy`", "zero-copy", "async"),
+    "malloc": ("`cudaMalloc`, stock", "stock", "malloc"),
+}
+SPANS = {"work": "first allocation to last free", "wall": "launch to exit"}
+
+
+def measure(session: Session, results: Results) -> None:
+    programs = jobs.build(session, PMLS, "halo")
+    side_depth_steps = ("2048", "16", "100") if session.platform.on_gpu else ("256", "2", "100")
+    if session.smoke:
+        side_depth_steps = ("256", "2", "3")
+    outcomes = []
+    for _, pml, ranks, version in product(range(session.repetitions), programs, RANKS, VERSIONS):
+        _, contender, kind = VERSIONS[version]
+        job = Job(pml, contender, (programs[pml],), (kind, *side_depth_steps), ranks=ranks)
+        outcomes.append(jobs.run_alone(session, job))
+        for span, value in outcomes[-1].figures().items():
+            results.add(f"halo/{pml}/{ranks}/{span}/{version}", value)
+    jobs.require_success(outcomes)
+
+
+def targets(results: Results) -> Iterator[Target]:
+    for pml, ranks in product(PMLS, RANKS):
+        path = f"halo/{pml}/{ranks}/work"
+        ratio = results.median(path, "zero-copy") / results.median(path, "malloc")
+        measure = f"Halo job, `--zero-copy` over `cudaMalloc`, {ranks} ranks, {STACKS[pml]}"
+        yield Target(measure, ratio, "at most", 1.1)
+
+
+def tables(results: Results) -> Iterator[str]:
+    for span, label in SPANS.items():
+        yield figures(
+            [f"Halo job, ms from {label}", *(label for label, _, _ in VERSIONS.values())],
+            (
+                (
+                    f"{ranks} ranks, {STACKS[pml]}",
+                    [results.median("halo", pml, ranks, span, version) for version in VERSIONS],
+                )
+                for pml, ranks in product(PMLS, RANKS)
+            ),
+        )

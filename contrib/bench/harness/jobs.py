@@ -1,0 +1,143 @@
+"""MPI jobs under each CUDA-aware stack, stock or with --zero-copy: see stack.sh."""
+
+import fcntl
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from .session import HERE, Failure, Session
+
+STACKS = {
+    "ucx": "`pml ucx`",
+    "ob1": "`pml ob1`",
+    "ompi4": "Open MPI 4.1",
+    "mvapich": "MVAPICH",
+}
+CONTENDERS = ("stock", "zero-copy")
+MISSING_STACK = 77
+TIME_LIMIT_SECONDS = 30  # for a job that has started up
+
+
+@dataclass(frozen=True)
+class Job:
+    stack: str
+    contender: str
+    program: tuple[str, ...]
+    arguments: tuple[str, ...]
+    settings: tuple[str, ...] = ()
+    ranks: int = 2
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    status: int
+    output: str
+
+    def figures(self) -> dict[str, float]:
+        objects = re.findall(r'\{".*\}', self.output)
+        return {name: value for each in objects for name, value in json.loads(each).items()}
+
+    def failure(self) -> str:
+        return f"status {self.status} from {self.job}:\n{self.output[-3000:]}"
+
+
+def start(session: Session, stack: str, *words: str) -> "subprocess.Popen[str]":
+    """timeout passes a signal on to its whole process group."""
+    platform = session.platform
+    given = {
+        "MLC_BUILD": str(session.build),
+        "MLC_SCRATCH": tempfile.mkdtemp(dir=platform.scratch),
+        "MLC_GPU": "yes" if platform.on_gpu else "no",
+    }
+    return subprocess.Popen(
+        ["timeout", "--kill-after=5", "300", str(HERE / "stack.sh"), stack, *words],
+        env={**os.environ, **given},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+
+
+def build(session: Session, stacks: Iterable[str], program: str) -> dict[str, str]:
+    """The program's path for each stack that is installed and that --filter admits."""
+
+    def build_for(stack: str) -> str | None:
+        directory = session.platform.scratch / stack
+        directory.mkdir(exist_ok=True)
+        compiler = start(session, stack, "build", str(directory), program)
+        messages, _ = compiler.communicate()
+        if compiler.returncode not in (0, MISSING_STACK):
+            raise Failure(f"{program} does not build for {stack}:\n{messages}")
+        if compiler.returncode == MISSING_STACK:
+            print(f"contrib/bench/run: leaving out {stack}: {messages.strip()}", file=sys.stderr)
+            return None
+        return str(directory / program)
+
+    wanted = [stack for stack in stacks if session.admits(stack)]
+    with ThreadPoolExecutor() as threads:
+        paths = zip(wanted, threads.map(build_for, wanted), strict=True)
+        return {stack: path for stack, path in paths if path}
+
+
+def launch(session: Session, job: Job, *first_arguments: str) -> "subprocess.Popen[str]":
+    memlocus = session.platform.under_memlocus("--zero-copy") if job.contender != "stock" else []
+    command = [*job.settings, *memlocus, *job.program, *first_arguments, *job.arguments]
+    return start(session, job.stack, "run", str(job.ranks), *command)
+
+
+def finish(job: Job, process: "subprocess.Popen[str]", so_far: str = "") -> Outcome:
+    try:
+        output, _ = process.communicate(timeout=TIME_LIMIT_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.terminate()
+        output = process.communicate()[0] + "\nIt ran out of time."
+    return Outcome(job, process.returncode, so_far + output)
+
+
+def run_alone(session: Session, job: Job) -> Outcome:
+    return finish(job, launch(session, job))
+
+
+def output_until_ready(process: "subprocess.Popen[str]") -> str:
+    """Reads past no buffer, since communicate() would miss what that held."""
+    assert process.stdout
+    output = b""
+    while b"ready\n" not in output and (more := os.read(process.stdout.fileno(), 4096)):
+        output += more
+    return output.decode(errors="replace")
+
+
+def run_in_turn(session: Session, jobs: list[Job]) -> Iterator[Outcome]:
+    """The jobs start up together, which takes most of their time, and then run one at a time.
+
+    Each gets a locked file as its first argument, says "ready", and sleeps until it can lock that.
+    """
+    gates = Path(tempfile.mkdtemp(dir=session.platform.scratch))
+    with ExitStack() as cleanup:
+        files = [cleanup.enter_context((gates / str(at)).open("w")) for at in range(len(jobs))]
+        for file in files:
+            fcntl.flock(file, fcntl.LOCK_EX)
+        processes = [launch(session, job, file.name) for job, file in zip(jobs, files, strict=True)]
+        for process in processes:
+            cleanup.callback(process.terminate)
+        outputs = [output_until_ready(process) for process in processes]
+        for job, file, process, output in zip(jobs, files, processes, outputs, strict=True):
+            file.close()
+            yield finish(job, process, output)
+
+
+def require_success(outcomes: Iterable[Outcome]) -> None:
+    failures = [outcome.failure() for outcome in outcomes if outcome.status != 0]
+    if failures:
+        raise Failure("\n".join(failures))

@@ -1,0 +1,113 @@
+"""A 16 MiB message from each kind of device memory, under each stack: see zero_copy.c."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+from . import jobs
+from .jobs import CONTENDERS, STACKS, Job
+from .results import Results, Target, number, table
+from .session import Session
+
+KINDS = {
+    "malloc": "`cudaMalloc`",
+    "async": "`cudaMallocAsync`",
+    "per-thread": "the same, per-thread stream",
+    "own-pool": "a pool of the program's",
+    "vmm": "VMM, across 9 chunks",
+}
+POOLS = ("async", "per-thread", "own-pool")
+VMM_STACKS = ("ucx", "ob1")
+# A stock stack may crash on these, so each gets a job of its own.
+CRASHES = {"ucx": ("per-thread",), "mvapich": POOLS}
+BOUND = 1.15
+COLUMNS = ["message, stock", "message, `--zero-copy`", "loop, stock", "loop, `--zero-copy`"]
+
+
+def amount_of_work(session: Session, contender: str) -> tuple[str, str]:
+    """Rounds, and round trips in each. Staged messages are slow, and need no fine measure."""
+    return ("1", "1") if session.smoke else ("5", "3") if contender == "stock" else ("15", "4")
+
+
+def groups(stack: str, kinds: list[str]) -> list[str]:
+    """The loops that really free come last, since their peers' work could spill into other rows."""
+    messages = [f"message/{kind}" for kind in kinds]
+    pooled = [f"loop/{kind}" for kind in kinds if kind in POOLS]
+    kept = ["kept/malloc"] if "malloc" in kinds else []
+    # MVAPICH does not see the static runtime's cudaFree, and would deliver stale data.
+    freed = [f"loop/{kind}" for kind in kinds if kind not in POOLS and stack != "mvapich"]
+    return [",".join(rows) for rows in (messages, kept + pooled, freed) if rows]
+
+
+def plan(session: Session, stack: str, program: str) -> Iterator[Job]:
+    kinds = [kind for kind in KINDS if kind != "vmm" or stack in VMM_STACKS]
+    apart = CRASHES.get(stack, ())
+    together = [("zero-copy", kinds), ("stock", [kind for kind in kinds if kind not in apart])]
+    for contender, some in together + [("stock", [kind]) for kind in apart]:
+        arguments = (*amount_of_work(session, contender), *groups(stack, some))
+        yield Job(stack, contender, (program,), arguments)
+
+
+def measure(session: Session, results: Results) -> None:
+    programs = jobs.build(session, STACKS, "zero_copy")
+    planned = [job for stack, path in programs.items() for job in plan(session, stack, path)]
+    outcomes = []
+    for _ in range(session.repetitions):
+        for outcome in jobs.run_in_turn(session, planned):
+            job = outcome.job
+            path = f"zero-copy/{job.stack}/{job.contender}"
+            kind = job.arguments[2].removeprefix("message/")
+            if outcome.status and job.contender == "stock" and kind in CRASHES.get(job.stack, ()):
+                results.add(f"{path}/crashed/{kind}", 1)
+                continue
+            outcomes.append(outcome)
+            for name, value in outcome.figures().items():
+                if name != "wall":
+                    results.add(f"{path}/{name}", value)
+    jobs.require_success(outcomes)
+
+
+def targets(results: Results) -> Iterator[Target]:
+    for stack, label in STACKS.items():
+
+        def ours(measure: str, kind: str, stack: str = stack) -> float:
+            return results.median("zero-copy", stack, "zero-copy", measure, kind)
+
+        message, kept = ours("message", "malloc"), ours("kept", "malloc")
+        stock = results.median("zero-copy", stack, "stock/message/malloc")
+        ratios = {
+            "`cudaMalloc` message over stock's": message / stock,
+            "Slowest pool's message over `cudaMalloc`'s": (
+                max(ours("message", kind) for kind in POOLS) / message
+            ),
+            "Slowest pool's loop over a kept `cudaMalloc` buffer's": (
+                max(ours("loop", kind) for kind in POOLS) / kept
+            ),
+            "VMM message over `cudaMalloc`'s": ours("message", "vmm") / message,
+            "VMM loop over `cudaMalloc`'s": ours("loop", "vmm") / ours("loop", "malloc"),
+        }
+        for name, ratio in ratios.items():
+            yield Target(f"{name}, `--zero-copy`, {label}", ratio, "at most", BOUND)
+
+
+def rows(results: Results, path: str, kinds: dict[str, str]) -> Iterator[list[str]]:
+    """One for each kind that was measured, to go under COLUMNS."""
+
+    def cell(measure: str, contender: str, kind: str) -> str:
+        crashed = not math.isnan(results.median(path, contender, "crashed", kind))
+        return "crashes" if crashed else number(results.median(path, contender, measure, kind))
+
+    for kind, label in kinds.items():
+        cells = [cell(*each, kind) for each in product(("message", "loop"), CONTENDERS)]
+        if any(cells):
+            yield [label, *cells]
+    kept = [cell("kept", contender, "malloc") for contender in CONTENDERS]
+    if any(kept):
+        yield ["`cudaMalloc`, one buffer kept", "", "", *kept]
+
+
+def tables(results: Results) -> Iterator[str]:
+    for stack, label in STACKS.items():
+        yield table(
+            [f"us per 16 MiB, {label}", *COLUMNS], rows(results, f"zero-copy/{stack}", KINDS)
+        )
