@@ -5,18 +5,29 @@ Usage: torch_pool.py [/path/to/libmemlocus.so]
 Without the library it uses PyTorch's own allocator, and prints the same.
 """
 
+import contextlib
+import functools
 import os
 import sys
+from collections.abc import Iterator
+from typing import Any
 
 import torch
 
 
-def use_memlocus(library: str) -> None:
-    """This must come before the first tensor on the GPU."""
-    allocator = torch.cuda.memory.CUDAPluggableAllocator(
-        library, "mlc_torch_alloc", "mlc_torch_free"
-    )
-    torch.cuda.memory.change_current_allocator(allocator)
+@functools.cache
+def allocator(library: str) -> Any:
+    """Cached, because it must outlive every tensor that it has served."""
+    return torch.cuda.memory.CUDAPluggableAllocator(library, "mlc_torch_alloc", "mlc_torch_free")
+
+
+@contextlib.contextmanager
+def memlocus_pool(library: str) -> Iterator[None]:
+    """Within this, PyTorch's own allocator gets this thread's segments from memlocus."""
+    pool = torch.cuda.MemPool(allocator(library).allocator())
+    # Otherwise backward passes run on other threads, which the pool does not serve.
+    with torch.cuda.use_mem_pool(pool), torch.autograd.set_multithreading_enabled(False):
+        yield
 
 
 def train(steps: int = 8) -> list[float]:
@@ -39,7 +50,6 @@ def train(steps: int = 8) -> list[float]:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        use_memlocus(sys.argv[1])
-    for value in train():
-        print("loss", value)
+    with memlocus_pool(sys.argv[1]) if sys.argv[1:] else contextlib.nullcontext():
+        for value in train():
+            print("loss", value)

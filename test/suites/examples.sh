@@ -53,6 +53,8 @@ if ! on_gpu; then
     check "PyTorch's entry points serve each device from its default pool" torch_test calls
 elif python3 -c "import importlib.util as u; exit(not u.find_spec('torch'))"; then
     in_background check "$name" torch_computes_the_same
+    in_background check "on our pool, PyTorch keeps record_stream, its statistics and its errors" \
+        torch_test rules
 else
     skip "$name" "needs a GPU host with the Python module torch"
 fi

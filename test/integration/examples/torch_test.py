@@ -1,9 +1,10 @@
-"""Usage: torch_test.py LIBRARY calls|own|pool
+"""Usage: torch_test.py LIBRARY calls|own|pool|rules
 
-`calls` uses the two entry points as PyTorch does, and needs no PyTorch. The others run the example
-on one allocator, and print its losses.
+`calls` uses the two entry points as PyTorch does, and needs no PyTorch. `own` and `pool` run the
+example on one allocator, and print its losses. `rules` checks what PyTorch promises of its memory.
 """
 
+import contextlib
 import ctypes
 import faulthandler
 import sys
@@ -59,18 +60,66 @@ def calls(memlocus):
 def train(library, on_pool):
     import torch_pool
 
-    if on_pool:
-        torch_pool.use_memlocus(library)
-    losses = torch_pool.train()
+    with torch_pool.memlocus_pool(library) if on_pool else contextlib.nullcontext():
+        losses = torch_pool.train()
     assert losses[-1] < losses[0], losses
     allocations = default_pool(ctypes.CDLL(library), 0).allocations
-    assert allocations > 50 if on_pool else allocations == 0, allocations
+    assert allocations > 0 if on_pool else allocations == 0, allocations
     print("losses", *map(float.hex, losses))
+
+
+def statistics_follow_tensors(torch, memlocus):
+    size = 64 << 20
+    before, blocks = torch.cuda.memory_allocated(), default_pool(memlocus, 0).blocks
+    tensor = torch.empty(size, dtype=torch.uint8, device="cuda")
+    assert default_pool(memlocus, 0).blocks == blocks + 1
+    assert torch.cuda.memory_allocated() == before + size
+    del tensor
+    assert torch.cuda.memory_allocated() == before
+
+
+def a_recorded_stream_keeps_its_tensor(torch):
+    side = torch.cuda.Stream()
+    source, copy = (torch.full((1 << 24,), value, device="cuda") for value in (1, 0))
+    torch.cuda._sleep(1)  # loading a kernel waits for the device
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(1 << 29)
+        copy.copy_(source)
+    source.record_stream(side)
+    address = source.data_ptr()
+    del source
+    successor = torch.full_like(copy, 2)
+    assert successor.data_ptr() != address or side.query()
+    torch.cuda.synchronize()
+    assert bool((copy == 1).all())
+
+
+def too_large_a_tensor_raises(torch):
+    size = max(200 << 30, 2 * torch.cuda.mem_get_info()[1])
+    try:
+        torch.empty(size, dtype=torch.uint8, device="cuda")
+    except torch.OutOfMemoryError:
+        assert torch.ones(1 << 24, device="cuda")[-1].item() == 1
+    else:
+        raise AssertionError(f"{size} bytes were allocated")
+
+
+def rules(library):
+    import torch
+    import torch_pool
+
+    with torch_pool.memlocus_pool(library):
+        statistics_follow_tensors(torch, ctypes.CDLL(library))
+        a_recorded_stream_keeps_its_tensor(torch)
+        too_large_a_tensor_raises(torch)
 
 
 if __name__ == "__main__":
     faulthandler.dump_traceback_later(40, exit=True)
     if sys.argv[2] == "calls":
         calls(ctypes.CDLL(sys.argv[1]))
+    elif sys.argv[2] == "rules":
+        rules(sys.argv[1])
     else:
         train(sys.argv[1], sys.argv[2] == "pool")
