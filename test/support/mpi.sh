@@ -62,7 +62,6 @@ use_prefix() {
 use_cuda_mpi() {
     use_prefix MLC_CUDA_MPI mpirun "CUDA-aware UCX and Open MPI" || return
     mpicc=$mpi_prefix/bin/mpicc
-    on_gpu || UCX_TLS=self,sm,cuda_copy
     export OMPI_MCA_opal_cuda_support=1 OMPI_MCA_btl=self,sm
     launcher_environment+=(PMIX_MCA_pif=posix_ipv4 PRTE_MCA_prte_if_include=lo
         PMIX_MCA_ptl_base_if_include=lo PRTE_MCA_plm_ssh_agent=false)
@@ -101,7 +100,7 @@ use_stack() {
         ucx | ob1) use_cuda_mpi ;;
         ompi4 | mvapich) "use_$1" ;;
         *) echo "there is no stack $1" && false ;;
-    esac && stack=$1 UCX_TLS=self,sm,cuda_copy,cuda_ipc
+    esac && stack=$1
 }
 
 # mpi_compile ARGUMENT...
