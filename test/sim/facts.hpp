@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <future>
 
 #include "control.h"
 #include "driver/types.hpp"
@@ -105,8 +106,15 @@ class LongKernel {
     LongKernel& operator=(const LongKernel&) = delete;
 
     bool running() const { return call("cuStreamQuery", stream_) == kNotReady; }
-    bool released() const { return *word_ != 0; }
     void release() { *word_ = 1; }
+
+    // Runs `action` on another thread, and releases the kernel once it has had time to end early.
+    template <class Action>
+    void expect_to_hold_up(Action action) {
+        auto done = std::async(std::launch::async, action);
+        EXPECT_EQ(done.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+        release();
+    }
 
   private:
     Handle stream_ = new_stream();

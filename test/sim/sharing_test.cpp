@@ -6,7 +6,6 @@
 
 #include <cstring>
 #include <functional>
-#include <future>
 #include <thread>
 
 #include "facts.hpp"
@@ -178,14 +177,10 @@ TEST_F(Sharing, OnlyClosingALegacyMappingWaitsForTheContext) {
         EXPECT_CALL_OK("cuMemUnmap", peer.map_given_chunk(), kChunk);
         EXPECT_TRUE(kernel.running());
 
-        auto closed_too_early = std::async(std::launch::async, [&] {
+        kernel.expect_to_hold_up([&] {
             enter_context();
             EXPECT_CALL_OK("cuIpcCloseMemHandle", address);
-            return !kernel.released();
         });
-        closed_too_early.wait_for(std::chrono::milliseconds(20));  // its chance to be wrong
-        kernel.release();
-        EXPECT_FALSE(closed_too_early.get());
     });
 }
 
@@ -213,13 +208,9 @@ TEST_F(SharingSim, ACloseHoldsUpOtherThreadsLaunches) {
         const std::jthread closer([&] { EXPECT_CALL_OK("cuIpcCloseMemHandle", address); });
         while (SIM_COUNT(mlc_sim_context_waits) == waits) std::this_thread::yield();
 
-        auto launched_too_early = std::async(std::launch::async, [&, stream = new_stream()] {
+        kernel.expect_to_hold_up([&, stream = new_stream()] {
             EXPECT_CALL_OK("cuMemsetD8Async", mapped, 0, kChunk, stream);
-            return !kernel.released();
         });
-        launched_too_early.wait_for(std::chrono::milliseconds(20));  // its chance to be wrong
-        kernel.release();
-        EXPECT_FALSE(launched_too_early.get());
     });
 }
 

@@ -1,6 +1,5 @@
 // Which calls wait for a whole context, and what such a wait does beside a capture.
 
-#include <future>
 #include <thread>
 
 #include "facts.hpp"
@@ -22,14 +21,10 @@ TEST_F(Waits, AFreeOfPlainMemoryOfAnySizeWaitsForOtherStreams) {
     for (const size_t size : {size_t{8}, kLarge}) {
         const Address plain = allocate(size);
         LongKernel kernel;
-        auto freed_too_early = std::async(std::launch::async, [&] {
+        kernel.expect_to_hold_up([&] {
             EXPECT_CALL_OK("cuCtxSetCurrent", context_);
             EXPECT_CALL_OK("cuMemFree_v2", plain);
-            return !kernel.released();
         });
-        freed_too_early.wait_for(std::chrono::milliseconds(20));  // its chance to be wrong
-        kernel.release();
-        EXPECT_FALSE(freed_too_early.get());
     }
 }
 

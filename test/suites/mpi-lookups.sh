@@ -14,8 +14,9 @@ check_addr_agrees() {
 }
 
 # warm_messages_are_free PML
+# smcuda would pass even a short message by IPC, which has questions of its own for the driver.
 warm_messages_are_free() {
-    succeeds "$1" "$memlocus" run -- ./job warm
+    succeeds "$1" OMPI_MCA_btl_smcuda_use_cuda_ipc=0 "$memlocus" run -- ./job warm
     expect_equal "$(sort -u <<<"$output")" $'device: 0 queries\nhost: 0 queries'
 }
 
@@ -27,7 +28,7 @@ decisions_are_logged() {
 
 # The control: the count is of the calls that stock makes.
 stock_queries() {
-    succeeds ob1 ./job warm
+    succeeds ob1 OMPI_MCA_btl_smcuda_use_cuda_ipc=0 ./job warm
     expect_match "$output" "^host: [1-9]"
     expect_match "$output" "^device: [1-9]"
 }
@@ -45,7 +46,8 @@ survives_churn() {
         [[ $1 == ucx ]] || OMPI_MCA_btl=self,tcp
     fi
     ranks=4 succeeds "$1" MLC_TEST_START=MPI_Init_thread "$memlocus" run -- ./job churn
-    # On real hardware UCX and smcuda log mappings that they fail to make, and go another way.
+    # UCX and smcuda log mappings that they fail to make, and go another way.
+    output=$(grep -av 'cuIpcOpenMemHandle() failed: already mapped$' <<<"$output")
     if on_gpu; then output=$(grep -a 'messages intact' <<<"$output"); fi
     expect_equal "$output" "360 messages intact"
 }

@@ -18,13 +18,14 @@ delivers() {
     if on_gpu; then
         expect_match "$output" '^delivered$'
     else
-        expect_match "${output//$'\n'/ }" "^delivered: $2$"
+        expect_match "$output" "^delivered: $2$"
     fi
 }
 
 crashes() {
     output=$(stack_run "./message-$stack" "$1" 2>&1) && return 1
-    expect_match "$output" 'gpu_ipc_handle_map failed|Segmentation fault|Assertion failed'
+    expect_match "$output" 'BAD TERMINATION'
+    [[ $output != *delivered* ]]
 }
 
 for name in "${stacks[@]}"; do
@@ -40,6 +41,7 @@ for name in "${stacks[@]}"; do
                 check "$name: $kind memory is staged" delivers $kind ". imported, [12] staged"
             done
             ;;
+        ompi4) check "$name: pool memory is staged" delivers pool "0 imported, 2 staged" ;;
         mvapich) check "$name: pool memory crashes" crashes pool ;;
     esac
 done
