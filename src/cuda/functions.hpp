@@ -39,6 +39,7 @@
     X(cuStreamDestroy_v2, destroy_stream, Stream) \
     X(cuStreamGetId, stream_id, Stream, UniqueId*) \
     X(cuStreamGetCtx, stream_context, Stream, Context*) \
+    X(cuStreamQuery, query_stream, Stream) \
     X(cuStreamSynchronize, synchronize_stream, Stream) \
     X(cuStreamWaitEvent, wait_event, Stream, Handle, unsigned) \
     X(cuEventCreate, create_event, Handle*, unsigned) \

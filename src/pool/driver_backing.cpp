@@ -5,28 +5,28 @@
 #include <limits>
 
 #include "base/log.hpp"
-#include "stream/capture.hpp"
+#include "base/malloc_ptr.hpp"
+#include "pool/pool_table.hpp"
 
 namespace mlc::pool::driver_backing {
 namespace {
 
-constinit std::array<Address, 256> last_freed MLC_GUARDED_BY(pool_lock){};
-constinit std::size_t frees MLC_GUARDED_BY(pool_lock) = 0;
+constinit std::array<Shared<Address>, 256> last_freed;
+constinit std::atomic<std::size_t> frees{0};
 
 // The driver gives back only memory whose free it has seen complete. Needs a ScopedContext.
-Result wait_and_trim(const Pool& pool, std::size_t keep) {
+Result wait_and_trim(Pool& pool, std::size_t keep) {
     if (stream::capture_in_progress(*pool.owner)) return cuda::kCaptureUnsupported;
-    MLC_TRACE_LOG("driver pool: waiting for the context, to trim to %zu bytes", keep);
-    if (const Result result = calls().synchronize_context()) return result;
+    MLC_TRACE_LOG("driver pool: waiting for its streams, to trim to %zu bytes", keep);
+    if (const Result result = pool.wait_for_streams()) return result;
     return calls().trim_pool(pool.driver_pool, keep);
 }
 
 // Needs a ScopedContext.
-Result allocate_or_trim(const Pool& pool, std::size_t size, Stream stream, DevicePointer& base) {
-    if (stream::is_capturing(stream)) stream::watch_capture(*pool.owner, stream);
+Result allocate_or_trim(Pool& pool, std::size_t size, Stream stream, DevicePointer& base) {
+    if (stream::is_capturing(stream)) stream::watch_capture(stream);
     const Result result = calls().allocate_from_pool(&base, size, pool.driver_pool, stream);
-    if (result != cuda::kOutOfMemory || (pool.attr.flags & MLC_POOL_NO_CONTEXT_WAIT) != 0 ||
-        wait_and_trim(pool, 0) != kSuccess) {
+    if (result != cuda::kOutOfMemory || !pool.may_wait() || wait_and_trim(pool, 0) != kSuccess) {
         return result;
     }
     return calls().allocate_from_pool(&base, size, pool.driver_pool, stream);
@@ -67,47 +67,41 @@ mlc_status_t open(Pool& pool) {
 // A CUmemoryPool belongs to the device, and outlives contexts.
 void close(const Pool& pool) { calls().destroy_pool(pool.driver_pool); }
 
-mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base) {
+mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Block*& block) {
     const ScopedContext scope(*pool.owner);
     if (!scope) return MLC_ERR_CONTEXT_GONE;
-    Block* block = nullptr;
+    MallocPtr<Block> created(malloc_object<Block>());
     {
-        const LockWithSpares lock;
-        if (!lock.has_spares() || size > pool.room_under_limit(pool.used)) return MLC_ERR_NO_MEMORY;
-        block = &block_table.take_spare();
-        pool.pending += size;
+        const Lock lock(pool.mutex);
+        if (!created || size > pool.usage.room(pool.usage.used)) return MLC_ERR_NO_MEMORY;
+        pool.usage.pending += size;
     }
-    DevicePointer address = 0;
-    const Result result = allocate_or_trim(pool, size, stream, address);
-    const Lock lock(pool_lock);
-    pool.pending -= size;
-    if (result != kSuccess) {
-        block_table.put_spare(*block);
-        return status_of(result);
-    }
-    *block = {.base = address, .size = size, .pool = &pool};
-    base = pool.note_allocated(*block);
+    DevicePointer base = 0;
+    const Result result = allocate_or_trim(pool, size, stream, base);
+    const Lock lock(pool.mutex);
+    pool.usage.pending -= size;
+    if (result != kSuccess) return status_of(result);
+    pool.usage.add_block(size);
+    *created = {.base = base, .size = size, .pool = &pool};
+    block = created.release();
     return MLC_OK;
 }
 
-mlc_status_t free(Block& block, Stream stream, bool& drained) {
-    Pool& pool = *block.pool;
-    Result result = kSuccess;
+mlc_status_t free(Pool& pool, Block& block, Stream stream, bool& drained) {
     if (const ScopedContext scope(*pool.owner); scope) {
-        result = calls().free_async(block.base, stream);
+        if (const Result result = calls().free_async(block.base, stream)) return status_of(result);
+        CallerStream caller;
+        if (stream::identify(stream, caller) == kSuccess) pool.note_work(caller);
     } else {
         // The memory outlives the context, but the stream does not.
         calls().free_device(block.base);
     }
-    const Lock lock(pool_lock);
-    if (result != kSuccess) {
-        block_table.insert(block);
-        return status_of(result);
-    }
-    last_freed[frees++ % last_freed.size()] = block.base;
-    pool.note_freed(block);
-    block_table.put_spare(block);
-    drained = pool.closed && pool.block_count == 0;
+    last_freed[frees++ % last_freed.size()].store(block.base);
+    const MallocPtr<Block> descriptor(&block);
+    const Lock lock(pool.mutex);
+    pool.usage.remove_block(block.size);
+    drained = pool.closed && pool.usage.blocks == 0;
+    if (drained) queue_for_trim(pool);
     return MLC_OK;
 }
 
@@ -123,7 +117,7 @@ void read_reserved(const Pool& pool, mlc_pool_info_t& info) {
 }
 
 bool was_freed_recently(Address base) {
-    return std::ranges::find(last_freed, base) != last_freed.end();
+    return std::ranges::any_of(last_freed, [&](const auto& freed) { return freed.load() == base; });
 }
 
 }  // namespace mlc::pool::driver_backing

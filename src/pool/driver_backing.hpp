@@ -9,16 +9,15 @@ namespace mlc::pool::driver_backing {
 mlc_status_t open(Pool& pool);
 void close(const Pool& pool);
 
-mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base)
-    MLC_EXCLUDES(pool_lock);
+mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Block*& block);
 
-// On failure the user still holds the block. `drained` is set if a closed pool has no blocks left.
-mlc_status_t free(Block& block, Stream stream, bool& drained) MLC_EXCLUDES(pool_lock);
+// On failure the block is as it was. `drained` is set if a closed pool has no blocks left.
+mlc_status_t free(Pool& pool, Block& block, Stream stream, bool& drained);
 
 mlc_status_t trim(Pool& pool, std::size_t keep);
 void read_reserved(const Pool& pool, mlc_pool_info_t& info);
 
 // Whether the address is among the last few that were freed to any driver pool.
-bool was_freed_recently(Address base) MLC_REQUIRES(pool_lock);
+bool was_freed_recently(Address base);
 
 }  // namespace mlc::pool::driver_backing

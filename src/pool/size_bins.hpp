@@ -5,12 +5,9 @@
 #include <bit>
 
 #include "base/assert.hpp"
-#include "pool/block_table.hpp"
+#include "pool/block.hpp"
 
 namespace mlc::pool {
-
-constexpr std::size_t kGranule = 512;  // of sizes and addresses, as with cudaMalloc
-constexpr std::size_t kLargestBlock = std::size_t{1} << 46;
 
 class SizeBins {
   public:

@@ -1,7 +1,5 @@
-// The slab backing: gets slabs from the driver for the heap, and orders reuse between streams.
-//
-// Only a stream's id is stored. Its handle may dangle by the time another stream wants the block,
-// so that other stream waits for the whole context instead.
+// The slab backing: gets a pool's slabs from its context, and chooses when to wait, grow and
+// shrink.
 #pragma once
 
 #include "pool/pool.hpp"
@@ -9,12 +7,11 @@
 namespace mlc::pool::slab_backing {
 
 // `size` is a multiple of kGranule.
-mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Address& base)
-    MLC_EXCLUDES(pool_lock);
+mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Block*& block);
 
 // True if a closed pool now has a slab to give back.
-bool free(Block& block, Stream stream) MLC_EXCLUDES(pool_lock);
+bool free(Pool& pool, Block& block, Stream stream);
 
-mlc_status_t trim(Pool& pool, std::size_t keep) MLC_EXCLUDES(pool_lock);
+mlc_status_t trim(Pool& pool, std::size_t keep);
 
 }  // namespace mlc::pool::slab_backing

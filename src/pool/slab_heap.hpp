@@ -1,19 +1,19 @@
-// Splits slabs into blocks, and knows which streams may use a free one. It never calls the driver.
-//
-// A free block is in the free list of the stream that freed it, and that stream may reuse it at
-// once. Any other stream must first wait for the context's work up to the epoch of that free.
-// Free blocks that belong to no stream are in the shared list.
+// Splits slabs into blocks, and keeps each free block in the list of the stream that freed it. It
+// calls neither the driver nor malloc, and has no lock.
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
-#include "cuda/abi.hpp"
+#include "base/function_ref.hpp"
 #include "pool/size_bins.hpp"
 
-namespace mlc::pool {
+namespace mlc::stream {
+class TrackedStream;
+}
 
-using cuda::UniqueId;
+namespace mlc::pool {
 
 // Small blocks have slabs of their own, so that none keeps a large range from coalescing.
 enum SizeClass : unsigned { kSmall, kLarge };
@@ -25,113 +25,119 @@ constexpr SizeClass size_class_of(std::size_t size) {
 struct Slab {
     Range range;
     SizeClass size_class = kSmall;
-    std::size_t used_blocks = 0;   // blocks that are not free
-    Block* first_block = nullptr;  // the same for as long as the slab lives
+    std::size_t used_blocks = 0;  // blocks that are not free
+    std::size_t longest_run = 0;  // no run of several free blocks is longer
+    Block first_block;
     Slab* next = nullptr;
 };
 
 struct StreamFreeList {
-    UniqueId stream = 0;
-    Epoch waited_epoch = 0;  // the stream is ordered after every free up to here
+    bool empty() const { return bins[kSmall].empty() && bins[kLarge].empty(); }
+
+    UniqueId id = 0;                          // of the stream
+    stream::TrackedStream* stream = nullptr;  // null in the shared list
     StreamFreeList* next = nullptr;
+    Ticket last_ticket = 0;
+    unsigned pins = 0;  // calls and blocks that will come back to it
+    std::uint64_t last_visit = 0;
+
+    // The last other stream that was ordered after this one, and how far.
+    UniqueId follower = 0;
+    Ticket followed = 0;
+
     SizeBins bins[2];  // by size class
 };
 
 class SlabHeap {
   public:
-    // ---- Free lists. One may pass to another stream whenever the lock is released.
+    using Usable = FunctionRef<bool(const Block&)>;
 
-    StreamFreeList* free_list_of(UniqueId stream) MLC_REQUIRES(pool_lock) {
-        return free_lists_ != nullptr && free_lists_->stream == stream ? free_lists_
-                                                                       : move_to_front(stream);
+    // ---- Free lists, most recently used first. The shared list has the blocks that no work uses.
+
+    StreamFreeList* free_list_of(UniqueId id) {
+        return free_lists_ != nullptr && free_lists_->id == id ? free_lists_ : move_to_front(id);
     }
-
-    // At the limit on free lists, gives the stream the least recently used one. Otherwise null.
-    StreamFreeList* reassign_free_list(UniqueId stream) MLC_REQUIRES(pool_lock);
-    void add_free_list(StreamFreeList& free_list) MLC_REQUIRES(pool_lock);
-
-    // For the caller to free, once there are no slabs.
     StreamFreeList* free_lists() const { return free_lists_; }
+    StreamFreeList& shared_list() { return shared_list_; }
+    void add_free_list(StreamFreeList& list) { list.next = std::exchange(free_lists_, &list); }
+    void unlink_free_list(const StreamFreeList& list);
+
+    // Moves its blocks to the shared list.
+    void share_blocks_of(StreamFreeList& list);
 
     // ---- Blocks
 
-    // Searches `own` first, and then all blocks that were freed no later than `latest_epoch`.
-    Block* best_fit(std::size_t size, SizeClass size_class, const StreamFreeList* own,
-                    Epoch latest_epoch) MLC_REQUIRES(pool_lock);
+    bool has_spare() const { return spares_ != nullptr; }
+    void add_spares(std::span<Block> blocks);
 
-    // Takes the start of a free block. It needs a spare Block.
-    void take(Block& block, std::size_t size) MLC_REQUIRES(pool_lock);
+    // The first of some usable free neighbours that have `size` bytes together, or null. Where one
+    // block is enough it is one of the smallest, and from `own` if possible.
+    Block* find(std::size_t size, SizeClass size_class, const StreamFreeList* own, Usable usable);
 
-    // A null `free_list` means the shared list.
-    void put_back(Block& block, StreamFreeList* free_list) MLC_REQUIRES(pool_lock);
+    // Takes the start of a free block. It needs a spare.
+    void take(Block& block, std::size_t size);
+
+    // Joins a taken block and the taken block above it.
+    void join_above(Block& block);
+
+    // The block's ticket must be of that list's stream. Unless it is `kept_apart`, it takes in its
+    // neighbours from the shared list.
+    void put_back(Block& block, StreamFreeList& list, bool kept_apart = false);
 
     // Like put_back, but deferred until the heap is next used. The next request is often for this
     // same block, which then needs neither merging nor splitting.
-    void put_back_lazily(Block& block, StreamFreeList& free_list) MLC_REQUIRES(pool_lock) {
+    void put_back_lazily(Block& block, StreamFreeList& list) {
         flush_deferred();
         deferred_ = &block;
-        deferred_list_ = &free_list;
+        deferred_list_ = &list;
+    }
+
+    void flush_deferred() {
+        if (deferred_ != nullptr) put_back(*std::exchange(deferred_, nullptr), *deferred_list_);
     }
 
     // A block from this free list alone, or null.
-    Block* take_own(StreamFreeList& free_list, std::size_t size) MLC_REQUIRES(pool_lock) {
-        if (deferred_ != nullptr && deferred_->size == size && deferred_list_ == &free_list) {
+    Block* take_own(StreamFreeList& list, std::size_t size) {
+        if (deferred_ != nullptr && deferred_->size == size && deferred_list_ == &list) {
             return std::exchange(deferred_, nullptr);
         }
-        return split_own(free_list, size);
-    }
-
-    // Merges free neighbours from different free lists, and puts them in the shared list.
-    void coalesce_across_streams() MLC_REQUIRES(pool_lock);
-
-    // ---- Epochs
-
-    Epoch current_epoch() MLC_REQUIRES(pool_lock) {
-        flush_deferred();
-        return current_epoch_;
-    }
-
-    // All work that was queued before the frees up to this epoch has finished.
-    Epoch completed_epoch() const MLC_REQUIRES(pool_lock) { return completed_epoch_; }
-    void mark_completed(Epoch epoch) MLC_REQUIRES(pool_lock) {
-        MLC_ASSERT(epoch <= current_epoch_);
-        completed_epoch_ = std::max(completed_epoch_, epoch);
+        return split_own(list, size);
     }
 
     // ---- Slabs
 
-    // Returns its one free block. It needs a spare Block.
-    Block& add_slab(Slab& slab, Pool& pool, StreamFreeList* free_list) MLC_REQUIRES(pool_lock);
+    // Returns its one free block.
+    Block& add_slab(Slab& slab, SlabPool& pool, StreamFreeList& list);
 
-    // Unlinks and returns slabs that are wholly free and that no queued work can still use. Stops
-    // once they amount to `bytes`.
-    Slab* remove_idle_slabs(std::size_t bytes) MLC_REQUIRES(pool_lock);
+    // Unlinks and returns slabs whose blocks are all free and usable, until they amount to `bytes`.
+    Slab* remove_idle_slabs(std::size_t bytes, Usable usable);
 
     // The bytes in slabs that are wholly free, even if queued work may still use them.
-    std::size_t idle_bytes() MLC_REQUIRES(pool_lock);
-
-    const Block* block_around(Address address) const MLC_REQUIRES(pool_lock);
-    void count(std::size_t& slabs, std::size_t& free_ranges) MLC_REQUIRES(pool_lock);
-
-  private:
-    StreamFreeList* move_to_front(UniqueId stream) MLC_REQUIRES(pool_lock);
-    Block* split_own(StreamFreeList& free_list, std::size_t size) MLC_REQUIRES(pool_lock);
-
-    void flush_deferred() MLC_REQUIRES(pool_lock) {
-        if (deferred_ != nullptr) put_back(*std::exchange(deferred_, nullptr), deferred_list_);
+    std::size_t idle_bytes() {
+        flush_deferred();
+        return idle_bytes_;
     }
 
-    // Merges the block with the free neighbours that this list may own, and inserts the result.
-    void merge_and_insert(Block& block, StreamFreeList& free_list) MLC_REQUIRES(pool_lock);
+    const Slab* slabs() const { return slabs_; }
+    const Block* block_around(Address address) const;
+    void count(std::size_t& slabs, std::size_t& free_ranges);
 
-    static Block& merge_with_above(Block& block) MLC_REQUIRES(pool_lock);
+  private:
+    StreamFreeList* move_to_front(UniqueId id);
+    Block* split_own(StreamFreeList& list, std::size_t size);
+    Block* find_run(std::size_t size, SizeClass size_class, Usable usable);
+    void merge_and_insert(Block& block, StreamFreeList& list, bool kept_apart);
+    Block& merge_with_above(Block& block);
 
-    StreamFreeList* free_lists_ = nullptr;  // most recently used first
+    void put_spare(Block& block) { block.next = std::exchange(spares_, &block); }
+
+    StreamFreeList* free_lists_ = nullptr;
     Block* deferred_ = nullptr;
     StreamFreeList* deferred_list_ = nullptr;
+    Block* spares_ = nullptr;
     Slab* slabs_ = nullptr;
-    Epoch current_epoch_ = 0;
-    Epoch completed_epoch_ = 0;
+    std::size_t idle_bytes_ = 0;
+    std::size_t longest_run_ = 0;  // of all slabs
     StreamFreeList shared_list_;
 };
 

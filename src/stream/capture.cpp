@@ -8,16 +8,6 @@
 #include "track/mode.hpp"
 
 namespace mlc::stream {
-
-// A stream of our own that joins a capture, adding no node, and so is capturing until that ends.
-// The user's stream cannot be asked later, since it may have been destroyed by then.
-struct CaptureProbe {
-    Stream stream = nullptr;
-    Handle event = nullptr;
-    std::atomic<bool> claimed{true};
-    CaptureProbe* next = nullptr;
-};
-
 namespace {
 
 struct Capture {
@@ -54,6 +44,22 @@ CaptureProbe* claim_probe(TrackedContext& owner) {
 bool make_second_wait(Stream first, Stream second, Handle event) {
     return calls().record_event(event, first) == kSuccess &&
            calls().wait_event(second, event, 0) == kSuccess;
+}
+
+void join_with_probe(TrackedContext& owner, Stream stream, UniqueId capture) {
+    for (CaptureProbe* probe = owner.probes.load(); probe != nullptr; probe = probe->next) {
+        if (probe->capture.load() == capture) return;
+    }
+    const ScopedContext scope(owner);
+    CaptureProbe* probe = scope ? claim_probe(owner) : nullptr;
+    MLC_TRACE_LOG("capture %llu on stream %p: %s", capture, stream,
+                  probe != nullptr ? "watching it" : "no probe to watch it with");
+    if (probe == nullptr) return;
+    probe->capture.store(capture);
+    // A capture cannot end while a stream that forked from it has not joined it again.
+    if (make_second_wait(stream, probe->stream, probe->event))
+        make_second_wait(probe->stream, stream, probe->event);
+    probe->claimed.store(false);
 }
 
 bool blocking_stream_is_capturing() {
@@ -107,20 +113,27 @@ bool current_context_is_idle() {
     return result == kSuccess;
 }
 
-void watch_capture(TrackedContext& owner, Stream stream) {
-    const Capture capture = capture_of(stream);
-    if (capture.graph == nullptr) return;
-    for (CaptureProbe* probe = owner.probes.load(); probe != nullptr; probe = probe->next) {
-        if (capture_of(probe->stream).id == capture.id) return;
+UniqueId watch_capture(Stream stream) {
+    const UniqueId capture = capture_of(stream).id;
+    TrackedContext* owner = nullptr;
+    if (capture != 0 && track_stream_context(stream, owner) == MLC_OK) {
+        join_with_probe(*owner, stream, capture);
+        release_context(*owner);
     }
-    CaptureProbe* probe = claim_probe(owner);
-    MLC_TRACE_LOG("capture %llu on stream %p: %s", capture.id, stream,
-                  probe != nullptr ? "watching it" : "no probe to watch it with");
-    if (probe == nullptr) return;
-    // A capture cannot end while a stream that forked from it has not joined it again.
-    if (make_second_wait(stream, probe->stream, probe->event))
-        make_second_wait(probe->stream, stream, probe->event);
-    probe->claimed.store(false);
+    return capture;
+}
+
+// The id is read again, because the probe may have moved on to another capture meanwhile.
+bool is_watched_and_open(UniqueId capture) {
+    bool open = false;
+    if (capture == 0) return false;
+    for_each_context([&](TrackedContext& owner) {
+        for (CaptureProbe* probe = owner.probes.load(); probe != nullptr; probe = probe->next) {
+            open |= probe->capture.load() == capture && owner.is_alive() &&
+                    is_capturing(probe->stream) && probe->capture.load() == capture;
+        }
+    });
+    return open;
 }
 
 bool capture_in_progress(const TrackedContext& owner) {
@@ -132,14 +145,17 @@ bool capture_in_progress(const TrackedContext& owner) {
     return !NoCapture();
 }
 
-void on_graph_destroyed(Stream stream, cuda::HostFunction release, void* argument) {
+bool hold_until_graph_ends(Stream stream, cuda::HostFunction release, void* argument) {
     Handle graph = capture_of(stream).graph;
+    if (graph == nullptr) return false;
     Handle object = nullptr;
-    if (graph != nullptr &&
-        calls().create_user_object(&object, argument, release, 1,
-                                   cuda::kUserObjectNoDestructorSync) == kSuccess) {
-        calls().retain_user_object(graph, object, 1, cuda::kUserObjectMove);
+    if (calls().create_user_object(&object, argument, release, 1,
+                                   cuda::kUserObjectNoDestructorSync) == kSuccess &&
+        calls().retain_user_object(graph, object, 1, cuda::kUserObjectMove) == kSuccess) {
+        return true;
     }
+    // Another thread may have invalidated it just now.
+    return capture_of(stream).graph != nullptr;
 }
 
 }  // namespace mlc::stream

@@ -34,17 +34,20 @@ bool has_context_events();
 // cannot be told safely: during a capture, without entry hooks, or without context events.
 bool current_context_is_idle();
 
-// ---- Each of these needs a ScopedContext.
+// Makes the two functions below see the capture that `stream` is in, even without hooks. Returns
+// the capture's id, or zero if it has been invalidated.
+UniqueId watch_capture(Stream stream);
 
-// Makes capture_in_progress see the capture that `stream` is in. The stream must be of `owner`.
-void watch_capture(TrackedContext& owner, Stream stream);
+// Whether a watched capture has yet to end. It may have been invalidated.
+bool is_watched_and_open(UniqueId capture);
 
-// Whether a blocking stream is capturing, or a watched capture has not ended.
+// Whether a watched capture has not ended, or NoCapture would be false. Needs a ScopedContext.
 bool capture_in_progress(const TrackedContext& owner);
 
 // Calls `release` when the graph that `stream` is capturing, its copies and its executables have
 // all finished and been destroyed. The call comes on a driver thread, which may not call CUDA. If
-// the driver refuses the request, `release` is never called.
-void on_graph_destroyed(Stream stream, cuda::HostFunction release, void* argument);
+// the driver refuses the request, `release` is never called. False, and no call, if there will be
+// no graph because the capture has been invalidated.
+[[nodiscard]] bool hold_until_graph_ends(Stream stream, cuda::HostFunction release, void* argument);
 
 }  // namespace mlc::stream

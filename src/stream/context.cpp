@@ -1,5 +1,9 @@
 #include "stream/context.hpp"
 
+#include <pthread.h>
+
+#include <utility>
+
 #include "base/assert.hpp"
 #include "base/log.hpp"
 #include "base/malloc_ptr.hpp"
@@ -7,14 +11,31 @@
 namespace mlc::stream {
 namespace {
 
-constinit std::atomic<TrackedContext*> newest{nullptr};
+using Select = FunctionRef<bool(const TrackedContext&)>;
 
-template <class Select>
-TrackedContext* find_context(TrackedContext* first, Select select) {
-    for (TrackedContext* owner = first; owner != nullptr; owner = owner->next) {
-        if (!owner->gone.load() && select(*owner)) return owner;
-    }
-    return nullptr;
+constinit Mutex context_lock;
+constinit TrackedContext* newest MLC_GUARDED_BY(context_lock) = nullptr;
+
+[[gnu::constructor(101)]] void hold_lock_across_fork() {
+    const auto unlock = []() MLC_UNANALYSED { context_lock.unlock(); };
+    pthread_atfork([]() MLC_UNANALYSED { context_lock.lock(); }, unlock, unlock);
+}
+
+TrackedContext* retain_first(TrackedContext* owner, Select select) MLC_REQUIRES(context_lock) {
+    while (owner != nullptr && !select(*owner)) owner = owner->next;
+    if (owner != nullptr) ++owner->references;
+    return owner;
+}
+
+TrackedContext* retain_by_id(UniqueId id) MLC_REQUIRES(context_lock) {
+    return retain_first(
+        newest, [&](const TrackedContext& known) { return known.id == id && !known.gone.load(); });
+}
+
+TrackedContext* retain_next(const TrackedContext* after) {
+    const Lock lock(context_lock);
+    return retain_first(after != nullptr ? after->next : newest,
+                        [](const TrackedContext&) { return true; });
 }
 
 // An address with nothing at it has the id zero.
@@ -26,6 +47,8 @@ Result buffer_id(DevicePointer address, UniqueId& id) {
 }
 
 mlc_status_t add_context(Context context, UniqueId id, TrackedContext*& owner) {
+    // This frees the entries of contexts that have ended unnoticed.
+    for_each_context([](TrackedContext& known) { known.is_alive(); });
     MallocPtr<TrackedContext> created(malloc_object<TrackedContext>());
     if (!created) return MLC_ERR_NO_MEMORY;
     const ScopedContext scope(context);
@@ -37,17 +60,18 @@ mlc_status_t add_context(Context context, UniqueId id, TrackedContext*& owner) {
     if (result != kSuccess) return status_of(result);
 
     result = buffer_id(created->sentinel, created->sentinel_id);
-    created->next = newest.load();
-    while (result == kSuccess) {
-        owner = find_context(created->next,
-                             [&](const TrackedContext& other) { return other.id == id; });
-        if (owner != nullptr) break;
-        if (newest.compare_exchange_weak(created->next, created.get())) {
-            owner = created.release();
-            MLC_DEBUG_LOG("context %p (id %llu) on device %d is now tracked", context, id,
-                          owner->device);
-            return MLC_OK;
+    if (result == kSuccess) {
+        const Lock lock(context_lock);
+        owner = retain_by_id(id);
+        if (owner == nullptr) {
+            created->next = newest;
+            owner = newest = created.release();
         }
+    }
+    if (!created) {
+        MLC_DEBUG_LOG("context %p (id %llu) on device %d is now tracked", context, id,
+                      owner->device);
+        return MLC_OK;
     }
     calls().free_device(created->sentinel);
     return status_of(result);
@@ -77,11 +101,20 @@ mlc_status_t track_context(Context context, TrackedContext*& owner) {
         const bool none = context == nullptr && result == cuda::kInvalidValue;
         return none ? MLC_ERR_NO_CONTEXT : status_of(result);
     }
-    owner =
-        find_context(newest.load(), [&](const TrackedContext& known) { return known.id == id; });
+    {
+        const Lock lock(context_lock);
+        owner = retain_by_id(id);
+    }
     if (owner != nullptr) return MLC_OK;
     if (context == nullptr) cuda::driver()->current_context(&context);
     return context != nullptr ? add_context(context, id, owner) : MLC_ERR_NO_CONTEXT;
+}
+
+mlc_status_t track_stream_context(Stream stream, TrackedContext*& owner) {
+    if (!bind_calls()) return MLC_ERR_DRIVER;
+    Context context = nullptr;
+    const Result result = is_default(stream) ? kSuccess : calls().stream_context(stream, &context);
+    return result == kSuccess ? track_context(context, owner) : status_of(result);
 }
 
 mlc_status_t track_device_context(Device device, TrackedContext*& owner) {
@@ -92,8 +125,13 @@ mlc_status_t track_device_context(Device device, TrackedContext*& owner) {
         track_context(nullptr, owner) == MLC_OK) {
         return MLC_OK;
     }
-    owner = find_context(newest.load(), [&](TrackedContext& known) {
-        return known.device == device && known.retained.load() && known.is_alive();
+    owner = nullptr;
+    for_each_context([&](TrackedContext& known) {
+        if (owner == nullptr && known.device == device && known.retained.load() &&
+            known.is_alive()) {
+            retain_context(known);
+            owner = &known;
+        }
     });
     if (owner != nullptr) return MLC_OK;
 
@@ -111,15 +149,41 @@ mlc_status_t track_device_context(Device device, TrackedContext*& owner) {
     return status;
 }
 
+void retain_context(TrackedContext& owner) {
+    const Lock lock(context_lock);
+    ++owner.references;
+}
+
+void release_context(TrackedContext& owner) {
+    {
+        const Lock lock(context_lock);
+        MLC_ASSERT(owner.references != 0);
+        if (--owner.references != 0 || !owner.gone.load()) return;
+        TrackedContext** link = &newest;
+        while (*link != &owner) link = &(*link)->next;
+        *link = owner.next;
+    }
+    for (CaptureProbe* probe = owner.probes.load(); probe != nullptr;) {
+        std::free(std::exchange(probe, probe->next));
+    }
+    std::free(&owner);
+}
+
+void for_each_context(FunctionRef<void(TrackedContext&)> action) {
+    for (TrackedContext* owner = retain_next(nullptr); owner != nullptr;) {
+        action(*owner);
+        release_context(*std::exchange(owner, retain_next(owner)));
+    }
+}
+
 void ScopedContext::enter(Context context) {
     MLC_ASSERT(context != nullptr && !entered_);
     entered_ = calls().push_context(context) == kSuccess;
-    int mode = cuda::kCaptureRelaxed;
-    if (entered_ && calls().exchange_capture_mode(&mode) == kSuccess) capture_mode_ = mode;
+    if (entered_) relaxed_.emplace();
 }
 
 ScopedContext::~ScopedContext() {
-    if (capture_mode_) calls().exchange_capture_mode(&*capture_mode_);
+    relaxed_.reset();
     Context left = nullptr;
     if (entered_) calls().pop_context(&left);
 }

@@ -8,14 +8,23 @@
 #include <atomic>
 #include <optional>
 
+#include "base/function_ref.hpp"
 #include "base/shared.hpp"
 #include "stream/driver_calls.hpp"
 
 namespace mlc::stream {
 
-struct CaptureProbe;
+// A stream of our own that joins a capture, adding no node, and so is capturing until that ends.
+// The user's stream cannot be asked later, since it may have been destroyed by then.
+struct CaptureProbe {
+    Stream stream = nullptr;
+    Handle event = nullptr;
+    std::atomic<bool> claimed{true};
+    std::atomic<UniqueId> capture{0};  // the last that it joined
+    CaptureProbe* next = nullptr;
+};
 
-// Never freed, and only its atomics change, so it is read without a lock.
+// Whoever has a reference reads it without a lock. It is freed once it is gone and has none.
 struct TrackedContext {
     // Cheaper than is_alive. True also proves that the context is alive.
     bool is_current() const {
@@ -31,7 +40,10 @@ struct TrackedContext {
     Device device = 0;
     DevicePointer sentinel = 0;
     UniqueId sentinel_id = 0;
+
+    // Under the lock of the list of contexts.
     TrackedContext* next = nullptr;
+    std::uint64_t references = 1;
 
     Shared<bool> gone;
     Shared<bool> retained;  // a primary context that we hold
@@ -40,13 +52,38 @@ struct TrackedContext {
 };
 
 // Finds or adds the entry for `context`, which must be alive. Null means the current context.
+// This and the next two take a reference.
 mlc_status_t track_context(Context context, TrackedContext*& owner);
+
+// A default stream is the current context's.
+mlc_status_t track_stream_context(Stream stream, TrackedContext*& owner);
 
 // The current context if it is on `device`, else the device's primary context.
 mlc_status_t track_device_context(Device device, TrackedContext*& owner);
 
-// Makes the context current, and sets this thread's capture mode to relaxed, so that our calls do
-// not invalidate a capture just by being made during it. Restores both at the end of the scope.
+void retain_context(TrackedContext& owner);
+void release_context(TrackedContext& owner);
+
+// Newest first, and without the list's lock.
+void for_each_context(FunctionRef<void(TrackedContext&)> action);
+
+// Sets this thread's capture mode to relaxed for a scope, so that our calls do not invalidate a
+// capture just by being made during it.
+class RelaxedCaptureMode {
+  public:
+    RelaxedCaptureMode() : changed_(calls().exchange_capture_mode(&mode_) == kSuccess) {}
+    ~RelaxedCaptureMode() {
+        if (changed_) calls().exchange_capture_mode(&mode_);
+    }
+    RelaxedCaptureMode(const RelaxedCaptureMode&) = delete;
+    RelaxedCaptureMode& operator=(const RelaxedCaptureMode&) = delete;
+
+  private:
+    int mode_ = cuda::kCaptureRelaxed;
+    bool changed_;
+};
+
+// Makes the context current for a scope, with the capture mode relaxed.
 class ScopedContext {
   public:
     explicit ScopedContext(Context context) { enter(context); }
@@ -64,7 +101,7 @@ class ScopedContext {
     void enter(Context context);
 
     bool entered_ = false;
-    std::optional<int> capture_mode_;
+    std::optional<RelaxedCaptureMode> relaxed_;
 };
 
 }  // namespace mlc::stream

@@ -28,11 +28,14 @@ inline bool is_default(Stream stream) {
     return reinterpret_cast<std::uintptr_t>(stream) <= cuda::kPerThreadStream;
 }
 
+inline bool is_legacy(Stream stream) {
+    return reinterpret_cast<std::uintptr_t>(stream) <= cuda::kLegacyStream;
+}
+
 // The legacy stream cannot be captured, which saves the query.
 inline bool is_capturing(Stream stream) {
     int status = 0;
-    return reinterpret_cast<std::uintptr_t>(stream) > cuda::kLegacyStream &&
-           calls().is_capturing(stream, &status) == kSuccess && status != 0;
+    return !is_legacy(stream) && calls().is_capturing(stream, &status) == kSuccess && status != 0;
 }
 
 }  // namespace mlc::stream

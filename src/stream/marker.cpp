@@ -28,11 +28,14 @@ constinit HandleTable<Marker, HandleType::kMarker> markers;
     pthread_atfork([]() MLC_UNANALYSED { marker_lock.lock(); }, unlock, unlock);
 }
 
-// Also fails for the legacy stream if using it would invalidate another stream's capture.
-Result refuse_capture(Stream stream) {
+// Also refuses the legacy stream if using it would invalidate another stream's capture, and keeps
+// such a capture from beginning meanwhile.
+Result outside_capture(Stream stream, FunctionRef<Result()> use) {
+    std::optional<NoCapture> hold;
+    if (is_legacy(stream)) hold.emplace();
     int capturing = 0;
-    const Result result = calls().is_capturing(stream, &capturing);
-    return result == kSuccess && capturing != 0 ? cuda::kCaptureUnsupported : result;
+    if (const Result result = calls().is_capturing(stream, &capturing)) return result;
+    return capturing != 0 ? cuda::kCaptureUnsupported : use();
 }
 
 Result new_event(Handle& event, FunctionRef<Result()> record) {
@@ -43,23 +46,45 @@ Result new_event(Handle& event, FunctionRef<Result()> record) {
     return result;
 }
 
-mlc_status_t add_marker(Context context, std::uint64_t& handle,
-                        FunctionRef<Result(const TrackedContext&, Handle&)> record) {
-    MallocPtr<Marker> marker(malloc_object<Marker>());
-    if (!marker) return MLC_ERR_NO_MEMORY;
-    if (const mlc_status_t status = track_context(context, marker->owner)) return status;
-    const ScopedContext scope(*marker->owner);
+// Without context events, waits for the context's work and leaves `event` null.
+Result record_context_event(const TrackedContext& owner, Handle& event) {
+    const NoCapture no_capture;
+    if (!no_capture || capture_in_progress(owner)) return cuda::kCaptureUnsupported;
+    if (!has_context_events()) {
+        MLC_TRACE_LOG("context %p: no context events, so waiting for its work now", owner.handle);
+        return calls().synchronize_context();
+    }
+    return new_event(event, [&] { return calls().record_context_event(owner.handle, event); });
+}
+
+using Record = FunctionRef<Result(const TrackedContext&, Handle&)>;
+
+mlc_status_t record_marker(Marker& marker, Record record, std::uint64_t& handle) {
+    const ScopedContext scope(*marker.owner);
     if (!scope) return MLC_ERR_CONTEXT_GONE;
-    if (const Result result = record(*marker->owner, marker->event)) return status_of(result);
-    const std::uint64_t added = markers.add(*marker, marker_lock);
+    if (const Result result = record(*marker.owner, marker.event)) return status_of(result);
+    Context context = marker.owner->handle;
+    const std::uint64_t added = markers.add(marker, marker_lock);
     if (added == 0) {
-        if (marker->event != nullptr) calls().destroy_event(marker->event);
+        if (marker.event != nullptr) calls().destroy_event(marker.event);
         return MLC_ERR_NO_MEMORY;
     }
-    MLC_DEBUG_LOG("marker %#" PRIx64 " recorded in context %p", added, marker->owner->handle);
-    static_cast<void>(marker.release());
+    MLC_DEBUG_LOG("marker %#" PRIx64 " recorded in context %p", added, context);
     handle = added;
     return MLC_OK;
+}
+
+// Takes over the caller's reference to `owner`.
+mlc_status_t add_marker(TrackedContext& owner, std::uint64_t& handle, Record record) {
+    auto* marker = malloc_object<Marker>();
+    if (marker != nullptr) marker->owner = &owner;
+    const mlc_status_t status =
+        marker != nullptr ? record_marker(*marker, record, handle) : MLC_ERR_NO_MEMORY;
+    if (status != MLC_OK) {
+        std::free(marker);
+        release_context(owner);
+    }
+    return status;
 }
 
 void release_marker(Marker* marker) {
@@ -69,6 +94,7 @@ void release_marker(Marker* marker) {
         if (--marker->references != 0) return;
     }
     if (marker->event != nullptr && marker->owner->is_alive()) calls().destroy_event(marker->event);
+    release_context(*marker->owner);
     std::free(marker);
 }
 
@@ -95,34 +121,21 @@ mlc_status_t with_event(std::uint64_t handle, FunctionRef<Result(const Marker&)>
 
 }  // namespace
 
-Result record_context_event(const TrackedContext& owner, Handle& event) {
-    event = nullptr;
-    const NoCapture no_capture;
-    if (!no_capture) return cuda::kCaptureUnsupported;
-    if (!has_context_events()) {
-        MLC_TRACE_LOG("context %p: no context events, so waiting for its work now", owner.handle);
-        return calls().synchronize_context();
-    }
-    return new_event(event, [&] { return calls().record_context_event(owner.handle, event); });
-}
-
 mlc_status_t record_stream_marker(Stream stream, std::uint64_t& handle) {
-    if (!bind_calls()) return MLC_ERR_DRIVER;
-    Context context = nullptr;
-    if (!is_default(stream)) {
-        if (const Result result = calls().stream_context(stream, &context))
-            return status_of(result);
-    }
-    return add_marker(context, handle, [&](const TrackedContext&, Handle& event) {
-        if (const Result result = refuse_capture(stream)) return result;
-        return new_event(event, [&] { return calls().record_event(event, stream); });
+    TrackedContext* owner = nullptr;
+    if (const mlc_status_t status = track_stream_context(stream, owner)) return status;
+    return add_marker(*owner, handle, [&](const TrackedContext&, Handle& event) {
+        return outside_capture(stream, [&] {
+            return new_event(event, [&] { return calls().record_event(event, stream); });
+        });
     });
 }
 
 mlc_status_t record_context_marker(Context context, std::uint64_t& handle) {
-    return add_marker(context, handle, [](const TrackedContext& owner, Handle& event) {
-        return capture_in_progress(owner) ? cuda::kCaptureUnsupported
-                                          : record_context_event(owner, event);
+    TrackedContext* owner = nullptr;
+    if (const mlc_status_t status = track_context(context, owner)) return status;
+    return add_marker(*owner, handle, [](const TrackedContext& context_owner, Handle& event) {
+        return record_context_event(context_owner, event);
     });
 }
 
@@ -145,8 +158,7 @@ mlc_status_t wait_for_marker(std::uint64_t handle) {
 
 mlc_status_t make_stream_wait(std::uint64_t handle, Stream stream) {
     return with_event(handle, [&](const Marker& marker) {
-        if (const Result result = refuse_capture(stream)) return result;
-        return calls().wait_event(stream, marker.event, 0);
+        return outside_capture(stream, [&] { return calls().wait_event(stream, marker.event, 0); });
     });
 }
 

@@ -14,8 +14,4 @@ mlc_status_t wait_for_marker(std::uint64_t handle);
 mlc_status_t make_stream_wait(std::uint64_t handle, Stream stream);
 mlc_status_t destroy_marker(std::uint64_t handle);
 
-// Records a new event for all of the context's work. Without context events, waits for that work
-// and sets `event` to null. Needs a ScopedContext.
-Result record_context_event(const TrackedContext& owner, Handle& event);
-
 }  // namespace mlc::stream

@@ -165,14 +165,17 @@ TEST_F(PoolsSim, MemoryComesFromTheDeviceAskedFor) {
     EXPECT_EQ(current_context(), primary);
 }
 
-TEST_F(PoolsSim, ReuseOnOneStreamCostsFiveQueriesAndNothingElse) {
+TEST_F(PoolsSim, ReuseOnOneStreamCostsFiveQueriesAndWithoutEntryHooksOneRecord) {
     const mlc_pool_t pool = make_pool();
     const Stream stream = make_stream();
     void* first = take(pool, 4096, stream);
     const std::uint64_t before = SIM(calls)(nullptr);
+    const std::uint64_t records_before = SIM(calls)("cuEventRecord");
     EXPECT_OK(mlc_pool_free(first, stream));
     EXPECT_EQ(take(pool, 4096, stream), first);
-    EXPECT_EQ(SIM(calls)(nullptr) - before, 5);
+    const std::uint64_t records = SIM(calls)("cuEventRecord") - records_before;
+    EXPECT_EQ(records, (state().hooks & MLC_HOOKS_BISTRO) != 0 ? 0 : 1);
+    EXPECT_EQ(SIM(calls)(nullptr) - before, 5 + records);
     EXPECT_OK(mlc_pool_free(first, stream));
 }
 
