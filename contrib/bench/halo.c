@@ -3,6 +3,8 @@
  * object: the milliseconds from the first allocation to the last free, without the check.
  *
  *     halo KIND SIDE DEPTH STEPS */
+#include <cuda_runtime.h>
+
 #include "stencil.h"
 #include "support/buffers.h"
 

@@ -5,6 +5,7 @@
  *
  * A group is a list of rows that take turns, such as "message/malloc,message/async".
  * It starts up, says "ready", and times nothing until it can lock the file GATE. */
+#include <cuda_runtime.h>
 #include <fcntl.h>
 #include <sys/file.h>
 
