@@ -140,6 +140,19 @@ TEST_F(Pools, EverythingSurvivesAReset) {
     EXPECT_CALL_OK("cuDeviceSetMemPool", 0, pool_from("cuDeviceGetDefaultMemPool"));
 }
 
+TEST_F(PoolsSim, AnotherDeviceHasAccessOnlyOnceItIsGranted) {
+    const auto access_of = [&](Location location) {
+        unsigned flags = ~0U;
+        EXPECT_CALL_OK("cuMemPoolGetAccess", &flags, pool_, &location);
+        return flags;
+    };
+    const AccessDescription peer{{Location::kDevice, 1}, kAccessReadWrite};
+    EXPECT_EQ(access_of(kFirstDevice), kAccessReadWrite);
+    EXPECT_EQ(access_of(peer.location), 0U);
+    EXPECT_CALL_OK("cuMemPoolSetAccess", pool_, &peer, size_t{1});
+    EXPECT_EQ(access_of(peer.location), kAccessReadWrite);
+}
+
 TEST_F(PoolsSim, IdleMemoryIsGivenUpBeforeAnAllocationFails) {
     size_t available = 0, total = 0;
     EXPECT_CALL_OK("cuMemGetInfo_v2", &available, &total);

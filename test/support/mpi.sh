@@ -96,6 +96,7 @@ use_mvapich() {
 # use_stack NAME
 # One of $stacks: Open MPI 5 over UCX or over smcuda, Open MPI 4.1 over smcuda, or MVAPICH.
 use_stack() {
+    if on_gpu; then LD_LIBRARY_PATH+=:${CUDA_HOME:-/usr/local/cuda}/lib64; fi # for UCX's modules
     case $1 in
         ucx | ob1) use_cuda_mpi ;;
         ompi4 | mvapich) "use_$1" ;;
