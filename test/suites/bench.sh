@@ -35,6 +35,15 @@ a_second_run_fills_in() {
     diff -I '^- Filled in' "$source_dir/docs/performance.md" filled/performance.md
 }
 
+a_contender_that_prints_no_time_is_stopped() {
+    PYTHONPATH=$bench expect_status 1 timeout 60 python3 -B -c '
+from subprocess import PIPE, Popen
+from harness.pairs import burst
+with Popen(["sh", "-c", "echo warning; exec sleep 99"], stdin=PIPE, stdout=PIPE, text=True) as one:
+    burst(one)' 2>failure
+    expect_match "$(<failure)" "Failure: 'warning.*' in place of a time"
+}
+
 figure=' -?[0-9][0-9,.]* \|'
 if [[ ${MLC_CUDA_MPI:-} ]]; then
     lookups="($figure){7}" last_pair="stock UCX's hooks"
@@ -54,6 +63,7 @@ else
     skip "lookups are measured" "needs Google Benchmark (libbenchmark-dev)"
 fi
 check "allocation pairs are measured" reports pairs "$last_pair \|$figure"
+check "a contender that prints no time is stopped" a_contender_that_prints_no_time_is_stopped
 check "the hooks' cost is measured" reports hooks "second context, 100,000 plain \|($figure){3}" \
     "100,000 from a pool \|($figure){3}" "64 threads \|($figure){3}" "^\| 8 threads \|($figure){3}"
 check "pools are measured" reports pools "slab pool \|($figure){2}" "Trace 1 \|($figure){3}"

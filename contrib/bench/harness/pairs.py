@@ -6,7 +6,7 @@ import random
 import statistics
 import subprocess
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from .results import Results, Target, figures
 from .session import Failure, Session
@@ -22,11 +22,16 @@ PAIRS_PER_BURST = 1000
 
 def burst(process: "subprocess.Popen[str]") -> float:
     assert process.stdin and process.stdout
-    try:
+    with suppress(BrokenPipeError):
         os.write(process.stdin.fileno(), b"%d\n" % PAIRS_PER_BURST)
-        return float(process.stdout.readline())
-    except (BrokenPipeError, ValueError):
-        raise Failure(f"status {process.wait()} from: {process.args!r}") from None
+    answer = process.stdout.readline()
+    if not answer:
+        raise Failure(f"status {process.wait()} from: {process.args!r}")
+    try:
+        return float(answer)
+    except ValueError:
+        process.kill()  # it is waiting for the next count
+        raise Failure(f"{answer!r} in place of a time from: {process.args!r}") from None
 
 
 def measure(session: Session, results: Results) -> None:
