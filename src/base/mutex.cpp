@@ -4,23 +4,36 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <ctime>
+
 #include "base/os.hpp"
 
 namespace mlc {
 
-// `lock` may have overwritten kWaitedFor. This puts it back before it either sleeps or returns, so
-// no sleeper is forgotten. It does not spin: spinning takes the processor from the threads that
-// the driver's own locks are waking, which slows a process with more threads than cores.
 void Mutex::wait_and_lock() {
+    // It spins for about as long as a section lasts, and not behind a sleeper. More would take the
+    // processor from the threads that the driver's own locks are waking, which slows a process with
+    // more threads than cores.
+    constexpr int kPollsBeforeSleeping = 500;
+    for (int polls = 0; polls < kPollsBeforeSleeping && has_sleepers_.load() == 0; ++polls) {
+        if (!held_.load() && !held_.exchange(true)) return;
+    }
+
+    // A release clears the flag and wakes one sleeper, which sets it again for the others before it
+    // either sleeps or returns. Sleeping on the flag itself, none can miss its being cleared.
     const os::KeepErrno keep_errno;
-    while (state_.exchange(kWaitedFor, std::memory_order_acquire) != kFree) {
-        syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kWaitedFor, nullptr);
+    static constexpr timespec kLongestSleep{0, 10'000'000};
+    for (;;) {
+        has_sleepers_.store(1);
+        if (!held_.exchange(true)) return;
+        syscall(SYS_futex, &has_sleepers_, FUTEX_WAIT_PRIVATE, 1, &kLongestSleep);
     }
 }
 
 void Mutex::wake_one() {
     const os::KeepErrno keep_errno;
-    syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
+    has_sleepers_.store(0);
+    syscall(SYS_futex, &has_sleepers_, FUTEX_WAKE_PRIVATE, 1);
 }
 
 }  // namespace mlc
