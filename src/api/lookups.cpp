@@ -59,10 +59,10 @@ Range queried_range(Address address, size_t length) {
 [[gnu::always_inline]] inline bool find_trusted(Address address, size_t length, Allocation& found) {
     if (!mlc::cache::trusts_record_at(address)) [[unlikely]]
         return false;
-    const Record* record = records.visible_near(address);
+    const Record* record = records.near(address);
     if (record == nullptr) [[unlikely]]
         return false;
-    const Range range = record->range();
+    const Range range = record->visible_range();
     if (address < range.begin || address >= range.end || length > range.end - address) [[unlikely]]
         return false;
     found = record->allocation(range);

@@ -50,15 +50,23 @@ struct Row {
         return Range::at(begin + (index << kShift), Address{1} << kShift);
     }
     // How many cells after `index`, and before `end`, hold `entry` too. Only a table is long enough
-    // for that to be worth finding out.
+    // for vectors.
     std::size_t repeats_after(std::size_t index, std::size_t end, Entry entry) const {
-        if constexpr (kShift != kTableShift) return 0;
-        return run_length(std::span<const Slot>(slots + index + 1, slots + end), entry);
+        const std::span<const Slot> rest(slots + index + 1, slots + end);
+        if constexpr (kShift == kTableShift) return run_length(rest, entry);
+        std::size_t count = 0;
+        while (count < rest.size() && rest[count].load() == entry) ++count;
+        return count;
     }
     Below below(std::size_t index, Entry child) const {
         return {child.children(), cell(index).begin};
     }
     void put(std::size_t index, Entry entry) const { slots[index].store(entry); }
+    void put_run(std::size_t index, std::size_t count, Entry entry) const {
+        if constexpr (kShift == kTableShift)
+            return store_run(std::span(slots + index, count), entry);
+        for (Slot& slot : std::span(slots + index, count)) slot.store(entry);
+    }
 };
 
 // What a search looks for.
@@ -143,7 +151,7 @@ void paint(Row<kShift> row, Range range, Entry value) MLC_REQUIRES(state_lock) {
             row.put(i, value);
             retire_nodes<kShift>(entry);
             const std::size_t more = row.repeats_after(i, row.index_of(range.end), entry);
-            store_run(std::span(row.slots + i + 1, more), value);
+            row.put_run(i + 1, more, value);
             i += more;
         } else if (may_stop && entry.empty() && value.offset() != 0) {
             row.put(i, value.partial(true));
@@ -205,7 +213,11 @@ std::optional<AddressMap::Found> AddressMap::first_value(Range range, const Exte
 Address AddressMap::first_gap(Range range) const {
     const Range part = range.clipped_to(kMappable);
     if (part.empty()) return range.begin;
-    const auto gap = search(root_row(root_.data()), part, {false, 0});
+    std::optional<Found> gap;
+    descend(root_row(root_.data()), part, [&](auto row) {
+        gap = search(row, part, {false, 0});
+        return false;
+    });
     return gap ? gap->address : part.end;
 }
 

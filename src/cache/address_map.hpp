@@ -107,8 +107,8 @@ class AddressMap {
     // False, with nothing changed, when memory runs out.
     [[nodiscard]] bool assign(Range range, Entry value) MLC_REQUIRES(state_lock);
 
-    // Puts `value` wherever `object` stands. It is empty, or the same object under another label,
-    // or an object around this one. Needs no memory.
+    // Puts `value` wherever `object` stands. It is empty, or an object around this one. Needs no
+    // memory.
     void replace(const Extent& object, Entry value) MLC_REQUIRES(state_lock);
 
   private:

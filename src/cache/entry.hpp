@@ -11,7 +11,8 @@ namespace mlc::cache {
 // The start of every object that an entry can point to. Constant while the object is linked.
 class Extent {
   public:
-    Range range() const { return {begin_.load(), end_.load()}; }
+    Address begin() const { return begin_.load(); }
+    Range range() const { return {begin(), end_.load()}; }
     void set_range(Range range) {
         begin_.store(range.begin);
         end_.store(range.end);
@@ -23,7 +24,7 @@ class Extent {
 };
 
 // An entry is empty, or leads to a child with finer cells, or holds a value. A value is an object,
-// a label from 1 to 7, or both; a label lets a reader answer without fetching the object.
+// a label from 1 to 7, or both; a label lets a reader tell a value from the rest in one test.
 //
 // A value is partial where its object covers only some of the cell. The rest of such a cell is
 // empty, and the reader must check the object's range. That saves the children which an allocation

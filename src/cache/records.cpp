@@ -24,11 +24,11 @@ Record* Records::insert(const Allocation& allocation) {
     record.context_.store(allocation.context);
     record.place_.store({allocation.kind, allocation.device});
     record.traits_.store({allocation.origin, allocation.capabilities});
-    record.visible_.store(true);
+    record.visible_end_.store(allocation.range.end);
     record.attachment<std::array<std::byte, Record::kAttachmentBytes>>() = {};
 
     host_map.mark(allocation.range);
-    if (map_.assign(allocation.range, Entry::of(record, allocation.kind))) {
+    if (map_.assign(allocation.range, Entry::of(record, 1))) {
         kind_table.add(allocation.range, allocation.kind);
         return &record;
     }
@@ -40,22 +40,19 @@ Record* Records::insert(const Allocation& allocation) {
 void Records::hide(Record& record) {
     if (!record.is_visible()) return;
     kind_table.remove(record.range());
-    record.visible_.store(false);
-    map_.replace(record, Entry::of(record, 0));
+    record.visible_end_.store(record.begin());
 }
 
 void Records::show(Record& record) {
     MLC_ASSERT(at(record.range().begin) == &record);
     if (record.is_visible()) return;
-    record.visible_.store(true);
-    map_.replace(record, Entry::of(record, record.allocation().kind));
+    record.visible_end_.store(record.range().end);
     kind_table.add(record.range(), record.allocation().kind);
 }
 
 void Records::unlink(Record& record) {
     MLC_ASSERT(at(record.range().begin) == &record);
-    if (record.is_visible()) kind_table.remove(record.range());
-    record.visible_.store(false);
+    hide(record);
     map_.replace(record, Entry());
     host_map.refresh(record.range());
 }

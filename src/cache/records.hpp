@@ -24,7 +24,8 @@ class alignas(kCacheLine) Record : public Extent {
     Shared<void*> context_;
     Shared<Place> place_;
     Shared<Traits> traits_;
-    Shared<bool> visible_;
+    // Its beginning while it is hidden, so that one test of an address covers both questions.
+    Shared<Address> visible_end_;
 
   public:
     // For readers, within a Reading, and for the holder of the lock.
@@ -45,15 +46,17 @@ class alignas(kCacheLine) Record : public Extent {
     }
 
     // Whether lookups may answer from it. For readers too, within a Reading.
-    bool is_visible() const { return visible_.load(); }
+    bool is_visible() const { return visible_end_.load() != begin(); }
+    // Its range if it is visible, and else empty.
+    Range visible_range() const { return {begin(), visible_end_.load()}; }
 
     // Room for the layer above, zeroed by insert. It lies in the record's shadow, so writing it
     // disturbs no reader.
     static constexpr std::size_t kAttachmentBytes = 32;
     template <class T>
     T& attachment() MLC_REQUIRES(state_lock) {
-        static_assert(sizeof(T) <= kAttachmentBytes && alignof(T) <= 8);
-        static_assert(std::is_trivially_copyable_v<T>);
+        static_assert(sizeof(T) <= kAttachmentBytes);
+        static_assert(alignof(T) <= 8 && std::is_trivially_copyable_v<T>);
         return *reinterpret_cast<T*>(arena::shadow_of(arena::offset_of(this), sizeof *this));
     }
     template <class T>
@@ -79,9 +82,9 @@ class Records {
         const Entry entry = kMappable.contains(address) ? map_.at(address) : Entry();
         return entry.empty() ? nullptr : &entry.object<Record>();
     }
-    // Quicker: a visible record, which may or may not hold the address; or null, which says
+    // Quicker: a record, which may or may not hold the address; or null, which says
     // nothing. The address is mappable, and the arena is open.
-    [[gnu::always_inline]] const Record* visible_near(Address address) const {
+    [[gnu::always_inline]] const Record* near(Address address) const {
         const Entry entry = map_.near(address);
         return entry.label() != 0 ? &entry.object<Record>() : nullptr;
     }

@@ -42,9 +42,19 @@ inline void order_accesses() {
 #endif
 }
 
+// At least a vector's worth. A byte cannot tear, so these stores need no alignment, and the last
+// may overlap the one before.
+[[gnu::no_sanitize_thread]] inline void store_bytes(std::byte* to, std::size_t bytes,
+                                                    Vector value) {
+    using Unaligned [[gnu::vector_size(16), gnu::may_alias, gnu::aligned(1)]] = std::uint64_t;
+    std::byte* const last = to + bytes - sizeof(Vector);
+    for (; to < last; to += sizeof(Vector)) *reinterpret_cast<volatile Unaligned*>(to) = value;
+    *reinterpret_cast<volatile Unaligned*>(last) = value;
+}
+
 // Both go through whole rounds, and return the number of bytes in those that they have passed.
-[[gnu::no_sanitize("thread")]] inline std::size_t store(volatile Vector* to, std::size_t bytes,
-                                                        Vector value) {
+[[gnu::no_sanitize_thread]] inline std::size_t store(volatile Vector* to, std::size_t bytes,
+                                                     Vector value) {
     const std::size_t count = bytes / sizeof(Vector) / kStride * kStride;
     for (std::size_t i = 0; i < count; i += kStride) {
 #pragma GCC unroll 4
@@ -53,8 +63,8 @@ inline void order_accesses() {
     return count * sizeof(Vector);
 }
 
-[[gnu::no_sanitize("thread")]] inline std::size_t skip(const volatile Vector* from,
-                                                       std::size_t bytes, Vector value) {
+[[gnu::no_sanitize_thread]] inline std::size_t skip(const volatile Vector* from, std::size_t bytes,
+                                                    Vector value) {
     std::size_t i = 0;
     for (; (i + kStride) * sizeof(Vector) <= bytes; i += kStride) {
         const Vector differing = (from[i] ^ value) | (from[i + 1] ^ value) | (from[i + 2] ^ value) |
@@ -69,6 +79,15 @@ inline void order_accesses() {
 // As if by a store to each, in no particular order.
 template <class T>
 void store_run(std::span<Shared<T>> rest, T value) {
+    if constexpr (sizeof(T) == 1) {
+        if (rest.size() < sizeof(runs::Vector)) {
+            for (Shared<T>& each : rest) each.store(value);
+            return;
+        }
+        runs::order_accesses();
+        return runs::store_bytes(reinterpret_cast<std::byte*>(rest.data()), rest.size(),
+                                 runs::repeated(value));
+    }
     while (!rest.empty()) {
         std::size_t stored = 1;
         if (runs::starts_a_round(rest)) {

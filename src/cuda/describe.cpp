@@ -17,7 +17,7 @@ namespace {
 using cache::Allocation;
 using enum PointerAttribute;
 
-// The driver writes one, four or eight bytes of each, so they start as zero. Little-endian only.
+// The driver writes one, four or eight bytes of each, so `query` clears them. Little-endian only.
 struct Attributes {
     std::uint64_t type, id, context, managed, device, base, size, host_pointer, legacy_ipc, rdma,
         handle_types, pool, mapping_size, mapping_base, decompress;
@@ -65,10 +65,11 @@ constinit Shared<bool> frees_bypass_hooks;
 
 Result query(const Driver& cuda, Address address, unsigned count, Attributes& values) {
     MLC_ASSERT(count != 0 && count <= kFields.size());
-    std::array<PointerAttribute, kFields.size()> attributes{};
-    std::array<void*, kFields.size()> outputs{};
+    std::array<PointerAttribute, kFields.size()> attributes;
+    std::array<void*, kFields.size()> outputs;
     values = {};
     values.count = count;
+#pragma GCC unroll 16
     for (unsigned i = 0; i < kFields.size(); ++i) {
         attributes[i] = kFields[i].attribute;
         outputs[i] = &(values.*kFields[i].field);
@@ -99,7 +100,7 @@ Result query_all(const Driver& cuda, Address address, Attributes& values) {
 
 // 0 where nothing is allocated. Nothing if the driver fails twice.
 std::optional<std::uint64_t> query_id(const Driver& cuda, Address address) {
-    Attributes values{};
+    Attributes values;
     for (int attempt = 0; attempt < 2; ++attempt) {
         if (query(cuda, address, count_through(kBufferId), values) == kSuccess) {
             return values.type != 0 ? values.id : 0;
@@ -274,7 +275,7 @@ Allocation describe(Address address, Hint hint) {
     if (queries_forbidden.load()) return unknown(address, "a forked child may not call CUDA");
 
     const os::KeepErrno keep_errno;
-    Attributes values{};
+    Attributes values;
     switch (query_all(*cuda, address, values)) {
         case kSuccess: break;
         case kNotInitialized:

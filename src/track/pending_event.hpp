@@ -17,6 +17,9 @@ inline event::Audience audience_for_free(const Record& record) MLC_REQUIRES(stat
 
 class PendingEvent {
   public:
+    // Most are never prepared. With `= default`, GCC would clear all of each one.
+    PendingEvent() {}
+
     // Whether it has been prepared, and anybody is to hear it.
     explicit operator bool() const { return static_cast<bool>(audience_); }
 

@@ -41,15 +41,15 @@ void expect_same(const Records& cache, RecordModel& model, Address address) {
     const RecordModel::Item* expected = model.first_within(Range::at(address, 1));
     const Record* actual = cache.at(address);
     ASSERT_EQ(actual != nullptr, expected != nullptr) << std::hex << address;
-    if (const Record* near = cache.visible_near(address); near && near->range().contains(address)) {
+    if (const Record* near = cache.near(address); near && near->visible_range().contains(address)) {
         ASSERT_EQ(near, actual);
         EXPECT_TRUE(expected->live);
     }
     if (expected == nullptr) return;
     EXPECT_EQ(actual->range(), expected->allocation.range);
     EXPECT_EQ(actual->id(), expected->allocation.id);
-    EXPECT_EQ(cache.map().at(address).label(),
-              expected->live ? expected->allocation.kind : MLC_KIND_UNKNOWN);
+    EXPECT_EQ(actual->allocation().kind, expected->allocation.kind);
+    EXPECT_EQ(actual->is_visible(), expected->live);
 }
 
 class Model : public testing::TestWithParam<unsigned> {};
