@@ -182,8 +182,8 @@ extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) int mlc_is_
         __builtin_expect(length <= 65536 && address % 65536 <= 65536 - length, 1)) {
         const unsigned char* const blocks = MLC_CAST_(
             const unsigned char*, map + __atomic_load_n(cells + (address >> 32), __ATOMIC_ACQUIRE));
-        const unsigned char used =
-            __atomic_load_n(blocks + (address >> 16) % 65536, __ATOMIC_ACQUIRE);
+        const uint32_t low = address & 0xffffffffU;
+        const unsigned char used = __atomic_load_n(blocks + (low >> 16), __ATOMIC_ACQUIRE);
         if (__builtin_expect(used == 0, 1)) return 1;
     }
     return mlc_is_host(ptr, length);
