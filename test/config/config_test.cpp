@@ -1,11 +1,13 @@
 // The option table and the reading of its sources. test/suites/config.sh covers the search for
 // files, which needs whole processes.
 #include <gtest/gtest.h>
-#include <sys/fsuid.h>
+#include <linux/capability.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <barrier>
 #include <filesystem>
 #include <fstream>
@@ -313,10 +315,15 @@ TEST_F(Path, ThatIsNoRegularFileIsNotOpened) {
 TEST_F(Path, ThatCannotBeReadIsReported) {
     std::ofstream(path_) << "UCX_MEM_EVENTS=no\n";
     ASSERT_EQ(chmod(path_.c_str(), 0), 0);
-    const bool root = geteuid() == 0;
-    if (root) setfsuid(65534);
+    // Root gives up its capabilities, not its identity: only it may be able to reach TMPDIR.
+    __user_cap_header_struct self{_LINUX_CAPABILITY_VERSION_3, 0};
+    std::array<__user_cap_data_struct, 2> held{};
+    ASSERT_EQ(syscall(SYS_capget, &self, held.data()), 0);
+    auto lowered = held;
+    lowered[0].effective = 0;
+    ASSERT_EQ(syscall(SYS_capset, &self, lowered.data()), 0);
     const Settings settings = read();
-    if (root) setfsuid(0);
+    ASSERT_EQ(syscall(SYS_capset, &self, held.data()), 0);
     EXPECT_TRUE(warns_once(settings, "Permission denied"));
 }
 

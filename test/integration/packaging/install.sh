@@ -18,8 +18,10 @@ make_check() {
     make -s -C "$build_dir" check "$@" | grep -oP '^PASS: test/suites/\K[\w-]+' | sort -u | xargs
 }
 runs_what_is_asked() {
-    expect_equal "$(make_check SUITES="layers config")" "config layers"
-    expect_equal "$(make_check TESTS=test/suites/layers.sh)" layers
+    make_check SUITES="layers config" >ran
+    expect_equal "$(<ran)" "config layers"
+    make_check TESTS=test/suites/layers.sh >ran
+    expect_equal "$(<ran)" layers
     expect_match "$(<"$build_dir/test-suite.log")" '^# PASS: +[1-9]'
 }
 check "make check runs the suites in SUITES or TESTS, and reports through automake" runs_what_is_asked
