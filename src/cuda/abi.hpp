@@ -28,6 +28,8 @@ constexpr Result kNoDevice = 100;
 constexpr Result kInvalidDevice = 101;
 constexpr Result kInvalidContext = 201;
 constexpr Result kNotReady = 600;
+constexpr Result kPeerAccessAlreadyEnabled = 704;
+constexpr Result kPeerAccessNotEnabled = 705;
 constexpr Result kContextIsDestroyed = 709;
 constexpr Result kNotPermitted = 800;
 constexpr Result kNotSupported = 801;
@@ -63,7 +65,14 @@ enum class DeviceAttribute : int {
     kDecompressAlgorithms = 136,
 };
 
-enum class PoolAttribute : int { kReleaseThreshold = 4, kReserved = 5, kReservedPeak = 6 };
+enum class PoolAttribute : int {
+    kInternalDependencies = 3,
+    kReleaseThreshold = 4,
+    kReserved = 5,
+    kReservedPeak = 6,
+    kUsed = 7,
+    kUsedPeak = 8,
+};
 
 // Streams, events and graphs.
 constexpr std::uintptr_t kLegacyStream = 1;

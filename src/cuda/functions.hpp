@@ -32,6 +32,7 @@
     X(cuCtxGetId, context_id, Context, UniqueId*) \
     X(cuCtxPushCurrent_v2, push_context, Context) \
     X(cuCtxPopCurrent_v2, pop_context, Context*) \
+    X(cuCtxEnablePeerAccess, enable_peer_access, Context, unsigned) \
     X(cuCtxSynchronize, synchronize_context) \
     X(cuCtxRecordEvent, record_context_event, Context, Handle) \
     /* Streams and events */ \
@@ -78,6 +79,7 @@
     X(cuMemHostRegister_v2, pin_host, void*, std::size_t, unsigned) \
     X(cuMemHostUnregister, unpin_host, void*) \
     X(cuMemcpyHtoD_v2, copy_to_device, DevicePointer, const void*, std::size_t) \
+    X(cuMemcpyDtoD_v2, copy_on_device, DevicePointer, DevicePointer, std::size_t) \
     X(cuMemcpyDtoH_v2, copy_to_host, void*, DevicePointer, std::size_t) \
     /* Stream-ordered memory */ \
     X(cuMemAllocAsync, allocate_async, DevicePointer*, std::size_t, Stream) \
@@ -87,6 +89,9 @@
       Handle, Stream) \
     X(cuMemFreeAsync, free_async, DevicePointer, Stream) \
     X(cuMemFreeAsync_ptsz, free_async_ptsz, DevicePointer, Stream) \
+    X(cuDeviceGetDefaultMemPool, default_pool, Handle*, Device) \
+    X(cuDeviceGetMemPool, current_pool, Handle*, Device) \
+    X(cuMemPoolGetAccess, pool_access, int*, Handle, Location*) \
     X(cuMemPoolCreate, create_pool, Handle*, const PoolProperties*) \
     X(cuMemPoolDestroy, destroy_pool, Handle) \
     X(cuMemPoolTrimTo, trim_pool, Handle, std::size_t) \

@@ -44,6 +44,7 @@ void tear_down(Context& context) {
     std::erase_if(allocations(), [&](auto& entry) { return entry.second.context == &context; });
     context.plain = context.pinned = context.managed = context.variables = nullptr;
     context.space = nullptr;
+    context.peers.clear();
     context.active = false;
 }
 
@@ -184,8 +185,13 @@ Result context_set_flags(unsigned flags) {
     return kSuccess;
 }
 
-Result context_peer_access(Context& peer) {
-    return peer.device == current().device ? kInvalidDevice : kSuccess;
+Result context_enable_peer(Context& peer) {
+    if (peer.device == current().device) return kInvalidDevice;
+    return current().peers.insert(peer.id).second ? kSuccess : cuda::kPeerAccessAlreadyEnabled;
+}
+
+Result context_disable_peer(Context& peer) {
+    return current().peers.erase(peer.id) != 0 ? kSuccess : cuda::kPeerAccessNotEnabled;
 }
 
 Result device_get_resource(Ordinal, DeviceResource& resource, int type) {

@@ -18,6 +18,7 @@ struct Context : Object {
     unsigned flags = 0;
     unsigned closes = 0;  // of IPC mappings, in progress; no work can be submitted meanwhile
     std::shared_ptr<Context> parent;
+    std::set<uint64_t> peers;  // the ids of the contexts whose memory it may access
 
     std::shared_ptr<Space> space;
     std::shared_ptr<Heap> plain, pinned, managed, variables;
