@@ -266,6 +266,15 @@ bool SlabPool::free_in_capture(Block& block, const CallerStream& caller) {
     return list != nullptr && let_go_and_unpin(block, *list, list->stream->promise());
 }
 
+Slab* SlabPool::remove_idle_slab(Address base, Idle which) {
+    Slab* slab = heap_.remove_idle_slabs(1, [&](const Block& block) {
+        return block.slab->range.begin == base &&
+               (which == Idle::kAll || has_finished(*block.free_list, block.ticket));
+    });
+    if (slab != nullptr) usage.reserved -= slab->range.length();
+    return slab;
+}
+
 std::size_t SlabPool::release_idle_slabs(std::size_t keep, Idle which,
                                          FunctionRef<void(Range)> release) {
     const auto may_go = [&](const Block& block) {

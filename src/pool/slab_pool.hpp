@@ -161,6 +161,9 @@ class SlabPool {
     std::size_t release_idle_slabs(std::size_t keep, Idle which, FunctionRef<void(Range)> release)
         MLC_EXCLUDES(mutex);
 
+    // Takes out the slab at `base`, for the caller to release and to free. Null if it may not go.
+    Slab* remove_idle_slab(Address base, Idle which) MLC_REQUIRES(mutex);
+
     // To list or count the slabs and blocks.
     SlabHeap& heap() MLC_REQUIRES(mutex) { return heap_; }
 

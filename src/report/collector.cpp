@@ -8,6 +8,7 @@
 #include "cache/address_set.hpp"
 #include "cache/records.hpp"
 #include "route/route.hpp"
+#include "track/blocks.hpp"
 #include "track/lookup.hpp"
 #include "track/record.hpp"
 #include "track/registration.hpp"
@@ -57,6 +58,7 @@ void watch_for_exit() {
 
 void count_allocation(const mlc_event_t& event) {
     const mlc_info_t& info = *event.info;
+    if (track::is_block(info)) return;  // its slab is counted
     watch_for_exit();
     const Lock lock(state_lock);
     MLC_ASSERT(info.kind < data.by_kind.size() && info.origin < data.by_origin.size());

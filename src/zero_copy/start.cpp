@@ -7,12 +7,13 @@
 #include "cuda/driver.hpp"
 #include "track/mode.hpp"
 #include "zero_copy/part.hpp"
+#include "zero_copy/pools/part.hpp"
 
 namespace mlc::zero_copy {
 namespace {
 
 // Later parts stand in front of earlier ones.
-constexpr std::array<const Part*, 0> kParts{};
+constexpr std::array kParts{&pools::kPart};
 
 std::optional<Text> why_no_part_can_start() {
     if (cuda::driver() == nullptr) return Text::format("there is no CUDA driver");

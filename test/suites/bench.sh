@@ -62,7 +62,8 @@ if [[ -e $build_dir/contrib/bench/lookups ]]; then
 else
     skip "lookups are measured" "needs Google Benchmark (libbenchmark-dev)"
 fi
-check "allocation pairs are measured" reports pairs "$last_pair \|$figure"
+check "allocation pairs are measured" reports pairs "with .--zero-copy. \|$figure" \
+    "$last_pair \|$figure"
 check "a contender that prints no time is stopped" a_contender_that_prints_no_time_is_stopped
 check "the hooks' cost is measured" reports hooks "second context, 100,000 plain \|($figure){3}" \
     "100,000 from a pool \|($figure){3}" "64 threads \|($figure){3}" "^\| 8 threads \|($figure){3}"

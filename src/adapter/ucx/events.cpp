@@ -37,10 +37,17 @@ bool concerns_ucx(const mlc_event_t& event) {
             event.info->origin != MLC_ORIGIN_UNKNOWN);
 }
 
+// A block of a slab. What UCX has registered is the slab, and that stays good.
+bool is_block(const mlc_event_t& event) {
+    return event.info != nullptr && event.info->origin == MLC_ORIGIN_POOL &&
+           (event.info->capabilities & MLC_CAP_LEGACY_IPC) != 0 &&
+           (event.type & (MLC_EVENT_ALLOC | MLC_EVENT_FREE)) != 0;
+}
+
 void dispatch(int type, Event event) { ucx.dispatch(type, &event); }
 
 void forward(const mlc_event_t* event, void* /*arg*/) {
-    if (!concerns_ucx(*event)) return;
+    if (!concerns_ucx(*event) || is_block(*event)) return;
     if (event->info != nullptr) {  // a handler of territory events must not call memlocus
         MLC_ADAPTER_LOG(MLC_LOG_DEBUG, "ucx: forwarding %s %p, %zu bytes",
                         event->type == MLC_EVENT_FREE ? "the free of" : "new memory at",
