@@ -15,6 +15,7 @@ struct Counts {
     std::size_t unmapped = 0;  // of those, not in the map
 };
 
+// NOLINTBEGIN(clang-analyzer-deadcode.DeadStores): only a debug build reads them
 void check_record(const Record& record) MLC_REQUIRES(state_lock) {
     const State state = state_of(record);
     const Allocation allocation = record.allocation();
@@ -42,6 +43,7 @@ void check_list(const Record* first, Counts& counts) MLC_REQUIRES(state_lock) {
         ++counts.unmapped;
     }
 }
+// NOLINTEND(clang-analyzer-deadcode.DeadStores)
 
 }  // namespace
 

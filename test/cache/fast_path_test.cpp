@@ -154,7 +154,7 @@ TEST_F(FastPath, AHugeRecordTakesNoLeafButAtItsEnds) {
 }
 
 // In a process of its own, because the arena is sized once and a shortage is remembered.
-[[noreturn]] void run_short_of_memory() {
+[[noreturn, maybe_unused]] void run_short_of_memory() {
     const auto require = [](bool condition) {
         if (!condition) std::abort();
     };
