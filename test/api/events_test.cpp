@@ -120,7 +120,7 @@ TEST_F(EventsSim, AThreadIsCancelledOnlyAfterItsHandlerHasReturned) {
         cuda.cuCtxSetCurrent(primary);
         base = allocate(1000);
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
-    });
+    }).join();
     if (!returned) _exit(EXIT_FAILURE);  // ending the subscription would wait for ever
     cuda.cuMemFree_v2(base);
 }
