@@ -54,9 +54,7 @@ def measure(session: Session, results: Results) -> None:
     for _ in range(session.repetitions):
         for outcome, path in zip(jobs.run_in_turn(session, planned), paths, strict=True):
             outcomes.append(outcome)
-            for row, value in outcome.figures().items():
-                if row != "wall":
-                    results.add(f"{path}/{row}", value)
+            outcome.add_rows(results, path)
     jobs.require_success(outcomes)
 
 

@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from .results import Results
 from .session import HERE, Failure, Session
 
 STACKS = {
@@ -45,6 +46,12 @@ class Outcome:
     def figures(self) -> dict[str, float]:
         objects = re.findall(r'\{".*\}', self.output)
         return {name: value for each in objects for name, value in json.loads(each).items()}
+
+    def add_rows(self, results: Results, path: str) -> None:
+        """For a job that waited for its turn, whose time from launch to exit means nothing."""
+        for row, value in self.figures().items():
+            if row != "wall":
+                results.add(f"{path}/{row}", value)
 
     def failure(self) -> str:
         return f"status {self.status} from {self.job}:\n{self.output[-3000:]}"

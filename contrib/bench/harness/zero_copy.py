@@ -61,9 +61,7 @@ def measure(session: Session, results: Results) -> None:
                 results.add(f"{path}/crashed/{kind}", 1)
                 continue
             outcomes.append(outcome)
-            for name, value in outcome.figures().items():
-                if name != "wall":
-                    results.add(f"{path}/{name}", value)
+            outcome.add_rows(results, path)
     jobs.require_success(outcomes)
 
 
