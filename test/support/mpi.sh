@@ -145,7 +145,11 @@ stack_run() {
     case $stack in
         ucx | ob1) mpi_run "$stack" "$@" ;;
         ompi4) mpi_run ob1 "$@" ;;
-        mvapich) launch -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1 -- "$@" ;;
+        mvapich)
+            # Hydra puts each rank in a session of its own, and may exit with a rank still spinning.
+            launch -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1 -- \
+                setpriv --pdeathsig KILL env "$@"
+            ;;
         *) echo "stack_run: use_stack comes first" >&2 && false ;;
     esac
 }
