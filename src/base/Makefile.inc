@@ -3,6 +3,7 @@ src_base_libbase_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_base_libbase_la_SOURCES = \
     src/base/assert.cpp src/base/assert.hpp \
     src/base/bounded_wait.hpp \
+    src/base/descriptor.hpp \
     src/base/escape.hpp \
     src/base/function_ref.hpp \
     src/base/json.hpp \

@@ -16,6 +16,12 @@ void* map(Address hint, std::size_t length, int protection, int flags) {
     return result == -1 ? nullptr : pointer_to(static_cast<Address>(result));
 }
 
+void* map_shared(int file, std::size_t length, int protection) {
+    const long result =
+        syscall(SYS_mmap, 0L, length, long{protection}, long{MAP_SHARED}, long{file}, 0L);
+    return result == -1 ? nullptr : pointer_to(static_cast<Address>(result));
+}
+
 void unmap(Range range) { syscall(SYS_munmap, range.begin, range.length()); }
 
 bool protect(Range range, int protection) {

@@ -16,6 +16,9 @@ std::size_t page_size();
 // Maps private, zeroed memory, with `flags` added to mmap's. Null on failure, with errno set.
 void* map(Address hint, std::size_t length, int protection, int flags = 0);
 
+// Maps the start of a file so that other processes see the stores. Null on failure, with errno set.
+void* map_shared(int file, std::size_t length, int protection);
+
 void unmap(Range range);
 
 // Acts on every page that `range` touches. False on failure, with errno set.

@@ -40,6 +40,7 @@ struct HandlerCall {
 constinit std::array<Subscription, kSlots> slots MLC_GUARDED_BY(state_lock);
 constinit std::array<Members, kEventTypes> interested MLC_GUARDED_BY(state_lock){};
 constinit Members unfinished_replays MLC_GUARDED_BY(state_lock) = 0;
+constinit Members kept_to_the_end MLC_GUARDED_BY(state_lock) = 0;
 constinit std::uint64_t newest_serial MLC_GUARDED_BY(state_lock) = 0;
 constinit HandlerCall* calls MLC_GUARDED_BY(state_lock) = nullptr;
 
@@ -133,7 +134,13 @@ Audience audience_for(mlc_event_type_t type, Members except) {
 
 Audience everyone() {
     const Lock lock(state_lock);
-    return {~Members{0}, newest_serial};
+    return {~kept_to_the_end, newest_serial};
+}
+
+void keep_to_the_end(mlc_subscription_t handle) {
+    const auto payload = handle_payload(HandleType::kSubscription, handle.value);
+    const Lock lock(state_lock);
+    if (payload) kept_to_the_end |= member(*payload % kSlots);
 }
 
 Audience audience_for_end(mlc_event_type_t type, mlc_event_type_t beginning, Members told) {

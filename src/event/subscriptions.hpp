@@ -33,7 +33,11 @@ struct Event {
 // Those who want events of this type, other than those in `except`.
 Audience audience_for(mlc_event_type_t type, Members except = 0) MLC_REQUIRES(state_lock);
 
+// All but those that are kept to the end.
 Audience everyone() MLC_EXCLUDES(state_lock);
+
+// For a subscription of the library's own, which the last mlc_finalize must not end.
+void keep_to_the_end(mlc_subscription_t handle) MLC_EXCLUDES(state_lock);
 
 // The same for the end of something whose `beginning` has been `told` to some. A subscription whose
 // replay has yet to reach it hears of neither.
