@@ -40,6 +40,7 @@ include src/cuda/Makefile.inc
 include src/stream/Makefile.inc
 include src/route/Makefile.inc
 include src/pool/Makefile.inc
+include src/share/Makefile.inc
 include src/report/Makefile.inc
 include src/zero_copy/Makefile.inc
 include src/api/Makefile.inc

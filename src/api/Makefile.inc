@@ -14,6 +14,7 @@ src_api_libapi_la_SOURCES = \
     src/api/regions.cpp \
     src/api/reports.cpp \
     src/api/routes.cpp \
+    src/api/sharing.cpp \
     src/api/sized.hpp \
     src/api/struct_sizes.hpp
 
@@ -21,7 +22,7 @@ src_api_libapi_la_SOURCES = \
 noinst_LTLIBRARIES += src/api/libcore.la
 src_api_libcore_la_SOURCES =
 src_api_libcore_la_LIBADD = src/api/libapi.la src/zero_copy/libzero_copy.la \
-    src/report/libreport.la \
+    src/report/libreport.la src/share/libshare.la \
     src/route/libroute.la src/pool/libpool.la src/stream/libstream.la \
     src/cuda/libcuda_layer.la src/track/libtrack.la src/event/libevent.la \
     src/cache/libcache.la src/hook/libhook.la src/config/libconfig.la src/base/libbase.la -ldl

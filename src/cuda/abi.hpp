@@ -27,6 +27,7 @@ constexpr Result kStubLibrary = 34;
 constexpr Result kNoDevice = 100;
 constexpr Result kInvalidDevice = 101;
 constexpr Result kInvalidContext = 201;
+constexpr Result kAlreadyMapped = 208;
 constexpr Result kNotReady = 600;
 constexpr Result kPeerAccessAlreadyEnabled = 704;
 constexpr Result kPeerAccessNotEnabled = 705;
@@ -45,6 +46,7 @@ enum class PointerAttribute : int {
     kContext = 1,
     kMemoryType = 2,
     kHostPointer = 4,
+    kSyncMemops = 6,
     kBufferId = 7,
     kIsManaged = 8,
     kDeviceOrdinal = 9,
@@ -105,6 +107,7 @@ constexpr unsigned kHandleTypeFabric = 8;
 constexpr int kRangeHandleDmaBuf = 1;
 constexpr int kExternalOpaqueFd = 1;
 constexpr unsigned kIpcLazyPeerAccess = 1;
+constexpr unsigned kContextSyncMemops = 0x80;
 
 // Passed by value, so their sizes are part of the calling convention.
 struct IpcHandle {

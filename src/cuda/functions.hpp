@@ -29,6 +29,8 @@
     X(cuCtxGetCurrent, current_context, Context*) \
     X(cuCtxSetCurrent, set_current_context, Context) \
     X(cuCtxGetDevice, current_device, Device*) \
+    X(cuCtxGetFlags, context_flags, unsigned*) \
+    X(cuCtxSetFlags, set_context_flags, unsigned) \
     X(cuCtxGetId, context_id, Context, UniqueId*) \
     X(cuCtxPushCurrent_v2, push_context, Context) \
     X(cuCtxPopCurrent_v2, pop_context, Context*) \

@@ -516,6 +516,48 @@ MLC_API mlc_status_t mlc_pool_get(mlc_pool_t pool, mlc_pool_info_t* info);
 MLC_API void* mlc_torch_alloc(size_t size, int device, void* stream);
 MLC_API void mlc_torch_free(void* ptr, size_t size, int device, void* stream);
 
+/* ---- Sharing --------------------------------------------------------------------------------- */
+
+/*
+ * Device memory between processes of one user on one node. The first call starts one thread and a
+ * Unix socket; mlc_init is not needed. UCX_MEM_LOG_LEVEL=diag logs the cause of each failure.
+ */
+
+/* Plain bytes, to be sent in any way. Whoever has them can read and write the memory. */
+typedef struct mlc_token {
+    unsigned char bytes[128];
+} mlc_token_t;
+
+/* How many allocations and VMM chunks one process can have exported at a time, at least. */
+#define MLC_MAX_EXPORTS 65536
+
+/*
+ * Makes a token for [ptr, ptr + length), which lies in one allocation that legacy IPC accepts, such
+ * as a slab pool's block, or in VMM chunks of one reservation that have MLC_CAP_HANDLE_FD. A token
+ * holds no resource. It is revoked when any of that memory goes back to the driver.
+ *   MLC_ERR_WRONG_KIND   it is not device memory
+ *   MLC_ERR_UNSUPPORTED  it is other device memory, or lacks MLC_CAP_CACHEABLE
+ *   MLC_ERR_RANGE_*      it is empty, or runs out of its allocation or reservation
+ */
+MLC_API mlc_status_t mlc_share_export(const void* ptr, size_t length, mlc_token_t* token);
+
+/*
+ * Maps the token's range for the current context, and gives the address of its first byte. That
+ * stays valid until mlc_share_close, even if the exporter frees the memory or exits. In the
+ * exporter itself it is the exported address.
+ *   MLC_ERR_INVALID_ARGUMENT  the bytes are not a token
+ *   MLC_ERR_STALE_HANDLE      it has been revoked
+ *   MLC_ERR_IO                errno is ECONNREFUSED if the exporter has gone or cannot be reached,
+ *                             ETIMEDOUT if it did not answer in five seconds, EMFILE...
+ */
+MLC_API mlc_status_t mlc_share_open(const mlc_token_t* token, void** ptr);
+
+/*
+ * Undoes one mlc_share_open; finish the work on the memory first. The mapping is kept for the next
+ * open, and dropped once its exporter has freed it. MLC_ERR_FOREIGN_POINTER if ptr is not open.
+ */
+MLC_API mlc_status_t mlc_share_close(void* ptr);
+
 /* ---- Markers --------------------------------------------------------------------------------- */
 
 /* A point in the GPU's work. It is reached when all that was queued before it has finished. */

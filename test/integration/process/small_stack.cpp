@@ -137,6 +137,20 @@ void use_markers() {
     }
 }
 
+void use_sharing() {
+    void* block = mlc_torch_alloc(4096, 0, nullptr);
+    void* opened = nullptr;
+    mlc_token_t token{};
+    REQUIRE(mlc_share_open(&token, &opened) == MLC_ERR_INVALID_ARGUMENT);
+    const mlc_status_t status = mlc_share_export(block, 4096, &token);
+    REQUIRE(status == MLC_OK || status == MLC_ERR_UNSUPPORTED);  // in a mode that misses frees
+    if (status == MLC_OK) {
+        REQUIRE(mlc_share_open(&token, &opened) == MLC_OK && opened == block);
+        REQUIRE(mlc_share_close(opened) == MLC_OK);
+    }
+    mlc_torch_free(block, 4096, 0, nullptr);
+}
+
 void call_every_function() {
     on_small_stack(initialise);
     tools::Gpu gpu(tools::open_driver());
@@ -151,6 +165,7 @@ void call_every_function() {
         use_pool(MLC_BACKING_DRIVER);
         use_region(host_memory, sizeof host_memory, MLC_REGION_PIN);
         use_markers();
+        use_sharing();
         mlc_report_adapter("small", 1, "on a small stack");
         REQUIRE(mlc_report_write(MLC_REPORT_TEXT, STDERR_FILENO) == MLC_OK);
         REQUIRE(mlc_report_write(MLC_REPORT_JSON, STDERR_FILENO) == MLC_OK);

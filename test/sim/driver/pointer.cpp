@@ -11,8 +11,8 @@ namespace mlc::sim {
 namespace {
 
 using enum PointerAttribute;
-constexpr PointerAttribute kDevicePointer{3}, kP2pTokens{5}, kSyncMemops{6}, kIsMapped{13},
-    kAccessFlags{16}, kBlockId{20};
+constexpr PointerAttribute kDevicePointer{3}, kP2pTokens{5}, kIsMapped{13}, kAccessFlags{16},
+    kBlockId{20};
 
 constexpr unsigned kNoOrdinal = -2;
 
