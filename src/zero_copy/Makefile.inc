@@ -1,6 +1,8 @@
 noinst_LTLIBRARIES += src/zero_copy/libzero_copy.la
 src_zero_copy_libzero_copy_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_zero_copy_libzero_copy_la_SOURCES = \
+    src/zero_copy/frees.cpp src/zero_copy/frees.hpp \
+    src/zero_copy/importer.cpp src/zero_copy/importer.hpp \
     src/zero_copy/part.cpp src/zero_copy/part.hpp \
     src/zero_copy/pools/allocation.cpp src/zero_copy/pools/allocation.hpp \
     src/zero_copy/pools/context_end.cpp src/zero_copy/pools/context_end.hpp \
@@ -11,4 +13,7 @@ src_zero_copy_libzero_copy_la_SOURCES = \
     src/zero_copy/pools/state.cpp src/zero_copy/pools/state.hpp \
     src/zero_copy/pools/store.cpp src/zero_copy/pools/store.hpp \
     src/zero_copy/pools/survivors.cpp src/zero_copy/pools/survivors.hpp \
-    src/zero_copy/start.cpp src/zero_copy/start.hpp
+    src/zero_copy/reservations.cpp src/zero_copy/reservations.hpp \
+    src/zero_copy/start.cpp src/zero_copy/start.hpp \
+    src/zero_copy/transports.cpp src/zero_copy/transports.hpp \
+    src/zero_copy/vmm.cpp src/zero_copy/vmm.hpp

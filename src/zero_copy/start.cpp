@@ -6,14 +6,16 @@
 #include "config/options.hpp"
 #include "cuda/driver.hpp"
 #include "track/mode.hpp"
+#include "zero_copy/frees.hpp"
 #include "zero_copy/part.hpp"
 #include "zero_copy/pools/part.hpp"
+#include "zero_copy/vmm.hpp"
 
 namespace mlc::zero_copy {
 namespace {
 
 // Later parts stand in front of earlier ones.
-constexpr std::array kParts{&pools::kPart};
+constexpr std::array kParts{&kFrees, &pools::kPart, &kVmm};
 
 std::optional<Text> why_no_part_can_start() {
     if (cuda::driver() == nullptr) return Text::format("there is no CUDA driver");
