@@ -46,7 +46,7 @@ inline constexpr Option kOptions[] = {
     {"MEMLOCUS_OMPI", kBoolean, "yes", "yes", store_in<&Options::ompi_adapter>,
      "Answer Open MPI's pointer checks. With no, Open MPI asks the driver itself."},
     {"MEMLOCUS_CONTEXT_EVENTS", kBoolean, "yes", "no", store_in<&Options::context_events>,
-     "With no, markers and pools wait for a context with cuCtxSynchronize, not cuCtxRecordEvent."},
+     "With no, cuCtxRecordEvent is never called, and context markers use cuCtxSynchronize."},
     {"MEMLOCUS_ZERO_COPY", kBoolean, "no", "no", store_in<&Options::zero_copy>,
      "Send pool and VMM memory by IPC, and let frees reach the peers that have mapped it."},
     {"MEMLOCUS_ZERO_COPY_ALL_RANKS", kBoolean, "no", "no", store_in<&Options::zero_copy_all_ranks>,

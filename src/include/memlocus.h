@@ -425,9 +425,8 @@ typedef enum mlc_pool_flag {
      */
     MLC_POOL_HAS_DEVICE = 1 << 0,
     /*
-     * To move a block between streams, a slab pool waits for all of the context's work, and CUDA
-     * answers that by invalidating any graph capture under way. With this flag the pool grows
-     * instead, and only mlc_pool_trim and mlc_pool_destroy wait.
+     * To move a block between streams, a slab pool makes the new stream wait for the one that freed
+     * it. With this flag the pool grows instead, and only mlc_pool_trim and mlc_pool_destroy wait.
      */
     MLC_POOL_NO_CONTEXT_WAIT = 1 << 1
 } mlc_pool_flag_t;
@@ -504,7 +503,7 @@ typedef struct mlc_pool_info {
     /* For MLC_BACKING_SLAB only. */
     size_t slabs;
     size_t free_ranges; /* as many as slabs, when all is free and coalesced */
-    uint64_t waits;     /* how often it has waited, or made a stream wait, for the context */
+    uint64_t waits;     /* how often it has needed another stream's work to have finished */
 } mlc_pool_info_t;
 
 MLC_API mlc_status_t mlc_pool_get(mlc_pool_t pool, mlc_pool_info_t* info);
@@ -571,8 +570,8 @@ MLC_API mlc_status_t mlc_marker_record_stream(void* stream, mlc_marker_t* marker
 /*
  * Marks the work on every stream of a live CUcontext, such as mlc_info_t's; null is the current
  * one. Before CUDA 12.5, and under MEMLOCUS_CONTEXT_EVENTS=no, this waits for the work instead.
- * If one of those streams is capturing, the result is MLC_ERR_CAPTURING, and CUDA may have
- * invalidated the capture.
+ * During a graph capture on its device, the result is MLC_ERR_CAPTURING. Only entry hooks see every
+ * capture: without them, do not call this while another thread may capture.
  */
 MLC_API mlc_status_t mlc_marker_record_context(void* context, mlc_marker_t* marker);
 

@@ -1,6 +1,8 @@
 // What the tests of pools share.
 #pragma once
 
+#include <chrono>
+#include <thread>
 #include <vector>
 
 #include "stream/fixture.hpp"
@@ -40,6 +42,14 @@ class Pools : public Streams {
         auto info = sized<mlc_pool_info_t>();
         EXPECT_OK(mlc_pool_get(pool, &info));
         return info;
+    }
+
+    // The driver lets go of a graph's blocks on a thread of its own.
+    static bool comes_to_have_no_blocks(mlc_pool_t pool) {
+        for (int tries = 0; about(pool).blocks != 0 && tries < 2000; ++tries) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        }
+        return about(pool).blocks == 0;
     }
 
   private:

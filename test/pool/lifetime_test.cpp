@@ -96,6 +96,11 @@ TEST_F(Teardown, AResetIsNoticedThoughTheContextsHandleAndAddressesComeBack) {
     EXPECT_NE(after.value, before.value) << "does a reset leave the context's id as it was?";
     void* block = take(after, 1);
     expect_quiet_end(dead);
+    void* refused = nullptr;
+    EXPECT_STATUS(mlc_pool_alloc(before, 1, nullptr, &refused), MLC_ERR_CONTEXT_GONE);
+    EXPECT_STATUS(mlc_pool_destroy(before), MLC_ERR_INVALID_ARGUMENT);
+    EXPECT_OK(mlc_pool_trim(before, 0));
+    EXPECT_EQ(about(before).kind, MLC_KIND_DEVICE);
     EXPECT_EQ(about(after).blocks, 1);
     write(block, 7, nullptr);
     EXPECT_EQ(read(block, nullptr), 7);

@@ -83,6 +83,65 @@ TEST_F(Order, ReuseOnTheSameStreamWaitsForNothing) {
     EXPECT_OK(mlc_pool_free(block, side));
 }
 
+TEST_F(Order, ReuseAndGrowthDoNotWaitForAnUnrelatedStream) {
+    const mlc_pool_t pool = make_pool();
+    const Stream unrelated = make_stream();
+    void* block = take(pool, 32 * kMiB, side);
+    const Gate gate(unrelated);
+    EXPECT_OK(mlc_pool_free(block, side));
+    EXPECT_EQ(take(pool, 32 * kMiB, other), block);
+    write(block, kSecond, other);
+    EXPECT_EQ(read(block, other), kSecond);
+    EXPECT_OK(mlc_pool_free(block, other));
+    // The first slab is now idle and too small, but giving it back would wait.
+    EXPECT_OK(mlc_pool_free(take(pool, 40 * kMiB, other), other));
+    EXPECT_EQ(try_driver("cuStreamQuery", unrelated), cuda::kNotReady);
+}
+
+TEST_F(Order, ABlockOfSeveralStreamsPiecesWaitsForEachOfThem) {
+    for (const int held : {0, 1, 2}) {
+        const mlc_pool_t pool = make_pool(MLC_BACKING_SLAB, 6 * kMiB);
+        const Stream streams[] = {make_stream(), make_stream(), make_stream()};
+        void* pieces[3];
+        for (void*& piece : pieces) piece = take(pool, 2 * kMiB, other);
+        const Gate gate(streams[held]);
+        write(pieces[held], kFirst, streams[held]);
+        for (const int i : {0, 1, 2}) EXPECT_OK(mlc_pool_free(pieces[i], streams[i]));
+        EXPECT_EQ(take(pool, 6 * kMiB, other), pieces[0]);
+        write(pieces[held], kSecond, other);
+        gate.open();
+        cuda.cuStreamSynchronize(streams[held]);
+        EXPECT_EQ(read(pieces[held], other), kSecond) << "piece " << held;
+        EXPECT_OK(mlc_pool_free(pieces[0], other));
+    }
+}
+
+TEST_F(OrderSim, AFailedWaitLeavesTheBlockToItsStreamAndThePoolGrows) {
+    const mlc_pool_t pool = make_pool();
+    void* block = take(pool, 4096, side);
+    const Gate gate(side);
+    EXPECT_OK(mlc_pool_free(block, side));
+    SIM(fail)("cuStreamWaitEvent", 1, cuda::kInvalidValue);
+    void* instead = take(pool, 4096, other);
+    EXPECT_EQ(about(pool).slabs, 2);
+    EXPECT_EQ(take(pool, 4096, side), block);
+    for (void* each : {block, instead}) EXPECT_OK(mlc_pool_free(each, side));
+}
+
+TEST_F(OrderSim, ADriverPoolsTrimWaitsForTheFreeingStreamAndNotForTheContext) {
+    const mlc_pool_t pool = make_pool(MLC_BACKING_DRIVER);
+    void* block = take(pool, 1, side);
+    const Gate unrelated(make_stream());
+    const std::uint64_t before = SIM(context_waits)();
+    const auto free_and_trim = [&] {
+        EXPECT_OK(mlc_pool_free(block, side));
+        EXPECT_OK(mlc_pool_trim(pool, 0));
+    };
+    EXPECT_EQ(read_after(free_and_trim), kFirst);
+    EXPECT_EQ(about(pool).reserved, 0);
+    EXPECT_EQ(SIM(context_waits)(), before);
+}
+
 TEST_F(Order, TwoStreamsSoonStopWaitingForEachOther) {
     const mlc_pool_t pool = make_pool();
     for (int round = 0; round < 50; ++round) {
@@ -135,13 +194,9 @@ TEST_F(Order, AGraphKeepsItsBlocksUntilItIsGone) {
     EXPECT_EQ(read(scratch, side), kFirst);
     EXPECT_EQ(about(pool).blocks, 2);
 
-    // The driver lets go on a thread of its own.
     cuda.cuGraphExecDestroy(executable);
-    const auto patience = std::chrono::steady_clock::now() + std::chrono::seconds(2);
-    while (about(pool).blocks != 0 && std::chrono::steady_clock::now() < patience) {
-        cuda.cuCtxSynchronize();
-    }
-    EXPECT_EQ(about(pool).blocks, 0);
+    cuda.cuCtxSynchronize();
+    EXPECT_TRUE(comes_to_have_no_blocks(pool));
 }
 
 TEST_F(Order, ACaptureThatCanBeFoundIsNotInvalidated) {

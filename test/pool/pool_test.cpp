@@ -174,7 +174,7 @@ TEST_F(PoolsSim, ReuseOnOneStreamCostsFiveQueriesAndWithoutEntryHooksOneRecord) 
     EXPECT_OK(mlc_pool_free(first, stream));
     EXPECT_EQ(take(pool, 4096, stream), first);
     const std::uint64_t records = SIM(calls)("cuEventRecord") - records_before;
-    EXPECT_EQ(records, (state().hooks & MLC_HOOKS_BISTRO) != 0 ? 0 : 1);
+    EXPECT_EQ(records, has_entry_hooks() ? 0 : 1);
     EXPECT_EQ(SIM(calls)(nullptr) - before, 5 + records);
     EXPECT_OK(mlc_pool_free(first, stream));
 }

@@ -1,5 +1,6 @@
 check_PROGRAMS += test/stream/stream_test
 test_stream_stream_test_SOURCES = \
+    test/stream/capture_test.cpp \
     test/stream/fixture.hpp \
     test/stream/gate.hpp \
     test/stream/marker_test.cpp

@@ -36,6 +36,12 @@ class Streams : public Api {
         return stream;
     }
 
+    static bool has_entry_hooks() { return (state().hooks & MLC_HOOKS_BISTRO) != 0; }
+
+    static bool has_context_events() {
+        return state().driver_version >= 12050 && std::getenv("MEMLOCUS_CONTEXT_EVENTS") == nullptr;
+    }
+
     static Context current_context() {
         Context context = nullptr;
         drive("cuCtxGetCurrent", &context);

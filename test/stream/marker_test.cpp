@@ -64,10 +64,9 @@ TEST_F(Markers, AStreamsMarkerHeedsThatStreamAlone) {
 }
 
 TEST_F(MarkersSim, AContextIsSynchronisedOnlyWhereItsEventsAreMissingOrSwitchedOff) {
-    const bool plain = state().driver_version < 12050 || std::getenv("MEMLOCUS_CONTEXT_EVENTS");
     const std::uint64_t before = SIM(calls)("cuCtxSynchronize");
     EXPECT_OK(mlc_marker_destroy(mark(true)));
-    EXPECT_EQ(SIM(calls)("cuCtxSynchronize") - before, plain ? 1 : 0);
+    EXPECT_EQ(SIM(calls)("cuCtxSynchronize") - before, has_context_events() ? 0 : 1);
 }
 
 TEST_F(MarkersSim, AForkedChildSeesAMarkerAsReachedWithoutCallingTheDriver) {
