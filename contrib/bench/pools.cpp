@@ -2,7 +2,8 @@
 //
 //     pools unhooked|memlocus BURSTS TRACES STEPS
 //
-// It gives each allocator's nanoseconds per allocation and free, and each trace's peaks in MiB.
+// It gives each allocator's nanoseconds per allocation and free. With TRACES above zero it also
+// gives each trace's peaks in MiB, and the cost of large numbers of blocks and pools.
 #include <cuda_runtime.h>
 
 #include <algorithm>
@@ -91,21 +92,25 @@ struct Cub {
 };
 #endif
 
-template <class Allocator>
-double time_burst(Allocator& allocator) {
+template <class Step>
+double nanoseconds_each(std::size_t count, const Step& step) {
     const auto start = std::chrono::steady_clock::now();
-    for (std::size_t pair = 0; pair < kPairsPerBurst; ++pair) {
-        void* block = nullptr;
-        require(allocator.allocate(&block, kPairSizes[pair % kPairSizes.size()]) == 0 &&
-                    allocator.free(block) == 0,
-                "an allocation or a free failed");
-    }
+    for (std::size_t i = 0; i < count; ++i) require(step(i), "a call to an allocator failed");
     const std::chrono::duration<double, std::nano> elapsed =
         std::chrono::steady_clock::now() - start;
-    return elapsed.count() / kPairsPerBurst;
+    return elapsed.count() / static_cast<double>(count);
 }
 
-void time_pairs(cudaStream_t stream, int bursts, Figures& figures) {
+template <class Allocator>
+double time_burst(Allocator& allocator) {
+    return nanoseconds_each(kPairsPerBurst, [&](std::size_t pair) {
+        void* block = nullptr;
+        return allocator.allocate(&block, kPairSizes[pair % kPairSizes.size()]) == 0 &&
+               allocator.free(block) == 0;
+    });
+}
+
+void time_pairs(cudaStream_t stream, int bursts, const std::string& prefix, Figures& figures) {
     const CudaPool pool;
     Slab slab{stream};
     Async async{stream};
@@ -125,8 +130,43 @@ void time_pairs(cudaStream_t stream, int bursts, Figures& figures) {
     }
     for (auto& [name, each] : times) {
         std::sort(each.begin(), each.end());
-        figures[name] = each[each.size() / 2];
+        figures[prefix + name] = each[each.size() / 2];
     }
+}
+
+double time_fill(const std::vector<cudaStream_t>& streams, std::size_t count) {
+    constexpr std::size_t kSize = 62'000;  // leaves a remainder in each slab
+    const memlocus::Pool pool{};
+    std::vector<void*> blocks(count);
+    const double each = nanoseconds_each(count, [&](std::size_t i) {
+        return mlc_pool_alloc(pool.handle(), kSize, streams[i % streams.size()], &blocks[i]) == 0;
+    });
+    for (void* block : blocks) require(mlc_pool_free(block, streams[0]) == 0, "a free failed");
+    return each;
+}
+
+// Each pool has a block out.
+double time_destruction(std::size_t count) {
+    std::vector<mlc_pool_t> pools(count);
+    std::vector<void*> blocks(count);
+    for (std::size_t i = 0; i < count; ++i) {
+        require(mlc_pool_create(nullptr, &pools[i]) == 0 &&
+                    mlc_pool_alloc(pools[i], 1, nullptr, &blocks[i]) == 0,
+                "cannot make a pool");
+    }
+    const double each =
+        nanoseconds_each(count, [&](std::size_t i) { return mlc_pool_destroy(pools[i]) == 0; });
+    for (void* block : blocks) require(mlc_pool_free(block, nullptr) == 0, "a free failed");
+    return each;
+}
+
+void time_scaling(cudaStream_t stream, std::size_t steps, Figures& figures) {
+    cudaStream_t second = nullptr;
+    require(cudaStreamCreate(&second) == cudaSuccess, "cudaStreamCreate");
+    figures["fill/plain"] = time_fill({stream}, 5 * steps);
+    figures["fill/hard"] = time_fill({stream, second}, 5 * steps);
+    figures["destroy/plain"] = time_destruction(steps / 50);
+    figures["destroy/hard"] = time_destruction(steps / 5);
 }
 
 // The number of live blocks drifts towards a goal that keeps changing, so that the pool must fit
@@ -175,7 +215,9 @@ int main(int argc, char** argv) try {
     require(cudaStreamCreate(&stream) == cudaSuccess, "CUDA did not start");
 
     Figures figures;
-    time_pairs(stream, std::stoi(argv[2]), figures);
+    time_pairs(stream, std::stoi(argv[2]), "", figures);
+    time_pairs(cudaStreamPerThread, std::stoi(argv[2]), "per-thread/", figures);
+    if (std::stoi(argv[3]) > 0) time_scaling(stream, std::stoul(argv[4]), figures);
     for (int seed = 1; seed <= std::stoi(argv[3]); ++seed) {
         trace_peaks(stream, seed, std::stoi(argv[4]), figures);
     }

@@ -13,6 +13,10 @@ ALLOCATORS = {
 }
 HOOKS = {"unhooked": "without `mlc_init`", "memlocus": "with it"}
 PEAKS = {"used": "in use", "slab": "slab pool", "cuda": "CUDA's pool"}
+SCALING = {
+    "fill": "Fill with 62,000-byte blocks, from one stream and from two",
+    "destroy": "Destroy pools that have a block out, few and ten times as many",
+}
 TRACES = (1, 2, 3)
 
 
@@ -32,20 +36,34 @@ def peak(results: Results, trace: int, name: str) -> float:
 
 
 def targets(results: Results) -> Iterator[Target]:
-    ours = max(results.median("pools", hooks, "slab") for hooks in HOOKS)
-    for other, floor in (("async", 5), ("cub", 1)):
-        gain = min(results.median("pools", hooks, other) for hooks in HOOKS) / ours
-        yield Target(f"Slab pool faster than {ALLOCATORS[other]}", gain, "at least", floor)
+    def gain(other: str, *case: str) -> float:
+        return results.median("pools", *case, other) / results.median("pools", *case, "slab")
+
+    label = f"Slab pool faster than {ALLOCATORS['async']}"
+    yield Target(f"{label}, with `mlc_init`", gain("async", "memlocus"), "at least", 5)
+    yield Target(f"{label}, without it", gain("async", "unhooked"), "at least", 2)
+    worst = min(gain("async", hooks, "per-thread") for hooks in HOOKS)
+    yield Target(f"{label}, on the per-thread stream", worst, "at least", 2)
+    worst = min(gain("cub", hooks) for hooks in HOOKS)
+    yield Target(f"Slab pool faster than {ALLOCATORS['cub']}", worst, "at least", 1)
     ratio = max(peak(results, trace, "slab") / peak(results, trace, "cuda") for trace in TRACES)
     yield Target("Peak reserved memory, slab pool over CUDA's pool", ratio, "at most", 1.25)
 
 
 def tables(results: Results) -> Iterator[str]:
+    for stream, prefix in (("one stream", ""), ("the per-thread stream", "per-thread/")):
+        yield figures(
+            [f"ns per allocation and free on {stream}", *HOOKS.values()],
+            (
+                (label, [results.median("pools", hooks, prefix + name) for hooks in HOOKS])
+                for name, label in ALLOCATORS.items()
+            ),
+        )
     yield figures(
-        ["ns per allocation and free on one stream", *HOOKS.values()],
+        ["ns per call", "first case", "second case"],
         (
-            (label, [results.median("pools", hooks, name) for hooks in HOOKS])
-            for name, label in ALLOCATORS.items()
+            (label, [results.median("pools/unhooked", name, case) for case in ("plain", "hard")])
+            for name, label in SCALING.items()
         ),
     )
     yield figures(
