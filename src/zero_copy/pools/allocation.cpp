@@ -68,8 +68,8 @@ void note_allocated(Block& block, std::size_t size) MLC_REQUIRES(pools_lock) {
     block.requested = size;
     Slab& slab = *slabs.containing(block.base);
     slab.used += size;
+    slab.trimmed = false;
     slab.store->pool->used.add(size);
-    slab.store->pool->trim_to.reset();
 }
 
 Block* take_block(const Source& source, std::size_t size, Stream stream) {

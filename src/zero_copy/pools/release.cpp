@@ -24,9 +24,7 @@ struct Request {
 };
 
 bool is_unwanted(const Slab& slab) MLC_REQUIRES(pools_lock) {
-    const CudaPool& pool = *slab.store->pool;
-    return slab.chunk != 0 || pool.handle == nullptr ||
-           (pool.trim_to && pool.reserved.now > *pool.trim_to);
+    return slab.chunk != 0 || slab.trimmed || slab.store->pool->handle == nullptr;
 }
 
 // What is too large for the reserve goes first, then what has been unused for longest.
@@ -201,10 +199,11 @@ void note_surplus_everywhere() {
 }
 
 bool exceeds_threshold(const CudaPool& pool) {
-    return pool.handle == nullptr || pool.trim_to || pool.reserved.now > pool.threshold;
+    return pool.handle == nullptr || pool.reserved.now > pool.threshold;
 }
 
 void note_new_slab(KnownContext& context, std::size_t length) {
+    note_surplus(context);  // the others may now be above the threshold
     auto* const released = std::ranges::find(context.released_lengths, length);
     if (released == context.released_lengths.end()) return;
     *released = 0;

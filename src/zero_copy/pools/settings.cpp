@@ -32,6 +32,18 @@ Counter& counter_for(CudaPool& pool, PoolAttribute attribute) {
     return attribute == kUsed || attribute == kUsedPeak ? pool.used : pool.reserved;
 }
 
+void mark_trimmed(const CudaPool& pool, std::size_t keep) MLC_REQUIRES(pools_lock) {
+    std::size_t left = pool.reserved.now;
+    for (Slab& slab : slabs) {
+        if (slab.store->pool == &pool && slab.trimmed) left -= slab.length;
+    }
+    for (Slab& slab : slabs) {
+        if (left <= keep || slab.store->pool != &pool || slab.used != 0 || slab.trimmed) continue;
+        slab.trimmed = true;
+        left -= slab.length;
+    }
+}
+
 // Keeps the driver's answer unless the address is in a slab.
 void name_pool_at(Address address, void* value) {
     const Lock lock(pools_lock);
@@ -79,10 +91,10 @@ Result on_destroy(Next<Handle> next, Handle handle) {
 
 Result on_trim(Next<Handle, std::size_t> next, Handle handle, std::size_t keep) {
     if (const Result result = next(handle, keep)) return result;
-    const auto note_trim = [&](CudaPool& pool) {
-        pool.trim_to = std::min(keep, pool.trim_to.value_or(keep));
-    };
-    if (change(handle, note_trim)) release_where_idle();
+    if (change(handle,
+               [&](const CudaPool& pool) MLC_REQUIRES(pools_lock) { mark_trimmed(pool, keep); })) {
+        release_where_idle();
+    }
     return kSuccess;
 }
 

@@ -40,8 +40,7 @@ struct CudaPool {
     Device device = 0;
     std::size_t limit = 0;  // 0: none
     std::size_t threshold = 0;
-    std::optional<std::size_t> trim_to;  // a trim that had to be put off
-    Counter used;                        // neither counts what the driver's pool holds
+    Counter used;  // neither counts what the driver's pool holds
     Counter reserved;
     Store* stores = nullptr;
     CudaPool* next = nullptr;
@@ -70,6 +69,7 @@ struct Slab {
     Store* store = nullptr;
     std::size_t used = 0;         // the bytes that its blocks' users asked for
     std::uint64_t last_free = 0;  // by free_clock
+    bool trimmed = false;         // it goes as soon as it can, unless it is used again
     bool exported = false;        // by legacy IPC
     bool freed_abroad = false;    // on a stream that a wait for its own context does not cover
 

@@ -73,12 +73,15 @@ TEST_F(Release, TheThresholdKeepsMemoryUntilATrim) {
 }
 
 TEST_F(Release, ATrimLeavesBlocksThatAreOut) {
+    keep_everything();
     const DevicePointer block = take(4096);
     write(as_pointer(block), kFirst, stream);
     cuda.cuCtxSynchronize();
     cuda.cuMemPoolTrimTo(pool, 0);
     EXPECT_EQ(read(as_pointer(block), stream), kFirst);
     give(block);
+    cuda.cuCtxSynchronize();
+    EXPECT_NE(reserved(), 0);
 }
 
 TEST_F(Release, ADestroyedPoolLastsUntilItsBlocksAreFreed) {

@@ -35,6 +35,7 @@ class Slabs : public CudaPools {
     }
 };
 using SlabsSim = Slabs;
+using SlabsBesideKernels = GatedStreams<Slabs>;
 using SlabsInLoops = Slabs;
 FIXTURE_NEEDS(SlabsInLoops, .driver_version = tools::kContextEventsSince, .own_process = true);
 
@@ -131,6 +132,46 @@ TEST_F(Slabs, ASmallBlockDoesNotKeepAHugeSlab) {
     cuda.cuCtxSynchronize();
     EXPECT_EQ(reserved(), 2 * kMiB);
     give(block);
+}
+
+TEST_F(SlabsBesideKernels, ATrimThatWasPutOffIsMadeAtTheNextWait) {
+    keep_everything();
+    give(take(64 * kMiB));
+    const Gate gate(side);
+    cuda.cuMemPoolTrimTo(pool, 0);
+    give(take(4096));
+    EXPECT_EQ(reserved(), 66 * kMiB);
+    gate.open();
+    cuda.cuCtxSynchronize();
+    EXPECT_EQ(reserved(), 2 * kMiB);
+}
+
+TEST_F(SlabsBesideKernels, AFullPoolMakesOneStreamWaitForAnothersFree) {
+    const Handle limited = make_pool({.max_size = 32 * kMiB});
+    const DevicePointer first = take(limited, 32 * kMiB, side);
+    const Gate gate(side);
+    write(as_pointer(first), kFirst, side);
+    cuda.cuMemFreeAsync(first, side);
+    const DevicePointer second = take(limited, 32 * kMiB, other);
+    EXPECT_EQ(second, first);
+    write(as_pointer(second), kSecond, other);
+    gate.open_during([&] { cuda.cuStreamSynchronize(other); });
+    cuda.cuStreamSynchronize(side);
+    EXPECT_EQ(read(as_pointer(second), other), kSecond);
+    cuda.cuMemFreeAsync(second, other);
+}
+
+TEST_F(SlabsSim, APoolMayForbidSuchWaits) {
+    const Handle limited = make_pool({.max_size = 32 * kMiB});
+    int allowed = 0;
+    cuda.cuMemPoolSetAttribute(limited, PoolAttribute::kInternalDependencies, &allowed);
+    const Stream side = make_stream();
+    const DevicePointer first = take(limited, 32 * kMiB, side);
+    const Gate gate(side);
+    cuda.cuMemFreeAsync(first, side);
+    const std::uint64_t waits = SIM(calls)("cuStreamWaitEvent");
+    gate.open_during([&] { EXPECT_EQ(try_take(limited, 32 * kMiB), kSuccess); });
+    EXPECT_EQ(SIM(calls)("cuStreamWaitEvent"), waits);
 }
 
 TEST_F(Slabs, MpichHearsOfTheFreeOfEachSlabThatWasSent) {
