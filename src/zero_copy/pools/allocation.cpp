@@ -81,7 +81,10 @@ Block* take_block(const Source& source, std::size_t size, Stream stream) {
     {
         const Lock lock(pools_lock);
         store = find_store(*source.pool, *source.context);
-        block = store != nullptr ? store->reuse_own(padded, caller.id) : nullptr;
+        if (store != nullptr) {
+            store->assert_locked();
+            block = store->reuse_own(padded, caller.id);
+        }
         if (block != nullptr && !would_pin_surplus(*store, *block)) {
             note_allocated(*block, size);
             return block;

@@ -43,6 +43,7 @@ std::size_t slab_length_for(Store& store, std::size_t size) {
 
 bool has_much_unused(Store& store) {
     const Lock lock(pools_lock);
+    store.assert_locked();
     return store.idle_bytes() >= std::max(kWorthReleasing, store.usage.reserved / 64);
 }
 
@@ -79,6 +80,7 @@ Store* add_store(CudaPool& pool, KnownContext& context) {
     if (Store* known = find_store(pool, context); known != nullptr || !created) return known;
     created->pool = &pool;
     created->context = &context;
+    created->assert_locked();
     created->usage.limit = pool.limit;
     created->next = pool.stores;
     return pool.stores = created.release();
@@ -97,6 +99,7 @@ void delete_finished_stores() {
         for (CudaPool* pool = cuda_pools; pool != nullptr; pool = pool->next) {
             for (Store** link = &pool->stores; *link != nullptr;) {
                 Store& store = **link;
+                store.assert_locked();
                 const bool closed = pool->handle == nullptr || store.context == nullptr;
                 if (closed && store.usage.reserved == 0 && store.users == 0) {
                     *link = std::exchange(store.next, std::exchange(finished, &store));
@@ -154,7 +157,9 @@ bool remove_slab(Address base, pool::Idle which) {
     MallocPtr<pool::Slab> removed;
     const Lock lock(pools_lock);
     Slab* slab = slabs.find(base);
-    if (slab != nullptr) removed.reset(slab->store->remove_idle_slab(base, which));
+    if (slab == nullptr) return false;
+    slab->store->assert_locked();
+    removed.reset(slab->store->remove_idle_slab(base, which));
     if (!removed) return false;
     slab->store->pool->reserved.now -= slab->length;
     slabs.erase(slab);

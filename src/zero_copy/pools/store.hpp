@@ -9,6 +9,9 @@ namespace mlc::zero_copy::pools {
 struct Store : pool::SlabPool {
     Store() : SlabPool(pools_lock) {}
 
+    // Tells clang's analysis that the two are one lock.
+    void assert_locked() const MLC_REQUIRES(pools_lock) MLC_ANALYSED(assert_capability(mutex)) {}
+
     // Under the lock.
     CudaPool* pool = nullptr;
     KnownContext* context = nullptr;  // null once that has ended
