@@ -112,6 +112,24 @@ TEST_F(Answered, TheBoundsAreTheAllocationsOnlyIfUcxWantedAllOfIt) {
     }
 }
 
+TEST_F(Answered, ARangeOverVmmChunksHasTheTypeOfTheFirstAndItsOwnBounds) {
+    constexpr std::size_t kSize = Reservation::kChunk;
+    const Reservation reservation(cuda, 3);
+    reservation.map(0);
+    reservation.map(1);
+    EXPECT_EQ(type(ours, reservation.base + 8, kSize), "unknown");
+    learn(ucs_memtype_cache_update, reservation.base, kSize);
+
+    MemoryInfo info{};
+    ASSERT_EQ(ours(as_pointer(reservation.base + 8), kSize, &info), kOk);
+    EXPECT_EQ(info.type, kTypeCuda);
+    EXPECT_EQ(info.base, as_pointer(reservation.base + 8));
+    EXPECT_EQ(info.length, kSize);
+    EXPECT_EQ(type(ours, reservation.base + 8, 2 * kSize), "unknown");  // into a hole
+    reservation.unmap(0);
+    reservation.unmap(1);
+}
+
 // UCX asks the driver about a buffer with no device and no flags, and 1.22 would crash it.
 TEST_F(Answered, AManagedPoolsMemoryIsKeptFromUcxsOwnQuery) {
     const tools::PoolProperties properties{.type = tools::kAllocationManaged};

@@ -27,14 +27,21 @@ std::atomic<CachedType>& slot_of(std::uint64_t id) {
     return cached_types[id % cached_types.size()];
 }
 
+// UCX judges a range over VMM chunks by the first, and that costs it a dma-buf export each time.
+bool has_one_type(const Buffer& buffer) {
+    return buffer.status == MLC_OK ||
+           (buffer.status == MLC_ERR_RANGE_SPANS && buffer.origin == MLC_ORIGIN_VMM);
+}
+
 MemoryInfo from_memlocus(const Layout& layout, const Buffer& buffer, const void* address,
                          std::size_t size) {
-    if (buffer.status == MLC_OK) {
+    if (has_one_type(buffer)) {
         const CachedType known = slot_of(buffer.id).load(std::memory_order_acquire);
         if (known.type != kTypeHost && known.id_high_bits == buffer.id >> kIndexBits) {
+            const bool whole = known.whole && buffer.status == MLC_OK;
             return {static_cast<int>(known.type), static_cast<std::uint8_t>(known.device),
-                    known.whole ? buffer.base : const_cast<void*>(address),
-                    known.whole ? buffer.length : size, static_cast<std::uint8_t>(known.flags)};
+                    whole ? buffer.base : const_cast<void*>(address),
+                    whole ? buffer.length : size, static_cast<std::uint8_t>(known.flags)};
         }
         if (const auto flags = flags_as_managed(layout, buffer)) {
             return {kTypeCudaManaged, kUnknownDevice, buffer.base, buffer.length, *flags};
@@ -63,13 +70,13 @@ Status look_up(const Layout& layout, const void* address, std::size_t size, Memo
 
 void store_type(const MemoryInfo& info) {
     const Buffer buffer(info.base, info.length);
-    if (buffer.status != MLC_OK || buffer.kind == MLC_KIND_HOST) return;
+    if (!has_one_type(buffer) || buffer.kind == MLC_KIND_HOST) return;
     MLC_ADAPTER_LOG(MLC_LOG_DEBUG, "ucx: storing memory type %d for the allocation at %p",
                     info.type, buffer.base);
     CachedType packed{};
     packed.id_high_bits = buffer.id >> kIndexBits;
     packed.type = info.type;
-    packed.whole = info.length == buffer.length;
+    packed.whole = buffer.status == MLC_OK && info.length == buffer.length;
     packed.device = info.device;
     packed.flags = info.flags;
     slot_of(buffer.id).store(packed, std::memory_order_release);
