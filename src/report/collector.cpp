@@ -21,6 +21,7 @@ using cache::Allocation;
 
 constinit std::atomic<bool> collecting{false};
 constinit std::atomic<bool> exiting{false};
+constinit std::atomic<bool (*)(Address)> is_exempt{nullptr};
 constinit ReportData data MLC_GUARDED_BY(state_lock);
 
 // Both hold allocation ids. Memory older than the hooks raises a free event but no alloc event.
@@ -110,6 +111,17 @@ mlc_refusal_t zero_copy_refusal(const route::Buffer& buffer, std::uint32_t paths
     return first;
 }
 
+void record(const Adapter& adapter) {
+    const Lock lock(state_lock);
+    const auto known = data.adapters.items();
+    if (const auto old = std::ranges::find(known, adapter.name, &Adapter::name);
+        old != known.end()) {
+        *old = adapter;
+    } else {
+        data.adapters.add(adapter);
+    }
+}
+
 }  // namespace
 
 mlc_status_t start_collecting() {
@@ -126,22 +138,21 @@ mlc_status_t start_collecting() {
 bool is_collecting() { return collecting.load(std::memory_order_relaxed); }
 
 void record_adapter(const char* name, bool in_effect, const Text& detail) {
-    const Adapter adapter{name_from(name), in_effect, detail};
-    const Lock lock(state_lock);
-    const auto known = data.adapters.items();
-    if (const auto old = std::ranges::find(known, adapter.name, &Adapter::name);
-        old != known.end()) {
-        *old = adapter;
-    } else {
-        data.adapters.add(adapter);
-    }
+    record({name_from(name), in_effect, detail});
 }
+
+void record_part(const char* name, bool in_effect, const Text& detail) {
+    record({name_from(name), in_effect, detail, /*is_part=*/true});
+}
+
+void exempt_transfers(bool (*goes_zero_copy)(Address)) { is_exempt.store(goes_zero_copy); }
 
 void record_transfer(Range range, std::uint32_t paths) {
     const Allocation first = track::look_up(range.begin);
     if (first.kind != MLC_KIND_DEVICE && first.kind != MLC_KIND_MANAGED) return;
     const mlc_refusal_t refusal = zero_copy_refusal({first, range}, paths);
-    if (refusal == MLC_REFUSAL_NONE) return;
+    const auto exempt = is_exempt.load();
+    if (refusal == MLC_REFUSAL_NONE || (exempt != nullptr && exempt(range.begin))) return;
     const Buffer buffer{first, name_of(track::with_region({}, range).region), refusal};
     const Lock lock(state_lock);
     const bool seen_before = reported_transfers.erase(first.id) != 0;
@@ -152,7 +163,8 @@ bool has_anything_to_report() {
     const Lock lock(state_lock);
     return std::ranges::any_of(data.by_kind, [](const Usage& usage) { return usage.made != 0; }) ||
            !data.by_region_name.items().empty() ||
-           std::ranges::any_of(data.adapters.items(), &Adapter::in_effect);
+           std::ranges::any_of(data.adapters.items(),
+                               [](const Adapter& one) { return one.in_effect && !one.is_part; });
 }
 
 void copy_data(ReportData& copy) {

@@ -11,6 +11,12 @@ bool is_collecting();
 // Adapters decide early, so this is kept whether or not collecting has started.
 void record_adapter(const char* name, bool in_effect, const Text& detail);
 
+// The same for a part of zero-copy. That takes effect in a shell too, so it is no reason to report.
+void record_part(const char* name, bool in_effect, const Text& detail);
+
+// For memory that goes zero-copy although its route says otherwise.
+void exempt_transfers(bool (*goes_zero_copy)(Address));
+
 void record_transfer(Range range, std::uint32_t paths);
 
 // Whether there has been any allocation, region or adapter that took effect.

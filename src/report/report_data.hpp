@@ -57,6 +57,7 @@ struct Adapter {
     Name name{};
     bool in_effect = false;
     Text detail;
+    bool is_part = false;  // of zero-copy
 };
 
 struct Buffer {

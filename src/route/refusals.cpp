@@ -18,12 +18,12 @@ Explanation explain(mlc_refusal_t refusal) {
             return {"managed memory migrates, so it can be neither exported nor registered",
                     "allocate message buffers with cudaMalloc or mlc_pool_alloc"};
         case MLC_REFUSAL_POOL_MEMORY:
-            return {
-                "memory from cudaMallocAsync or a CUDA pool is unfit for legacy IPC and RDMA",
-                "allocate it with mlc_pool_alloc, which is stream-ordered too, or with cudaMalloc"};
+            return {"memory from cudaMallocAsync or a CUDA pool is unfit for legacy IPC and RDMA",
+                    "run under `memlocus run --zero-copy`, or allocate it with mlc_pool_alloc"};
         case MLC_REFUSAL_VMM_MEMORY:
             return {"memory from cuMemMap is unfit for legacy IPC",
-                    "create it with a shareable handle type, or use cudaMalloc (in PyTorch, turn "
+                    "run every rank under `memlocus run --zero-copy`, or use cudaMalloc (in "
+                    "PyTorch, turn "
                     "expandable_segments off)"};
         case MLC_REFUSAL_GRAPH_MEMORY:
             return {

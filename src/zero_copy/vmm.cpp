@@ -17,6 +17,7 @@
 #include "base/os.hpp"
 #include "base/sorted_table.hpp"
 #include "config/options.hpp"
+#include "report/collector.hpp"
 #include "share/exports.hpp"
 #include "share/service.hpp"
 #include "zero_copy/importer.hpp"
@@ -194,6 +195,9 @@ std::optional<Text> start(const cuda::Driver& cuda) {
             "--zero-copy, set MEMLOCUS_ZERO_COPY_ALL_RANKS=yes");
     }
     if (std::optional<Text> refusal = cuda::install_overrides(cuda, kOverrides)) return refusal;
+    report::exempt_transfers([](Address address) {
+        return shareable_reservation_at(address) && all_ranks_can_open_tokens();
+    });
     return cuda::install_overrides(cuda, reservation_overrides());
 }
 
