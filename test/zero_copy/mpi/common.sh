@@ -21,8 +21,8 @@ choose() {
 }
 
 # job_under "HOW..." PATH SCENARIO...
-# Runs the job, and leaves what it printed in $output. HOW is stock, plain or zero-copy: one word for
-# every rank, or one for each.
+# Runs the job, and leaves what it printed in $output. HOW is stock, plain or zero-copy: one word
+# for every rank, or one for each.
 job_under() {
     # shellcheck disable=SC2016
     output=$(stack_run "HOW=$1" "COMMAND=$memlocus" bash -c '

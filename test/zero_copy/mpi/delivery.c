@@ -17,6 +17,19 @@ void send_and_reuse(kind_t kind) {
     free_buffer(neighbour);
 }
 
+/* The driver hands out the trimmed memory's address again. */
+void trim_between_messages(kind_t kind) {
+    cudaMemPool_t pool = own_pool();
+    if (kind != OWN_POOL) CUDA(cudaDeviceGetMemPool(&pool, 0));
+    for (int life = 0; life < 3; ++life) {
+        const buffer_t buffer = allocate_buffer(kind, MESSAGE);
+        transfer_both_ways(buffer.data, MESSAGE);
+        free_buffer(buffer);
+        CUDA(cudaDeviceSynchronize());
+        CUDA(cudaMemPoolTrimTo(pool, 0));
+    }
+}
+
 static void unmap(const char* start, size_t size) { CUDA(cuMemUnmap((CUdeviceptr)start, size)); }
 
 static void release(const char* start, size_t mapped, size_t reserved) {

@@ -12,6 +12,7 @@ static const struct {
     void (*run)(kind_t);
 } scenarios[] = {
     {"send", send_and_reuse},
+    {"trim", trim_between_messages},
     {"grow", grow_reservation},
     {"remap", remap_chunks},
     {"replace", replace_reservation},

@@ -23,6 +23,7 @@ void barrier(void);
 
 /* delivery.c */
 void send_and_reuse(kind_t kind);
+void trim_between_messages(kind_t kind);
 void grow_reservation(kind_t kind);
 void remap_chunks(kind_t kind);
 void replace_reservation(kind_t kind);

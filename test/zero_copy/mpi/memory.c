@@ -55,6 +55,12 @@ void reallocate_most_of_the_device(kind_t kind) {
     }
 }
 
+/* Those that would block another thread of the rank, unseen by this one. */
+static uint64_t blocking_calls(void) {
+    if (!SIM(calls)) return 0;
+    return SIM(calls)("cuIpcCloseMemHandle") + SIM(calls)("cuCtxSynchronize");
+}
+
 /* Rank 1's long kernel ends only after its other work has, so any wait for it is a hang. */
 static void work_beside_a_long_kernel(void (*meanwhile)(buffer_t), buffer_t buffer) {
     cudaStream_t busy = NULL, other = NULL;
@@ -68,15 +74,14 @@ static void work_beside_a_long_kernel(void (*meanwhile)(buffer_t), buffer_t buff
     CUDA(cudaStreamSynchronize(other));
 
     CUDA(cuStreamWaitValue32(busy, (CUdeviceptr)finished, 1, 0));
-    const uint64_t waits = SIM(context_waits) ? SIM(context_waits)() : 0;
+    const uint64_t waits = blocking_calls();
     meanwhile(buffer);
     for (int launch = 0; launch < 20; ++launch) {
         usleep(5000); /* the news of the free is on its way */
         CUDA(cudaMemsetAsync(buffer.data, 0, MIB, other));
         CUDA(cudaStreamSynchronize(other));
     }
-    require(!SIM(context_waits) || SIM(context_waits)() == waits,
-            "something waited for the context");
+    require(blocking_calls() == waits, "something waited for the context");
     require(cudaStreamQuery(busy) == cudaErrorNotReady, "the long kernel ended early");
     *(volatile uint32_t*)finished = 1;
     CUDA(cudaStreamSynchronize(busy));

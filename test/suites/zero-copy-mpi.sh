@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Under --zero-copy, stock MPIs deliver pool and VMM memory by IPC. Only the simulated driver can
+# tell which path a message took; on a GPU these check the data.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+# shellcheck source=test/zero_copy/mpi/common.sh
+. "$source_dir/test/zero_copy/mpi/common.sh"
+
+# at_random SEED "HOW..."
+at_random() { MLC_TEST_SEED=$1 ranks=3 delivers "$2" any random; }
+
+no_thread_or_socket_without_the_flag() {
+    local how
+    declare -A counted
+    for how in stock plain zero-copy; do
+        delivers $how any send:async count
+        counted[$how]=$(grep -a sockets <<<"$output")
+    done
+    expect_equal "${counted[plain]}" "${counted[stock]}"
+    [[ ${counted[zero-copy]} != "${counted[stock]}" ]]
+}
+
+for name in "${stacks[@]}"; do
+    choose "$name" || continue
+    in_background check "$name: pool memory goes by IPC" \
+        delivers zero-copy ipc "${pools[@]/#/send:}"
+    in_background check "$name: a pool that was trimmed sends new data" \
+        delivers zero-copy ipc trim:async
+    if [[ $name == mvapich ]]; then
+        in_background check "$name: stock crashes on pool memory" \
+            fails_with 'gpu_ipc_handle_map failed|Segmentation fault|signal 11' stock any send:async
+    elif ! on_gpu; then
+        in_background check "$name: stock stages pool and VMM memory" \
+            delivers stock staged send:async send:own-pool send:vmm
+    fi
+    [[ $name == ucx || $name == ob1 ]] || continue
+
+    in_background check "$name: VMM memory goes by IPC across chunks, growth and remapping" \
+        delivers zero-copy ipc send:vmm grow remap replace
+    in_background check "$name: VMM memory is staged if a rank lacks the flag" \
+        delivers "zero-copy plain" staged send:vmm
+    in_background check "$name: three ranks that act at random deliver everything" \
+        at_random 1 zero-copy
+    in_background check "$name: so they do if one lacks memlocus" \
+        at_random 2 "zero-copy zero-copy stock"
+    in_background check "$name: so they do if one lacks the flag" \
+        at_random 3 "plain zero-copy zero-copy"
+    in_background check "$name: without the flag there is no thread and no socket" \
+        no_thread_or_socket_without_the_flag
+done
+wait
