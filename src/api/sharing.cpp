@@ -1,6 +1,7 @@
 #include "base/log.hpp"
 #include "base/os.hpp"
 #include "cuda/attach.hpp"
+#include "hook/object_refs.hpp"
 #include "memlocus.h"
 #include "share/exports.hpp"
 #include "share/openings.hpp"
@@ -14,6 +15,8 @@ void attach_once() {
     static constinit std::atomic<bool> attached{false};
     if (attached.load(std::memory_order_acquire)) return;
     mlc::cuda::attach();
+    // Even with no hooks, the thread will run in this object, which may be somebody's plugin.
+    mlc::hook::ObjectRefs::containing(&attached).keep_first();
     attached.store(true, std::memory_order_release);
 }
 

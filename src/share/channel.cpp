@@ -18,6 +18,9 @@ namespace {
 constexpr LinkId kListener = ~LinkId{0};
 constexpr LinkId kWakeUp = kListener - 1;
 
+constexpr int kMostAccepts = 256;  // at a time, since the lock is held
+constexpr Milliseconds kAcceptRetry{50};
+
 struct Link {
     LinkId key;
     int socket;
@@ -46,6 +49,7 @@ struct Question {
 struct Channel {
     Identity identity;
     int listener = -1;
+    bool must_accept_again = false;  // the poller will not report the connections that are left
     int board_file = -1;
     Board board;
     std::uint64_t withdrawals = 0;
@@ -54,6 +58,7 @@ struct Channel {
     int poller = -1;
     int wake_up = -1;
     SortedTable<Link> links;
+    LinkId lacked_descriptor = 0;  // the last link whose board this process had no room for
     SortedTable<Question> questions;
     std::uint64_t last_serial = 0;  // of links and of requests
 };
@@ -63,6 +68,7 @@ constinit Shared<bool> forked;
 
 constexpr Error kNoAnswer{MLC_ERR_IO, "its exporter does not answer, and may be stopped",
                           ETIMEDOUT};
+constexpr Error kNoDescriptor{MLC_ERR_IO, "cannot receive a descriptor", EMFILE};
 
 // A child that kept the sockets would make its parent seem alive, and keep its name taken.
 void close_all_in_child() MLC_UNANALYSED {
@@ -159,6 +165,7 @@ std::optional<Request> read_link(LinkId id) MLC_REQUIRES(lock) {
     wake_waiters();
     switch (received.message.type) {
         case Type::kHello:
+            if (received.descriptor_was_lost) channel.lacked_descriptor = id;
             if (!take_hello(*link, received)) drop_link(id, "its board cannot be mapped");
             return changed;
         case Type::kChanged:
@@ -229,8 +236,9 @@ void withdraw(Stamp stamp) {
 }
 
 bool accept_importers() {
-    while (channel.listener >= 0 && !open_poller()) {
+    for (int count = 0; count < kMostAccepts && channel.listener >= 0 && !open_poller(); ++count) {
         Descriptor socket = socket::accept(channel.listener);
+        channel.must_accept_again = socket || errno != EAGAIN;
         if (!socket && errno != EACCES && errno != ECONNABORTED) break;
         const Message hello{.type = Type::kHello, .stamp = channel.identity.instance};
         if (!socket || !socket::send(socket.get(), hello, channel.board_file)) continue;
@@ -272,14 +280,14 @@ Error link_to(const Identity& exporter, Milliseconds limit, LinkId& link) {
         link = found->key;
         if (found->exporter == exporter) return {};
     }
-    bool is_exporter = false;
+    Error error;
     const auto is_settled = [&]() MLC_REQUIRES(lock) {
         const Link* const found = channel.links.find(link);
-        is_exporter = found != nullptr && found->exporter == exporter;
+        error = channel.lacked_descriptor == link ? kNoDescriptor : kExporterGone;
+        if (found != nullptr && found->exporter == exporter) error = {};
         return found == nullptr || found->board;
     };
-    if (!wait_until(is_settled, limit)) return kNoAnswer;
-    return is_exporter ? Error{} : kExporterGone;
+    return wait_until(is_settled, limit) ? error : kNoAnswer;
 }
 
 std::optional<unsigned> link_to_ranks(const Ranks& ranks) {
@@ -318,8 +326,7 @@ Error ask(LinkId link, Message request, Milliseconds limit, Answer& answer) {
     const Question question = *row;
     channel.questions.erase(row);
     if (!question.answered) return settled ? kExporterGone : kNoAnswer;
-    if (question.descriptor_was_lost) return system_failure("cannot receive a descriptor", EMFILE);
-    return {};
+    return question.descriptor_was_lost ? kNoDescriptor : Error{};
 }
 
 Standing standing_of(LinkId link, Stamp stamp) {
@@ -340,6 +347,8 @@ std::optional<Request> next_request(std::optional<Milliseconds> limit) {
     {
         const Lock held(lock);
         poller = channel.poller;
+        if (channel.must_accept_again) accept_importers();
+        if (channel.must_accept_again) limit = std::min(limit.value_or(kAcceptRetry), kAcceptRetry);
     }
     for (epoll_event event{};;) {
         const int count = epoll_wait(poller, &event, 1, limit ? int(limit->count()) : -1);
@@ -348,6 +357,7 @@ std::optional<Request> next_request(std::optional<Milliseconds> limit) {
         const Lock held(lock);
         if (event.data.u64 == kListener) {
             accept_importers();
+            if (channel.must_accept_again) return std::nullopt;
         } else if (event.data.u64 == kWakeUp) {
             eventfd_t ignored = 0;
             eventfd_read(channel.wake_up, &ignored);

@@ -12,6 +12,7 @@
 #include "cuda/describe.hpp"
 #include "event/subscriptions.hpp"
 #include "share/chunks.hpp"
+#include "share/mirrors.hpp"
 #include "share/service.hpp"
 #include "stream/context.hpp"
 #include "track/lookup.hpp"
@@ -100,7 +101,13 @@ bool will_raise_free_event(const Allocation& found) {
     return (found.capabilities & MLC_CAP_CACHEABLE) != 0;
 }
 
-Error check_shareable(const Allocation& found) {
+bool is_imported_chunk(const Allocation& found) MLC_EXCLUDES(lock) {
+    if (found.origin != MLC_ORIGIN_VMM) return false;
+    const Lock held(lock);
+    return is_in_mirror(found.range.begin);
+}
+
+Error check_shareable(const Allocation& found) MLC_EXCLUDES(lock) {
     if (found.kind == MLC_KIND_UNKNOWN) return {MLC_ERR_DRIVER, "the driver cannot describe it"};
     if (found.kind != MLC_KIND_DEVICE) return {MLC_ERR_WRONG_KIND, "it is not device memory"};
     if (found.origin == MLC_ORIGIN_VMM && (found.capabilities & MLC_CAP_HANDLE_FD) == 0) {
@@ -109,6 +116,7 @@ Error check_shareable(const Allocation& found) {
     if (found.origin != MLC_ORIGIN_VMM && (found.capabilities & MLC_CAP_LEGACY_IPC) == 0) {
         return {MLC_ERR_UNSUPPORTED, "legacy IPC does not accept it"};
     }
+    if (is_imported_chunk(found)) return {MLC_ERR_UNSUPPORTED, "it is another process's"};
     if (!will_raise_free_event(found)) return {MLC_ERR_UNSUPPORTED, "its free would go unseen"};
     return {};
 }
@@ -275,7 +283,10 @@ Error check_own_token(const Token& token) {
         return stamp_of_chunks(range) == token.chunks ? Error{} : kRevoked;
     }
     const Piece* const piece = pieces.find(source.base);
-    return piece != nullptr && piece->stamp == source.stamp ? Error{} : kRevoked;
+    if (piece == nullptr || piece->stamp != source.stamp) return kRevoked;
+    return piece->length == source.size
+               ? Error{}
+               : Error{MLC_ERR_INVALID_ARGUMENT, "it describes other memory"};
 }
 
 Error export_reservation(Range reservation, Stamp stamp, Address inside, Source& source) {

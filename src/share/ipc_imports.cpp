@@ -16,7 +16,7 @@ namespace {
 using stream::calls;
 
 // The driver counts the opens of a handle in a context. A transport's row stands for `opens` of
-// those, and one of the API's for a single one.
+// those, and one of the API's for `driver_opens`: more than one if threads raced to map it.
 struct Import {
     Stamp key;
     Address base;
@@ -25,6 +25,8 @@ struct Import {
     LinkId link;  // of a transport's: 0 until some board lists the stamp
     bool for_transport;
     unsigned opens;
+    unsigned driver_opens = 1;
+    std::uint64_t size = 0;  // of the API's, as its exporter confirmed it
 
     bool is_same(const Import& other) const {
         return base == other.base && id == other.id && for_transport == other.for_transport;
@@ -59,7 +61,7 @@ unsigned claim(const Import& import) MLC_EXCLUDES(lock) {
     Import* const row = find_same(import);
     if (row == nullptr || !can_go(*row)) return 0;
     if (row->for_transport && !expect_late_closes(row->base, row->opens)) return 0;
-    const unsigned closes = row->for_transport ? row->opens : 1;
+    const unsigned closes = row->for_transport ? row->opens : row->driver_opens;
     imports.erase(row);
     ++closes_in_progress;
     return closes;
@@ -77,25 +79,23 @@ void close(const Import& import, bool is_mapped) MLC_EXCLUDES(lock) {
     wake_waiters();
 }
 
+bool can_see_idleness() { return stream::has_context_events() && stream::hooks_see_streams(); }
+
 // False if its context is busy.
 bool try_close(const Import& import, Moment moment) MLC_EXCLUDES(lock) {
+    // Even after a wait, another thread may have launched something since.
+    std::optional<NoLaunch> no_launch;
+    if (moment != Moment::kUrgent && can_see_idleness() && !no_launch.emplace()) return false;
     if (cuda::id_at(import.base) != import.id) {
         close(import, false);
         return true;
     }
     const bool was_waited_for = moment == Moment::kAfterWait && import.context == current_context();
+    if (moment != Moment::kUrgent && !no_launch && !was_waited_for) return false;
     const stream::ScopedContext scope(import.context);
-    if (!scope) return false;
-    if (moment == Moment::kUrgent) {
-        close(import, true);
-        return true;
-    }
-    // Even after a wait, another thread may have launched something since.
-    const NoLaunch no_launch;
-    const bool can_tell = stream::has_context_events() && stream::hooks_see_streams();
-    const bool is_idle = can_tell ? no_launch && stream::current_context_is_idle() : was_waited_for;
-    if (is_idle) close(import, true);
-    return is_idle;
+    if (!scope || (no_launch && !stream::current_context_is_idle())) return false;
+    close(import, true);
+    return true;
 }
 
 // Rows that follow `last` in the order of stamps and then of addresses.
@@ -111,14 +111,16 @@ std::optional<Import> next_that_can_go(const Import& last) MLC_EXCLUDES(lock) {
 }
 
 // A reset takes the mappings of its context with it, and may leave the same context handle.
-std::optional<Address> reopen(LinkId link, Stamp stamp, cuda::Context context) MLC_EXCLUDES(lock) {
+std::optional<Address> reopen(LinkId link, const Source& source, cuda::Context context)
+    MLC_EXCLUDES(lock) {
     const auto is_wanted = [&](const Import& row) {
-        return !row.for_transport && row.link == link && row.context == context;
+        return !row.for_transport && row.link == link && row.context == context &&
+               row.size == source.size;
     };
     Import found{};
     {
         const Lock held(lock);
-        Import* const row = imports.find(stamp, is_wanted);
+        Import* const row = imports.find(source.stamp, is_wanted);
         if (row == nullptr) return std::nullopt;
         ++row->opens;
         found = *row;
@@ -153,7 +155,7 @@ Error open_allocation(LinkId link, const Source& source, Milliseconds limit, Add
     }
     const cuda::Context context = current_context();
     if (context == nullptr) return {MLC_ERR_NO_CONTEXT, "no context is current"};
-    if (const std::optional<Address> known = reopen(link, source.stamp, context)) {
+    if (const std::optional<Address> known = reopen(link, source, context)) {
         base = *known;
         return {};
     }
@@ -164,31 +166,44 @@ Error open_allocation(LinkId link, const Source& source, Milliseconds limit, Add
     cuda::DevicePointer mapped = 0;
     const stream::ScopedContext relaxed(context);
     const cuda::Result result = open_handle(answer.message.handle, mapped);
-    const Import import{source.stamp, mapped, cuda::id_at(mapped), context, link, false, 1};
+    const Import import{source.stamp, mapped, cuda::id_at(mapped), context, link, false, 1, 1,
+                        source.size};
     Error error;
     {
         const Lock held(lock);
         error = check_live(link, source.stamp);
         if (result != cuda::kSuccess)
             return error ? error : driver_failure("cannot map it", result);
-        if (imports.insert(import) == nullptr) return kOutOfMemory;
+        if (Import* const row = find_same(import)) {
+            ++row->opens;
+            ++row->driver_opens;
+            row->link = link;
+        } else if (imports.insert(import) == nullptr) {
+            return kOutOfMemory;
+        }
     }
-    if (error) close_allocation(source.stamp, mapped);
+    if (error) close_allocation(source.stamp, import.id);
     base = mapped;
     return error;
 }
 
-void close_allocation(Stamp stamp, Address base) {
+void close_allocation(Stamp stamp, std::uint64_t id) {
+    bool has_ended = false;
     {
         const Lock held(lock);
         Import* const row = imports.find(stamp, [&](const Import& one) {
-            return !one.for_transport && one.base == base && one.opens != 0;
+            return !one.for_transport && one.id == id && one.opens != 0;
         });
         if (row == nullptr) return;  // a reset has taken it
         --row->opens;
-        if (!can_go(*row)) return;
+        has_ended = can_go(*row);
     }
-    if (release_ended_allocations(Moment::kAny)) wake_thread();
+    // Where no context can be seen to be idle, the thread closes nothing. So the caller must, and
+    // waits as it would in the driver's own close.
+    const bool must_wait =
+        !can_see_idleness() && (has_ended || has_ended_allocations()) && stream::NoCapture();
+    if (!has_ended && !must_wait) return;
+    if (release_ended_allocations(must_wait ? Moment::kAfterWait : Moment::kAny)) wake_thread();
 }
 
 void note_transport_import(Stamp stamp, Address base) {

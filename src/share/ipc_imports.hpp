@@ -11,7 +11,8 @@ namespace mlc::share {
 
 Error open_allocation(LinkId link, const Source& source, Milliseconds limit, Address& base)
     MLC_EXCLUDES(lock);
-void close_allocation(Stamp stamp, Address base) MLC_EXCLUDES(lock);
+// `id` is the buffer id that the mapping had when it was opened.
+void close_allocation(Stamp stamp, std::uint64_t id) MLC_EXCLUDES(lock);
 
 // ---- For the imports that a transport makes itself. The stamp is that of the handle's bytes.
 
@@ -22,7 +23,7 @@ void forget_transport_import(Address base) MLC_REQUIRES(lock);
 
 enum class Moment {
     kAny,        // close only in a context that is seen to be idle
-    kAfterWait,  // the program has just waited for the current context
+    kAfterWait,  // the program has just waited for the current context, or expects to
     kUrgent,     // close even if that waits
 };
 

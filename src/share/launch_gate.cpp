@@ -45,6 +45,13 @@ constexpr std::array kOverrides{
     kOverride<"cuGraphLaunch_ptsz", kGraph>,
     kOverride<"cuLaunchHostFunc", kHostFunction>,
     kOverride<"cuLaunchHostFunc_ptsz", kHostFunction>,
+
+    kOverride<"cuCtxDestroy", gated<cuda::Context>>,
+    kOverride<"cuCtxDestroy_v2", gated<cuda::Context>>,
+    kOverride<"cuDevicePrimaryCtxReset", gated<cuda::Device>>,
+    kOverride<"cuDevicePrimaryCtxReset_v2", gated<cuda::Device>>,
+    kOverride<"cuDevicePrimaryCtxRelease", gated<cuda::Device>>,
+    kOverride<"cuDevicePrimaryCtxRelease_v2", gated<cuda::Device>>,
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // cuIpcCloseMemHandle waits for all of its context's work, and holds up every launch meanwhile. A
 // kernel may be waiting for one of those. So we close only an idle context's imports, and this gate
-// keeps a launch from slipping in between that test and the close.
+// keeps a launch from slipping in between that test and the close. The end of a context counts
+// as a launch, so that our thread does not use a context that the program is destroying.
 #pragma once
 
 #include "cuda/driver.hpp"

@@ -4,6 +4,7 @@
 #include "share/exports.hpp"
 #include "share/mirrors.hpp"
 #include "share/service.hpp"
+#include "track/lookup.hpp"
 
 namespace mlc::share {
 namespace {
@@ -15,6 +16,7 @@ struct Opening {
     Address key;
     Token token;
     bool is_own;
+    std::uint64_t id = 0;  // of the memory; after a reset, its address may be another opening's too
 };
 
 constinit SortedTable<Opening> openings MLC_GUARDED_BY(lock);
@@ -49,7 +51,7 @@ void unmap(const Opening& opening) {
     if (token.source.shape == Shape::kReservation) {
         close_chunks(Range::at(opening.key, token.length));
     } else {
-        close_allocation(token.source.stamp, opening.key - token.offset);
+        close_allocation(token.source.stamp, opening.id);
     }
 }
 
@@ -60,6 +62,7 @@ Error open(const Token& token, Address& address) {
     Opening opening{0, token, is_own(token.source)};
     if (const Error error = map(opening)) return error;
     address = opening.key;
+    opening.id = track::look_up(address).id;
     {
         const Lock held(lock);
         if (openings.insert(opening) != nullptr) return {};
@@ -68,21 +71,23 @@ Error open(const Token& token, Address& address) {
     return kOutOfMemory;
 }
 
-// The caller cannot say which of the opens at one address it means. Closing the shortest leaves
-// mapped all that the others can need.
+// The caller cannot say which of the opens at one address it means. Closing first those whose
+// memory has gone, and then the shortest, leaves mapped all that the others can need.
 Error close(Address address) {
     if (is_forked_child()) return kForked;
+    const std::uint64_t id = track::look_up(address).id;
+    const auto need = [id](const Opening& row) { return row.id == id ? row.token.length : 0; };
     Opening opening{};
     {
         const Lock held(lock);
-        Opening* shortest = nullptr;
+        Opening* least = nullptr;
         for (Opening& row : openings.from(address)) {
             if (row.key != address) break;
-            if (shortest == nullptr || row.token.length < shortest->token.length) shortest = &row;
+            if (least == nullptr || need(row) < need(*least)) least = &row;
         }
-        if (shortest == nullptr) return {MLC_ERR_FOREIGN_POINTER, "it is not open"};
-        opening = *shortest;
-        openings.erase(shortest);
+        if (least == nullptr) return {MLC_ERR_FOREIGN_POINTER, "it is not open"};
+        opening = *least;
+        openings.erase(least);
     }
     unmap(opening);
     return {};
