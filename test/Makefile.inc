@@ -32,6 +32,7 @@ include test/cuda/Makefile.inc
 include test/cuda/ways/Makefile.inc
 include test/stream/Makefile.inc
 include test/pool/Makefile.inc
+include test/share/Makefile.inc
 include test/zero_copy/pools/Makefile.inc
 include test/report/Makefile.inc
 include test/api/Makefile.inc
