@@ -6,7 +6,7 @@ not_on_gpu
 
 replays() { "$build_dir/test/fuzz/$1" "$source_dir/test/fuzz/corpus/$1"/*; }
 
-targets=(config maps aarch64)
+targets=(config maps share aarch64)
 if grep -q '^ZYDIS_LIBS = .' "$build_dir/Makefile"; then targets+=(x86_64); fi
 for target in "${targets[@]}"; do
     check "the $target corpus keeps its properties" replays "$target"
