@@ -7,21 +7,17 @@ EXAMPLE_NEEDS = test/sim/libcuda.la
 
 TRANSPORT_FILES = \
     contrib/examples/transport/channel.hpp \
+    contrib/examples/transport/main.cpp \
     contrib/examples/transport/protocol.hpp \
-    contrib/examples/transport/receiver.cpp contrib/examples/transport/receiver.hpp \
-    contrib/examples/transport/sender.cpp contrib/examples/transport/sender.hpp
-
-check_LTLIBRARIES += contrib/examples/libtransport.la
-contrib_examples_libtransport_la_SOURCES = $(TRANSPORT_FILES)
-contrib_examples_libtransport_la_CPPFLAGS = $(EXAMPLE_CPPFLAGS)
-contrib_examples_libtransport_la_CXXFLAGS = $(EXAMPLE_CXXFLAGS)
+    contrib/examples/transport/receiver.hpp \
+    contrib/examples/transport/sender.hpp
 
 check_PROGRAMS += contrib/examples/transport/transport
-contrib_examples_transport_transport_SOURCES = contrib/examples/transport/main.cpp
+contrib_examples_transport_transport_SOURCES = $(TRANSPORT_FILES)
 contrib_examples_transport_transport_CPPFLAGS = $(EXAMPLE_CPPFLAGS)
 contrib_examples_transport_transport_CXXFLAGS = $(EXAMPLE_CXXFLAGS)
 contrib_examples_transport_transport_LDFLAGS = $(TEST_LINK_FLAGS)
-contrib_examples_transport_transport_LDADD = contrib/examples/libtransport.la $(EXAMPLE_LIBS)
+contrib_examples_transport_transport_LDADD = $(EXAMPLE_LIBS)
 EXTRA_contrib_examples_transport_transport_DEPENDENCIES = $(EXAMPLE_NEEDS)
 
 if HAVE_CUDA

@@ -274,6 +274,31 @@ class Block {
     std::size_t size_;
 };
 
+inline mlc_token_t share(const void* ptr, std::size_t length) {
+    mlc_token_t token{};
+    check(mlc_share_export(ptr, length, &token), "mlc_share_export");
+    return token;
+}
+
+// The range of a token, open in the current context. Finish the work on it before this ends.
+class Mapping {
+  public:
+    explicit Mapping(const mlc_token_t& token) {
+        void* ptr = nullptr;
+        check(mlc_share_open(&token, &ptr), "mlc_share_open");
+        data_.reset(ptr);
+    }
+
+    void* data() const noexcept { return data_.get(); }
+
+  private:
+    struct Close {
+        void operator()(void* ptr) const noexcept { mlc_share_close(ptr); }
+    };
+
+    std::unique_ptr<void, Close> data_;
+};
+
 namespace detail {
 
 inline void* allocate(const Pool& pool, std::size_t size, std::size_t alignment, void* stream) {

@@ -1,4 +1,4 @@
-// What each kind of buffer is offered and refused. The example transport's tests take the paths.
+// What each kind of buffer is offered and refused.
 #include <unistd.h>
 
 #include <set>

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The examples: a transport that follows the routes, a pool that registers itself, and PyTorch.
+# The examples: a transport that sends tokens, a pool that registers itself, and PyTorch.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/support/modes.sh
@@ -27,8 +27,8 @@ torch_computes_the_same() {
 transport_says_how_buffers_travel() {
     local output
     output=$("$build_dir/contrib/examples/transport/transport")
-    expect_match "$output" '^slab pool: legacy-ipc'
-    expect_match "$output" '^driver pool: handle'
+    expect_match "$output" '^slab pool: shared$'
+    expect_match "$output" '^driver pool: staged$'
     expect_match "$output" '^managed pool: staged$'
 }
 
@@ -61,7 +61,7 @@ fi
 
 in_background check "the transport says how each buffer travels" transport_says_how_buffers_travel
 for row in "${modes[@]}"; do
-    # To a transport there are two modes: mappings may be kept, or they may not.
+    # To a transport there are two modes: memory can be exported, or it cannot.
     if on_gpu && [[ $row != *=bistro\ * && $row != *=none\ * ]]; then continue; fi
     in_background gtest "${row% *}" "${row% *}" test/integration/examples/transport_test
 done

@@ -1,4 +1,4 @@
-// One end of a UNIX socket, which carries bytes and file descriptors.
+// One end of a UNIX socket. Any way to carry bytes would do.
 #pragma once
 
 #include <sys/socket.h>
@@ -6,30 +6,10 @@
 
 #include <array>
 #include <cerrno>
-#include <cstring>
 #include <system_error>
 #include <utility>
 
 namespace transport {
-
-class Descriptor {
-  public:
-    Descriptor() = default;
-    explicit Descriptor(int fd) : fd_(fd) {}
-    Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-    Descriptor& operator=(Descriptor&& other) noexcept {
-        std::swap(fd_, other.fd_);
-        return *this;
-    }
-    ~Descriptor() {
-        if (fd_ >= 0) close(fd_);
-    }
-
-    int get() const { return fd_; }
-
-  private:
-    int fd_ = -1;
-};
 
 // The peer has closed its end, or died.
 struct Closed : std::runtime_error {
@@ -44,63 +24,39 @@ class Channel {
         return {Channel(ends[0]), Channel(ends[1])};
     }
 
-    void close() { socket_ = {}; }
+    Channel(Channel&& other) noexcept : socket_(std::exchange(other.socket_, -1)) {}
+    ~Channel() { close(); }
 
-    // The descriptor, if any, travels with the first byte.
-    void write(const void* data, std::size_t length, int fd = -1) const {
-        for (Packet packet(const_cast<void*>(data), length); packet.rest.iov_len > 0; fd = -1) {
-            packet.header.msg_controllen = fd < 0 ? 0 : sizeof packet.control;
-            if (cmsghdr* rights = CMSG_FIRSTHDR(&packet.header)) {
-                *rights = {CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS};
-                std::memcpy(CMSG_DATA(rights), &fd, sizeof fd);
-            }
-            packet.advance(
-                TEMP_FAILURE_RETRY(sendmsg(socket_.get(), &packet.header, MSG_NOSIGNAL)));
-        }
+    void close() {
+        if (socket_ >= 0) ::close(std::exchange(socket_, -1));
     }
 
-    Descriptor read(void* data, std::size_t length) const {
-        Descriptor received;
-        for (Packet packet(data, length); packet.rest.iov_len > 0;) {
-            packet.header.msg_controllen = sizeof packet.control;
-            packet.advance(
-                TEMP_FAILURE_RETRY(recvmsg(socket_.get(), &packet.header, MSG_CMSG_CLOEXEC)));
-            if (cmsghdr* rights = CMSG_FIRSTHDR(&packet.header)) {
-                int fd = -1;
-                std::memcpy(&fd, CMSG_DATA(rights), sizeof fd);
-                received = Descriptor(fd);
-            }
-        }
-        return received;
+    void write(const void* data, std::size_t length) const {
+        move_all(send, static_cast<const char*>(data), length);
+    }
+    void read(void* data, std::size_t length) const {
+        move_all(recv, static_cast<char*>(data), length);
     }
 
   private:
-    struct Packet {
-        Packet(void* data, std::size_t length) : rest{data, length} {
-            header.msg_iov = &rest;
-            header.msg_iovlen = 1;
-            header.msg_control = control;
-        }
+    explicit Channel(int socket) : socket_(socket) {}
 
-        void advance(ssize_t moved) {
+    template <class Call, class Byte>
+    void move_all(Call call, Byte* next, std::size_t length) const {
+        for (Byte* const end = next + length; next != end;) {
+            const ssize_t moved = TEMP_FAILURE_RETRY(call(socket_, next, end - next, MSG_NOSIGNAL));
             if (moved == 0 || (moved < 0 && (errno == EPIPE || errno == ECONNRESET)))
                 throw Closed();
             if (moved < 0) fail("socket");
-            rest = {static_cast<char*>(rest.iov_base) + moved, rest.iov_len - moved};
+            next += moved;
         }
-
-        iovec rest;
-        msghdr header{};
-        alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))]{};
-    };
-
-    explicit Channel(int socket) : socket_(socket) {}
+    }
 
     [[noreturn]] static void fail(const char* call) {
         throw std::system_error(errno, std::generic_category(), call);
     }
 
-    Descriptor socket_;
+    int socket_;
 };
 
 }  // namespace transport

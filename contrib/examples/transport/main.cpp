@@ -1,8 +1,9 @@
-// Sends three kinds of GPU buffer to a second process, twice each, and prints how they travelled.
+// Sends three kinds of GPU buffer to a second process, and prints how they travelled.
 #include <sys/wait.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <vector>
 
 #include "receiver.hpp"
 #include "sender.hpp"
@@ -11,11 +12,11 @@ namespace transport {
 namespace {
 
 constexpr std::size_t kLength = 1 << 20;
-constexpr int kMessages = 6;
+constexpr int kMessages = 3;
 
 void receive_all(Channel channel) {
     use_device(0);
-    Receiver receiver(std::move(channel));
+    const Receiver receiver(std::move(channel));
     std::vector<char> message(kLength);
     int received = 0;
     try {
@@ -29,30 +30,20 @@ void receive_all(Channel channel) {
 }
 
 void send_all(Channel channel) {
-    Sender sender(std::move(channel));
+    const Sender sender(std::move(channel));
     use_device(0);
     int sent = 0;
     const auto send_from = [&](const char* name, const memlocus::Pool& pool) {
         const memlocus::Block block(pool, kLength);
-        for (int round = 0; round < 2; ++round) {
-            CHECK_CUDA(cuMemsetD8, address_of(block.data()), ++sent, kLength);
-            const Delivery delivery = sender.send(block.data(), kLength);
-            std::printf("%s: %s%s\n", name, mlc_path_string(delivery.path),
-                        delivery.was_mapped ? ", mapped already" : "");
-        }
-        const mlc_refusal_t why =
-            Sender::route(block.data(), kLength).refusals[MLC_PATH_LEGACY_IPC];
-        if (why != MLC_REFUSAL_NONE) {
-            std::printf("  no legacy IPC: %s; %s\n", mlc_refusal_reason(why),
-                        mlc_refusal_cure(why));
-        }
+        CHECK_CUDA(cuMemsetD8, address_of(block.data()), ++sent, kLength);
+        const bool was_shared = sender.send(block.data(), kLength) == Path::kShared;
+        std::printf("%s: %s\n", name, was_shared ? "shared" : "staged");
     };
 
-    auto shareable = memlocus::sized<mlc_pool_attr_t>();
-    shareable.backing = MLC_BACKING_DRIVER;
-    shareable.handle_types = MLC_CAP_HANDLE_FD;
+    auto from_driver = memlocus::sized<mlc_pool_attr_t>();
+    from_driver.backing = MLC_BACKING_DRIVER;
     send_from("slab pool", memlocus::Pool());
-    send_from("driver pool", memlocus::Pool(shareable));
+    send_from("driver pool", memlocus::Pool(from_driver));
     send_from("managed pool", memlocus::Pool(MLC_KIND_MANAGED));
 }
 

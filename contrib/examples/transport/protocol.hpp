@@ -3,13 +3,14 @@
 
 #include <cuda.h>
 
-#include <cstdint>
+#include <memlocus.hpp>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
 namespace transport {
 
-// A CUDA call failed, on this side or on the other.
+// A CUDA call failed, or the receiver refused a message.
 struct Error : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
@@ -31,31 +32,11 @@ inline void use_device(CUdevice device) {
     CHECK_CUDA(cuCtxSetCurrent, context);
 }
 
-constexpr auto kHandleType = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
-
-enum class Source {
-    kStaged,     // the bytes follow
-    kMapped,     // an allocation that the receiver has kept
-    kLegacyIpc,  // ipc_handle
-    kPool,       // pool and pool_pointer, with the pool's file descriptor
-    kVmm,        // mapping_length, with the allocation's file descriptor
-    kNone,       // no message: the allocation is about to be freed
-};
-
 struct Request {
-    Source source;
-    bool keep;  // the receiver may leave the allocation mapped, since it will be told of the free
-    std::uint64_t id;
-    std::size_t offset;
     std::size_t length;
-    CUipcMemHandle ipc_handle;
-    CUmemoryPool pool;  // the sender's, usable only as a name
-    CUmemPoolPtrExportData pool_pointer;
-    std::size_t mapping_length;
+    std::optional<mlc_token_t> token;  // without one, the bytes follow
 };
 
-struct Reply {
-    char error[96];  // empty on success
-};
+enum class Reply { kReceived, kCannotOpen, kTooLong };
 
 }  // namespace transport

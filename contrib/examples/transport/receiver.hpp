@@ -1,9 +1,7 @@
-// The receiving side: it maps the sender's allocations and copies out of them.
+// The receiving side: it opens the sender's tokens and copies out of them. memlocus keeps each
+// mapping for the next message, and drops it when the sender frees the memory.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <memory>
 #include <vector>
 
 #include "channel.hpp"
@@ -16,29 +14,36 @@ class Receiver {
     explicit Receiver(Channel channel) : channel_(std::move(channel)) {}
 
     // Waits for the next message and returns its length. Throws Closed after the last one.
-    std::size_t receive(void* buffer, std::size_t capacity);
+    std::size_t receive(void* buffer, std::size_t capacity) const {
+        for (;;) {
+            Request request{};
+            channel_.read(&request, sizeof request);
+            const Reply reply = copy(request, buffer, capacity);
+            channel_.write(&reply, sizeof reply);
+            if (reply == Reply::kReceived) return request.length;
+        }
+    }
 
   private:
-    // An allocation of the sender's. It undoes each step that mapped it, the last one first.
-    struct Mapping {
-        ~Mapping() {
-            for (; !undo.empty(); undo.pop_back()) undo.back()();
+    Reply copy(const Request& request, void* buffer, std::size_t capacity) const {
+        std::vector<char> staged(request.token ? 0 : request.length);
+        channel_.read(staged.data(), staged.size());
+        if (request.length > capacity) return Reply::kTooLong;
+
+        const auto copy_from = [&](const void* source) {
+            CHECK_CUDA(cuMemcpy, address_of(buffer), address_of(source), request.length);
+            check(cuCtxSynchronize(), "cuCtxSynchronize");  // a copy to the device returns early
+            return Reply::kReceived;
+        };
+        if (!request.token) return copy_from(staged.data());
+        try {
+            return copy_from(memlocus::Mapping(*request.token).data());
+        } catch (const memlocus::Error&) {
+            return Reply::kCannotOpen;
         }
-
-        CUdeviceptr base = 0;
-        std::vector<std::function<void()>> undo;
-    };
-    using Pool = std::shared_ptr<CUmemPoolHandle_st>;
-
-    void copy(Request& request, const Descriptor& shared, void* buffer, std::size_t capacity);
-    void map(Request& request, const Descriptor& shared, Mapping& mapping);
-    Pool import_pool(CUmemoryPool name, const Descriptor& shared);
+    }
 
     Channel channel_;
-    std::map<std::uint64_t, Mapping> mappings_;  // by the sender's id
-    // A pool's name can be reused, but only after its allocations, which keep it alive here, are
-    // freed.
-    std::map<CUmemoryPool, Pool::weak_type> pools_;
 };
 
 }  // namespace transport

@@ -1,44 +1,45 @@
-// The sending side: it asks memlocus how a buffer can travel, and when its mapping must go.
+// The sending side: it sends a token where memlocus can make one, and the bytes otherwise.
 #pragma once
 
-#include <memlocus.hpp>
-#include <mutex>
-#include <optional>
-#include <unordered_map>
+#include <vector>
 
 #include "channel.hpp"
 #include "protocol.hpp"
 
 namespace transport {
 
-struct Delivery {
-    mlc_path_t path;
-    bool was_mapped;  // the receiver still had the allocation from an earlier message
-};
+enum class Path { kShared, kStaged };
 
-// CUDA wants an allocation unmapped everywhere before it is freed. So freeing a buffer that has
-// been sent waits for the receiver, which must keep calling receive.
 class Sender {
   public:
-    explicit Sender(Channel channel);
+    explicit Sender(Channel channel) : channel_(std::move(channel)) {}
 
-    static mlc_route_t route(const void* data, std::size_t length);
-
-    // Each returns once the receiver has the data. The first takes the best path.
-    Delivery send(const void* data, std::size_t length);
-    Delivery send(const void* data, std::size_t length, mlc_path_t path);
+    // Returns once the receiver has the data.
+    Path send(const void* data, std::size_t length) const {
+        memlocus::Marker::of_context().wait();  // any stream may still be writing the buffer
+        mlc_token_t token{};
+        if (mlc_share_export(data, length, &token) == MLC_OK && deliver({length, token}, {})) {
+            return Path::kShared;
+        }
+        std::vector<char> bytes(length);
+        CHECK_CUDA(cuMemcpy, address_of(bytes.data()), address_of(data), length);
+        deliver({length, std::nullopt}, bytes);
+        return Path::kStaged;
+    }
 
   private:
-    void send_staged(const void* data, std::size_t length);
-    bool send_mapped(const void* data, std::size_t length, mlc_path_t path);
-    void forget(std::uint64_t id) noexcept;
-    void await_reply() const;
+    // False if the receiver cannot open the token: from another container, say.
+    bool deliver(const Request& request, const std::vector<char>& bytes) const {
+        Reply reply{};
+        channel_.write(&request, sizeof request);
+        channel_.write(bytes.data(), bytes.size());
+        channel_.read(&reply, sizeof reply);
+        if (reply == Reply::kTooLong) throw Error("the receiver's buffer is too short");
+        return reply == Reply::kReceived;
+    }
 
     memlocus::Library library_;
-    std::mutex mutex_;  // for the next two: any thread may free a buffer
     Channel channel_;
-    std::unordered_map<std::uint64_t, mlc_path_t> mapped_;  // by id, because addresses are reused
-    std::optional<memlocus::Subscription> frees_;
 };
 
 }  // namespace transport

@@ -3,7 +3,7 @@ test_integration_examples_transport_test_SOURCES = test/integration/examples/tra
 test_integration_examples_transport_test_CPPFLAGS = $(TEST_CPPFLAGS) $(EXAMPLE_CPPFLAGS)
 test_integration_examples_transport_test_LDFLAGS = $(TEST_LINK_FLAGS)
 test_integration_examples_transport_test_LDADD = \
-    contrib/examples/libtransport.la src/tools/check/libways.la $(EXAMPLE_LIBS) $(TEST_LIBS)
+    src/tools/check/libways.la $(EXAMPLE_LIBS) $(TEST_LIBS)
 EXTRA_test_integration_examples_transport_test_DEPENDENCIES = $(EXAMPLE_NEEDS)
 
 EXTRA_DIST += test/integration/examples/block_pool_test.c test/integration/examples/torch_test.py

@@ -1,4 +1,4 @@
-// Holds routes to what the driver does between two processes, by way of the example transport.
+// Sends every kind of memory through the example transport, and holds its path to the route.
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 
@@ -24,7 +24,7 @@ constexpr std::size_t kMessage = 100'003;
         use_device(0);
         CUdeviceptr buffer = 0;
         CHECK_CUDA(cuMemAlloc, &buffer, kCapacity);
-        for (Receiver receiver(std::move(requests));;) {
+        for (const Receiver receiver(std::move(requests));;) {
             Bytes bytes(receiver.receive(as_pointer(buffer), kCapacity));
             CHECK_CUDA(cuMemcpy, address_of(bytes.data()), buffer, bytes.size());
             echoes.write(bytes.data(), bytes.size());
@@ -62,38 +62,27 @@ class Transport : public testing::Test {
     }
 
     // Sends bytes that were never sent before, and checks that they arrive.
-    static Delivery deliver(void* data, std::size_t length, std::optional<mlc_path_t> path = {}) {
+    static Path deliver(void* data, std::size_t length) {
         static std::minstd_rand random;
         Bytes payload(length);
         std::generate(payload.begin(), payload.end(), [] { return random() >> 8; });
         CHECK_CUDA(cuMemcpy, address_of(data), address_of(payload.data()), length);
 
-        const Delivery delivery =
-            path ? sender->send(data, length, *path) : sender->send(data, length);
+        const Path path = sender->send(data, length);
         Bytes arrived(length);
         echoes->read(arrived.data(), length);
-        EXPECT_TRUE(arrived == payload) << "wrong data by " << mlc_path_string(delivery.path);
-        return delivery;
+        EXPECT_TRUE(arrived == payload) << "wrong data";
+        return path;
     }
 
-    static void try_every_path(void* data, std::size_t length, mlc_path_t best) {
-        const mlc_route_t route = Sender::route(data, length);
-        for (const mlc_path_t path : {MLC_PATH_LEGACY_IPC, MLC_PATH_HANDLE}) {
-            if (route.refusals[path] == MLC_REFUSAL_NONE) continue;
-            EXPECT_THROW(deliver(data, length, path), Error)
-                << mlc_path_string(path)
-                << " works, though refused with: " << mlc_refusal_reason(route.refusals[path]);
-        }
+    // CUDA's pools have a route by handle, but no token.
+    static void expect_delivery(void* data, std::size_t length, mlc_path_t best) {
+        const mlc_route_t route = memlocus::route(data, length, MLC_PEER_THIS_NODE);
         EXPECT_STREQ(mlc_path_string(route.paths[0]), mlc_path_string(best));
-        EXPECT_EQ(route.count, best == MLC_PATH_STAGED ? 1U : 2U);
-        for (std::size_t index = 0; index < route.count; ++index) {
-            SCOPED_TRACE(mlc_path_string(route.paths[index]));
-            deliver(data, length, route.paths[index]);
-        }
-    }
-
-    static bool is_cacheable(const void* data) {
-        return (memlocus::query(data).capabilities & MLC_CAP_CACHEABLE) != 0;
+        const mlc_info_t info = memlocus::query(data, length);
+        const bool has_token = best != MLC_PATH_STAGED && info.origin != MLC_ORIGIN_POOL &&
+                               (info.capabilities & MLC_CAP_CACHEABLE) != 0;
+        EXPECT_EQ(deliver(data, length), has_token ? Path::kShared : Path::kStaged);
     }
 
     static inline std::optional<Gpu> gpu;
@@ -111,7 +100,7 @@ memlocus::Pool driver_pool(std::uint64_t handle_types) {
 
 void exportable_vmm(Lease& lease) {
     const Driver& cuda = lease.cuda;
-    const ChunkProperties properties{.handle_types = kHandleType};
+    const ChunkProperties properties{.handle_types = kHandleTypeFd};
     const Access access;
     std::size_t length = 0;
     AllocationHandle chunk = 0;
@@ -136,7 +125,7 @@ Way way_named(std::string_view name) {
     return *found;
 }
 
-TEST_F(Transport, EveryOfferedPathDeliversAndEveryRefusedOneFails) {
+TEST_F(Transport, EveryKindOfMemoryArrivesByTheBestPathThatItHas) {
     const std::pair<const char*, mlc_path_t> cases[] = {
         {"small", MLC_PATH_LEGACY_IPC},
         {"large", MLC_PATH_LEGACY_IPC},
@@ -162,8 +151,8 @@ TEST_F(Transport, EveryOfferedPathDeliversAndEveryRefusedOneFails) {
             Lease lease(*gpu, way_named(name));
             for (const Buffer& buffer : lease.buffers()) {
                 const std::size_t length = std::min(buffer.length / 2, kMessage);
-                try_every_path(as_pointer(buffer.base), length, best);
-                try_every_path(as_pointer(buffer.base + buffer.length - length), length, best);
+                expect_delivery(as_pointer(buffer.base), length, best);
+                expect_delivery(as_pointer(buffer.base + buffer.length - length), length, best);
             }
             lease.release();
         } catch (const std::exception& error) {
@@ -176,7 +165,7 @@ TEST_F(Transport, BlocksOfOurPoolsTravelAsTheirBackingAllows) {
     const auto try_pool = [](const char* name, const memlocus::Pool& pool, mlc_path_t best) {
         SCOPED_TRACE(name);
         const memlocus::Block blocks[] = {{pool, kMessage}, {pool, kMessage}};
-        for (const auto& block : blocks) try_every_path(block.data(), kMessage, best);
+        for (const auto& block : blocks) expect_delivery(block.data(), kMessage, best);
     };
     try_pool("slab", memlocus::Pool(), MLC_PATH_LEGACY_IPC);
     try_pool("driver, shareable", driver_pool(MLC_CAP_HANDLE_FD), MLC_PATH_HANDLE);
@@ -186,19 +175,7 @@ TEST_F(Transport, BlocksOfOurPoolsTravelAsTheirBackingAllows) {
 
 TEST_F(Transport, HostMemoryIsStaged) {
     Bytes bytes(kCapacity);
-    EXPECT_EQ(deliver(bytes.data(), bytes.size()).path, MLC_PATH_STAGED);
-}
-
-TEST_F(Transport, OneMappingServesAWholeSlabExactlyWhereItsEndWillBeSeen) {
-    const memlocus::Pool pool;
-    const memlocus::Block first(pool, kMessage), second(pool, kMessage);
-    auto state = memlocus::sized<mlc_state_t>();
-    ASSERT_EQ(mlc_state_get(&state), MLC_OK);
-    if ((state.hooks & MLC_HOOKS_BISTRO) == 0) {
-        EXPECT_FALSE(is_cacheable(first.data()));
-    }
-    EXPECT_FALSE(deliver(first.data(), kMessage).was_mapped);
-    EXPECT_EQ(deliver(second.data(), kMessage).was_mapped, is_cacheable(first.data()));
+    EXPECT_EQ(deliver(bytes.data(), bytes.size()), Path::kStaged);
 }
 
 // Each round takes a buffer, sends it twice and lets it go.
@@ -207,7 +184,7 @@ void expect_fresh_data_at_an_old_address(Take take, Send send) {
     std::vector<const void*> addresses;
     for (int round = 0; round < 4; ++round) {
         const auto [owner, data] = take();
-        EXPECT_FALSE(send(data).was_mapped) << "round " << round;
+        send(data);
         send(data);
         addresses.push_back(data);
     }
@@ -241,8 +218,22 @@ TEST_F(Transport, AMessageThatIsTooLongFailsAndTheNextOneArrives) {
     const memlocus::Block block(memlocus::Pool(), kCapacity + 1);
     deliver(block.data(), kMessage);
     EXPECT_THROW(sender->send(block.data(), block.size()), Error);
-    EXPECT_THROW(sender->send(block.data(), block.size(), MLC_PATH_STAGED), Error);
-    EXPECT_FALSE(deliver(block.data(), kMessage).was_mapped);
+    EXPECT_THROW(sender->send(Bytes(block.size()).data(), block.size()), Error);
+    deliver(block.data(), kMessage);
+}
+
+TEST_F(Transport, ATokenThatCannotBeOpenedIsAnsweredSoThatTheBytesCanFollow) {
+    auto [near, far] = Channel::pair();
+    const Request unopenable{1, mlc_token_t{}}, staged{1, std::nullopt};
+    near.write(&unopenable, sizeof unopenable);
+    near.write(&staged, sizeof staged);
+    near.write("x", 1);
+    char arrived = 0;
+    EXPECT_EQ(Receiver(std::move(far)).receive(&arrived, 1), 1U);
+    EXPECT_EQ(arrived, 'x');
+    std::array<Reply, 2> replies{};
+    near.read(replies.data(), sizeof replies);
+    EXPECT_EQ(replies, (std::array{Reply::kCannotOpen, Reply::kReceived}));
 }
 
 }  // namespace
