@@ -200,12 +200,14 @@ TEST_F(FaultsSim, AContextIsLeftAloneWhileItIsBeingReset) {
     EXPECT_EQ(importer([] { return SIM(calls)("cuIpcCloseMemHandle"); }), 0U);
 }
 
+// Several rounds, since the addresses of the first are seldom given out again.
 TEST_F(Faults, ClosingWhatAResetTookLeavesItsSuccessorOpen) {
     const Exported buffer = make(Memory::kPlain, 1);
-    const DevicePointer before = open(buffer.token);
-    importer([] { reset_device(); });
-    const DevicePointer after = open(buffer.token);
-    close(before);
+    DevicePointer after = open(buffer.token);
+    for (int round = 0; round < 4; ++round) {
+        importer([] { reset_device(); });
+        close(std::exchange(after, open(buffer.token)));
+    }
     free(buffer);
     let_importer_catch_up();
     ASSERT_TRUE(is_mapped(after));
