@@ -102,12 +102,27 @@ Result on_synchronize(Next<Parameters...> next, Parameters... arguments) {
     return result;
 }
 
+void withdraw_all_that_have_gone() {
+    for (auto row = first_from(0); row; row = first_from(row->key + 1)) {
+        if (cuda::id_at(row->key) != row->id) withdraw_if_listed(*row);
+    }
+}
+
 template <class Which>
 Result on_context_end(Next<Which> next, Which which) {
     const Result result = next(which);
-    for (auto row = first_from(0); result == kSuccess && row; row = first_from(row->key + 1)) {
-        if (cuda::id_at(row->key) != row->id) withdraw_if_listed(*row);
+    if (result == kSuccess) withdraw_all_that_have_gone();
+    return result;
+}
+
+Result on_primary_release(Next<cuda::Device> next, cuda::Device device) {
+    const Result result = next(device);
+    unsigned flags = 0;
+    int is_active = 1;
+    if (result == kSuccess && any_was_sent.load()) {
+        cuda::driver()->primary_state(device, &flags, &is_active);
     }
+    if (is_active == 0) withdraw_all_that_have_gone();
     return result;
 }
 
@@ -151,6 +166,9 @@ constexpr std::array kOverrides{
     kOverride<"cuMemFree_v2", on_free<>>,
     kOverride<"cuMemFreeAsync", on_free<Stream>>,
     kOverride<"cuMemFreeAsync_ptsz", on_free<Stream>>,
+    kOverride<"cuCtxDestroy", on_context_end<cuda::Context>>,
+    kOverride<"cuDevicePrimaryCtxRelease", on_primary_release>,
+    kOverride<"cuDevicePrimaryCtxRelease_v2", on_primary_release>,
     kOverride<"cuCtxDestroy_v2", on_context_end<cuda::Context>>,
     kOverride<"cuDevicePrimaryCtxReset", on_context_end<cuda::Device>>,
     kOverride<"cuDevicePrimaryCtxReset_v2", on_context_end<cuda::Device>>,
