@@ -120,19 +120,15 @@ mlc_status_t unless_ended_default(mlc_status_t status, std::uint64_t handle, mlc
 [[gnu::always_inline]] inline Block* reuse_own(std::uint64_t handle, std::size_t size,
                                                Stream stream) {
     PoolSlot* slot = slot_of(handle);
-    UniqueId context = 0;
+    // Another context's default stream has another id, and so no free list here.
     CallerStream caller;
-    // Another context's per-thread stream has another id, and so no free list here.
-    const bool checks_context = stream::is_legacy(stream);
     if (slot == nullptr || size - 1 >= kLargestBlock ||
-        (checks_context && calls().context_id(nullptr, &context) != kSuccess) ||
         stream::identify(stream, caller) != kSuccess || caller.capturing) [[unlikely]] {
         return nullptr;
     }
     const Lock lock(slot->mutex);
     if (slot->handle != handle) return nullptr;
     Pool& pool = *slot->pool;
-    if (checks_context && context != pool.owner->id) return nullptr;
     // The slot's lock is the pool's.
     return [&]() MLC_UNANALYSED { return pool.reuse_own(align_up(size, kGranule), caller.id); }();
 }
@@ -174,9 +170,8 @@ mlc_status_t free(Address base, Stream stream) {
     Pool& pool = static_cast<Pool&>(*block->pool);
     CallerStream caller;
     bool drained = false;
-    // As in reuse_own; and a stream that has an id and a free list shows that its context is alive.
-    const bool is_per_thread = address_of(stream) == cuda::kPerThreadStream;
-    if (!pool.is_slab() || (!is_per_thread && !pool.owner->is_current()) ||
+    // As in reuse_own; and a default stream that has a free list shows that the context is alive.
+    if (!pool.is_slab() || (!stream::is_default(stream) && !pool.owner->is_current()) ||
         stream::identify(stream, caller) != kSuccess || !pool.try_free(*block, caller, drained))
         [[unlikely]] {
         if (const mlc_status_t status = free_slow(pool, *block, stream, drained)) return status;

@@ -28,7 +28,7 @@ struct CallerStream {
 
 [[gnu::always_inline]] inline Result identify(Stream stream, CallerStream& caller) {
     caller = {.handle = stream, .capturing = is_capturing(stream)};
-    return caller.capturing ? kSuccess : calls().stream_id(stream, &caller.id);
+    return caller.capturing ? kSuccess : get_stream_id(stream, caller.id);
 }
 
 class TrackedStream {

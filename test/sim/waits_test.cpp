@@ -83,6 +83,20 @@ TEST_F(WaitsSim, AWaitForAContextCrashesBesideAnotherThreadsCapture) {
     EXPECT_DEATH(beside_capture("cuCtxRecordEvent"), "another thread captures");
 }
 
+TEST_F(WaitsSim, AQuestionAboutTheLegacyStreamCrashesBesideAnotherThreadsCapture) {
+    GTEST_FLAG_SET(death_test_style, "threadsafe");
+    const auto beside_capture = [&](const char* entry) {
+        EXPECT_CALL_OK("cuStreamBeginCapture_v2", new_stream(), kRelaxedCapture);
+        std::thread([&] {
+            std::uint64_t answer = 0;
+            enter_context();
+            call(entry, Handle{}, &answer);
+        }).join();
+    };
+    EXPECT_DEATH(beside_capture("cuStreamGetId"), "another thread captures");
+    EXPECT_DEATH(beside_capture("cuStreamGetCtx"), "another thread captures");
+}
+
 TEST_F(WaitsSim, ACaptureInAnotherContextIsNoHazard) {
     Handle stream = new_stream(), graph = nullptr;
     EXPECT_CALL_OK("cuStreamBeginCapture_v2", stream, kRelaxedCapture);

@@ -151,6 +151,7 @@ void release_captures(Device device) {
 }
 
 Result watch_capture_begin(Stream stream, FunctionRef<Result()> forward) {
+    if (address_of(stream) == kLegacyStream) return forward();  // which the driver refuses
     if (const StreamListener* listener = stream_listener.load()) listener->before_capture();
     Capture capture;
     locate(stream, capture);

@@ -36,7 +36,7 @@ struct Source {
 
 Source find_source(std::optional<Handle> chosen, Stream stream) {
     Context handle = nullptr;
-    if (calls().stream_context(stream, &handle) != kSuccess) return {};
+    if (stream::get_stream_context(stream, handle) != kSuccess) return {};
     KnownContext* context = nullptr;
     {
         const Lock lock(pools_lock);
@@ -74,7 +74,7 @@ void note_allocated(Block& block, std::size_t size) MLC_REQUIRES(pools_lock) {
 
 Block* take_block(const Source& source, std::size_t size, Stream stream) {
     stream::CallerStream caller{.handle = stream};
-    if (calls().stream_id(stream, &caller.id) != kSuccess) return nullptr;
+    if (stream::get_stream_id(stream, caller.id) != kSuccess) return nullptr;
     const std::size_t padded = align_up(size, pool::kGranule);
     Store* store = nullptr;
     Block* block = nullptr;
@@ -123,9 +123,9 @@ Result identify_freer(std::optional<Stream> stream, Context& context,
     const cuda::Driver& driver = *cuda::driver();  // which, unlike calls(), answers after a fork
     if (!stream) return driver.current_context(&context);
     caller.handle = *stream;
-    if (const Result result = driver.stream_context(*stream, &context)) return result;
+    if (const Result result = stream::get_stream_context(*stream, context, driver)) return result;
     if (const Result result = any_capture() ? check_not_captured(*stream) : kSuccess) return result;
-    return driver.stream_id(*stream, &caller.id);
+    return stream::get_stream_id(*stream, caller.id, driver);
 }
 
 }  // namespace

@@ -64,7 +64,7 @@ void crash_if_another_thread_captures(Context& context) {
         const auto stream = capture.stream.lock();
         if (stream && capture.thread != &thread_mode &&
             &stream->context->owner() == &context.owner()) {
-            die("a real driver crashes on a wait for a context in which another thread captures");
+            die("a real driver crashes on this call in a context in which another thread captures");
         }
     }
 }

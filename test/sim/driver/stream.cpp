@@ -89,6 +89,7 @@ Result stream_create_in(Handle& handle, Context& context, unsigned flags) {
 Result stream_destroy(Stream& stream) { return stream.handle ? destroy(stream) : kInvalidHandle; }
 
 Result stream_get_id(Stream& stream, uint64_t& id) {
+    if (stream.legacy) crash_if_another_thread_captures(*stream.context);
     if (stream.capturing()) return check_not_capturing(stream);
     id = stream.id;
     return kSuccess;
@@ -105,6 +106,7 @@ Result stream_get_device(Stream& stream, Device& device) {
 }
 
 Result stream_get_context(Stream& stream, Handle& context) {
+    if (stream.legacy) crash_if_another_thread_captures(*stream.context);
     context = stream.context->handle;
     return kSuccess;
 }
