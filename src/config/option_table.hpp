@@ -27,7 +27,7 @@ void store_in(Options& options, std::uint64_t number) {
 // UCX drop those after it.
 inline void unused(Options& /*options*/, std::uint64_t /*number*/) {}
 
-// For those that are read with setting_text.
+// For those that are read with setting_text, or through the API.
 inline constexpr auto& as_text = unused;
 
 inline constexpr Option kOptions[] = {
@@ -45,6 +45,10 @@ inline constexpr Option kOptions[] = {
      "Feed UCX's memory events and answer its lookups. With no, UCX is left to its own hooks."},
     {"MEMLOCUS_OMPI", kBoolean, "yes", "yes", store_in<&Options::ompi_adapter>,
      "Answer Open MPI's pointer checks. With no, Open MPI asks the driver itself."},
+    {"MEMLOCUS_OMPI4", kBoolean, "yes", "yes", as_text,
+     "Answer Open MPI 4.1's pointer checks. With no, it is left as it is."},
+    {"MEMLOCUS_MPICH", kBoolean, "yes", "yes", as_text,
+     "Answer the MPICH family's pointer checks, and keep its IPC safe. With no, it is left as it is."},
     {"MEMLOCUS_CONTEXT_EVENTS", kBoolean, "yes", "no", store_in<&Options::context_events>,
      "With no, cuCtxRecordEvent is never called, and context markers use cuCtxSynchronize."},
     {"MEMLOCUS_ZERO_COPY", kBoolean, "no", "no", store_in<&Options::zero_copy>,
