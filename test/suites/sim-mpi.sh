@@ -14,7 +14,7 @@ build() {
 # delivers KIND PATH
 # PATH counts the copies of the message, which only the simulation can do.
 delivers() {
-    output=$(stack_run "./message-$stack" "$1" 2>&1) || { echo "$output" && return 1; }
+    output=$(stack_run "./message-$stack" "$1" 2>&1 | tr -d '\0') || { echo "$output" && return 1; }
     if on_gpu; then
         expect_match "$output" '^delivered$'
     else
@@ -23,9 +23,8 @@ delivers() {
 }
 
 crashes() {
-    output=$(stack_run "./message-$stack" "$1" 2>&1) && return 1
-    expect_match "$output" 'BAD TERMINATION'
-    [[ $output != *delivered* ]]
+    expect_crash stack_run "./message-$stack" "$1" >printed
+    [[ $(<printed) != *delivered* ]]
 }
 
 for name in "${stacks[@]}"; do

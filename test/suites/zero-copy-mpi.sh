@@ -9,6 +9,14 @@
 # at_random SEED "HOW..."
 at_random() { MLC_TEST_SEED=$1 ranks=3 delivers "$2" any random; }
 
+# reported "HOW..." EXTENDED_REGEX...
+reported() {
+    local directory pattern
+    directory=$(mktemp -d)
+    MEMLOCUS_REPORT=text MEMLOCUS_REPORT_DIR=$directory delivers "$1" any send:async send:vmm
+    for pattern in "${@:2}"; do expect_match "$(cat "$directory"/memlocus.rank0.*.txt)" "$pattern"; done
+}
+
 no_thread_or_socket_without_the_flag() {
     local how
     declare -A counted
@@ -28,7 +36,7 @@ for name in "${stacks[@]}"; do
         delivers zero-copy ipc trim:async
     if [[ $name == mvapich ]]; then
         in_background check "$name: stock crashes on pool memory" \
-            fails_with 'gpu_ipc_handle_map failed|Segmentation fault|signal 11' stock any send:async
+            expect_crash job_under stock any send:async
     elif ! on_gpu; then
         in_background check "$name: stock stages pool and VMM memory" \
             delivers stock staged send:async send:own-pool send:vmm
@@ -39,6 +47,11 @@ for name in "${stacks[@]}"; do
         delivers zero-copy ipc send:vmm grow remap replace
     in_background check "$name: VMM memory is staged if a rank lacks the flag" \
         delivers "zero-copy plain" staged send:vmm
+    in_background check "$name: the report names the parts, and no buffer that they serve" \
+        reported zero-copy '^zero-copy '{pools,vmm,frees}' adapter: in effect' 'go zero-copy: 0$'
+    in_background check "$name: the report says which rank keeps VMM memory from IPC" \
+        reported "zero-copy plain" '^zero-copy vmm adapter: not in effect \(local rank 1 ' \
+        'reason: memory from cuMemMap'
     in_background check "$name: three ranks that act at random deliver everything" \
         at_random 1 zero-copy
     in_background check "$name: so they do if one lacks memlocus" \

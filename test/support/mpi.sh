@@ -182,6 +182,14 @@ succeeds() {
     return 1
 }
 
+# expect_crash COMMAND...
+# The job ends by itself, and badly. Hydra may lose all that its ranks printed, and its own report.
+expect_crash() {
+    local status=0
+    "$@" || status=$?
+    ((status != 0 && status != 124)) || { echo "the job ended with status $status" && return 1; }
+}
+
 # expect_delivered WAY
 expect_delivered() { expect_match "$output" "^delivered $1(,|$)"; }
 
