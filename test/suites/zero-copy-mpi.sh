@@ -17,6 +17,12 @@ reported() {
     for pattern in "${@:2}"; do expect_match "$(cat "$directory"/memlocus.rank0.*.txt)" "$pattern"; done
 }
 
+needs_a_word_under_an_unknown_launcher() {
+    local -x FORGET=OMPI_COMM_WORLD_LOCAL_SIZE
+    delivers zero-copy staged send:vmm
+    MEMLOCUS_ZERO_COPY_ALL_RANKS=yes delivers zero-copy ipc send:vmm
+}
+
 no_thread_or_socket_without_the_flag() {
     local how
     declare -A counted
@@ -41,10 +47,13 @@ for name in "${stacks[@]}"; do
         in_background check "$name: stock stages pool and VMM memory" \
             delivers stock staged send:async send:own-pool send:vmm
     fi
-    [[ $name == ucx || $name == ob1 ]] || continue
-
+    [[ $name != mvapich ]] || continue
     in_background check "$name: VMM memory goes by IPC across chunks, growth and remapping" \
         delivers zero-copy ipc send:vmm grow remap replace
+    [[ $name != ompi4 ]] || continue
+
+    in_background check "$name: under an unknown launcher, it does so only if the user vouches" \
+        needs_a_word_under_an_unknown_launcher
     in_background check "$name: VMM memory is staged if a rank lacks the flag" \
         delivers "zero-copy plain" staged send:vmm
     in_background check "$name: the report names the parts, and no buffer that they serve" \

@@ -23,10 +23,12 @@ choose() {
 # job_under "HOW..." PATH SCENARIO...
 # Runs the job, and leaves what it printed in $output. HOW is stock, plain or zero-copy: one word
 # for every rank, or one for each.
+# The ranks do not get the variable that $FORGET names.
 job_under() {
     # shellcheck disable=SC2016
     output=$(stack_run "HOW=$1" "COMMAND=$memlocus" bash -c '
         read -ra how <<<"$HOW"
+        unset "${FORGET:-FORGET}"
         case ${how[${OMPI_COMM_WORLD_RANK:-$PMI_RANK} % ${#how[@]}]} in
             stock) exec "$@" ;;
             plain) exec "$COMMAND" run -- "$@" ;;
