@@ -3,6 +3,11 @@ src_adapter_libadapter_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_adapter_libadapter_la_SOURCES = \
     src/adapter/buffer.hpp \
     src/adapter/core_access.cpp src/adapter/core_access.hpp \
+    src/adapter/exports.cpp src/adapter/exports.hpp \
+    src/adapter/imports.cpp src/adapter/imports.hpp \
+    src/adapter/load_order.hpp \
+    src/adapter/loading.cpp \
+    src/adapter/presence.cpp src/adapter/presence.hpp \
     src/adapter/ompi/check_addr.cpp src/adapter/ompi/check_addr.hpp \
     src/adapter/ompi/interpose.cpp \
     src/adapter/symbols.cpp src/adapter/symbols.hpp \
@@ -12,6 +17,10 @@ src_adapter_libadapter_la_SOURCES = \
     src/adapter/ucx/loaded_ucx.cpp src/adapter/ucx/loaded_ucx.hpp \
     src/adapter/ucx/lookups.cpp src/adapter/ucx/lookups.hpp \
     src/adapter/ucx/plugin.h
+
+# These keep no state, so a copy of them is as good as libmemlocus's own.
+src_adapter_libadapter_la_SOURCES += \
+    src/base/os.cpp src/base/proc_maps.cpp src/hook/elf_object.cpp src/hook/writable_pages.cpp
 
 # It finds libmemlocus beside itself, wherever the two are moved.
 lib_LTLIBRARIES += src/adapter/libmemlocus-mpi.la

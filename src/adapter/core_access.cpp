@@ -3,14 +3,15 @@
 #include <atomic>
 #include <cstdarg>
 #include <cstdio>
+#include <cstdlib>
 #include <optional>
 #include <string_view>
 
+#include "adapter/presence.hpp"
+#include "base/assert.hpp"
+
 namespace mlc::adapter {
 namespace {
-
-// Attaching before the program's first CUDA call keeps the territory exact.
-[[gnu::constructor]] void start_early() { start(); }
 
 std::optional<std::string_view> value_of(std::string_view setting) {
     mlc_setting_t row{};
@@ -49,9 +50,16 @@ void report_outcome(Outcome outcome, const char* pattern, ...) {
     std::vsnprintf(detail, sizeof detail, pattern, arguments);
     va_end(arguments);
     mlc_log(outcome.level, "%s", detail);
+    note_outcome(outcome.adapter);
     mlc_report_adapter(outcome.adapter, outcome.in_effect ? 1 : 0, detail);
 }
 
 bool is_enabled(const char* setting) { return value_of(setting).value_or("no") != "no"; }
 
 }  // namespace mlc::adapter
+
+// For the code of the lower layers that is linked into this library.
+void mlc::assertion_failed(const char* condition, const char* file, int line) {
+    mlc_log(MLC_LOG_FATAL, "%s:%d: assertion failed: %s", file, line, condition);
+    std::abort();
+}

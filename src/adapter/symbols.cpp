@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include "adapter/imports.hpp"
+
 namespace mlc::adapter {
 
 void* loaded_library(const char* name) {
@@ -34,12 +36,19 @@ bool is_ours(const void* address) {
            theirs.dli_fbase == ours.dli_fbase;
 }
 
+// RTLD_NEXT cannot see into a library that was opened locally, as Open MPI opens UCX and Python
+// opens Open MPI. A caller that is linked with this library finds ours first among its own.
+void* original_for(const char* name, const void* caller) {
+    void* address = former_destination(name, caller);
+    if (address == nullptr) address = find_symbol(RTLD_NEXT, name);
+    if (address == nullptr) address = find_symbol(library_at(caller), name);
+    return address != nullptr && !is_ours(address) && library_at(address) != nullptr ? address
+                                                                                     : nullptr;
+}
+
 void* Original::find(const void* caller) {
-    void* address = find_symbol(RTLD_NEXT, name_);
-    if (address == nullptr) address = find_symbol(library_at(caller), name_);
-    if (address == nullptr || is_ours(address)) {
-        address = find_symbol(loaded_library(soname_), name_);
-    }
+    void* address = original_for(name_, caller);
+    if (address == nullptr) address = find_symbol(loaded_library(soname_), name_);
     address_.store(address, std::memory_order_release);
     return address;
 }

@@ -26,9 +26,12 @@ bool bind(void* library, const char* name, Pointer& pointer) {
     return pointer != nullptr;
 }
 
-// The function that one of ours interposes. RTLD_NEXT cannot see into a library that was
-// opened locally, as Open MPI opens UCX and Python opens Open MPI, so we also look where the caller
-// would have, and then in the library that usually has it.
+// The function `name` that the code at `caller` would have reached without us, or null. Its library
+// stays loaded. This takes the loader's lock, so keep the answer.
+void* original_for(const char* name, const void* caller);
+
+// The function that one of ours interposes, as its first caller would have found it. After a tail
+// call the caller is not known, so the last resort is the library that usually has it.
 class Original {
   public:
     constexpr Original(const char* name, const char* soname) : name_(name), soname_(soname) {}

@@ -24,6 +24,7 @@ constexpr unsigned kAddressBits = 47;
 constexpr unsigned kVariantCallingConvention = 0;
 constexpr unsigned kJumpSlot = R_X86_64_JUMP_SLOT;
 constexpr unsigned kGlobalData = R_X86_64_GLOB_DAT;
+constexpr unsigned kAbsolute = R_X86_64_64;
 constexpr std::uint8_t kCallThunk[] = {
     0xf3, 0x0f, 0x1e, 0xfa,  // endbr64
     0x55, 0x48, 0x89, 0xe5,  // push rbp; mov rbp, rsp
@@ -34,6 +35,7 @@ constexpr unsigned kAddressBits = 48;
 constexpr unsigned kVariantCallingConvention = 0x80;  // STO_AARCH64_VARIANT_PCS
 constexpr unsigned kJumpSlot = R_AARCH64_JUMP_SLOT;
 constexpr unsigned kGlobalData = R_AARCH64_GLOB_DAT;
+constexpr unsigned kAbsolute = R_AARCH64_ABS64;
 constexpr std::uint32_t kCallThunk[] = {
     0xd503233f,  // paciasp
     0xa9bf7bfd,  // stp x29, x30, [sp, #-16]!

@@ -18,15 +18,19 @@ const Entry* linked(const void* from, std::size_t offset) {
     return offset == 0 ? nullptr : static_cast<const Entry*>(pointer_to(address_of(from) + offset));
 }
 
-// The indices in the symbol table that could have this name, by a DT_GNU_HASH table: a header, a
+Elf64_Word gnu_hash(const char* name) {
+    Elf64_Word hash = 5381;
+    for (; *name != '\0'; ++name) hash = hash * 33 + static_cast<unsigned char>(*name);
+    return hash;
+}
+
+// The indices in the symbol table that could have this hash, by a DT_GNU_HASH table: a header, a
 // filter of 64-bit words, buckets, then a word for each symbol whose low bit ends its bucket.
-Range gnu_hash_bucket(const Elf64_Word* table, const char* name) {
+Range gnu_hash_bucket(const Elf64_Word* table, Elf64_Word hash) {
     const Elf64_Word bucket_count = table[0];
     const Elf64_Word first_symbol = table[1];
     const Elf64_Word* const buckets = table + 4 + 2 * std::size_t{table[2]};
     if (bucket_count == 0) return {};
-    Elf64_Word hash = 5381;
-    for (; *name != '\0'; ++name) hash = hash * 33 + static_cast<unsigned char>(*name);
     const std::size_t first = buckets[hash % bucket_count];
     if (first == STN_UNDEF) return {};
     std::size_t last = first;
@@ -89,33 +93,62 @@ const char* Object::soname() const {
     return find(DT_SONAME) != nullptr ? table<char>(DT_STRTAB) + number(DT_SONAME) : nullptr;
 }
 
-void Object::for_each_import(FunctionRef<void(const Import&)> visit) const {
+void Object::for_each_relocation(std::span<const Elf64_Rela> relocations, unsigned type, bool lazy,
+                                 FunctionRef<void(const Import&)> visit) const {
     const auto* const symbols = table<Elf64_Sym>(DT_SYMTAB);
     const char* const strings = table<char>(DT_STRTAB);
+    for (const Elf64_Rela& relocation : relocations) {
+        if (ELF64_R_TYPE(relocation.r_info) != type || relocation.r_addend != 0 ||
+            relocation.r_offset % sizeof(void*) != 0) {
+            continue;
+        }
+        const Elf64_Sym* const symbol = symbols + ELF64_R_SYM(relocation.r_info);
+        visit({strings + symbol->st_name, symbol,
+               static_cast<void**>(pointer_to(bias_ + relocation.r_offset)), lazy});
+    }
+}
+
+// The relative relocations come first, and are most of the table: their pages stay untouched.
+std::span<const Elf64_Rela> Object::data_relocations() const {
+    const std::span all(table<Elf64_Rela>(DT_RELA), number(DT_RELASZ) / sizeof(Elf64_Rela));
+    return all.subspan(std::min(all.size(), number(DT_RELACOUNT)));
+}
+
+void Object::for_each_import(FunctionRef<void(const Import&)> visit) const {
     // The loader fills in the table's third word, with its resolver, only if it binds lazily.
     const auto* const offsets = table<Address>(DT_PLTGOT);
     const bool lazy = number(DT_PLTRELSZ) != 0 && offsets != nullptr && offsets[2] != 0;
+    for_each_relocation({table<Elf64_Rela>(DT_JMPREL), number(DT_PLTRELSZ) / sizeof(Elf64_Rela)},
+                        arch::kJumpSlot, lazy, visit);
+    for_each_relocation(data_relocations(), arch::kGlobalData, false, visit);
+}
 
-    const auto scan = [&](const Elf64_Rela* relocations, std::size_t first, std::size_t bytes,
-                          unsigned type) {
-        for (std::size_t index = first; index < bytes / sizeof(Elf64_Rela); ++index) {
-            const Elf64_Rela& relocation = relocations[index];
-            if (ELF64_R_TYPE(relocation.r_info) != type || relocation.r_addend != 0) continue;
-            const Elf64_Sym* const symbol = symbols + ELF64_R_SYM(relocation.r_info);
-            visit({strings + symbol->st_name, symbol,
-                   static_cast<void**>(pointer_to(bias_ + relocation.r_offset)),
-                   lazy && type == arch::kJumpSlot});
+void Object::for_each_pointer(FunctionRef<void(const Import&)> visit) const {
+    for_each_relocation(data_relocations(), arch::kAbsolute, false, visit);
+}
+
+void Object::for_each_export(FunctionRef<void(const char*, const Elf64_Sym&)> visit) const {
+    const auto* const symbols = table<Elf64_Sym>(DT_SYMTAB);
+    const char* const strings = table<char>(DT_STRTAB);
+    const auto visit_all = [&](Range indices) {
+        for (std::size_t index = indices.begin; index < indices.end; ++index) {
+            const Elf64_Sym& symbol = symbols[index];
+            if (symbol.st_shndx != SHN_UNDEF) visit(strings + symbol.st_name, symbol);
         }
     };
-    scan(table<Elf64_Rela>(DT_JMPREL), 0, number(DT_PLTRELSZ), arch::kJumpSlot);
-    // The relative relocations come first, and are most of the table: their pages stay untouched.
-    scan(table<Elf64_Rela>(DT_RELA), number(DT_RELACOUNT), number(DT_RELASZ), arch::kGlobalData);
+    if (const auto* const hash = table<Elf64_Word>(DT_GNU_HASH)) {
+        for (Elf64_Word bucket = 0; bucket < hash[0]; ++bucket) {
+            visit_all(gnu_hash_bucket(hash, bucket));
+        }
+    } else if (const auto* const old_hash = table<Elf64_Word>(DT_HASH)) {
+        visit_all({0, old_hash[1]});
+    }
 }
 
 const void* Object::definition_of(const char* name) const {
     Range indices;
     if (const auto* const hash = table<Elf64_Word>(DT_GNU_HASH)) {
-        indices = gnu_hash_bucket(hash, name);
+        indices = gnu_hash_bucket(hash, gnu_hash(name));
     } else if (const auto* const old_hash = table<Elf64_Word>(DT_HASH)) {
         indices.end = old_hash[1];  // the number of symbols
     }

@@ -33,6 +33,13 @@ class Object {
     const char* soname() const;  // null if it has none
     void for_each_import(FunctionRef<void(const Import&)> visit) const;
 
+    // Each word of its data, such as a table of functions, that the loader set to a symbol's
+    // address.
+    void for_each_pointer(FunctionRef<void(const Import&)> visit) const;
+
+    // Each symbol that it defines and exports.
+    void for_each_export(FunctionRef<void(const char* name, const Elf64_Sym&)> visit) const;
+
     // Where it defines and exports a symbol; null if it does not. Does not call the loader.
     const void* definition_of(const char* name) const;
 
@@ -52,6 +59,9 @@ class Object {
     std::size_t number(Elf64_Sxword tag) const;  // 0 if absent
     template <class Entry>
     const Entry* table(Elf64_Sxword tag) const;  // null if absent
+    void for_each_relocation(std::span<const Elf64_Rela> relocations, unsigned type, bool lazy,
+                             FunctionRef<void(const Import&)> visit) const;
+    std::span<const Elf64_Rela> data_relocations() const;
     unsigned version_index(const Elf64_Sym* symbol) const;
 
     Address bias_;

@@ -52,6 +52,8 @@ void render_text(const ProcessInfo& process, const ReportData& data, OutputBuffe
     out.printable(process.state.reason);
     out.print("\n");
     for (const Adapter& adapter : data.adapters.items()) {
+        if (!adapter.in_effect && std::string_view(adapter.detail.c_str()) == "not loaded")
+            continue;
         out.printable(adapter.name.data());
         out.print(" adapter: %s (", adapter.in_effect ? "in effect" : "not in effect");
         out.printable(adapter.detail.c_str());

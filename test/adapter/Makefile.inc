@@ -6,3 +6,4 @@ test_adapter_ucx_test_LDADD = \
     src/adapter/libmemlocus-mpi.la src/api/libmemlocus.la src/tools/check/libways.la $(TEST_LIBS)
 
 EXTRA_DIST += test/adapter/future_ucp.c
+EXTRA_DIST += test/adapter/loading/opener.c test/adapter/loading/stand_in.c

@@ -45,7 +45,7 @@ text_tells_all() {
     report=$(<report)
     expect_equal "$(grep -c '^== memlocus report' report)" 1 # none from the forked child
     expect_match "$report" '^mode: bistro$'
-    expect_match "$report" '^ucx adapter: not in effect \(UCX was not'
+    expect_equal "$(grep -c ' adapter: ' report)" 0 # there is no MPI
     expect_match "$report" '^ +4.8 KiB +14.6 KiB +3  kind device$'
     expect_match "$report" '^ +0 B +6.8 KiB +1  origin pool$'
     expect_match "$report" '^ +0 B +1000 B +1  region a"b\\c\\x0a\\x1b\[2J\\xff%s$'

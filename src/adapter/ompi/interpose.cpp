@@ -43,20 +43,6 @@ void attach(void* opal) {
     report_outcome({"ompi", true}, "answering Open MPI %s's check_addr", version);
 }
 
-// In these cases our opal_init is never called, and cannot say so itself.
-[[gnu::constructor]] void report_unreachable_mpi() {
-    mlc_report_adapter("ompi", 0, "Open MPI was not initialised");
-    void* program = loaded_library(nullptr);
-    if (find_symbol(program, "PMPI_Init") == nullptr) return;
-    const void* first = find_symbol(program, "opal_init");
-    if (find_symbol(program, "ompi_mpi_comm_world") == nullptr) {
-        report_outcome({"ompi", false}, "this MPI is left alone: it is not Open MPI");
-    } else if (first != nullptr && !is_ours(first)) {
-        report_outcome({"ompi", false},
-                       "Open MPI is left alone: it was loaded ahead of the adapter");
-    }
-}
-
 }  // namespace
 
 extern "C" MLC_API int opal_init(int* argc, char*** argv) {

@@ -53,20 +53,11 @@ void decide() {
     answering.store(cuda_only && is_enabled("UCX_MEMTYPE_CACHE"), std::memory_order_release);
 }
 
-// UCX's constructors may have called attach() before our constructor runs.
-constinit std::atomic<bool> decided{false};
-[[gnu::constructor]] void report_not_used_yet() {
-    if (!decided) mlc_report_adapter("ucx", 0, "UCX was not asked about any memory");
-}
-
 // Must come before UCX adds its first handler of memory type events.
 void attach() {
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
     start();
-    pthread_once(&once, [] {
-        decided = true;
-        decide();
-    });
+    pthread_once(&once, decide);
 }
 
 bool is_answering() {

@@ -1,0 +1,117 @@
+#include "adapter/imports.hpp"
+
+#include <array>
+
+#include "adapter/exports.hpp"
+#include "hook/writable_pages.hpp"
+
+namespace mlc::adapter {
+namespace {
+
+using hook::Import;
+using hook::Object;
+
+// Under RTLD_DEEPBIND an object reaches its own copy of a library although another is global, and
+// only its slots tell. Guarded by the loader's list lock. When it is full, dlsym has to do.
+struct Redirected {
+    void** slot;  // null if the entry is free
+    const void* ours;
+    void* former;
+};
+constinit std::array<Redirected, 256> redirected{};
+
+void remember(const Redirected& entry) {
+    auto* place = std::ranges::find(redirected, entry.slot, &Redirected::slot);
+    if (place == redirected.end())
+        place = std::ranges::find(redirected, nullptr, &Redirected::slot);
+    if (place != redirected.end()) *place = entry;
+}
+
+const Object* object_at(LoadOrder::Objects objects, const void* address) {
+    const auto found = std::ranges::find_if(
+        objects, [&](const Object& object) { return object.contains(address); });
+    return found != objects.end() ? &*found : nullptr;
+}
+
+void forget_unloaded(const LoadOrder& order) {
+    for (Redirected& entry : redirected) {
+        if (entry.slot == nullptr) continue;
+        if (object_at(order.all, static_cast<void*>(entry.slot)) == nullptr ||
+            object_at(order.all, entry.former) == nullptr) {
+            entry = {};
+        }
+    }
+}
+
+// What is to be stored in the slot, if anything. An object ahead of us keeps its callers: it may be
+// a tool that forwards to us, or a library that has run without us. So does another patcher's hook.
+std::optional<Redirected> plan(const LoadOrder& order, const Object& importer,
+                               const Import& import) {
+    const void* const ours = interposer_of(order, import.name);
+    if (ours == nullptr) return std::nullopt;
+    void* const value = __atomic_load_n(import.slot, __ATOMIC_RELAXED);
+
+    if (value == ours) {
+        // It was bound before we could withdraw the export, and its object tests it for null.
+        const bool is_probe = ELF64_ST_BIND(import.symbol->st_info) == STB_WEAK &&
+                              !import.may_be_lazy && !order.another_defines(import.name);
+        return is_probe ? std::optional(Redirected{import.slot, nullptr, nullptr}) : std::nullopt;
+    }
+    if (import.may_be_lazy && importer.contains(value) &&
+        value != importer.definition_of(import.name)) {
+        if (LoadOrder::any_defines(order.ahead(), import.name)) return std::nullopt;
+        return Redirected{import.slot, ours, nullptr};
+    }
+    const Object* const definer = object_at(order.behind(), value);
+    if (definer == nullptr || definer->definition_of(import.name) == nullptr) return std::nullopt;
+    return Redirected{import.slot, ours, value};
+}
+
+}  // namespace
+
+std::optional<Text> redirect_imports(const LoadOrder& order) {
+    forget_unloaded(order);
+    hook::MmapVector<Redirected> stores;
+    hook::WritablePages pages;
+    for (const Object& importer : order.fresh) {
+        if (&importer == order.self) continue;
+        const auto visit = [&](const Import& import) {
+            if (const std::optional<Redirected> store = plan(order, importer, import)) {
+                stores.add(*store);
+                pages.add(Range::at(address_of(static_cast<void*>(import.slot)), sizeof(void*)));
+            }
+        };
+        importer.for_each_import(visit);
+        importer.for_each_pointer(visit);
+    }
+    if (!stores.complete()) return Text::format("out of memory");
+    if (std::optional<Text> why_not = pages.open()) return why_not;
+
+    for (const Redirected& store : stores) {
+        if (store.former != nullptr) remember(store);
+        __atomic_store_n(store.slot, const_cast<void*>(store.ours), __ATOMIC_RELEASE);
+    }
+    return std::nullopt;
+}
+
+void* former_destination(const char* name, const void* caller) {
+    const void* ours = nullptr;
+    void* former = nullptr;
+    hook::with_loader_lock([&] {
+        hook::for_each_object([&](const Object& object, const char* /*path*/) {
+            if (object.contains(&redirected)) ours = object.definition_of(name);
+        });
+        hook::for_each_object([&](const Object& object, const char* /*path*/) {
+            if (ours == nullptr || !object.contains(caller)) return;
+            // The slot may be another object's by now, which was loaded at the same address.
+            object.for_each_import([&](const Import& import) {
+                if (__atomic_load_n(import.slot, __ATOMIC_RELAXED) != ours) return;
+                const auto* entry = std::ranges::find(redirected, import.slot, &Redirected::slot);
+                if (entry != redirected.end() && entry->ours == ours) former = entry->former;
+            });
+        });
+    });
+    return former;
+}
+
+}  // namespace mlc::adapter
