@@ -37,22 +37,27 @@ void set_binding(const LoadOrder& order, unsigned binding, FunctionRef<bool(cons
 
 }  // namespace
 
-const void* interposer_of(const LoadOrder& order, const char* name) {
-    const void* const function = order.self->definition_of(name);
-    if (function == nullptr) return nullptr;
-    bool found = false;
-    for_each_interposer(order, [&](const char* ours, const Elf64_Sym& /*symbol*/) {
-        found = found || std::string_view(ours) == name;
+const void* interposer_of(const LoadOrder& order, const hook::Object& importer,
+                          const hook::Import& import) {
+    // Most names are C++'s, and long: they are not worth hashing.
+    if (import.name[0] == '_' && import.name[1] == 'Z') return nullptr;
+    if (order.self->definition_of(import.name) == nullptr) return nullptr;
+    const char* const wanted = importer.version_of(import.symbol);
+    const void* function = nullptr;
+    for_each_interposer(order, [&](const char* name, const Elf64_Sym& symbol) {
+        if (std::string_view(name) != import.name) return;
+        const char* const version = order.self->version_of(&symbol);
+        if (version == nullptr || (wanted != nullptr && std::string_view(version) == wanted)) {
+            function = pointer_to(order.self->bias() + symbol.st_value);
+        }
     });
-    return found ? function : nullptr;
+    return function;
 }
 
-bool has_originals(const LoadOrder& order, LoadOrder::Objects objects) {
+bool has_fresh_originals(const LoadOrder& order) {
     bool found = false;
     for_each_interposer(order, [&](const char* name, const Elf64_Sym& /*symbol*/) {
-        found = found || std::ranges::any_of(objects, [&](const hook::Object& object) {
-                    return &object != order.self && object.definition_of(name) != nullptr;
-                });
+        found = found || (LoadOrder::any_defines(order.fresh, name) && order.another_defines(name));
     });
     return found;
 }
@@ -62,9 +67,7 @@ void withdraw_idle_exports(const LoadOrder& order) {
 }
 
 void restore_needed_exports(const LoadOrder& order) {
-    set_binding(order, STB_GLOBAL, [&](const char* name) {
-        return LoadOrder::any_defines(order.fresh, name) && order.another_defines(name);
-    });
+    set_binding(order, STB_GLOBAL, [&](const char* name) { return order.another_defines(name); });
 }
 
 }  // namespace mlc::adapter

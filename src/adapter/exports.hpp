@@ -9,11 +9,12 @@
 
 namespace mlc::adapter {
 
-// Our function that stands in front of `name`, withdrawn or not; null if there is none.
-const void* interposer_of(const LoadOrder& order, const char* name);
+// Our function that would satisfy the import, by name and version, were it not withdrawn; or null.
+const void* interposer_of(const LoadOrder& order, const hook::Object& importer,
+                          const hook::Import& import);
 
-// Whether one of `objects`, other than this library, defines a function that we stand in front of.
-bool has_originals(const LoadOrder& order, LoadOrder::Objects objects);
+// Whether a fresh object defines a function that we stand in front of.
+bool has_fresh_originals(const LoadOrder& order);
 
 // If the symbol table cannot be written, both leave it as it is.
 void withdraw_idle_exports(const LoadOrder& order);

@@ -1,6 +1,7 @@
 #include "adapter/imports.hpp"
 
 #include <array>
+#include <string_view>
 
 #include "adapter/exports.hpp"
 #include "hook/writable_pages.hpp"
@@ -33,13 +34,18 @@ const Object* object_at(LoadOrder::Objects objects, const void* address) {
     return found != objects.end() ? &*found : nullptr;
 }
 
+// A fresh object may lie where an unloaded one did, so its slot must also still lead to us.
 void forget_unloaded(const LoadOrder& order) {
     for (Redirected& entry : redirected) {
         if (entry.slot == nullptr) continue;
-        if (object_at(order.all, static_cast<void*>(entry.slot)) == nullptr ||
-            object_at(order.all, entry.former) == nullptr) {
-            entry = {};
+        const Object* const importer = object_at(order.all, static_cast<void*>(entry.slot));
+        bool is_kept = importer != nullptr && importer < order.fresh.data();
+        if (importer != nullptr && !is_kept) {
+            importer->for_each_import([&](const Import& import) {
+                is_kept = is_kept || (import.slot == entry.slot && *entry.slot == entry.ours);
+            });
         }
+        if (!is_kept || object_at(order.all, entry.former) == nullptr) entry = {};
     }
 }
 
@@ -47,7 +53,7 @@ void forget_unloaded(const LoadOrder& order) {
 // a tool that forwards to us, or a library that has run without us. So does another patcher's hook.
 std::optional<Redirected> plan(const LoadOrder& order, const Object& importer,
                                const Import& import) {
-    const void* const ours = interposer_of(order, import.name);
+    const void* const ours = interposer_of(order, importer, import);
     if (ours == nullptr) return std::nullopt;
     void* const value = __atomic_load_n(import.slot, __ATOMIC_RELAXED);
 
@@ -95,20 +101,13 @@ std::optional<Text> redirect_imports(const LoadOrder& order) {
 }
 
 void* former_destination(const char* name, const void* caller) {
-    const void* ours = nullptr;
     void* former = nullptr;
-    hook::with_loader_lock([&] {
-        hook::for_each_object([&](const Object& object, const char* /*path*/) {
-            if (object.contains(&redirected)) ours = object.definition_of(name);
-        });
-        hook::for_each_object([&](const Object& object, const char* /*path*/) {
-            if (ours == nullptr || !object.contains(caller)) return;
-            // The slot may be another object's by now, which was loaded at the same address.
-            object.for_each_import([&](const Import& import) {
-                if (__atomic_load_n(import.slot, __ATOMIC_RELAXED) != ours) return;
-                const auto* entry = std::ranges::find(redirected, import.slot, &Redirected::slot);
-                if (entry != redirected.end() && entry->ours == ours) former = entry->former;
-            });
+    hook::for_each_object([&](const Object& object, const char* /*path*/) {
+        if (!object.contains(caller)) return;
+        object.for_each_import([&](const Import& import) {
+            if (std::string_view(import.name) != name) return;
+            const auto* entry = std::ranges::find(redirected, import.slot, &Redirected::slot);
+            if (entry != redirected.end()) former = entry->former;
         });
     });
     return former;

@@ -38,13 +38,12 @@ constexpr bool kIsInstrumented = false;
 
 constinit bool is_constructed = false;
 constinit bool was_notified = false;
-constinit bool is_deaf = false;
 constinit std::atomic<bool> may_report{false};  // the log may open objects until it has started
 constinit std::atomic<std::uint64_t> loads_served{0};
 
 // Guarded by the loader's list lock.
 constinit bool has_any_original = false;
-constinit bool has_original_ahead = false;
+constinit bool came_too_late = false;
 
 std::uint64_t count_loads() {
     std::uint64_t count = 0;
@@ -93,9 +92,9 @@ bool hears_of_loads() { return was_notified && is_ours(global_notice()); }
     std::optional<Text> obstacle;
     with_load_order([&](const LoadOrder& order, std::uint64_t loads) {
         const bool is_first = loads_served.exchange(loads) == 0;
-        if (is_first) has_original_ahead = has_originals(order, order.ahead());
+        if (is_first) came_too_late = has_software_ahead(order);
         if (may_withdraw) withdraw_idle_exports(order);
-        if (has_originals(order, order.fresh)) {
+        if (has_fresh_originals(order)) {
             has_any_original = true;
             restore_needed_exports(order);
         }
@@ -110,8 +109,7 @@ bool hears_of_loads() { return was_notified && is_ours(global_notice()); }
 // does before its plugin, may have run already, and stays as it is.
 void join_global_scope() {
     Dl_info self{};
-    if (has_original_ahead || global_notice() != nullptr || dladdr(&loads_served, &self) == 0)
-        return;
+    if (came_too_late || global_notice() != nullptr || dladdr(&loads_served, &self) == 0) return;
     if (dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL) == nullptr) dlerror();
     if (!hears_of_loads()) return;
     with_load_order([](const LoadOrder& order, std::uint64_t) { withdraw_idle_exports(order); });
@@ -133,17 +131,14 @@ Presence presence_of_all() {
     join_global_scope();
     start();
     may_report = true;
-    is_deaf = !hears_of_loads();
     presence_of_all().report(nullptr);
 }
 
 // The report is written after this.
 [[gnu::destructor]] void report_unheard_loads() {
-    if (!is_deaf || has_original_ahead || count_loads() == loads_served) return;
-    presence_of_all().report(
-        "libraries do not announce themselves, as in a program built with -pg, so RTLD_DEEPBIND "
-        "cannot be followed",
-        MLC_LOG_DIAG);
+    if (came_too_late || count_loads() == loads_served) return;
+    presence_of_all().report("it was loaded unannounced, as happens in a program built with -pg",
+                             MLC_LOG_DIAG);
 }
 
 }  // namespace

@@ -8,24 +8,47 @@
 namespace mlc::adapter {
 namespace {
 
-// An adapter's library is the object that defines `mark`, in a process with `with` and without
-// `without`. These two are variables, of which the program may hold the copy that is in use.
+bool never(const LoadOrder& /*order*/) { return false; }
+bool always(const LoadOrder& /*order*/) { return true; }
+
+bool has_ucx_plugin(const LoadOrder& order) {
+    return std::ranges::any_of(order.all, [&](const hook::Object& object) {
+        return object.soname() != nullptr &&
+               std::string_view(object.soname()) == "libucm_cuda.so.0" &&
+               object.depends_on(*order.self, "");
+    });
+}
+
 struct Software {
     const char* adapter;
     const char* name;
-    const char* mark;
-    const char* with;
-    const char* without;
+    const char* mark;               // a function that its library defines
+    const char* with = nullptr;     // a variable that the process has, or lacks: the program may
+    const char* without = nullptr;  // hold the copy that is in use
     const char* unused;
-    const char* plugin = nullptr;  // of ours, by which it reaches us even from ahead
+    bool (*is_served_from_behind)(const LoadOrder&) = never;
 };
 constexpr std::array<Software, 4> kSoftware{{
-    {"ompi", "Open MPI", "opal_init", "opal_accelerator", nullptr, "Open MPI was not initialised"},
-    {"ompi4", "Open MPI", "opal_init", nullptr, "opal_accelerator", "Open MPI was not initialised"},
-    {"mpich", "MPICH", "MPIR_Dup_fn", nullptr, nullptr,
-     "MPICH made no call that the adapter serves"},
-    {"ucx", "UCX", "ucm_set_event_handler", nullptr, nullptr, "UCX was not asked about any memory",
-     "libucm_cuda.so.0"},
+    {.adapter = "ompi",
+     .name = "Open MPI",
+     .mark = "opal_init",
+     .with = "opal_accelerator",
+     .unused = "Open MPI was not initialised"},
+    {.adapter = "ompi4",
+     .name = "Open MPI",
+     .mark = "opal_init",
+     .without = "opal_accelerator",
+     .unused = "Open MPI was not initialised, or not for CUDA"},
+    {.adapter = "mpich",
+     .name = "MPICH",
+     .mark = "MPIR_Err_create_code",
+     .unused = "MPICH made no call of CUDA that the adapter could see",
+     .is_served_from_behind = always},
+    {.adapter = "ucx",
+     .name = "UCX",
+     .mark = "ucm_set_event_handler",
+     .unused = "UCX was not asked about any memory",
+     .is_served_from_behind = has_ucx_plugin},
 }};
 
 // The text report leaves out a row that says this.
@@ -41,15 +64,6 @@ bool advance(std::size_t index, Said to) {
     return false;
 }
 
-bool has_plugin(const LoadOrder& order, const Software& software) {
-    return software.plugin != nullptr &&
-           std::ranges::any_of(order.all, [&](const hook::Object& object) {
-               return object.soname() != nullptr &&
-                      std::string_view(object.soname()) == software.plugin &&
-                      object.depends_on(*order.self, "");
-           });
-}
-
 }  // namespace
 
 Presence::Presence(const LoadOrder& order) {
@@ -62,13 +76,13 @@ Presence::Presence(const LoadOrder& order) {
                 (software.without != nullptr && order.another_defines(software.without))) {
                 continue;
             }
-            const bool is_ahead = &object < order.self && !has_plugin(order, software);
+            const bool is_ahead = &object < order.self && !software.is_served_from_behind(order);
             places_[index] = is_ahead ? Place::kAhead : Place::kBehind;
         }
     }
     has_unknown_mpi_ = LoadOrder::any_defines(order.fresh, "PMPI_Init") &&
                        !order.another_defines("ompi_mpi_comm_world") &&
-                       !order.another_defines("MPIR_Dup_fn");
+                       !order.another_defines("MPIR_Err_create_code");
 }
 
 void Presence::report(const char* obstacle, mlc_log_level_t level) const {
@@ -91,6 +105,12 @@ void Presence::report(const char* obstacle, mlc_log_level_t level) const {
     if (has_unknown_mpi_) {
         mlc_log(MLC_LOG_INFO, "this MPI is left alone: it is not Open MPI, nor of MPICH's family");
     }
+}
+
+bool has_software_ahead(const LoadOrder& order) {
+    return std::ranges::any_of(kSoftware, [&](const Software& software) {
+        return LoadOrder::any_defines(order.ahead(), software.mark);
+    });
 }
 
 void note_outcome(const char* adapter) {

@@ -26,6 +26,9 @@ class Presence {
     bool has_unknown_mpi_ = false;
 };
 
+// Whether an MPI or a UCX was loaded before this library.
+bool has_software_ahead(const LoadOrder& order);
+
 // The adapter has reported an outcome, which stands from now on.
 void note_outcome(const char* adapter);
 
