@@ -10,7 +10,11 @@ src_adapter_libadapter_la_SOURCES = \
     src/adapter/presence.cpp src/adapter/presence.hpp \
     src/adapter/ompi/check_addr.cpp src/adapter/ompi/check_addr.hpp \
     src/adapter/ompi/interpose.cpp \
+    src/adapter/ompi4/gpu_buffers.cpp src/adapter/ompi4/gpu_buffers.hpp \
+    src/adapter/ompi4/interpose.cpp \
+    src/adapter/ompi4/ipc.cpp src/adapter/ompi4/ipc.hpp \
     src/adapter/symbols.cpp src/adapter/symbols.hpp \
+    src/adapter/thread_context.cpp src/adapter/thread_context.hpp \
     src/adapter/ucx/abi.hpp \
     src/adapter/ucx/events.cpp src/adapter/ucx/events.hpp \
     src/adapter/ucx/interpose.cpp \

@@ -1,0 +1,105 @@
+// Where Open MPI 4.1 reaches the adapter.
+//
+// Its CUDA support is a library, libmca_common_cuda. Once that has found the driver, it hands
+// libopen-pal a function that fills the table through which every buffer is classified. An Open MPI
+// without CUDA never does, and none of the functions here is then called.
+#include <atomic>
+#include <string_view>
+
+#include "adapter/core_access.hpp"
+#include "adapter/ompi4/gpu_buffers.hpp"
+#include "adapter/ompi4/ipc.hpp"
+#include "adapter/symbols.hpp"
+
+namespace mlc::adapter::ompi4 {
+
+// The start of opal_common_cuda_function_table_t.
+struct Table {
+    IsGpuBuffer* is_gpu_buffer;
+};
+using FillTable = int(Table*);
+
+namespace {
+
+constexpr int kSuccess = 0;
+constexpr int kError = -1;
+constexpr char kCommonCuda[] = "libmca_common_cuda.so.40";
+
+constinit FillTable* fill_original_table = nullptr;
+constinit std::atomic<bool> attached{false};
+
+int fill_table(Table* table) {
+    const int status = fill_original_table(table);
+    if (status == kSuccess) wrap(table->is_gpu_buffer);
+    return status;
+}
+
+// Why the adapter cannot attach, or null.
+const char* obstacle(std::string_view version, void* opal, FillTable* fill) {
+    if (!is_enabled("MEMLOCUS_OMPI4")) return "MEMLOCUS_OMPI4 is no";
+    if (!version.starts_with("4.1.")) return "the adapter knows 4.1";
+    void* driver = loaded_library("libcuda.so.1");
+    if (driver == nullptr) return "it is not using CUDA";
+    // Holding the library also keeps it loaded, so the table is safe to leave as it is at the end.
+    void* common_cuda = library_at(reinterpret_cast<void*>(fill));
+    if (!prepare_answers(driver, common_cuda) || !prepare_ipc(driver, opal)) {
+        return "its CUDA support is not stock";
+    }
+    return nullptr;
+}
+
+// Returns the function to hand over in place of `fill`.
+FillTable* attach(void* opal, FillTable* fill) {
+    if (fill == fill_original_table) return fill_table;  // each transport may start CUDA support
+    const auto* version = static_cast<const char*>(find_variable(opal, "opal_version_string"));
+    if (version == nullptr) version = "of unknown version";
+    if (const char* why = obstacle(version, opal, fill)) {
+        report_outcome({"ompi4", false}, "Open MPI %s is left alone: %s", version, why);
+        return fill;
+    }
+    fill_original_table = fill;
+    attached = true;
+    report_outcome({"ompi4", true}, "answering Open MPI %s's pointer checks", version);
+    return fill_table;
+}
+
+}  // namespace
+
+extern "C" MLC_API void opal_cuda_add_initialization_function(FillTable* fill) {
+    static constinit Original original{"opal_cuda_add_initialization_function",
+                                       "libopen-pal.so.40"};
+    auto* add =
+        original.get<decltype(opal_cuda_add_initialization_function)>(__builtin_return_address(0));
+    if (add == nullptr) return;
+    start();
+    add(attach(library_at(reinterpret_cast<void*>(add)), fill));
+}
+
+// On a failure the message is staged, but the original first tells the user that the job will
+// abort.
+extern "C" MLC_API int cuda_getmemhandle(void* address, std::size_t size, void* registration,
+                                         void* peers) {
+    static constinit Original original{"cuda_getmemhandle", kCommonCuda};
+    auto* get = original.get<decltype(cuda_getmemhandle)>(__builtin_return_address(0));
+    if (get == nullptr || (attached && ipc_refuses(address))) return kError;
+    return get(address, size, registration, peers);
+}
+
+// MPI_Finalize calls this and the next before it looks whether the device has been reset.
+extern "C" MLC_API int cuda_closememhandle(void* data, void* registration) {
+    static constinit Original original{"cuda_closememhandle", kCommonCuda};
+    auto* close = original.get<decltype(cuda_closememhandle)>(__builtin_return_address(0));
+    if (close == nullptr) return kError;
+    return attached && close_if_unmapped(registration) ? kSuccess : close(data, registration);
+}
+
+// Only MPI_Finalize destroys these events. The driver may crash on one whose context has ended, and
+// cannot be asked whether it has, so they are left to end with it.
+extern "C" MLC_API void mca_common_cuda_destruct_event(void* event) {
+    static constinit Original original{"mca_common_cuda_destruct_event", kCommonCuda};
+    auto* destroy =
+        original.get<decltype(mca_common_cuda_destruct_event)>(__builtin_return_address(0));
+    if (destroy != nullptr && !attached) destroy(event);
+}
+
+}  // namespace mlc::adapter::ompi4
