@@ -14,9 +14,6 @@ export MLC_COMMAND=$memlocus
 if [[ ${MLC_CUDA_MPI:-} ]]; then
     use_cuda_mpi >&2
     LD_LIBRARY_PATH+=:$MLC_CUDA_MPI/lib
-    # The simulated runtime only lends its names: LD_LIBRARY_PATH chooses the one that runs.
-    mpi_compile -O2 -I"$source_dir/test/sim" -o messages "$source_dir/contrib/bench/messages.c" \
-        "$build_dir/test/sim/.libs/libcudart.so.13" -Wl,--allow-shlib-undefined >&2
     printf '%s\0' env "${launcher_environment[@]}" "$mpirun"
 fi
 

@@ -6,8 +6,6 @@
  * A group is a list of rows that take turns, such as "message/malloc,message/async".
  * It starts up, says "ready", and times nothing until it can lock the file GATE. */
 #include <cuda_runtime.h>
-#include <fcntl.h>
-#include <sys/file.h>
 
 #include "support/buffers.h"
 
@@ -53,13 +51,6 @@ static double microseconds_one_way(measure_t measure, buffer_t buffer, int leade
         if (measure == LOOP) free_buffer(buffer);
     }
     return 1e6 * (now() - start) / (2 * trips);
-}
-
-static void wait_for_turn(const char* gate) {
-    MPI_Barrier(MPI_COMM_WORLD);
-    if (rank == 0) puts("ready");
-    fflush(stdout);
-    require(flock(open(gate, O_RDONLY), LOCK_SH) == 0, "cannot lock the gate");
 }
 
 static measure_t measure_of(const char* row) {

@@ -47,15 +47,16 @@ with Popen(["sh", "-c", "echo warning; exec sleep 99"], stdin=PIPE, stdout=PIPE,
 figure=' -?[0-9][0-9,.]* \|'
 if [[ ${MLC_CUDA_MPI:-} ]]; then
     lookups="($figure){7}" last_pair="stock UCX's hooks"
-    check "MPI is measured under both pmls" reports messages 'ranks, .pml ucx' 'ranks, .pml ob1' \
-        "allreduce, us \|($figure){4}"
+    filter=ob1 check "messages and start-up are measured" reports messages \
+        "allreduce, us \|($figure){3}" "16 MiB from .cudaMallocAsync., us \|$figure  \|$figure" \
+        "MPI_Init. first, us \|$figure  \|$figure" "MPI_Init., ms \|$figure  \|$figure"
     filter=ucx check "each kind of memory is sent, stock and with --zero-copy" reports zero-copy \
         "per-thread stream \| crashes \|$figure" "a pool of the program's \|($figure){4}" \
         "9 chunks \|($figure){4}"
     filter=ob1 check "the halo job is measured" reports halo "4 ranks, .pml ob1. \|($figure){3}"
 else
     lookups="($figure){5}  \|$figure" last_pair="memlocus, no handler"
-    skip "MPI is measured under both pmls" "needs MLC_CUDA_MPI"
+    skip "messages and start-up are measured" "needs MLC_CUDA_MPI"
 fi
 if [[ -e $build_dir/contrib/bench/lookups ]]; then
     check "lookups are measured" reports lookups "device, 1,024 live \|$lookups" "frees \|$lookups"

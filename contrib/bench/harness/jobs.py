@@ -1,4 +1,4 @@
-"""MPI jobs under each CUDA-aware stack, stock or with --zero-copy: see stack.sh."""
+"""MPI jobs under each CUDA-aware stack, stock or under memlocus: see stack.sh."""
 
 import fcntl
 import json
@@ -23,6 +23,7 @@ STACKS = {
     "mvapich": "MVAPICH",
 }
 CONTENDERS = ("stock", "zero-copy")
+RUN_OPTIONS = {"memlocus": (), "zero-copy": ("--zero-copy",)}  # any other contender is stock
 MISSING_STACK = 77
 TIME_LIMIT_SECONDS = 30  # for a job that has started up
 
@@ -98,7 +99,8 @@ def build(session: Session, stacks: Iterable[str], program: str) -> dict[str, st
 
 
 def launch(session: Session, job: Job, *first_arguments: str) -> "subprocess.Popen[str]":
-    memlocus = session.platform.under_memlocus("--zero-copy") if job.contender != "stock" else []
+    options = RUN_OPTIONS.get(job.contender)
+    memlocus = [] if options is None else session.platform.under_memlocus(*options)
     command = [*job.settings, *memlocus, *job.program, *first_arguments, *job.arguments]
     return start(session, job.stack, "run", str(job.ranks), *command)
 

@@ -1,6 +1,5 @@
 """What the benchmarks run in: a driver, perhaps an MPI stack, and the options of this run."""
 
-import json
 import os
 import re
 import subprocess
@@ -74,27 +73,6 @@ class Session:
         if not path.exists():
             raise Failure(f"{path} is missing: run `make bench`, with Google Benchmark installed")
         return str(path)
-
-    def two_ranks(self, pml: str, *command: str) -> dict[str, float]:
-        """Runs a job, whose first rank prints a JSON object. The command may begin with settings."""
-        placement = (
-            ["--oversubscribe", "--bind-to", "none"] if self.smoke else ["--bind-to", "core"]
-        )
-        report = self.platform.run(
-            *self.platform.launcher,
-            *("-n", "2", *placement, "--mca", "pml", pml),
-            *("env", "-u", "LD_PRELOAD"),
-            # Without smcuda, which only ob1 has a use for, it stages every device message.
-            *(["OMPI_MCA_btl=self,sm,smcuda"] if pml == "ob1" else []),
-            # Ranks that may share a core would otherwise spin away a time slice per message.
-            f"OMPI_MCA_mpi_yield_when_idle={int(self.smoke)}",
-            *command,
-        )
-        # Open MPI's warnings can put stray bytes before it.
-        found = re.search(r'\{".*\}', report)
-        if not found:
-            raise Failure(f"{command} printed no result: {report!r}")
-        return dict(json.loads(found.group()))
 
     def describe(self) -> dict[str, str]:
         """The hardware and the versions, as far as they can be told."""

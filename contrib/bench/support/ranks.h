@@ -2,9 +2,11 @@
 #ifndef MLC_BENCH_RANKS_H
 #define MLC_BENCH_RANKS_H
 
+#include <fcntl.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,6 +29,14 @@ static inline void round_trip(void* buffer, int size, int leader) {
     if (rank == leader) MPI_Send(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
     MPI_Recv(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (rank != leader) MPI_Send(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+}
+
+/* Says "ready", and sleeps until it can lock the file `gate`. */
+static inline void wait_for_turn(const char* gate) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0) puts("ready");
+    fflush(stdout);
+    require(flock(open(gate, O_RDONLY), LOCK_SH) == 0, "cannot lock the gate");
 }
 
 static inline int ascending(const void* left, const void* right) {
