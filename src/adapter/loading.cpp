@@ -10,6 +10,7 @@
 // constructors out of turn. Nor has memlocus necessarily started.
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
 #include <atomic>
 
@@ -37,6 +38,7 @@ constexpr bool kIsInstrumented = false;
 #endif
 
 constinit bool is_constructed = false;
+constinit pid_t process = 0;
 constinit bool was_notified = false;
 constinit std::atomic<bool> may_report{false};  // the log may open objects until it has started
 constinit std::atomic<std::uint64_t> loads_served{0};
@@ -127,6 +129,7 @@ Presence presence_of_all() {
 [[gnu::constructor]] void construct() {
     const os::KeepErrno keep_errno;
     is_constructed = true;
+    process = getpid();
     on_load();
     join_global_scope();
     start();
@@ -134,17 +137,17 @@ Presence presence_of_all() {
     presence_of_all().report(nullptr);
 }
 
-// The report is written after this.
+// The report is written after this. In the child of a fork, the loader's list lock may be held for
+// good.
 [[gnu::destructor]] void report_unheard_loads() {
-    if (came_too_late || count_loads() == loads_served) return;
+    if (came_too_late || getpid() != process || count_loads() == loads_served) return;
     presence_of_all().report("it was loaded unannounced, as happens in a program built with -pg",
                              MLC_LOG_DIAG);
 }
 
 }  // namespace
 
-// NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*,readability-identifier-naming): the C library's
-// name
+// NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*,readability-identifier-naming)
 extern "C" MLC_API __attribute__((no_sanitize("address", "thread"))) void __gmon_start__() {
     was_notified = true;
     if (is_constructed || !kIsInstrumented) on_load();
