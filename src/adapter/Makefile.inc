@@ -8,6 +8,12 @@ src_adapter_libadapter_la_SOURCES = \
     src/adapter/load_order.hpp \
     src/adapter/loading.cpp \
     src/adapter/presence.cpp src/adapter/presence.hpp \
+    src/adapter/mpich/attach.cpp src/adapter/mpich/attach.hpp \
+    src/adapter/mpich/handles.cpp src/adapter/mpich/handles.hpp \
+    src/adapter/mpich/pointers.cpp src/adapter/mpich/pointers.hpp \
+    src/adapter/mpich/reset.cpp src/adapter/mpich/reset.hpp \
+    src/adapter/mpich/slots.cpp src/adapter/mpich/slots.hpp \
+    src/adapter/mpich/calls.hpp src/adapter/mpich/held.hpp \
     src/adapter/ompi/check_addr.cpp src/adapter/ompi/check_addr.hpp \
     src/adapter/ompi/interpose.cpp \
     src/adapter/ompi4/gpu_buffers.cpp src/adapter/ompi4/gpu_buffers.hpp \

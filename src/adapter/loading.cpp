@@ -17,6 +17,7 @@
 #include "adapter/core_access.hpp"
 #include "adapter/exports.hpp"
 #include "adapter/imports.hpp"
+#include "adapter/mpich/attach.hpp"
 #include "adapter/presence.hpp"
 #include "adapter/symbols.hpp"
 #include "base/os.hpp"
@@ -101,6 +102,7 @@ bool hears_of_loads() { return was_notified && is_ours(global_notice()); }
             restore_needed_exports(order);
         }
         if (is_first || has_any_original) obstacle = redirect_imports(order);
+        mpich::await_start(order);
         presence = Presence(order);
     });
     if (may_report) presence.report(obstacle ? obstacle->c_str() : nullptr);

@@ -9,6 +9,7 @@
 #define cuIpcOpenMemHandle cuIpcOpenMemHandle_v2
 #define cuMemAlloc cuMemAlloc_v2
 #define cuMemFree cuMemFree_v2
+#define cuMemGetAddressRange cuMemGetAddressRange_v2
 #define cuMemsetD8 cuMemsetD8_v2
 #define cuStreamDestroy cuStreamDestroy_v2
 #define cuStreamWaitValue32 cuStreamWaitValue32_v2
@@ -104,6 +105,7 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* chunk, voi
 CUresult cuMemAddressReserve(CUdeviceptr* pointer, size_t size, size_t alignment, CUdeviceptr hint,
                              unsigned long long flags);
 CUresult cuMemAddressFree(CUdeviceptr pointer, size_t size);
+CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr address);
 CUresult cuMemMap(CUdeviceptr pointer, size_t size, size_t offset,
                   CUmemGenericAllocationHandle chunk, unsigned long long flags);
 CUresult cuMemUnmap(CUdeviceptr pointer, size_t size);

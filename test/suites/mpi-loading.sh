@@ -138,7 +138,7 @@ stock_fails() {
 }
 
 choose_runtime "a job is cured however its MPI is loaded"
-for name in ucx ob1; do
+for name in ucx ob1 mvapich; do
     use_stack "$name" >missing || { skip "$name: loaded by dlopen" "$(<missing)" && continue; }
     check "$name: the job builds as a library" build_libraries
     in_background check "$name: cured under memlocus run, dlopen deep" \

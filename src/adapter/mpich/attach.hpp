@@ -1,0 +1,12 @@
+// The adapter for MPICH and the MPIs built on it. It exports nothing, since the names would be
+// CUDA's, and the program calls those too. It redirects the import slots of the MPI's library.
+#pragma once
+
+#include "adapter/load_order.hpp"
+
+namespace mlc::adapter::mpich {
+
+// If a fresh object is such an MPI, the adapter will attach when that starts CUDA. Opens nothing.
+void await_start(const LoadOrder& order);
+
+}  // namespace mlc::adapter::mpich
