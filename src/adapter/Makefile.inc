@@ -16,9 +16,11 @@ src_adapter_libadapter_la_SOURCES = \
     src/adapter/mpich/calls.hpp src/adapter/mpich/held.hpp \
     src/adapter/ompi/check_addr.cpp src/adapter/ompi/check_addr.hpp \
     src/adapter/ompi/interpose.cpp \
+    src/adapter/ompi/abi.hpp src/adapter/ompi/mca.cpp src/adapter/ompi/mca.hpp \
     src/adapter/ompi4/gpu_buffers.cpp src/adapter/ompi4/gpu_buffers.hpp \
     src/adapter/ompi4/interpose.cpp \
     src/adapter/ompi4/ipc.cpp src/adapter/ompi4/ipc.hpp \
+    src/adapter/ompi4/vader.cpp src/adapter/ompi4/vader.hpp \
     src/adapter/symbols.cpp src/adapter/symbols.hpp \
     src/adapter/thread_context.cpp src/adapter/thread_context.hpp \
     src/adapter/ucx/abi.hpp \

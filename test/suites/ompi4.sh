@@ -51,6 +51,28 @@ host_queries() {
     expect_equal "$(grep -acE "^host: $1 queries$" <<<"$output")" 2
 }
 
+# A rank that lacks the adapter receives by vader all the same.
+one_rank_is_stock() {
+    # shellcheck disable=SC2016
+    succeeds ob1 "$verbose" "COMMAND=$memlocus" bash -c '
+        if ((OMPI_COMM_WORLD_RANK == 0)); then exec "$COMMAND" run -- "$@"; else exec "$@"; fi' \
+        rank ./job stream reuse
+    expect_logged 'short host messages go by vader'
+    expect_delivered reuse
+}
+
+# carries TRANSPORT COMMAND...
+carries() {
+    succeeds ob1 "${@:2}" ./job transport
+    expect_match "$output" "^short host messages went by $1$"
+}
+
+without_vader() {
+    succeeds ob1 "$verbose" OMPI_MCA_btl=self,smcuda "${under[@]}" ./job stream reuse
+    expect_logged 'transports are left alone: it does not use both smcuda and vader'
+    expect_delivered reuse
+}
+
 reported() {
     succeeds ob1 "$memlocus" run --report --report-dir="$scratch" -- ./job thread
     local report
@@ -87,7 +109,7 @@ in_background check "every way delivers, and a reset before MPI_Finalize is sile
 in_background check "so they do when linked, from buffers older than MPI_Init" \
     delivers_in_silence runtime-device-reset ./ways-linked before
 in_background check "host VMM that only the GPU may touch delivers, even as the first buffer" \
-    delivers_in_silence reset "${under[@]}" ./job host-vmm reuse reset
+    delivers_in_silence reset "${under[@]}" ./job host-vmm stream reuse mixed reset
 in_background check "a thread without a context sends pool memory, even as the first buffer" \
     delivers_in_silence reset "${under[@]}" ./job thread reuse host-vmm reset
 in_background check "stock crashes on that host VMM" segfaults_on_host_vmm
@@ -99,6 +121,12 @@ if ! on_gpu; then
         runtime-device-reset UCX_MEM_CUDA_HOOK_MODE=none "${under[@]}" ./ways after
     in_background check "a host message makes no pointer query" host_queries 0 "${under[@]}"
     in_background check "stock's makes some" host_queries '[1-9][0-9]*'
+    in_background check "short host messages go by vader" carries vader "${under[@]}"
+    in_background check "stock's go by smcuda" carries smcuda
+    in_background check "host messages still let the ranks agree on IPC" \
+        delivers_in_silence agreed "${under[@]}" ./job agreed
+    in_background check "messages keep their order if the receiver is stock" one_rank_is_stock
+    in_background check "without vader, smcuda carries them" without_vader
     in_background check "the report names the adapter, and the buffer that IPC refuses" reported
 fi
 wait

@@ -24,6 +24,7 @@ bool is_known(std::string_view version) {
 }
 
 void attach(void* opal) {
+    if (find_symbol(opal, "opal_accelerator") == nullptr) return;  // the adapter ompi4 speaks
     const auto* version = static_cast<const char*>(find_variable(opal, "opal_version_string"));
     if (version == nullptr) version = "of unknown version";
     if (!is_enabled("MEMLOCUS_OMPI")) return leave_alone(version, "MEMLOCUS_OMPI is no");

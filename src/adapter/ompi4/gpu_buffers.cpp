@@ -39,7 +39,7 @@ bool cpu_can_read(const void* address) {
 // Open MPI makes its streams and events when it first sees device memory, and at no other time.
 void make_streams() {
     void* byte = nullptr;
-    if (*has_streams || call.allocate(&byte, 1) != 0) return;
+    if (uses_gpu() || call.allocate(&byte, 1) != 0) return;
     call.original(byte, nullptr);
     call.free(byte);
 }
@@ -81,6 +81,8 @@ bool prepare_answers(void* driver, void* common_cuda) {
     return has_streams != nullptr && thread_context.bind_to(driver) &&
            bind(driver, "cuMemAlloc_v2", call.allocate) && bind(driver, "cuMemFree_v2", call.free);
 }
+
+bool uses_gpu() { return *has_streams; }
 
 void wrap(IsGpuBuffer*& slot) {
     call.original = slot;

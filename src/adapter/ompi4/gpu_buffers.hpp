@@ -13,4 +13,7 @@ using IsGpuBuffer = int(const void* address, void* convertor);
 // Puts our answer in `slot`, which holds Open MPI's.
 void wrap(IsGpuBuffer*& slot);
 
+// Whether Open MPI has met a GPU buffer, and so has its streams.
+bool uses_gpu();
+
 }  // namespace mlc::adapter::ompi4

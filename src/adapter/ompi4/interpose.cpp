@@ -2,13 +2,14 @@
 //
 // Its CUDA support is a library, libmca_common_cuda. Once that has found the driver, it hands
 // libopen-pal a function that fills the table through which every buffer is classified. An Open MPI
-// without CUDA never does, and none of the functions here is then called.
+// without CUDA never does, and so is left as it is.
 #include <atomic>
 #include <string_view>
 
 #include "adapter/core_access.hpp"
 #include "adapter/ompi4/gpu_buffers.hpp"
 #include "adapter/ompi4/ipc.hpp"
+#include "adapter/ompi4/vader.hpp"
 #include "adapter/symbols.hpp"
 
 namespace mlc::adapter::ompi4 {
@@ -26,6 +27,7 @@ constexpr int kError = -1;
 constexpr char kCommonCuda[] = "libmca_common_cuda.so.40";
 
 constinit FillTable* fill_original_table = nullptr;
+constinit bool has_found_driver = false;
 constinit std::atomic<bool> attached{false};
 
 int fill_table(Table* table) {
@@ -34,10 +36,19 @@ int fill_table(Table* table) {
     return status;
 }
 
+const char* version_of(void* opal) {
+    const auto* version = static_cast<const char*>(find_variable(opal, "opal_version_string"));
+    return version != nullptr ? version : "of unknown version";
+}
+
+void leave_alone(void* opal, const char* why) {
+    report_outcome({"ompi4", false}, "Open MPI %s is left alone: %s", version_of(opal), why);
+}
+
 // Why the adapter cannot attach, or null.
-const char* obstacle(std::string_view version, void* opal, FillTable* fill) {
+const char* obstacle(void* opal, FillTable* fill) {
     if (!is_enabled("MEMLOCUS_OMPI4")) return "MEMLOCUS_OMPI4 is no";
-    if (!version.starts_with("4.1.")) return "the adapter knows 4.1";
+    if (!std::string_view(version_of(opal)).starts_with("4.1.")) return "the adapter knows 4.1";
     void* driver = loaded_library("libcuda.so.1");
     if (driver == nullptr) return "it is not using CUDA";
     // Holding the library also keeps it loaded, so the table is safe to leave as it is at the end.
@@ -51,16 +62,26 @@ const char* obstacle(std::string_view version, void* opal, FillTable* fill) {
 // Returns the function to hand over in place of `fill`.
 FillTable* attach(void* opal, FillTable* fill) {
     if (fill == fill_original_table) return fill_table;  // each transport may start CUDA support
-    const auto* version = static_cast<const char*>(find_variable(opal, "opal_version_string"));
-    if (version == nullptr) version = "of unknown version";
-    if (const char* why = obstacle(version, opal, fill)) {
-        report_outcome({"ompi4", false}, "Open MPI %s is left alone: %s", version, why);
+    has_found_driver = true;
+    if (const char* why = obstacle(opal, fill)) {
+        leave_alone(opal, why);
         return fill;
     }
     fill_original_table = fill;
     attached = true;
-    report_outcome({"ompi4", true}, "answering Open MPI %s's pointer checks", version);
+    report_outcome({"ompi4", true}, "answering Open MPI %s's pointer checks", version_of(opal));
     return fill_table;
+}
+
+// Whatever starts CUDA support has done so by now.
+void after_transports_start(void* opal) {
+    if (!has_found_driver) return leave_alone(opal, "it is not using CUDA");
+    if (!attached) return;
+    if (const char* why = send_short_messages_by_vader(opal)) {
+        mlc_log(MLC_LOG_INFO, "Open MPI's transports are left alone: %s", why);
+    } else {
+        mlc_log(MLC_LOG_INFO, "short host messages go by vader");
+    }
 }
 
 }  // namespace
@@ -73,6 +94,20 @@ extern "C" MLC_API void opal_cuda_add_initialization_function(FillTable* fill) {
     if (add == nullptr) return;
     start();
     add(attach(library_at(reinterpret_cast<void*>(add)), fill));
+}
+
+// Open MPI 5 has this too, and an accelerator in place of the CUDA library.
+extern "C" MLC_API int mca_btl_base_select(bool progress_threads, bool mpi_threads) {
+    auto* select = reinterpret_cast<decltype(&mca_btl_base_select)>(
+        original_for("mca_btl_base_select", __builtin_return_address(0)));
+    if (select == nullptr) return kError;
+    start();
+    const int status = select(progress_threads, mpi_threads);
+    void* opal = library_at(reinterpret_cast<void*>(select));
+    if (status == kSuccess && find_symbol(opal, "opal_accelerator") == nullptr) {
+        after_transports_start(opal);
+    }
+    return status;
 }
 
 // On a failure the message is staged, but the original first tells the user that the job will

@@ -1,0 +1,42 @@
+#include "adapter/ompi/mca.hpp"
+
+#include <string_view>
+
+#include "adapter/symbols.hpp"
+
+namespace mlc::adapter::ompi {
+
+void* storage_of(void* opal, const char* setting) {
+    int (*find)(const char*, int*) = nullptr;
+    int (*get)(int, void*, void*, void*) = nullptr;
+    int index = 0;
+    void* storage = nullptr;
+    if (bind(opal, "mca_base_var_find_by_name", find) &&
+        bind(opal, "mca_base_var_get_value", get) && find(setting, &index) == kSuccess) {
+        get(index, static_cast<void*>(&storage), nullptr, nullptr);
+    }
+    return storage;
+}
+
+Transport* started_transport(void* opal, const char* name) {
+    struct Entry {
+        Object object;
+        Entry* next;
+        std::array<void*, 3> unused;
+        Transport* transport;
+    };
+    struct List {
+        Object object;
+        Entry end;
+    };
+    const auto* list = static_cast<List*>(find_variable(opal, "mca_btl_base_modules_initialized"));
+    if (list == nullptr) return nullptr;
+    for (const Entry* entry = list->end.next; entry != &list->end; entry = entry->next) {
+        if (std::string_view(entry->transport->component->name.data()) == name) {
+            return entry->transport;
+        }
+    }
+    return nullptr;
+}
+
+}  // namespace mlc::adapter::ompi
