@@ -24,9 +24,12 @@ src_adapter_libadapter_la_SOURCES = \
     src/adapter/symbols.cpp src/adapter/symbols.hpp \
     src/adapter/thread_context.cpp src/adapter/thread_context.hpp \
     src/adapter/ucx/abi.hpp \
+    src/adapter/ucx/clients.cpp src/adapter/ucx/clients.hpp \
+    src/adapter/ucx/copy.cpp src/adapter/ucx/copy.hpp \
     src/adapter/ucx/events.cpp src/adapter/ucx/events.hpp \
+    src/adapter/ucx/grace.cpp \
     src/adapter/ucx/interpose.cpp \
-    src/adapter/ucx/loaded_ucx.cpp src/adapter/ucx/loaded_ucx.hpp \
+    src/adapter/ucx/layout.cpp src/adapter/ucx/layout.hpp \
     src/adapter/ucx/lookups.cpp src/adapter/ucx/lookups.hpp \
     src/adapter/ucx/plugin.h
 

@@ -1,6 +1,6 @@
-/* Stands in for the libucp of a UCX that the adapter does not know. */
+/* Stands in for the libucp of a UCX whose version, 1.MINOR, says nothing of its layout. */
 void ucp_get_version(unsigned* major, unsigned* minor, unsigned* release) {
     *major = 1;
-    *minor = 99;
+    *minor = MINOR;
     *release = 0;
 }

@@ -21,8 +21,6 @@ void ucs_memtype_cache_update(const void* address, std::size_t size, int type, s
 namespace mlc::test {
 namespace {
 
-using Lookup = decltype(ucs_memtype_cache_lookup);
-
 constexpr std::size_t kLarge = std::size_t{64} << 20;  // has a mapping to itself
 constexpr int kTypeRocm = 3;
 
@@ -48,6 +46,17 @@ class Ucx : public Api {
     static void learn(decltype(ucs_memtype_cache_update)* update, DevicePointer base,
                       std::size_t length, int type = kTypeCuda) {
         update(as_pointer(base), length, type, kUnknownDevice, kRegistrable);
+    }
+
+    // How many bytes of its answer a lookup writes.
+    static std::size_t written(Lookup* lookup, DevicePointer address) {
+        constexpr unsigned char kUntouched = 0xa5;
+        alignas(MemoryInfo) std::array<unsigned char, 2 * sizeof(MemoryInfo)> bytes{};
+        bytes.fill(kUntouched);
+        EXPECT_EQ(lookup(as_pointer(address), 1, reinterpret_cast<MemoryInfo*>(bytes.data())), kOk);
+        std::size_t length = bytes.size();
+        while (length > 0 && bytes[length - 1] == kUntouched) --length;
+        return length;
     }
 
     // Subscribes permanently, as a registration cache does.
@@ -139,7 +148,7 @@ TEST_F(Answered, AManagedPoolsMemoryIsKeptFromUcxsOwnQuery) {
     cuda.cuMemAllocFromPoolAsync(&base, 4096, pool, nullptr);
     MemoryInfo info{};
     ASSERT_EQ(ours(as_pointer(base), 8, &info), kOk);
-    const bool crashes = std::string(from_ucx<const char*()>("ucp_get_version_string")()) >= "1.22";
+    const bool crashes = written(theirs, base) > offsetof(MemoryInfo, flags);
     EXPECT_EQ(type(ours, base), crashes ? "cuda-managed" : "unknown");
     EXPECT_EQ(info.flags, crashes ? kRegistrable : 0);
 }
@@ -193,16 +202,7 @@ TEST_F(Fed, ARegistrationCacheHearsFrees) {
 
 TEST_F(Fed, AnAnswerIsNoLongerThanThisVersionsOwn) {
     const DevicePointer base = allocate(4096);
-    const auto written = [&](Lookup* lookup) {
-        constexpr unsigned char kUntouched = 0xa5;
-        alignas(MemoryInfo) std::array<unsigned char, 2 * sizeof(MemoryInfo)> bytes{};
-        bytes.fill(kUntouched);
-        EXPECT_EQ(lookup(as_pointer(base), 1, reinterpret_cast<MemoryInfo*>(bytes.data())), kOk);
-        std::size_t length = bytes.size();
-        while (length > 0 && bytes[length - 1] == kUntouched) --length;
-        return length;
-    };
-    EXPECT_EQ(written(ours), written(theirs));
+    EXPECT_EQ(written(ours, base), written(theirs, base));
 }
 
 using FedSim = Ucx;

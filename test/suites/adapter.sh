@@ -30,15 +30,28 @@ test_version() {
 
 build_stand_ins() {
     gcc -shared -o libuct_rocm.so.0 -Wl,-soname,libuct_rocm.so.0 -x c /dev/null
-    mkdir future
-    gcc -shared -fPIC -o future/libucp.so.0 "$source_dir/test/adapter/future_ucp.c" \
-        -Wl,--no-as-needed -lucs -lucm
+    mkdir strange
+    sed 's/cuda-managed/cuda-unheard/g' "$(gcc -print-file-name=libucs.so.0)" >strange/libucs.so.0
 }
 
-unknown_version_is_left_alone() {
-    output=$(on_ucx "UCX 1.99" "$PWD/future" 'LeftAlone.*')
+# is_served_as MINOR DIRECTORY
+# The libucs in DIRECTORY, under a libucp that gives another version.
+is_served_as() {
+    local ucs=$2/libucs.so.0
+    [[ $2 ]] || ucs=$(gcc -print-file-name=libucs.so.0)
+    mkdir "1.$1"
+    gcc -shared -fPIC -o "1.$1/libucp.so.0" "-DMINOR=$1" "$source_dir/test/adapter/future_ucp.c" \
+        -Wl,--no-as-needed "$ucs"
+    output=$(on_ucx "UCX 1.$1" "$PWD/1.$1${2:+:$2}" 'Answered.*:Fed.*' UCX_MEM_LOG_LEVEL=info)
+    expect_match "$output" "^ok .*AnAnswerIsNoLongerThanThisVersionsOwn"
+    [[ $output != *"not ok"* ]]
+    expect_logged "feeding UCX 1\.$1$"
+}
+
+unknown_layout_is_left_alone() {
+    output=$(on_ucx "a strange UCX" "$PWD/strange" 'LeftAlone.*')
     expect_match "$output" "^ok 1 "
-    expect_logged "UCX 1\.99 is left alone"
+    expect_logged "UCX [0-9.]+ is left alone"
 }
 
 # delivers_on PREFIX
@@ -64,7 +77,12 @@ on_gpu && exit
 
 test_version "the system's UCX" ""
 on_ucx "MEMLOCUS_UCX=no" "" 'LeftAlone.*' MEMLOCUS_UCX=no
-check "an unknown version is left alone, with a warning" unknown_version_is_left_alone
+check "an unknown layout is left alone, with a warning" unknown_layout_is_left_alone
+if [[ ${modes[0]} == *" bistro" ]]; then
+    check "a UCX with 1.22's number and an older layout is served" is_served_as 22 ""
+    [[ ! ${MLC_CUDA_MPI:-} ]] ||
+        check "a UCX 1.23 with 1.22's layout is served" is_served_as 23 "$MLC_CUDA_MPI/lib"
+fi
 
 IFS=: read -ra prefixes <<<"${MLC_OLDER_UCX:-}"
 if ((${#prefixes[@]} == 0)); then

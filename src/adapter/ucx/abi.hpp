@@ -1,5 +1,5 @@
 // The part of UCX's ABI that the adapter uses. Most of it is exported but has no installed header.
-// It is the same from 1.13 to 1.22, except for what Layout describes.
+// It has been the same since 1.13, except for what Layout describes.
 #pragma once
 
 #include <cstddef>
@@ -65,26 +65,34 @@ struct Installer {
     Link link;
 };
 
+// The functions that the adapter stands in front of. Versions before 1.22 pass no flags, and ignore
+// the ones that they are passed.
+using AddHandler = Status(int events, int priority, Callback callback, void* arg);
+using SetOptions = void(const void* options);
+using Lookup = Status(const void* address, std::size_t size, MemoryInfo* info);
+using Update = void(const void* address, std::size_t size, int type, std::uint8_t device,
+                    std::uint8_t flags);
+using Remove = void(const void* address, std::size_t size);
+
 // What differs between versions that share a soname.
 struct Layout {
     int unknown_type;  // UCS_MEMORY_TYPE_UNKNOWN, which follows the last real type
     bool has_flags;    // events and lookups carry mem_flags
 };
 
-constexpr std::optional<Layout> layout_of(unsigned major, unsigned minor) {
-    if (major != 1 || minor < 13 || minor > 22) return std::nullopt;
-    const int unknown_type = minor <= 15 ? 5 : minor == 16 ? 6 : minor <= 20 ? 9 : 10;
-    return Layout{unknown_type, minor >= 22};
+// If 1.22 queried such memory itself, it would try to export a dma-buf, on which driver 580
+// crashes.
+inline bool is_from_managed_pool(const mlc_info_t& info) {
+    return info.origin == MLC_ORIGIN_POOL && info.kind == MLC_KIND_MANAGED;
 }
 
 // The flags of memory that 1.22 is told is managed, where anything else is of unknown type.
 // - A variable is not registrable, as in stock UCX: a network card cannot register one.
-// - Memory from a managed pool is like other managed memory, and has SYNC_MEMOPS from the start. If
-// UCX queried it itself, it would try to export a dma-buf, on which driver 580 crashes.
+// - Memory from a managed pool is like other managed memory, and has SYNC_MEMOPS from the start.
 inline std::optional<std::uint8_t> flags_as_managed(const Layout& layout, const mlc_info_t& info) {
     if (!layout.has_flags) return std::nullopt;
     if (info.origin == MLC_ORIGIN_VARIABLE) return 0;
-    if (info.origin == MLC_ORIGIN_POOL && info.kind == MLC_KIND_MANAGED) return kRegistrable;
+    if (is_from_managed_pool(info)) return kRegistrable;
     return std::nullopt;
 }
 

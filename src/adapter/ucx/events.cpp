@@ -2,30 +2,44 @@
 // kept in that cache, as memory of unknown type. UCX then asks the driver about each buffer on
 // first use, which is also when it sets SYNC_MEMOPS: naming the type for it would skip that, and
 // race.
+//
+// That is for the memtype cache alone. Any other handler hears what stock's hooks would tell it.
 #include "adapter/ucx/events.hpp"
 
-#include <pthread.h>
-
-#include <atomic>
+#include <climits>
+#include <cstdlib>
+#include <string_view>
 
 #include "adapter/core_access.hpp"
+#include "adapter/symbols.hpp"
 #include "memlocus.h"
 
 namespace mlc::adapter::ucx {
 namespace {
 
-constinit Library ucx;
-constinit std::atomic<bool> forwarding_frees{false};
-constinit std::atomic<bool> forwarding_allocations{false};
-constinit std::atomic<bool> forwarding_territory{false};
+enum class Audience : std::uint8_t { Cache, Others };
 
-Event unknown_memory(const mlc_event_t& event) {
-    return {event.base, event.length, ucx.layout.unknown_type};
+// As ucm_event_dispatch, but to some of the handlers. Ours is the first, and follows the list's
+// head.
+void dispatch(const Copy& copy, Audience audience, int type, Event event) {
+    const Link& first = copy.first_handler.link;
+    const Callback cache = copy.cache_callback.load(std::memory_order_acquire);
+    for (const Link* link = first.next; link != first.previous; link = link->next) {
+        const auto& handler = *reinterpret_cast<const Handler*>(link);
+        const bool is_addressed = (handler.callback == cache) == (audience == Audience::Cache);
+        if (is_addressed && (handler.events & type) != 0)
+            handler.callback(type, &event, handler.arg);
+    }
 }
 
-Event new_memory(const mlc_event_t& event) {
-    const auto flags = flags_as_managed(ucx.layout, *event.info);
-    if (!flags) return unknown_memory(event);
+Event unknown_memory(const Copy& copy, const mlc_event_t& event) {
+    return {event.base, event.length, copy.layout.unknown_type};
+}
+
+Event new_memory(const Copy& copy, const mlc_event_t& event) {
+    const auto flags =
+        event.info != nullptr ? flags_as_managed(copy.layout, *event.info) : std::nullopt;
+    if (!flags) return unknown_memory(copy, event);
     return {event.base, event.length, kTypeCudaManaged, kUnknownDevice, *flags};
 }
 
@@ -44,95 +58,171 @@ bool is_block(const mlc_event_t& event) {
            (event.type & (MLC_EVENT_ALLOC | MLC_EVENT_FREE)) != 0;
 }
 
-void dispatch(int type, Event event) { ucx.dispatch(type, &event); }
+// Stock has no hook on what pins host memory, or opens another process's.
+bool stock_announces(const mlc_info_t& info) {
+    if (info.origin == MLC_ORIGIN_PLAIN) return info.kind != MLC_KIND_PINNED;
+    return info.origin != MLC_ORIGIN_IPC_IMPORT && info.origin != MLC_ORIGIN_POOL_IMPORT;
+}
 
-void forward(const mlc_event_t* event, void* /*arg*/) {
+void forward_allocation(const Copy& copy, const mlc_event_t& event) {
+    const Event typed = new_memory(copy, event);
+    dispatch(copy, Audience::Cache, kEventAlloc, typed);
+    if (!stock_announces(*event.info)) return;
+    const bool is_variable = event.info->origin == MLC_ORIGIN_VARIABLE;
+    dispatch(copy, Audience::Others, kEventAlloc,
+             is_variable ? typed : unknown_memory(copy, event));
+}
+
+void forward_free(const Copy& copy, const mlc_event_t& event) {
+    Event freed = unknown_memory(copy, event);
+    // Unknown is one more type to the cache, and replaces the old one. A hole would read as host.
+    dispatch(copy, Audience::Cache, kEventAlloc, freed);
+    if (event.info != nullptr && event.info->origin != MLC_ORIGIN_VMM) {
+        freed.type = event.info->kind == MLC_KIND_PINNED ? kTypeHost : kTypeCuda;
+    }
+    dispatch(copy, Audience::Others, kEventFree, freed);
+}
+
+void forward(const mlc_event_t* event, void* arg) {
     if (!concerns_ucx(*event) || is_block(*event)) return;
     if (event->info != nullptr) {  // a handler of territory events must not call memlocus
         MLC_ADAPTER_LOG(MLC_LOG_DEBUG, "ucx: forwarding %s %p, %zu bytes",
                         event->type == MLC_EVENT_FREE ? "the free of" : "new memory at",
                         event->base, event->length);
     }
-    ucx.enter();
+    const Copy& copy = *static_cast<Copy*>(arg);
+    copy.enter();
     switch (event->type) {
-        case MLC_EVENT_ALLOC: dispatch(kEventAlloc, new_memory(*event)); break;
-        case MLC_EVENT_FREE:
-            // Only a free clears the registration caches, but it leaves a hole that reads as host.
-            dispatch(kEventFree, unknown_memory(*event));
-            if (forwarding_allocations) dispatch(kEventAlloc, unknown_memory(*event));
+        case MLC_EVENT_ALLOC: forward_allocation(copy, *event); break;
+        case MLC_EVENT_FREE: forward_free(copy, *event); break;
+        case MLC_EVENT_TERRITORY_GAIN:
+        case MLC_EVENT_REGION_BEGIN:
+            dispatch(copy, Audience::Cache, kEventAlloc, new_memory(copy, *event));
             break;
-        case MLC_EVENT_TERRITORY_GAIN: dispatch(kEventAlloc, unknown_memory(*event)); break;
-        case MLC_EVENT_TERRITORY_LOSS: dispatch(kEventFree, unknown_memory(*event)); break;
-        case MLC_EVENT_REGION_BEGIN: dispatch(kEventAlloc, unknown_memory(*event)); break;
+        case MLC_EVENT_TERRITORY_LOSS:
+            dispatch(copy, Audience::Cache, kEventFree, unknown_memory(copy, *event));
+            break;
         case MLC_EVENT_REGION_END: break;  // the memory is still there
     }
-    ucx.leave();
+    copy.leave();
 }
 
-mlc_status_t subscribe(mlc_handler_t handler, void* arg, std::uint32_t events, std::uint32_t flags,
-                       mlc_subscription_t& subscription) {
-    const mlc_subscription_attr_t attr{sizeof attr, handler, arg, events, flags, 0};
-    return mlc_subscribe(&attr, &subscription);
-}
-
-void call_handler(const Handler& handler, Event event) {
-    ucx.enter();
-    handler.callback(kEventAlloc, &event, handler.arg);
-    ucx.leave();
-}
-
-// For a cache that UCX has just made. Without it, buffers older than MPI_Init would read as host.
-void replay(Handler* handler) {
-    if ((handler->events & kEventAlloc) == 0) return;
-    const auto call_for = [](const mlc_event_t* event, void* arg) {
-        call_handler(*static_cast<Handler*>(arg), unknown_memory(*event));
-    };
+// The subscription never ends.
+bool subscribe(Copy& copy, std::uint32_t events) {
+    const mlc_subscription_attr_t attr{sizeof attr, forward, &copy, events, 0, 0};
     mlc_subscription_t subscription{};
-    if (forwarding_territory && subscribe(call_for, handler, MLC_EVENT_TERRITORY_GAIN,
-                                          MLC_SUBSCRIBE_REPLAY, subscription) == MLC_OK) {
+    return mlc_subscribe(&attr, &subscription) == MLC_OK;
+}
+
+// A handler that has just been added, and wants to hear of what is older.
+struct Newcomer {
+    void tell(Event event) const {
+        copy.enter();
+        handler.callback(kEventAlloc, &event, handler.arg);
+        copy.leave();
+    }
+
+    bool replay(mlc_event_type_t type, mlc_handler_t function) {
+        const mlc_subscription_attr_t attr{sizeof attr,          function, this, type,
+                                           MLC_SUBSCRIBE_REPLAY, 0};
+        mlc_subscription_t subscription{};
+        if (mlc_subscribe(&attr, &subscription) != MLC_OK) return false;
         mlc_unsubscribe(subscription);
-    } else {
+        return true;
+    }
+
+    const Copy& copy;
+    const Handler& handler;
+};
+
+void tell_territory(const mlc_event_t* event, void* arg) {
+    const auto& newcomer = *static_cast<Newcomer*>(arg);
+    newcomer.tell(unknown_memory(newcomer.copy, *event));
+}
+
+void tell_managed_pool(const mlc_event_t* event, void* arg) {
+    const auto& newcomer = *static_cast<Newcomer*>(arg);
+    if (is_from_managed_pool(*event->info)) newcomer.tell(new_memory(newcomer.copy, *event));
+}
+
+void forward_territory(Copy& copy) {
+    copy.forwarding_territory = subscribe(
+        copy, MLC_EVENT_REGION_BEGIN | MLC_EVENT_TERRITORY_GAIN | MLC_EVENT_TERRITORY_LOSS);
+}
+
+// Without it, buffers older than UCX's first lookup would read as host. Stock too answers this
+// request with the driver's mappings. The only handler in libucs that makes it is the memtype
+// cache.
+void replay(Handler* handler) {
+    Copy* copy = copy_of(__builtin_return_address(0));
+    if (copy == nullptr || (handler->events & kEventAlloc) == 0) return;
+    const bool is_cache = library_at(reinterpret_cast<void*>(handler->callback)) == copy->ucs;
+    if (is_cache) {
+        copy->cache_callback.store(handler->callback, std::memory_order_release);
+        run_once(copy->territory_once, forward_territory, *copy);
+    }
+    Newcomer newcomer{*copy, *handler};
+    if ((is_cache && !copy->forwarding_territory) ||
+        !newcomer.replay(MLC_EVENT_TERRITORY_GAIN, tell_territory)) {
         MLC_ADAPTER_LOG(MLC_LOG_DEBUG,
                         "ucx: cannot replay the territory; marking all memory as unknown");
-        call_handler(*handler, {nullptr, std::size_t{1} << 48, ucx.layout.unknown_type});
+        newcomer.tell({nullptr, std::size_t{1} << 48, copy->layout.unknown_type});
     }
+    if (is_cache && copy->layout.has_flags) newcomer.replay(MLC_EVENT_ALLOC, tell_managed_pool);
 }
 
-constinit Installer accepting{[](int /*events*/) { return kOk; }, replay, {}};
+bool insists_on_rcache() {
+    const char* value = std::getenv("UCX_RCACHE_ENABLE");
+    return value != nullptr && std::string_view("yY1").find(value[0]) != std::string_view::npos;
+}
 
-constinit Installer refusing{
-    [](int events) { return (events & kMemoryTypeEvents) != 0 ? kUnsupported : kOk; },
-    [](Handler* /*handler*/) {},
-    {}};
+Status refuse(int events) {
+    if ((events & kMemoryTypeEvents) == 0) return kOk;
+    if (Copy* copy = copy_of(__builtin_return_address(0))) {
+        explain_refusal(*copy, "memlocus sees every free only with UCX_MEM_CUDA_HOOK_MODE=bistro");
+    }
+    return kUnsupported;
+}
 
 }  // namespace
 
-bool forward_frees(const Library& library) {
-    ucx = library;
-    mlc_subscription_t never_ended{};
-    if ((state().hooks & MLC_HOOKS_BISTRO) == 0 ||
-        subscribe(forward, nullptr, MLC_EVENT_FREE, 0, never_ended) != MLC_OK) {
-        return false;
-    }
-    add_installer(accepting);
-    forwarding_frees = true;
+bool forward_frees(Copy& copy, Callback others) {
+    if ((state().hooks & MLC_HOOKS_BISTRO) == 0) return false;
+    copy.first_handler = {{}, others != nullptr ? kMemoryTypeEvents : 0, INT_MIN, others, &copy};
+    copy.link_handler(&copy.first_handler);
+    if (!subscribe(copy, MLC_EVENT_FREE)) return false;
+    copy.installer = {[](int /*events*/) { return kOk; }, replay, {}};
+    add_installer(copy, copy.installer);
     return true;
 }
 
-void forward_allocations() {
-    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!forwarding_frees) return;
-    pthread_once(&once, [] {
-        constexpr std::uint32_t kEvents = MLC_EVENT_ALLOC | MLC_EVENT_REGION_BEGIN |
-                                          MLC_EVENT_TERRITORY_GAIN | MLC_EVENT_TERRITORY_LOSS;
-        mlc_subscription_t never_ended{};
+void forward_allocations(Copy& copy) {
+    if (!copy.forwarding) return;
+    const auto begin = [](Copy& it) {
         MLC_ADAPTER_LOG(MLC_LOG_DEBUG,
                         "ucx: forwarding allocations too, since a handler wants them");
-        forwarding_allocations = true;
-        forwarding_territory = subscribe(forward, nullptr, kEvents, 0, never_ended) == MLC_OK;
-    });
+        subscribe(it, MLC_EVENT_ALLOC);
+    };
+    run_once(copy.allocations_once, begin, copy);
 }
 
-void refuse_events() { add_installer(refusing); }
+void refuse_events(Copy& copy) {
+    copy.installer = {refuse, [](Handler* /*handler*/) {}, {}};
+    add_installer(copy, copy.installer);
+}
+
+void explain_refusal(Copy& copy, const char* cause) {
+    if (copy.explained_refusal.exchange(true)) return;
+    if (insists_on_rcache()) {
+        mlc_log(MLC_LOG_ERROR,
+                "UCX_RCACHE_ENABLE=y cannot be met, so ucp_init will fail: the registration cache "
+                "needs every free event, and %s. Set UCX_RCACHE_ENABLE=try to start without it",
+                cause);
+    }
+    if (has_module(copy, "libuct_cuda_gdrcopy")) {
+        mlc_log(MLC_LOG_WARN,
+                "UCX loses gdr_copy, whose registration cache needs every free event: %s", cause);
+    }
+}
 
 }  // namespace mlc::adapter::ucx

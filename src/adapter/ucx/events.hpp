@@ -1,19 +1,22 @@
 // Forwards memlocus's events to UCX, in place of UCX's own CUDA hooks.
 #pragma once
 
-#include "adapter/ucx/loaded_ucx.hpp"
+#include "adapter/ucx/copy.hpp"
 
 namespace mlc::adapter::ucx {
 
 // Starts with frees, which are all that UCX's registration caches need. False if they would be
-// incomplete.
-[[nodiscard]] bool forward_frees(const Library& library);
+// incomplete. `others` is given the memory type events that anyone else dispatches.
+[[nodiscard]] bool forward_frees(Copy& copy, Callback others);
 
-// Adds allocations and the territory, for UCX's own memtype cache or anyone else who asks.
-void forward_allocations();
+// Adds allocations, once a handler wants them.
+void forward_allocations(Copy& copy);
 
 // Makes UCX run without the caches that depend on free events, and ask the driver each time.
 // Otherwise it would keep them on, although they get no events.
-void refuse_events();
+void refuse_events(Copy& copy);
+
+// Tells the user, once, if that takes away something that was asked for.
+void explain_refusal(Copy& copy, const char* cause);
 
 }  // namespace mlc::adapter::ucx

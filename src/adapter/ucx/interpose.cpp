@@ -1,76 +1,85 @@
 // Where UCX reaches the adapter, and what the adapter then decides to do.
-#include <pthread.h>
-
+#include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "adapter/buffer.hpp"
 #include "adapter/core_access.hpp"
 #include "adapter/symbols.hpp"
+#include "adapter/ucx/clients.hpp"
 #include "adapter/ucx/events.hpp"
+#include "adapter/ucx/layout.hpp"
 #include "adapter/ucx/lookups.hpp"
 #include "adapter/ucx/plugin.h"
 
 namespace mlc::adapter::ucx {
 namespace {
 
-constinit Layout layout{};
-constinit bool forwarding = false;
-constinit std::atomic<bool> answering{false};
-
-// UCX's cache can also hold memory that is not CUDA's, such as a network card's own. Once it does,
-// an address that we call host is looked up in its cache as well.
-constinit std::atomic<bool> has_foreign_memory{false};
-
+// For a program that has libucm without libucs.
 constinit Original add_handler{"ucm_set_event_handler", "libucm.so.0"};
-constinit Original original_lookup{"ucs_memtype_cache_lookup", "libucs.so.0"};
-constinit Original original_update{"ucs_memtype_cache_update", "libucs.so.0"};
 
-void decide() {
+// Their hooks raise the same events as CUDA's.
+bool serves_other_gpus(const Copy& copy) {
+    constexpr std::array kModules{"libuct_rocm", "libucm_rocm", "libuct_ze", "libucm_ze",
+                                  "libuct_gaudi"};
+    return std::ranges::any_of(kModules, [&](const char* name) { return has_module(copy, name); });
+}
+
+void decide(Copy& copy) {
     if (!is_enabled("MEMLOCUS_UCX")) {
         return report_outcome({"ucx", false}, "UCX is left alone: MEMLOCUS_UCX is no");
     }
     if (state().driver_version == 0) {
         return report_outcome({"ucx", false}, "UCX is left alone: %s", state().reason);
     }
-    const std::optional<Library> ucx = find_library();
-    if (!ucx) return;
-    layout = ucx->layout;
+    const auto name = name_of(copy);
+    const std::optional<Layout> layout = copy.is_complete() ? probe_layout(copy.ucs) : std::nullopt;
+    if (!layout) {
+        return report_outcome({"ucx", false, MLC_LOG_WARN},
+                              "%s is left alone: its memtype cache is like none from 1.13 to 1.22",
+                              name.data());
+    }
+    copy.layout = *layout;
 
     // Claiming the events stops UCX from hooking CUDA, but also from hooking any other vendor's
     // runtime.
-    const bool cuda_only = !serves_other_gpus();
-    forwarding = forward_frees(*ucx);
-    if (!forwarding) {
-        refuse_events();
-        report_outcome({"ucx", true},
-                       "UCX %u.%u runs without its caches: free events are incomplete", ucx->major,
-                       ucx->minor);
+    const bool cuda_only = !serves_other_gpus(copy);
+    if (cuda_only && is_enabled("UCX_MEMTYPE_CACHE")) copy.verdicts = make_verdicts();
+    copy.forwarding = forward_frees(copy, copy.verdicts != nullptr ? hear_client_event : nullptr);
+    if (!copy.forwarding) {
+        refuse_events(copy);
+        report_outcome({"ucx", true}, "%s runs without its caches: free events are incomplete",
+                       name.data());
     } else {
-        if (cuda_only) ucx->set_external(kMemoryTypeEvents);
-        report_outcome({"ucx", true}, "feeding UCX %u.%u%s", ucx->major, ucx->minor,
+        if (cuda_only) copy.set_external(kMemoryTypeEvents);
+        report_outcome({"ucx", true}, "feeding %s%s", name.data(),
                        cuda_only ? "" : ", beside its own hooks");
     }
-    answering.store(cuda_only && is_enabled("UCX_MEMTYPE_CACHE"), std::memory_order_release);
 }
 
-// Must come before UCX adds its first handler of memory type events.
-void attach() {
-    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+// The caller's copy. This must come before it adds its first handler of memory type events.
+Copy* attach(const void* caller) {
+    Copy* copy = copy_of(caller);
+    if (copy == nullptr || copy->attached.load(std::memory_order_acquire)) return copy;
     start();
-    pthread_once(&once, decide);
+    run_once(copy->once, decide, *copy);
+    copy->attached.store(true, std::memory_order_release);
+    return copy;
 }
 
-bool is_answering() {
-    if (answering.load(std::memory_order_acquire)) [[likely]] {
-        return true;
+[[gnu::noinline]] Status look_up_for(const void* address, std::size_t size, MemoryInfo* info,
+                                     const void* caller) {
+    Copy* copy = attach(caller);
+    if (copy == nullptr || copy->lookup == nullptr) return kUnsupported;
+    if (copy->verdicts == nullptr) {
+        const Status status = copy->lookup(address, size, info);
+        return status == kUnsupported && look_up_managed_pool(*copy, address, size, *info) ? kOk
+                                                                                           : status;
     }
-    attach();
-    return answering.load(std::memory_order_acquire);
-}
-
-Status ask_ucx(const void* caller, const void* address, std::size_t size, MemoryInfo* info) {
-    auto* lookup = original_lookup.get<Status(const void*, std::size_t, MemoryInfo*)>(caller);
-    return lookup != nullptr ? lookup(address, size, info) : kUnsupported;
+    if (!copy->has_looked_up && !copy->has_looked_up.exchange(true)) --doubts_about_host_memory;
+    const Status status = look_up(*copy, address, size, *info);
+    if (!copy->has_client_entries) return status;
+    return add_client_entries(*copy, address, size, status, *info);
 }
 
 // The plugin has replaced UCX's own hooks, so we must either forward events or refuse them.
@@ -78,13 +87,17 @@ Status ask_ucx(const void* caller, const void* address, std::size_t size, Memory
 // the decision waits for the first cache.
 Status install_for_plugin(int events) {
     if ((events & kMemoryTypeEvents) == 0) return kOk;
-    attach();
-    if (!forwarding) return state().driver_version == 0 ? kOk : kUnsupported;
-    forward_allocations();  // once the events are claimed, we are not asked again
-    return kOk;
+    Copy* copy = attach(__builtin_return_address(0));
+    if (copy == nullptr) return kUnsupported;
+    if (copy->forwarding) {
+        forward_allocations(*copy);  // once the events are claimed, we are not asked again
+        return kOk;
+    }
+    if (state().driver_version == 0) return kOk;
+    explain_refusal(*copy,
+                    "memlocus's plugin, which has replaced UCX's CUDA hooks, cannot give them");
+    return kUnsupported;
 }
-
-constinit Installer plugin{install_for_plugin, [](Handler* /*handler*/) {}, {}};
 
 }  // namespace
 
@@ -92,47 +105,52 @@ extern "C" {
 
 // Every UCX cache starts with this call, however and whenever UCX came to be loaded.
 MLC_API Status ucm_set_event_handler(int events, int priority, Callback callback, void* arg) {
-    auto* add = add_handler.get<decltype(ucm_set_event_handler)>(__builtin_return_address(0));
-    if (add == nullptr) return kUnsupported;
-    if ((events & kMemoryTypeEvents) != 0) attach();
-    if ((events & kEventAlloc) != 0) forward_allocations();
-    return add(events, priority, callback, arg);
+    const void* caller = __builtin_return_address(0);
+    Copy* copy = (events & kMemoryTypeEvents) != 0 ? attach(caller) : copy_of(caller);
+    if (copy != nullptr && (events & kEventAlloc) != 0) forward_allocations(*copy);
+    auto* add = copy != nullptr ? copy->add_handler : add_handler.get<AddHandler>(caller);
+    return add != nullptr ? add(events, priority, callback, arg) : kUnsupported;
 }
 
 // UCX makes its own cache in its first lookup. While we answer, it never does; so its inlined test
 // for an empty cache stays false, and no allocation has to be announced to it.
 MLC_API Status ucs_memtype_cache_lookup(const void* address, std::size_t size, MemoryInfo* info) {
-    if (is_answering()) [[likely]] {
-        const Status status = look_up(layout, address, size, *info);
-        if (status != kNotFound || !has_foreign_memory.load(std::memory_order_acquire)) {
-            return status;
-        }
+    if (doubts_about_host_memory.load(std::memory_order_relaxed) == 0 &&
+        mlc_is_host(address, size) != 0) [[likely]] {
+        return kNotFound;
     }
-    return ask_ucx(__builtin_return_address(0), address, size, info);
+    return look_up_for(address, size, info, __builtin_return_address(0));
 }
 
-// Versions before 1.22 pass no flags, and ignore the ones that they are passed.
 MLC_API void ucs_memtype_cache_update(const void* address, std::size_t size, int type,
                                       std::uint8_t device, std::uint8_t flags) {
-    const void* caller = __builtin_return_address(0);
+    Copy* copy = attach(__builtin_return_address(0));
+    if (copy == nullptr || copy->update == nullptr || size == 0) return;
     const bool is_cuda = type == kTypeCuda || type == kTypeCudaManaged;
     if (is_cuda) Buffer(address, size).report_transfer(address, size);  // this is its first use
-    if (is_answering()) {
-        if (is_cuda) return store_type({type, device, const_cast<void*>(address), size, flags});
-        if (type == kTypeHost || type == layout.unknown_type) return;
-        MLC_ADAPTER_LOG(
-            MLC_LOG_DEBUG,
-            "ucx: %p is of memory type %d, which is not CUDA's; it goes in UCX's own cache",
-            address, type);
-        MemoryInfo unused{};
-        ask_ucx(caller, address, size, &unused);  // makes the cache
-        has_foreign_memory.store(true, std::memory_order_release);
-    }
-    auto* update = original_update.get<decltype(ucs_memtype_cache_update)>(caller);
-    if (update != nullptr) update(address, size, type, device, flags);
+    if (copy->verdicts == nullptr) return copy->update(address, size, type, device, flags);
+
+    const MemoryInfo entry{type, device, const_cast<void*>(address), size, flags};
+    if (is_cuda && store_type(*copy, entry)) return;
+    // Host memory is what has no entry, so saying it must not slow every later lookup.
+    if (type == kTypeHost) return remove_for_client(*copy, address, size);
+    update_for_client(*copy, entry);
 }
 
-MLC_API void mlc_internal_ucx_plugin_loaded() { add_installer(plugin); }
+// The original would crash on the cache that was never made.
+MLC_API void ucs_memtype_cache_remove(const void* address, std::size_t size) {
+    Copy* copy = attach(__builtin_return_address(0));
+    if (copy == nullptr || copy->remove == nullptr) return;
+    if (copy->verdicts != nullptr) return remove_for_client(*copy, address, size);
+    if (copy->cache == nullptr || copy->has_cache()) copy->remove(address, size);
+}
+
+MLC_API void mlc_internal_ucx_plugin_loaded(const void* loader) {
+    Copy* copy = copy_of(loader);
+    if (copy == nullptr || copy->plugin.install != nullptr) return;
+    copy->plugin = {install_for_plugin, [](Handler* /*handler*/) {}, {}};
+    add_installer(*copy, copy->plugin);
+}
 
 }  // extern "C"
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstdlib>
 
 #include "adapter/buffer.hpp"
 #include "adapter/core_access.hpp"
@@ -21,11 +22,15 @@ struct CachedType {
     std::uint64_t flags : 8;
 };
 
-constinit std::array<std::atomic<CachedType>, 1U << kIndexBits> cached_types{};
+}  // namespace
 
-std::atomic<CachedType>& slot_of(std::uint64_t id) {
-    return cached_types[id % cached_types.size()];
-}
+struct Verdicts {
+    std::atomic<CachedType>& of(std::uint64_t id) { return slots[id % slots.size()]; }
+
+    std::array<std::atomic<CachedType>, 1U << kIndexBits> slots;
+};
+
+namespace {
 
 // UCX judges a range over VMM chunks by the first, and that costs it a dma-buf export each time.
 bool has_one_type(const Buffer& buffer) {
@@ -33,44 +38,52 @@ bool has_one_type(const Buffer& buffer) {
            (buffer.status == MLC_ERR_RANGE_SPANS && buffer.origin == MLC_ORIGIN_VMM);
 }
 
-MemoryInfo from_memlocus(const Layout& layout, const Buffer& buffer, const void* address,
+MemoryInfo from_memlocus(const Copy& copy, const Buffer& buffer, const void* address,
                          std::size_t size) {
     if (has_one_type(buffer)) {
-        const CachedType known = slot_of(buffer.id).load(std::memory_order_acquire);
+        const CachedType known = copy.verdicts->of(buffer.id).load(std::memory_order_acquire);
         if (known.type != kTypeHost && known.id_high_bits == buffer.id >> kIndexBits) {
             const bool whole = known.whole && buffer.status == MLC_OK;
             return {static_cast<int>(known.type), static_cast<std::uint8_t>(known.device),
-                    whole ? buffer.base : const_cast<void*>(address),
-                    whole ? buffer.length : size, static_cast<std::uint8_t>(known.flags)};
+                    whole ? buffer.base : const_cast<void*>(address), whole ? buffer.length : size,
+                    static_cast<std::uint8_t>(known.flags)};
         }
-        if (const auto flags = flags_as_managed(layout, buffer)) {
+        if (const auto flags = flags_as_managed(copy.layout, buffer)) {
             return {kTypeCudaManaged, kUnknownDevice, buffer.base, buffer.length, *flags};
         }
     }
-    return {layout.unknown_type, kUnknownDevice, nullptr, SIZE_MAX, kRegistrable};
+    return {copy.layout.unknown_type, kUnknownDevice, nullptr, SIZE_MAX, kRegistrable};
 }
 
 }  // namespace
 
-Status look_up(const Layout& layout, const void* address, std::size_t size, MemoryInfo& answer) {
+Verdicts* make_verdicts() { return static_cast<Verdicts*>(std::calloc(1, sizeof(Verdicts))); }
+
+Status look_up(const Copy& copy, const void* address, std::size_t size, MemoryInfo& answer) {
     if (mlc_is_host(address, size) != 0) return kNotFound;
     const Buffer buffer(address, size);
     if (buffer.is_plain_host()) return kNotFound;
-    const MemoryInfo found = from_memlocus(layout, buffer, address, size);
-    MLC_ADAPTER_LOG(MLC_LOG_TRACE, "ucx: lookup of %p, %zu bytes: memory type %d%s", address, size,
-                    found.type,
-                    found.type == layout.unknown_type ? " (unknown, so UCX asks the driver)" : "");
-    answer.type = found.type;
-    answer.device = found.device;
-    answer.base = found.base;
-    answer.length = found.length;
-    if (layout.has_flags) answer.flags = found.flags;
+    const MemoryInfo found = from_memlocus(copy, buffer, address, size);
+    MLC_ADAPTER_LOG(
+        MLC_LOG_TRACE, "ucx: lookup of %p, %zu bytes: memory type %d%s", address, size, found.type,
+        found.type == copy.layout.unknown_type ? " (unknown, so UCX asks the driver)" : "");
+    write_answer(copy.layout, found, answer);
     return kOk;
 }
 
-void store_type(const MemoryInfo& info) {
+bool look_up_managed_pool(const Copy& copy, const void* address, std::size_t size,
+                          MemoryInfo& answer) {
+    if (!copy.layout.has_flags) return false;
+    const Buffer buffer(address, size);
+    if (buffer.status != MLC_OK || !is_from_managed_pool(buffer)) return false;
+    answer = {kTypeCudaManaged, kUnknownDevice, buffer.base, buffer.length, kRegistrable};
+    return true;
+}
+
+bool store_type(const Copy& copy, const MemoryInfo& info) {
     const Buffer buffer(info.base, info.length);
-    if (!has_one_type(buffer) || buffer.kind == MLC_KIND_HOST) return;
+    if (!has_one_type(buffer)) return !Buffer(info.base, 1).is_plain_host();
+    if (buffer.is_plain_host()) return false;
     MLC_ADAPTER_LOG(MLC_LOG_DEBUG, "ucx: storing memory type %d for the allocation at %p",
                     info.type, buffer.base);
     CachedType packed{};
@@ -79,7 +92,22 @@ void store_type(const MemoryInfo& info) {
     packed.whole = buffer.status == MLC_OK && info.length == buffer.length;
     packed.device = info.device;
     packed.flags = info.flags;
-    slot_of(buffer.id).store(packed, std::memory_order_release);
+    copy.verdicts->of(buffer.id).store(packed, std::memory_order_release);
+    return true;
+}
+
+void forget_type(const Copy& copy, const void* address) {
+    const Buffer buffer(address, 1);
+    if (buffer.status != MLC_OK || buffer.kind == MLC_KIND_HOST) return;
+    copy.verdicts->of(buffer.id).store({}, std::memory_order_release);
+}
+
+void write_answer(const Layout& layout, const MemoryInfo& found, MemoryInfo& answer) {
+    answer.type = found.type;
+    answer.device = found.device;
+    answer.base = found.base;
+    answer.length = found.length;
+    if (layout.has_flags) answer.flags = found.flags;
 }
 
 }  // namespace mlc::adapter::ucx

@@ -6,12 +6,26 @@
 // correct in every mode.
 #pragma once
 
-#include "adapter/ucx/abi.hpp"
+#include "adapter/ucx/copy.hpp"
 
 namespace mlc::adapter::ucx {
 
-Status look_up(const Layout& layout, const void* address, std::size_t size, MemoryInfo& answer);
+// An empty table for one copy, since each numbers the devices in its own way. Null without memory.
+Verdicts* make_verdicts();
 
-void store_type(const MemoryInfo& info);
+Status look_up(const Copy& copy, const void* address, std::size_t size, MemoryInfo& answer);
+
+// For a UCX that is to ask the driver each time: answers only where that would crash.
+bool look_up_managed_pool(const Copy& copy, const void* address, std::size_t size,
+                          MemoryInfo& answer);
+
+// False if the range does not start in GPU memory, so that the type is not ours to keep.
+bool store_type(const Copy& copy, const MemoryInfo& info);
+
+// Of the buffer at `address`.
+void forget_type(const Copy& copy, const void* address);
+
+// Writes no more than this layout has.
+void write_answer(const Layout& layout, const MemoryInfo& found, MemoryInfo& answer);
 
 }  // namespace mlc::adapter::ucx

@@ -3,4 +3,10 @@
  */
 #include "adapter/ucx/plugin.h"
 
-__attribute__((constructor)) static void loaded(void) { mlc_internal_ucx_plugin_loaded(); }
+/* Each copy of UCX that loads a module calls this. It returns a ucs_status_t. */
+MLC_API signed char ucs_module_global_init(void);
+
+signed char ucs_module_global_init(void) {
+    mlc_internal_ucx_plugin_loaded(__builtin_return_address(0));
+    return 0;
+}

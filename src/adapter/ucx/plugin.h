@@ -7,8 +7,8 @@
 extern "C" {
 #endif
 
-/* Between our own two libraries; no part of the public API. */
-MLC_API void mlc_internal_ucx_plugin_loaded(void);
+/* Between our own two libraries; no part of the public API. `loader` is an address in libucs. */
+MLC_API void mlc_internal_ucx_plugin_loaded(const void* loader);
 
 #ifdef __cplusplus
 }

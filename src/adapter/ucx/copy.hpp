@@ -1,0 +1,82 @@
+// A process may hold several copies of UCX: Python's wheels bring their own, under other sonames.
+// They all call the same functions of ours, and are told apart by where a call comes from.
+#pragma once
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+
+#include "adapter/ucx/abi.hpp"
+
+namespace mlc::adapter::ucx {
+
+struct Verdicts;
+struct ClientEvent;
+
+// One libucs with its libucm, and all that the adapter keeps for them. It is never destroyed.
+struct Copy {
+    void* ucs = nullptr;  // a handle
+    Copy* next = nullptr;
+
+    // What a call would have reached without us. Those of a very old UCX may be null.
+    AddHandler* add_handler = nullptr;
+    SetOptions* set_options = nullptr;
+    Lookup* lookup = nullptr;
+    Update* update = nullptr;
+    Remove* remove = nullptr;
+
+    void (*enter)() = nullptr;  // tells the copies apart
+    void (*leave)() = nullptr;
+    void (*link_handler)(Handler* handler) = nullptr;
+    void (*set_external)(int events) = nullptr;
+    Link* installers = nullptr;
+    void** cache = nullptr;  // UCX's own memtype cache, which its first lookup makes
+
+    // Decided once, on attaching.
+    pthread_once_t once = PTHREAD_ONCE_INIT;
+    Layout layout{};
+    std::atomic<bool> attached{false};
+    bool forwarding = false;
+    Verdicts* verdicts = nullptr;  // null unless we answer its lookups
+    std::atomic<bool> has_looked_up{false};
+
+    // events.cpp
+    Installer installer{};
+    Installer plugin{};
+    Handler first_handler{};
+    pthread_once_t allocations_once = PTHREAD_ONCE_INIT;
+    pthread_once_t territory_once = PTHREAD_ONCE_INIT;
+    bool forwarding_territory = false;
+    std::atomic<Callback> cache_callback{nullptr};
+    std::atomic<bool> explained_refusal{false};
+
+    // clients.cpp
+    std::atomic<bool> has_client_entries{false};
+    std::atomic<ClientEvent*> client_events{nullptr};
+
+    bool is_complete() const;
+    bool has_cache() const { return __atomic_load_n(cache, __ATOMIC_ACQUIRE) != nullptr; }
+};
+
+// The copy that the code at `caller` was linked with; null if the process has none.
+Copy* copy_of(const void* caller);
+
+// The reasons why a lookup of host memory must know its copy. While there is none, it is answered
+// at once. Each copy is one until we have answered a lookup of its, and again once a client has
+// put entries in its cache.
+extern constinit std::atomic<int> doubts_about_host_memory;
+
+// pthread_once, for a function of the copy.
+void run_once(pthread_once_t& once, void (*function)(Copy&), Copy& copy);
+
+// "UCX 1.22", or "UCX" if it has no libucp to ask.
+std::array<char, 32> name_of(const Copy& copy);
+
+// Whether it has loaded a module whose file name starts so.
+bool has_module(const Copy& copy, const char* prefix);
+
+// Puts it first in UCX's list, ahead of UCX's own installers.
+void add_installer(Copy& copy, Installer& installer);
+
+}  // namespace mlc::adapter::ucx
