@@ -37,8 +37,14 @@ bool is_unwanted_pin(Range range) MLC_EXCLUDES(state_lock) {
 
 // Our own calls pass through no import slot, so the cache is told by hand.
 void unpin(Address base) MLC_EXCLUDES(state_lock) {
-    if (backend::id_at(base) == 0) return;  // the driver has shut down, or this is a forked child
-    free_allocation(base, Outcome::kFreed, [&] { return backend::unpin(base); });
+    // It is gone already if the driver has shut down, or this is a forked child.
+    bool unpinned = false;
+    if (backend::id_at(base) != 0) {
+        free_allocation(base, Outcome::kFreed, [&] { return unpinned = backend::unpin(base); });
+    }
+    if (unpinned) return;
+    const Lock lock(state_lock);
+    if (Record* record = records.at(base)) tracking(*record).pinned_by_us = false;
 }
 
 }  // namespace

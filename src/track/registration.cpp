@@ -95,12 +95,13 @@ bool is_watched(const Allocation& recorded) {
     return mode().hooks != 0 && recorded.origin != MLC_ORIGIN_GRAPH;
 }
 
-// Records whose end no hook would see must not outlast the last region that vouched for them.
+// Records whose end no hook would see must not outlast the last region that vouched for them. One
+// that we pinned stays for the thread that is about to unpin it.
 void remove_unwatched_records(Range range) MLC_EXCLUDES(state_lock) {
     const Lock lock(state_lock);
     records.for_each(range, [](Record& record) MLC_REQUIRES(state_lock) {
         if (!is_watched(record.allocation()) && may_be_live(state_of(record)) &&
-            !regions.map().first_value(record.range())) {
+            !tracking(record).pinned_by_us && !regions.map().first_value(record.range())) {
             set_state(record, State::kRemoved);
         }
     });
@@ -184,7 +185,11 @@ mlc_status_t deregister_region(mlc_region_t handle) {
         }
     }
     if (to_announce != nullptr) announce_region_end(*to_announce);
-    if (wanted_pin) release_pins(range);
+    std::optional<PinTurn> turn;  // another thread's new pin has a record before it has a region
+    if (wanted_pin) {
+        release_pins(range);
+        turn.emplace(range);
+    }
     remove_unwatched_records(range);
     return MLC_OK;
 }
