@@ -14,7 +14,8 @@ include test/sim/Makefile.inc
 if HAVE_GTEST
 check_LTLIBRARIES += test/support/libsupport.la
 test_support_libsupport_la_SOURCES = \
-    test/support/main.cpp test/support/needs.cpp test/support/needs.hpp
+    test/support/effort.hpp test/support/main.cpp \
+    test/support/needs.cpp test/support/needs.hpp
 test_support_libsupport_la_CPPFLAGS = $(TEST_CPPFLAGS)
 test_support_libsupport_la_LDFLAGS = -static
 

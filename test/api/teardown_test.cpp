@@ -199,7 +199,10 @@ TEST_F(TeardownSim, AnAllocationAtAReleasedAddressDoesNotDeadlockWithTheHandler)
     std::timed_mutex mutex;
     const Listener listener({.events = MLC_EVENT_FREE, .react = [&](const mlc_event_t& event) {
                                  if (event.info->id != ended_id) return;
-                                 const std::unique_lock lock(mutex, std::chrono::seconds(10));
+                                 // By the system's clock: ThreadSanitizer misses the other wait.
+                                 const std::unique_lock lock(
+                                     mutex,
+                                     std::chrono::system_clock::now() + std::chrono::seconds(10));
                                  EXPECT_TRUE(lock.owns_lock());
                              }});
     std::vector<DevicePointer> made;

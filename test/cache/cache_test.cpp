@@ -17,6 +17,7 @@
 #include "cache/regions.hpp"
 #include "cache/support.hpp"
 #include "cache/territory.hpp"
+#include "support/effort.hpp"
 
 namespace mlc::cache {
 namespace {
@@ -105,7 +106,7 @@ TEST_P(Model, TerritoryAgreesWithAPlainMap) {
         return range.end;
     };
     const Lock lock(state_lock);
-    for (int step = 0; step < 20000 && !HasFailure(); ++step) {
+    for (int step = 0; step < mlc::test::rounds_for(20000) && !HasFailure(); ++step) {
         const Range range = dice.range(step % 500 == 0 ? 36 : 20);
         const bool add = dice.below(2) == 0;
         if (add) {
@@ -142,7 +143,7 @@ TEST_P(Model, RegionsAgreeWithAPlainList) {
         return best;
     };
     const Lock lock(state_lock);
-    for (int step = 0; step < 6000 && !HasFailure(); ++step) {
+    for (int step = 0; step < mlc::test::rounds_for(6000) && !HasFailure(); ++step) {
         Range range = dice.range(26);
         if (model.size() > dice.below(300)) {
             const auto victim = model.begin() + static_cast<long>(dice.below(model.size()));
@@ -352,7 +353,8 @@ TEST(Readers, NeverSeeATornRecordNorMissAStandingOne) {
     std::jthread first(reader);
     std::jthread second(reader);
     Dice dice(5);
-    for (std::uint64_t step = 1; step < 300000 || hits < 1000; ++step) {
+    const std::uint64_t steps = mlc::test::rounds_for(300000);
+    for (std::uint64_t step = 1; step < steps || hits < 1000; ++step) {
         const Allocation next = allocation(step * kSlots + 1 + dice.below(kSlots - 1));
         const Lock lock(state_lock);
         if (Record* old = records.at(next.range.begin)) {

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cache/support.hpp"
+#include "support/effort.hpp"
 
 // The reader that memlocus.h inlines runs here against the real map, and its fallback says so.
 constexpr int kCalled = -1;
@@ -220,7 +221,7 @@ TEST_F(FastPath, AReusedLeafNeverGivesAnotherChunksKind) {
         }
     });
     Dice dice(3);
-    for (int step = 0; step < 100000 || hits < 1000; ++step) {
+    for (int step = 0; step < mlc::test::rounds_for(100000) || hits < 1000; ++step) {
         const std::size_t chunk = dice.below(kChunks);
         const Lock lock(state_lock);
         if (Record* old = records.at(kBase + chunk * kChunk)) {

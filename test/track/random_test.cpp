@@ -5,6 +5,7 @@
 #include <random>
 #include <set>
 
+#include "support/effort.hpp"
 #include "track/fixture.hpp"
 
 namespace mlc::track::test {
@@ -226,7 +227,7 @@ class RandomPrograms : public Track {
 };
 
 TEST_F(RandomPrograms, CallsWithinCallsAgreeWithTheDriver) {
-    with_seeds(40, [](unsigned seed) {
+    with_seeds(mlc::test::rounds_for(40), [](unsigned seed) {
         Actor actor(seed, handle(1), true);
         for (int i = 0; i < 300 && !HasFailure(); ++i) {
             actor.step();
@@ -238,7 +239,7 @@ TEST_F(RandomPrograms, CallsWithinCallsAgreeWithTheDriver) {
 }
 
 TEST_F(RandomPrograms, ThreadsAgreeWithTheDriver) {
-    with_seeds(8, [](unsigned seed) {
+    with_seeds(mlc::test::rounds_for(8), [](unsigned seed) {
         constexpr unsigned kThreads = 4;
         std::deque<Actor> actors;
         for (unsigned i = 0; i < kThreads; ++i) {
