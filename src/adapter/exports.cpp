@@ -1,5 +1,6 @@
 #include "adapter/exports.hpp"
 
+#include <cstring>
 #include <string_view>
 
 #include "hook/writable_pages.hpp"
@@ -37,21 +38,22 @@ void set_binding(const LoadOrder& order, unsigned binding, FunctionRef<bool(cons
 
 }  // namespace
 
-const void* interposer_of(const LoadOrder& order, const hook::Object& importer,
-                          const hook::Import& import) {
-    // Most names are C++'s, and long: they are not worth hashing.
-    if (import.name[0] == '_' && import.name[1] == 'Z') return nullptr;
-    if (order.self->definition_of(import.name) == nullptr) return nullptr;
-    const char* const wanted = importer.version_of(import.symbol);
-    const void* function = nullptr;
+Interposers::Interposers(const LoadOrder& order) {
     for_each_interposer(order, [&](const char* name, const Elf64_Sym& symbol) {
-        if (std::string_view(name) != import.name) return;
-        const char* const version = order.self->version_of(&symbol);
-        if (version == nullptr || (wanted != nullptr && std::string_view(version) == wanted)) {
-            function = pointer_to(order.self->bias() + symbol.st_value);
-        }
+        list_.add({name, order.self->version_of(&symbol),
+                   pointer_to(order.self->bias() + symbol.st_value)});
     });
-    return function;
+}
+
+// This runs for every import of every object, so the first character decides for most.
+const void* Interposers::find(const hook::Object& importer, const hook::Import& import) const {
+    for (const Interposer& ours : list_) {
+        if (ours.name[0] != import.name[0] || std::strcmp(ours.name, import.name) != 0) continue;
+        if (ours.version == nullptr) return ours.function;
+        const char* const wanted = importer.version_of(import.symbol);
+        if (wanted != nullptr && std::strcmp(wanted, ours.version) == 0) return ours.function;
+    }
+    return nullptr;
 }
 
 bool has_fresh_originals(const LoadOrder& order) {

@@ -6,12 +6,29 @@
 #pragma once
 
 #include "adapter/load_order.hpp"
+#include "hook/mmap_vector.hpp"
 
 namespace mlc::adapter {
 
-// Our function that would satisfy the import, by name and version, were it not withdrawn; or null.
-const void* interposer_of(const LoadOrder& order, const hook::Object& importer,
-                          const hook::Import& import);
+// All of them, withdrawn or not.
+class Interposers {
+  public:
+    explicit Interposers(const LoadOrder& order);
+
+    bool complete() const { return list_.complete(); }  // false if memory ran out
+
+    // The one that would satisfy the import, by name and version; or null.
+    const void* find(const hook::Object& importer, const hook::Import& import) const;
+
+  private:
+    struct Interposer {
+        const char* name;
+        const char* version;  // null if it satisfies any
+        const void* function;
+    };
+
+    hook::MmapVector<Interposer> list_;
+};
 
 // Whether a fresh object defines a function that we stand in front of.
 bool has_fresh_originals(const LoadOrder& order);

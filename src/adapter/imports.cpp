@@ -51,10 +51,8 @@ void forget_unloaded(const LoadOrder& order) {
 
 // What is to be stored in the slot, if anything. An object ahead of us keeps its callers: it may be
 // a tool that forwards to us, or a library that has run without us. So does another patcher's hook.
-std::optional<Redirected> plan(const LoadOrder& order, const Object& importer,
-                               const Import& import) {
-    const void* const ours = interposer_of(order, importer, import);
-    if (ours == nullptr) return std::nullopt;
+std::optional<Redirected> plan(const LoadOrder& order, const Object& importer, const Import& import,
+                               const void* ours) {
     void* const value = __atomic_load_n(import.slot, __ATOMIC_RELAXED);
 
     if (value == ours) {
@@ -77,12 +75,15 @@ std::optional<Redirected> plan(const LoadOrder& order, const Object& importer,
 
 std::optional<Text> redirect_imports(const LoadOrder& order) {
     forget_unloaded(order);
+    const Interposers interposers(order);
     hook::MmapVector<Redirected> stores;
     hook::WritablePages pages;
     for (const Object& importer : order.fresh) {
         if (&importer == order.self) continue;
         const auto visit = [&](const Import& import) {
-            if (const std::optional<Redirected> store = plan(order, importer, import)) {
+            const void* const ours = interposers.find(importer, import);
+            if (ours == nullptr) return;
+            if (const std::optional<Redirected> store = plan(order, importer, import, ours)) {
                 stores.add(*store);
                 pages.add(Range::at(address_of(static_cast<void*>(import.slot)), sizeof(void*)));
             }
@@ -90,7 +91,7 @@ std::optional<Text> redirect_imports(const LoadOrder& order) {
         importer.for_each_import(visit);
         importer.for_each_pointer(visit);
     }
-    if (!stores.complete()) return Text::format("out of memory");
+    if (!interposers.complete() || !stores.complete()) return Text::format("out of memory");
     if (std::optional<Text> why_not = pages.open()) return why_not;
 
     for (const Redirected& store : stores) {

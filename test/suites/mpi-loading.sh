@@ -114,31 +114,46 @@ if ! on_gpu; then
         profiled_program_is_told
 fi
 
-# For each stack, its adapter and a way that fails without it.
+# For each stack, its adapter, and the arguments of a job that fails without it.
 declare -A adapters=([ucx]=ucx [ob1]=ompi [ompi4]=ompi4 [mvapich]=mpich)
-declare -A ways=([ucx]=runtime-pitched [ob1]=graph-node [ompi4]=vmm-host [mvapich]=async)
+declare -A jobs=([ucx]="after runtime-pitched" [ob1]="after graph-node" [ompi4]=host-vmm
+    [mvapich]="after async")
+
+# build_library OUTPUT ARGUMENT...
+build_library() {
+    if [[ $stack == ompi4 ]]; then
+        build_with_static_runtime "$@" -shared -fPIC -D_GNU_SOURCE \
+            "$source_dir/test/adapter/ompi4/job.c"
+    else
+        build_job "$1" static "${@:2}" -shared -fPIC "$source_dir/test/adapter/mpi/main.c"
+    fi
+}
 
 build_libraries() {
-    build_job "lib$stack.so" static -shared -fPIC
-    build_job "lib$stack-linked.so" static -shared -fPIC "${with_adapter[@]}"
+    build_library "lib$stack.so"
+    build_library "lib$stack-linked.so" "${with_adapter[@]}"
 }
+
+# shellcheck disable=SC2086 # several words
+run_job() { stack_run "$@" main ${jobs[$stack]} 2>&1 | tr -d '\0'; }
 
 # cured COMMAND...
 cured() {
-    output=$(stack_run MEMLOCUS_REPORT=text "$@" "job:${ways[$stack]}" 2>&1) ||
-        { tail -n 30 <<<"$output" && return 1; }
-    expect_delivered "${ways[$stack]}"
+    output=$(run_job MEMLOCUS_REPORT=text "$@") || { tail -n 30 <<<"$output" && return 1; }
+    expect_delivered "${jobs[$stack]#* }"
     expect_match "$output" "^${adapters[$stack]} adapter: in effect"
     expect_equal "$(grep -aE '^(ompi4?|mpich) adapter: not' <<<"$output")" ""
 }
 
+# The job gets as far as its buffer: it is not the opening that fails.
 stock_fails() {
-    expect_crash stack_run ./opener "deep:./lib$stack.so" "job:${ways[$stack]}" >log 2>&1
-    expect_equal "$(grep -aE '^(trying|delivered) ' log)" "trying ${ways[$stack]}"
+    expect_crash run_job ./opener "deep:./lib$stack.so" >log
+    expect_match "$(<log)" "^trying ${jobs[$stack]#* }$|signal 11"
+    expect_equal "$(grep -a '^delivered' log)" ""
 }
 
 choose_runtime "a job is cured however its MPI is loaded"
-for name in ucx ob1 mvapich; do
+for name in "${stacks[@]}"; do
     use_stack "$name" >missing || { skip "$name: loaded by dlopen" "$(<missing)" && continue; }
     check "$name: the job builds as a library" build_libraries
     in_background check "$name: cured under memlocus run, dlopen deep" \

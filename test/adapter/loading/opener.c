@@ -3,7 +3,7 @@
  *   local:FILE, global:FILE, deep:FILE   opens a library
  *   close                                closes the last one
  *   call:FUNCTION                        calls a function of the last one
- *   job:WAY                              runs the last one's MPI job (see ../mpi/messenger.h)
+ *   main ARGUMENT...                     runs the last one as a program
  *   probe                                says whether the process seems to have Open MPI */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -37,9 +37,8 @@ int main(int argc, char** argv) {
             library = need(dlopen(rest, RTLD_LAZY | RTLD_DEEPBIND));
         } else if ((rest = after("call:", argv[i]))) {
             ((void (*)(void))need(dlsym(library, rest)))();
-        } else if ((rest = after("job:", argv[i]))) {
-            void* run = need(dlsym(library, "run_job_with_mpi"));
-            status = ((int (*)(const char*, const char*))run)("after", rest);
+        } else if (strcmp(argv[i], "main") == 0) {
+            return ((int (*)(int, char**))need(dlsym(library, "main")))(argc - i, argv + i);
         } else if (strcmp(argv[i], "close") == 0 && library != NULL) {
             status = dlclose(library);
         } else if (strcmp(argv[i], "probe") == 0) {
