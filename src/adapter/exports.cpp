@@ -40,18 +40,14 @@ void set_binding(const LoadOrder& order, unsigned binding, FunctionRef<bool(cons
 
 Interposers::Interposers(const LoadOrder& order) {
     for_each_interposer(order, [&](const char* name, const Elf64_Sym& symbol) {
-        list_.add({name, order.self->version_of(&symbol),
-                   pointer_to(order.self->bias() + symbol.st_value)});
+        list_.add({name, pointer_to(order.self->bias() + symbol.st_value)});
     });
 }
 
 // This runs for every import of every object, so the first character decides for most.
-const void* Interposers::find(const hook::Object& importer, const hook::Import& import) const {
+const void* Interposers::find(const char* name) const {
     for (const Interposer& ours : list_) {
-        if (ours.name[0] != import.name[0] || std::strcmp(ours.name, import.name) != 0) continue;
-        if (ours.version == nullptr) return ours.function;
-        const char* const wanted = importer.version_of(import.symbol);
-        if (wanted != nullptr && std::strcmp(wanted, ours.version) == 0) return ours.function;
+        if (ours.name[0] == name[0] && std::strcmp(ours.name, name) == 0) return ours.function;
     }
     return nullptr;
 }

@@ -17,13 +17,11 @@ class Interposers {
 
     bool complete() const { return list_.complete(); }  // false if memory ran out
 
-    // The one that would satisfy the import, by name and version; or null.
-    const void* find(const hook::Object& importer, const hook::Import& import) const;
+    const void* find(const char* name) const;  // null if we do not stand in front of it
 
   private:
     struct Interposer {
         const char* name;
-        const char* version;  // null if it satisfies any
         const void* function;
     };
 

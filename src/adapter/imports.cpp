@@ -81,7 +81,7 @@ std::optional<Text> redirect_imports(const LoadOrder& order) {
     for (const Object& importer : order.fresh) {
         if (&importer == order.self) continue;
         const auto visit = [&](const Import& import) {
-            const void* const ours = interposers.find(importer, import);
+            const void* const ours = interposers.find(import.name);
             if (ours == nullptr) return;
             if (const std::optional<Redirected> store = plan(order, importer, import, ours)) {
                 stores.add(*store);

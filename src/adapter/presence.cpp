@@ -38,11 +38,11 @@ constexpr std::array<Software, 4> kSoftware{{
      .name = "Open MPI",
      .mark = "opal_init",
      .without = "opal_accelerator",
-     .unused = "Open MPI was not initialised, or not for CUDA"},
+     .unused = "Open MPI was not initialised"},
     {.adapter = "mpich",
      .name = "MPICH",
-     .mark = "MPIR_Err_create_code",
-     .unused = "MPICH made no call of CUDA that the adapter could see",
+     .mark = "MPIR_Dup_fn",
+     .unused = "MPICH did not start a shared CUDA runtime",
      .is_served_from_behind = always},
     {.adapter = "ucx",
      .name = "UCX",
@@ -82,7 +82,7 @@ Presence::Presence(const LoadOrder& order) {
     }
     has_unknown_mpi_ = LoadOrder::any_defines(order.fresh, "PMPI_Init") &&
                        !order.another_defines("ompi_mpi_comm_world") &&
-                       !order.another_defines("MPIR_Err_create_code");
+                       !order.another_defines("MPIR_Dup_fn");
 }
 
 void Presence::report(const char* obstacle, mlc_log_level_t level) const {

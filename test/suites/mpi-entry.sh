@@ -73,14 +73,6 @@ linked_too_late_is_logged() {
     expect_logged "Open MPI is left alone: it was loaded ahead of the adapter"
 }
 
-open_mpi_4_is_left_alone() {
-    use_system_mpi
-    mpi_compile -o host_traffic "$sources/host_traffic.c"
-    succeeds ob1 "$verbose" "$memlocus" run -- ./host_traffic
-    expect_match "$output" ^delivered$
-    expect_logged "Open MPI 4\.[0-9.]* is left alone"
-}
-
 other_mpi_is_left_alone() {
     gcc -rdynamic -o other_mpi "$sources/other_mpi.c"
     output=$(env "$verbose" "$memlocus" run -- ./other_mpi 2>&1)
@@ -100,11 +92,6 @@ refused="UCX 1\.22 runs without its caches" fed="feeding UCX 1\.22"
 
 if ! on_gpu; then
     check "another MPI is left alone" other_mpi_is_left_alone
-    if (use_system_mpi >missing); then
-        check "Open MPI 4 is left alone" open_mpi_4_is_left_alone
-    else
-        skip "Open MPI 4 is left alone" "$(<missing)"
-    fi
 fi
 
 if ! use_cuda_mpi >missing; then

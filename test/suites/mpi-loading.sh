@@ -88,7 +88,7 @@ rows() { "$memlocus" run --report -- "$@" 2>&1 | grep -aoE '(ucx|ompi4?|mpich) a
 report_names_what_is_there() {
     expect_equal "$(rows ./opener)" ""
     expect_equal "$(rows ./opener deep:./libopal.so)" \
-        "ompi4 adapter: not in effect (Open MPI was not initialised, or not for CUDA)"
+        "ompi4 adapter: not in effect (Open MPI was not initialised)"
 }
 
 profiled_program_is_told() {

@@ -52,7 +52,9 @@ extern "C" MLC_API int opal_init(int* argc, char*** argv) {
     if (init == nullptr) return kNotSupported;
     start();
     const int status = init(argc, argv);
-    if (status == 0) attach(library_at(reinterpret_cast<void*>(init)));
+    void* opal = library_at(reinterpret_cast<void*>(init));
+    // Open MPI 4 has no accelerator, and an adapter of its own.
+    if (status == 0 && find_variable(opal, "opal_accelerator") != nullptr) attach(opal);
     return status;
 }
 
