@@ -71,8 +71,15 @@ the_setting_turns_it_off() {
     expect_logged "MPICH is left alone: MEMLOCUS_MPICH is no"
 }
 
+# With this order of linking, MPICH asks the same questions at a free as at a send.
+report_counts_what_was_sent() {
+    job "$memlocus" run --report -- ./mpi-first "$1"
+    expect_match "$output" "^mpich adapter: in effect"
+    expect_equal "$(grep -ac "could not go zero-copy: $2" <<<"$output")" 2
+}
+
 check "the test programs build" build_jobs
-all=(host reuse reuse-otherwise refused own-calls reset)
+all=(host warm reuse reuse-otherwise refused own-calls reset)
 for program in static runtime-first mpi-first; do
     in_background check "$program: no stale handle, no crash, and a reset may come first" \
         passes "${adapted[@]}" ./$program "${all[@]}"
@@ -94,12 +101,15 @@ in_background check "stock asks the driver about host messages" \
     fails_with "host messages asked the driver" ./static host
 in_background check "MEMLOCUS_MPICH=no turns the adapter off" the_setting_turns_it_off
 in_background check "no handle is stale without hooks" \
-    passes UCX_MEM_CUDA_HOOK_MODE=none "${adapted[@]}" ./static "${all[@]:1}"
+    passes UCX_MEM_CUDA_HOOK_MODE=none "${adapted[@]}" ./static "${all[@]:2}"
 in_background check "nor with redirected imports alone" \
-    passes UCX_MEM_CUDA_HOOK_MODE=reloc "${adapted[@]}" ./runtime-first "${all[@]:1}"
+    passes UCX_MEM_CUDA_HOOK_MODE=reloc "${adapted[@]}" ./runtime-first "${all[@]:2}"
 in_background check "nor under --zero-copy" \
     passes "$memlocus" run --zero-copy -- ./mpi-first host reuse reuse-otherwise refused reset
 in_background check "nor among thousands of buffers" passes "${adapted[@]}" ./static many
+in_background check "the report lists buffers that were kept off IPC" \
+    report_counts_what_was_sent refused '[1-9]'
+in_background check "but none that was only freed" report_counts_what_was_sent unsent 0
 in_background check "a setting that forces IPC on pool memory is named" \
     fails_with "error: MPICH insists on IPC.*P2P_THRESHOLD" \
     MPIR_CVAR_CH4_IPC_GPU_P2P_THRESHOLD=0 "${adapted[@]}" ./static refused

@@ -54,6 +54,10 @@ Result host(PointerAttributes* attributes, const void* address) {
         return kSuccess;
     }
     warn_if_reset();
+    if (buffer.status == MLC_OK && buffer.kind == MLC_KIND_DEVICE && buffer.device >= 0) {
+        *attributes = {PointerAttributes::kDevice, buffer.device, address, nullptr};
+        return kSuccess;
+    }
     const Result result = call.pointer_attributes(attributes, address);
     // VMM and pool memory on the host may be open to the GPU alone.
     if (result == kSuccess && attributes->type == PointerAttributes::kHost &&

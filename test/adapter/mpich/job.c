@@ -106,14 +106,16 @@ static void many(void) {
     enum { COUNT = 4200, SIZE = 512 };
     static char* buffers[COUNT];
     char* inbox = allocate(SIZE);
+    const uint64_t before = calls("cuIpcGetMemHandle");
     for (int life = 0; life < 2; ++life) {
         for (int at = 0; at < COUNT; ++at) {
             buffers[at] = rank == 0 ? allocate(SIZE) : inbox;
-            for (int message = 0; message < 2 - life; ++message) transfer(buffers[at], SIZE);
-            if (life == 1) transfer(buffers[at], SIZE);
+            for (int message = 0; message < 2; ++message) transfer(buffers[at], SIZE);
         }
         for (int at = 0; at < COUNT && rank == 0; ++at) free_plainly(buffers[at]);
     }
+    require(rank != 0 || calls("cuIpcGetMemHandle") - before >= (uint64_t)2 * COUNT,
+            "a buffer took no handle");
 }
 
 static void refused(void) {
@@ -156,6 +158,17 @@ static void host(void) {
     require(calls("cuPointerGetAttributes") == before, "host messages asked the driver");
 }
 
+static void warm(void) {
+    char* data = allocate(LARGE);
+    uint64_t before = 0;
+    for (int round = 0; round < 4; ++round) {
+        if (round == 2) before = calls("cuPointerGetAttributes");
+        round_trip(data, LARGE, 0);
+    }
+    require(calls("cuPointerGetAttributes") == before, "a warm GPU buffer was asked about");
+    free_plainly(data);
+}
+
 /* The program's questions reach the driver, and its pending error outlasts the MPI's work. */
 static void own_calls(void) {
     struct cudaPointerAttributes attributes;
@@ -190,6 +203,8 @@ static void reset(void) {
     MPI_Barrier(WORLD);
 }
 
+static void unsent(void) { free_through_mpi(allocate_buffer(ASYNC, LARGE).data); }
+
 static void send_once(void) { transfer(allocate(SMALL), SMALL); }
 
 static const struct {
@@ -197,7 +212,8 @@ static const struct {
     void (*run)(void);
 } scenarios[] = {{"reuse", reuse}, {"reuse-otherwise", reuse_otherwise},
                  {"many", many},   {"refused", refused},
-                 {"host", host},   {"own-calls", own_calls},
+                 {"host", host},   {"unsent", unsent},
+                 {"warm", warm},   {"own-calls", own_calls},
                  {"reset", reset}, {"send", send_once}};
 
 static void run(const char* name) {
