@@ -106,7 +106,8 @@ in_background check "nor with redirected imports alone" \
     passes UCX_MEM_CUDA_HOOK_MODE=reloc "${adapted[@]}" ./runtime-first "${all[@]:2}"
 in_background check "nor under --zero-copy" \
     passes "$memlocus" run --zero-copy -- ./mpi-first host reuse reuse-otherwise refused reset
-in_background check "nor among thousands of buffers" passes "${adapted[@]}" ./static many
+in_background check "nor among thousands of buffers" \
+    passes MPIR_CVAR_CH4_IPC_GPU_P2P_THRESHOLD=1 "${adapted[@]}" ./static many
 in_background check "the report lists buffers that were kept off IPC" \
     report_counts_what_was_sent refused '[1-9]'
 in_background check "but none that was only freed" report_counts_what_was_sent unsent 0

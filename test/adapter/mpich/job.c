@@ -11,7 +11,8 @@
 #define WORLD MPI_COMM_WORLD
 #define LARGE (4 * MIB)
 
-enum { TIME_LIMIT_SECONDS = 50, SMALL = 4096 };
+/* SMALL is below the threshold for IPC, but too large for MVAPICH to send eagerly. */
+enum { TIME_LIMIT_SECONDS = 50, SMALL = 32768 };
 
 int rank;
 
@@ -89,7 +90,8 @@ static void reuse_otherwise(void) {
     /* A small buffer goes by IPC from its second message on. */
     for (int life = 0; life < 3; ++life) {
         char* data = allocate(SMALL);
-        for (int message = 0; message < 3; ++message) transfer(data, SMALL);
+        transfer(data, SMALL);
+        require(!transfer(data, SMALL), "a small buffer was staged again");
         free_plainly(data);
     }
     /* MPICH's own free, with its lock held, meets an address whose earlier free it missed. */
@@ -101,20 +103,27 @@ static void reuse_otherwise(void) {
     }
 }
 
-/* More buffers at once than the adapter lists. */
+/* More buffers at once than the adapter lists. Needs a threshold for IPC below SMALL. */
 static void many(void) {
-    enum { COUNT = 4200, SIZE = 512 };
+    enum { COUNT = 4200 };
     static char* buffers[COUNT];
-    char* inbox = allocate(SIZE);
+    static MPI_Request requests[COUNT];
+    static MPI_Status statuses[COUNT];
     const uint64_t before = calls("cuIpcGetMemHandle");
-    for (int life = 0; life < 2; ++life) {
-        for (int at = 0; at < COUNT; ++at) {
-            buffers[at] = rank == 0 ? allocate(SIZE) : inbox;
-            for (int message = 0; message < 2; ++message) transfer(buffers[at], SIZE);
+    for (uint32_t life = 0; life < 2; ++life) {
+        for (uint32_t at = 0; at < COUNT; ++at) {
+            buffers[at] = allocate(SMALL);
+            if (rank == 0) write_payload(buffers[at], 4, life * COUNT + at);
+            if (rank == 0) MPI_Isend(buffers[at], SMALL, MPI_BYTE, 1, 0, WORLD, &requests[at]);
+            if (rank == 1) MPI_Irecv(buffers[at], SMALL, MPI_BYTE, 0, 0, WORLD, &requests[at]);
         }
-        for (int at = 0; at < COUNT && rank == 0; ++at) free_plainly(buffers[at]);
+        MPI_Waitall(COUNT, requests, statuses);
+        for (uint32_t at = 0; at < COUNT; ++at) {
+            if (rank == 1) check_payload(buffers[at], 4, life * COUNT + at);
+            free_plainly(buffers[at]);
+        }
     }
-    require(rank != 0 || calls("cuIpcGetMemHandle") - before >= (uint64_t)2 * COUNT,
+    require(rank != 0 || calls("cuIpcGetMemHandle") - before == (uint64_t)2 * COUNT,
             "a buffer took no handle");
 }
 
@@ -124,7 +133,8 @@ static void refused(void) {
         const buffer_t buffer = allocate_buffer(kind, LARGE);
         CUDA(cudaDeviceSynchronize());
         transfer(buffer.data, LARGE);
-        for (int message = 0; message < 12; ++message) transfer(buffer.data, 8);
+        transfer(buffer.data, 8);
+        for (int message = 0; message < 12; ++message) transfer(buffer.data, SMALL);
         transfer(rank == 0 ? buffer.data : plain, LARGE);
         require(!transfer(rank == 0 ? plain : buffer.data, LARGE), "plain memory was staged");
 
