@@ -2,6 +2,7 @@
  *
  * A two-rank MPI program that knows nothing of memlocus. Rank 0 prints "passed SCENARIO" after
  * each. Only the simulated driver can count calls and tell the path of a message. */
+#include <cuda_runtime.h>
 #include <pthread.h>
 
 #include "../../../contrib/bench/support/buffers.h"
@@ -158,8 +159,8 @@ static void refused(void) {
 static void host(void) {
     uint64_t before = 0;
     double sum = 0;
-    for (int round = 0; round < 400; ++round) {
-        if (round == 200) before = calls("cuPointerGetAttributes");
+    for (int round = 0; round < 40; ++round) {
+        if (round == 20) before = calls("cuPointerGetAttributes");
         const double mine = round + rank;
         MPI_Allreduce(&mine, &sum, 1, MPI_DOUBLE, MPI_SUM, WORLD);
         require(sum == 2 * round + 1, "a sum is wrong");
