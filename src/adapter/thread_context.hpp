@@ -16,9 +16,11 @@ class ThreadContext {
 
   private:
     void* retain_if_active(int device) const;
+    void* retain_primary_for(const Buffer& buffer) const;
 
     int (*get_current_)(void**) = nullptr;
     int (*set_current_)(void*) = nullptr;
+    int (*count_devices_)(int*) = nullptr;
     int (*primary_state_)(int, unsigned*, int*) = nullptr;
     int (*retain_primary_)(void**, int) = nullptr;
 };

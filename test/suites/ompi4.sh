@@ -10,12 +10,10 @@
 verbose=UCX_MEM_LOG_LEVEL=info
 under=("$memlocus" run --)
 
-build_programs() {
+build_ways() {
     build_job ways static "$source_dir/test/adapter/mpi/main.c"
     build_job ways-linked static "$source_dir/test/adapter/mpi/main.c" \
         -Wl,--no-as-needed "$build_dir/src/adapter/.libs/libmemlocus-mpi.so"
-    build_with_static_runtime job -O1 -D_GNU_SOURCE -Wall -Wextra -Werror \
-        "$source_dir/test/adapter/ompi4/job.c"
 }
 
 # delivers_in_silence LAST COMMAND...
@@ -38,6 +36,11 @@ crashes() {
 segfaults_on_host_vmm() {
     crashes "$@" ./job host-vmm
     expect_match "$output" 'signal 11'
+}
+
+stock_aborts_on_a_new_thread() {
+    crashes ./job thread
+    expect_match "$output" 'CUDA: Error in cuMemcpy'
 }
 
 switched_off() {
@@ -101,26 +104,19 @@ if ! use_stack ompi4 >missing; then
     skip "Open MPI 4.1 delivers" "$(<missing)"
     exit
 fi
-choose_runtime "Open MPI 4.1 delivers"
-check "the test programs build" build_programs
+check "the job builds" build_with_static_runtime job -O1 -D_GNU_SOURCE -Wall -Wextra -Werror \
+    "$source_dir/test/adapter/ompi4/job.c"
 
-in_background check "every way delivers, and a reset before MPI_Finalize is silent" \
-    delivers_in_silence runtime-device-reset "${under[@]}" ./ways after
-in_background check "so they do when linked, from buffers older than MPI_Init" \
-    delivers_in_silence runtime-device-reset ./ways-linked before
 in_background check "host VMM that only the GPU may touch delivers, even as the first buffer" \
     delivers_in_silence reset "${under[@]}" ./job host-vmm stream reuse mixed reset
 in_background check "a thread without a context sends pool memory, even as the first buffer" \
     delivers_in_silence reset "${under[@]}" ./job thread reuse host-vmm reset
 in_background check "stock crashes on that host VMM" segfaults_on_host_vmm
 in_background check "so does memlocus with MEMLOCUS_OMPI4=no" switched_off
-
 if ! on_gpu; then
-    in_background check "stock fails on that thread" crashes ./job thread
-    in_background check "every way delivers without hooks" delivers_in_silence \
-        runtime-device-reset UCX_MEM_CUDA_HOOK_MODE=none "${under[@]}" ./ways after
-    in_background check "a host message makes no pointer query" host_queries 0 "${under[@]}"
-    in_background check "stock's makes some" host_queries '[1-9][0-9]*'
+    in_background check "stock aborts on that thread" stock_aborts_on_a_new_thread
+    in_background check "host VMM delivers if the ranks use the second GPU" \
+        delivers_in_silence host-vmm "${under[@]}" ./job second-gpu host-vmm
     in_background check "short host messages go by vader" carries vader "${under[@]}"
     in_background check "stock's go by smcuda" carries smcuda
     in_background check "host messages still let the ranks agree on IPC" \
@@ -128,5 +124,19 @@ if ! on_gpu; then
     in_background check "messages keep their order if the receiver is stock" one_rank_is_stock
     in_background check "without vader, smcuda carries them" without_vader
     in_background check "the report names the adapter, and the buffer that IPC refuses" reported
+fi
+wait
+
+choose_runtime "every way delivers under Open MPI 4.1"
+check "the program of the ways builds" build_ways
+in_background check "every way delivers, and a reset before MPI_Finalize is silent" \
+    delivers_in_silence runtime-device-reset "${under[@]}" ./ways after
+in_background check "so they do when linked, from buffers older than MPI_Init" \
+    delivers_in_silence runtime-device-reset ./ways-linked before
+if ! on_gpu; then
+    in_background check "so they do without hooks" delivers_in_silence \
+        runtime-device-reset UCX_MEM_CUDA_HOOK_MODE=none "${under[@]}" ./ways after
+    in_background check "a host message makes no pointer query" host_queries 0 "${under[@]}"
+    in_background check "stock's makes some" host_queries '[1-9][0-9]*'
 fi
 wait

@@ -80,7 +80,7 @@ void after_transports_start(void* opal) {
     if (const char* why = send_short_messages_by_vader(opal)) {
         mlc_log(MLC_LOG_INFO, "Open MPI's transports are left alone: %s", why);
     } else {
-        mlc_log(MLC_LOG_INFO, "short host messages go by vader");
+        mlc_log(MLC_LOG_INFO, "ob1's short host messages go by vader");
     }
 }
 

@@ -1,4 +1,4 @@
-/* Usage: job SCENARIO...
+/* Usage: job [second-gpu] SCENARIO...
  *
  * Two ranks that know nothing of memlocus. Open MPI 4.1 finishes starting CUDA at the first GPU
  * buffer that it meets, so it matters which scenario comes first. */
@@ -13,6 +13,7 @@
 enum { TIME_LIMIT_SECONDS = 50, LOCATION_HOST_NUMA = 3 };
 
 int rank;
+static int device;
 
 typedef struct {
     char* data;
@@ -64,7 +65,7 @@ static void require_ipc_since(uint64_t before) {
 static void send_host_vmm_that_only_the_gpu_may_touch(void) {
     const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                             .location = {(CUmemLocationType)LOCATION_HOST_NUMA, 0}};
-    const CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, 0},
+    const CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, device},
                                     CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     char* data = reserve(CHUNK);
     CUmemGenericAllocationHandle chunk = 0;
@@ -206,8 +207,10 @@ int main(int argc, char** argv) {
     alarm(TIME_LIMIT_SECONDS);
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    device = argc > 1 && strcmp(argv[1], "second-gpu") == 0;
+    CUDA(cudaSetDevice(device));
     CUDA(cudaFree(NULL));
-    for (int at = 1; at < argc; ++at) run(argv[at]);
+    for (int at = 1 + device; at < argc; ++at) run(argv[at]);
 
     const uint64_t errors = SIM(errors) ? SIM(errors)("cuEventDestroy_v2") : 0;
     MPI_Finalize();
