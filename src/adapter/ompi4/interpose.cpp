@@ -125,7 +125,7 @@ extern "C" MLC_API int cuda_closememhandle(void* data, void* registration) {
     static constinit Original original{"cuda_closememhandle", kCommonCuda};
     auto* close = original.get<decltype(cuda_closememhandle)>(__builtin_return_address(0));
     if (close == nullptr) return kError;
-    return attached && close_if_unmapped(registration) ? kSuccess : close(data, registration);
+    return attached && has_ended(registration) ? kSuccess : close(data, registration);
 }
 
 // Only MPI_Finalize destroys these events. The driver may crash on one whose context has ended, and

@@ -9,7 +9,7 @@ namespace mlc::adapter::ompi4 {
 // Whether legacy IPC refuses the memory at `address`.
 bool ipc_refuses(const void* address);
 
-// Takes a registration of a peer's memory. False, with nothing done, if that is still mapped.
-bool close_if_unmapped(const void* registration);
+// Whether the peer's memory that `registration` maps has been unmapped by the end of its context.
+bool has_ended(const void* registration);
 
 }  // namespace mlc::adapter::ompi4
