@@ -14,9 +14,15 @@ src_adapter_libadapter_la_SOURCES = \
     src/adapter/mpich/reset.cpp src/adapter/mpich/reset.hpp \
     src/adapter/mpich/slots.cpp src/adapter/mpich/slots.hpp \
     src/adapter/mpich/calls.hpp src/adapter/mpich/held.hpp \
+    src/adapter/ompi/abi.hpp \
     src/adapter/ompi/check_addr.cpp src/adapter/ompi/check_addr.hpp \
+    src/adapter/ompi/device.cpp src/adapter/ompi/device.hpp \
+    src/adapter/ompi/handshake.cpp src/adapter/ompi/handshake.hpp \
     src/adapter/ompi/interpose.cpp \
-    src/adapter/ompi/abi.hpp src/adapter/ompi/mca.cpp src/adapter/ompi/mca.hpp \
+    src/adapter/ompi/mca.cpp src/adapter/ompi/mca.hpp \
+    src/adapter/ompi/pairing.cpp src/adapter/ompi/pairing.hpp \
+    src/adapter/ompi/roll_call.cpp src/adapter/ompi/roll_call.hpp \
+    src/adapter/ompi/smcuda.cpp src/adapter/ompi/smcuda.hpp \
     src/adapter/ompi4/gpu_buffers.cpp src/adapter/ompi4/gpu_buffers.hpp \
     src/adapter/ompi4/interpose.cpp \
     src/adapter/ompi4/ipc.cpp src/adapter/ompi4/ipc.hpp \

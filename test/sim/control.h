@@ -13,6 +13,7 @@
  *                           the devices' memory: it is in use while any of them has it allocated or
  *                           mapped, or has a descriptor of it. If unset, a process counts only that
  *                           which it has allocated or mapped itself
+ *   MLC_SIM_NO_PEER_ACCESS  if set, cuDeviceCanAccessPeer says no
  *   CUDA_INJECTION64_PATH   a library that cuInit opens
  *   CUDA_VISIBLE_DEVICES    empty or -1: cuInit finds no device
  *

@@ -2,6 +2,7 @@
 
 #include "adapter/buffer.hpp"
 #include "adapter/core_access.hpp"
+#include "adapter/ompi/device.hpp"
 #include "adapter/symbols.hpp"
 
 namespace mlc::adapter::ompi {
@@ -58,11 +59,14 @@ int host(int* device, std::uint64_t* flags) {
                         address,
                         mlc_kind_string(buffer.status == MLC_OK ? buffer.kind : MLC_KIND_UNKNOWN),
                         mlc_status_string(buffer.status));
-        return call.original(address, device, flags);
+        const int answer = call.original(address, device, flags);
+        if (answer == kGpu) note_gpu_buffer();
+        return answer;
     }
     MLC_ADAPTER_LOG(MLC_LOG_TRACE, "ompi: check_addr(%p) is %s memory on GPU %d", address,
                     mlc_kind_string(buffer.kind), buffer.device);
     call.finish_initialising();
+    note_gpu_buffer();
     buffer.report_transfer(address, 1);
     *device = buffer.device;
     *flags = buffer.kind == MLC_KIND_MANAGED ? kManagedFlag : 0;

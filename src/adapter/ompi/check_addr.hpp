@@ -2,12 +2,9 @@
 // would otherwise pass to the driver.
 #pragma once
 
-#include <cstdint>
+#include "adapter/ompi/abi.hpp"
 
 namespace mlc::adapter::ompi {
-
-// 0 for host memory, 1 for GPU memory, or a negative error.
-using CheckAddr = int(const void* address, int* device, std::uint64_t* flags);
 
 // Puts our answer in `slot`, which holds the function of the CUDA component in library `component`.
 // False, with nothing changed, if a function that we need is missing.

@@ -7,20 +7,20 @@
 
 #include "adapter/core_access.hpp"
 #include "adapter/ompi/check_addr.hpp"
+#include "adapter/ompi/smcuda.hpp"
 #include "adapter/symbols.hpp"
 
 namespace mlc::adapter::ompi {
 namespace {
 
-constexpr int kNotSupported = -8;
-
 void leave_alone(const char* version, const char* why) {
     report_outcome({"ompi", false}, "Open MPI %s is left alone: %s", version, why);
 }
 
-// check_addr is the first slot of the accelerator's table in these.
-bool is_known(std::string_view version) {
-    return version.rfind("5.0.", 0) == 0 || version.rfind("6.0.", 0) == 0;
+bool is_using_cuda(void* opal) {
+    const auto* chosen =
+        static_cast<Component*>(find_variable(opal, "opal_accelerator_base_selected_component"));
+    return chosen != nullptr && std::string_view(chosen->name.data()) == "cuda";
 }
 
 void attach(void* opal) {
@@ -29,18 +29,23 @@ void attach(void* opal) {
     if (version == nullptr) version = "of unknown version";
     if (!is_enabled("MEMLOCUS_OMPI")) return leave_alone(version, "MEMLOCUS_OMPI is no");
 
-    auto* slot = static_cast<CheckAddr**>(find_variable(opal, "opal_accelerator"));
-    if (slot == nullptr || !is_known(version)) {
+    const bool is_5_0 = std::string_view(version).starts_with("5.0.");
+    const bool is_6_0 = std::string_view(version).starts_with("6.0.");
+    auto* table = static_cast<Accelerator*>(find_variable(opal, "opal_accelerator"));
+    if (table == nullptr || !(is_5_0 || is_6_0)) {
         return leave_alone(version, "the adapter knows 5.0 and 6.0");
     }
-    if (is_wrapped(*slot)) return;  // opal_init is counted
+    if (is_wrapped(table->check_addr)) return;  // opal_init is counted
+    if (!is_using_cuda(opal)) return leave_alone(version, "it is not using CUDA");
 
-    // Holding the component also keeps it loaded, so the slot is safe to leave as it is at the end.
-    void* component = library_at(reinterpret_cast<void*>(*slot));
-    const auto* cuda =
-        static_cast<CheckAddr**>(find_symbol(component, "opal_accelerator_cuda_module"));
-    if (cuda == nullptr || *cuda != *slot) return leave_alone(version, "it is not using CUDA");
-    if (!wrap(*slot, component)) return leave_alone(version, "its CUDA component is not stock");
+    // Holding the component also keeps it loaded, so the table is safe to leave as it is at the
+    // end.
+    void* component = library_at(reinterpret_cast<void*>(table->check_addr));
+    if (find_symbol(component, "mca_accelerator_cuda_component") == nullptr ||
+        !wrap(table->check_addr, component)) {
+        return leave_alone(version, "its CUDA component is not stock");
+    }
+    if (is_5_0) keep_smcuda(*table, opal, component);
     report_outcome({"ompi", true}, "answering Open MPI %s's check_addr", version);
 }
 

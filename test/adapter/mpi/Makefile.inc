@@ -32,5 +32,5 @@ check_LTLIBRARIES += %D%/libreal_shared.la %D%/libreal_static.la
 endif
 
 EXTRA_DIST += %D%/host_traffic.c %D%/loopback_only.c %D%/main.c %D%/main.f90 \
-    %D%/main.py %D%/messenger.c %D%/other_mpi.c %D%/pmpi_tool.c \
+    %D%/main.py %D%/messenger.c %D%/ob1_job.c %D%/ompi6.c %D%/other_mpi.c %D%/pmpi_tool.c \
     test/support/modes.sh test/support/mpi.sh

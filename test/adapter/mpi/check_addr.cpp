@@ -48,8 +48,9 @@ class Accelerator {
   public:
     Accelerator() {
         auto* table = static_cast<CheckAddr**>(dlsym(RTLD_DEFAULT, "opal_accelerator"));
+        constexpr int kMemcpy = 6;  // a slot that is still the component's
         Dl_info file{};
-        expect(table && dladdr(reinterpret_cast<void*>(table[1]), &file),
+        expect(table && dladdr(reinterpret_cast<void*>(table[kMemcpy]), &file),
                "there is an accelerator");
         void* component = dlopen(file.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
         auto* stock = static_cast<CheckAddr**>(dlsym(component, "opal_accelerator_cuda_module"));

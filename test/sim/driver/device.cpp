@@ -1,6 +1,7 @@
 // Two devices that describe themselves as an H100 does.
 
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "api.hpp"
@@ -94,7 +95,7 @@ Result device_get_attribute(int& value, int number, Ordinal device) {
 }
 
 Result device_can_access_peer(int& can, Ordinal device, Ordinal peer) {
-    can = device != peer;
+    can = device != peer && std::getenv("MLC_SIM_NO_PEER_ACCESS") == nullptr;
     return kSuccess;
 }
 

@@ -1,0 +1,140 @@
+#!/usr/bin/env bash
+# Open MPI 5's ob1 sends GPU memory by smcuda and host memory by sm, whatever starts first.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+# shellcheck source=test/support/modes.sh
+. "$source_dir/test/support/modes.sh"
+# shellcheck source=test/support/mpi.sh
+. "$source_dir/test/support/mpi.sh"
+
+sources=$source_dir/test/adapter/mpi
+ours=("$memlocus" run --)
+# Only the simulated driver counts what is copied by IPC.
+if on_gpu; then ipc='IPC or sm' sm='IPC or sm'; else ipc=IPC sm=sm; fi
+# 4 MiB in fragments of 128 KiB, less their headers.
+staged='33 smcuda fragments'
+
+# job COMMAND...
+# Runs a job, and leaves what it printed in $output. Open MPI must have had nothing to say, except
+# that a real machine may refuse to pin its memory.
+job() {
+    succeeds ob1 "$@"
+    local expected='^([a-z]+ to [a-z]+, |rank [0-9] (has|destroyed) |memlocus\[[0-9]+\] info|.* UCX +INFO )'
+    local excused='/^The call to cuMemHostRegister/,/^-{9,}$/d; /^-{9,}$/d'
+    expect_equal "$(tr -d '\0' <<<"$output" | sed -E "$excused" | grep -aEv "$expected")" ""
+}
+
+expect_line() { expect_match "$output" "^$1$"; }
+
+# each_takes_its_path START
+each_takes_its_path() {
+    job UCX_MEM_LOG_LEVEL=info "${ours[@]}" ./job "$1" gpu host pool to-pool to-host from-host reset
+    expect_line "malloc to malloc, long: $ipc"
+    expect_line "malloc to malloc, short: $ipc"
+    expect_line "host to host, short: $sm"
+    expect_line "async to async, long: $staged"
+    expect_line "malloc to async, long: $ipc"
+    expect_line "malloc to host, long: $staged"
+    expect_logged "host messages go by sm, and GPU messages by smcuda"
+    [[ $1 == cuda ]] || on_gpu || expect_logged "pinned smcuda's shared segment"
+    expect_line "rank 0 destroyed 0 handles"
+    expect_line "rank 1 destroyed 0 handles"
+}
+
+stock_has_no_ipc_if_mpi_is_first() {
+    job ./job mpi gpu
+    expect_line "malloc to malloc, long: sm"
+}
+
+# A real driver crashes on a handle that has outlived its context.
+stock_with_cuda_first() {
+    output=$(mpi_run ob1 ./job cuda host pool gpu reset 2>&1) || on_gpu
+    expect_line "host to host, short: 1 smcuda fragments"
+    expect_line "async to async, long: $staged"
+    [[ $output != *"destroyed 0 handles"* ]]
+}
+
+# Rank 1 only ever has host memory, and rank 2 takes no part.
+host_ranks_get_no_context() {
+    ranks=3 job "${ours[@]}" ./job host host to-host contexts
+    expect_line "malloc to host, long: $staged"
+    expect_line "rank 0 has contexts 1"
+    expect_line "rank 1 has contexts 0"
+    expect_line "rank 2 has contexts 0"
+}
+
+# Rank 0 asks for IPC long before rank 1 has a device to answer with.
+a_late_rank_gets_ipc() {
+    job "${ours[@]}" ./job host to-host gpu
+    expect_line "malloc to malloc, long: $ipc"
+}
+
+# two_devices PATH [VARIABLE=VALUE]
+two_devices() {
+    job "${@:2}" "${ours[@]}" ./job host device-each gpu contexts
+    expect_line "malloc to malloc, long: $1"
+    expect_line "rank 0 has contexts 1"
+    expect_line "rank 1 has contexts 2"
+}
+
+zero_copy_works() {
+    job "$memlocus" run --zero-copy -- ./job mpi pool
+    expect_line "async to async, long: $ipc"
+}
+
+# beside_stock START STOCK_RANK PATH
+beside_stock() {
+    # shellcheck disable=SC2016
+    job bash -c '((OMPI_COMM_WORLD_RANK != $0)) || shift 3; exec "$@"' "$2" \
+        "${ours[@]}" ./job "$1" host gpu
+    expect_line "malloc to malloc, long: $3"
+}
+
+settings_are_obeyed() {
+    job OMPI_MCA_btl_smcuda_use_cuda_ipc=0 OMPI_MCA_btl_smcuda_exclusivity=70000 \
+        "${ours[@]}" ./job mpi host gpu
+    expect_line "host to host, short: 1 smcuda fragments"
+    expect_line "malloc to malloc, long: $staged"
+}
+
+open_mpi_6_is_answered() {
+    local sim=$build_dir/test/sim/.libs
+    local flags=(-I"$source_dir/test/sim" "$sources/ompi6.c" "-Wl,--no-as-needed")
+    gcc -DLIBRARY -shared -fPIC -o libopen-pal.so "${flags[@]}" "$sim/libcuda.so.1"
+    gcc -o ompi6 "${flags[@]}" "$PWD/libopen-pal.so" "$sim/libcudart.so.12"
+    expect_match "$(./ompi6)" "^Open MPI was asked"
+    expect_equal "$("${ours[@]}" ./ompi6 2>&1)" $'host: 0\ninitialised\nGPU: 1'
+}
+
+on_gpu || check "Open MPI 6.0, which hides its CUDA module, gets check_addr and nothing else" \
+    open_mpi_6_is_answered
+
+if ! use_stack ob1 >missing; then
+    skip "ob1 uses IPC whatever starts first" "$(<missing)"
+    exit
+fi
+check "the job builds" build_with_static_runtime job -O1 -D_GNU_SOURCE -Wall -Wextra -Werror \
+    -rdynamic "$sources/ob1_job.c"
+
+for start in cuda mpi host; do
+    in_background check "$start first: each message takes its path, and a reset is harmless" \
+        each_takes_its_path $start
+done
+in_background check "stock, CUDA first: host messages go by smcuda, and dead handles are destroyed" \
+    stock_with_cuda_first
+in_background check "a rank that never uses the GPU gets no context" host_ranks_get_no_context
+in_background check "--zero-copy works if MPI_Init is first" zero_copy_works
+if ! on_gpu; then
+    in_background check "stock, MPI_Init first: there is no IPC" stock_has_no_ipc_if_mpi_is_first
+    in_background check "a rank that starts CUDA late still gets IPC" a_late_rank_gets_ipc
+    in_background check "two GPUs use IPC, and each rank has only its own context" two_devices IPC
+    in_background check "two GPUs without peer access stage" \
+        two_devices "$staged" MLC_SIM_NO_PEER_ACCESS=1
+    in_background check "beside a stock rank, CUDA first, there is IPC" beside_stock cuda 0 IPC
+    for stock_rank in 0 1; do
+        in_background check "beside stock rank $stock_rank, MPI_Init first, the job runs as stock" \
+            beside_stock mpi $stock_rank sm
+    done
+    in_background check "the user's settings of smcuda are obeyed" settings_are_obeyed
+fi
+wait
