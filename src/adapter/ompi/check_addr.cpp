@@ -4,6 +4,7 @@
 #include "adapter/core_access.hpp"
 #include "adapter/ompi/device.hpp"
 #include "adapter/symbols.hpp"
+#include "adapter/thread_context.hpp"
 
 namespace mlc::adapter::ompi {
 namespace {
@@ -17,29 +18,9 @@ constexpr std::uint64_t kManagedFlag = 1;
 struct Functions {
     CheckAddr* original;
     int (*finish_initialising)();
-    int (*current_context)(void**);
-    int (*set_context)(void*);
-    int (*primary_state)(int, unsigned*, int*);
-    int (*retain_primary)(void**, int);
+    ThreadContext thread_context;
 };
 constinit Functions call{};
-
-// Open MPI goes on to copy the buffer, so the original gives a context to a thread that has none:
-// the buffer's own, or else its device's primary one.
-bool ensure_context(const Buffer& buffer) {
-    void* context = nullptr;
-    if (call.current_context(&context) != 0) return false;
-    if (context != nullptr) return true;
-    context = buffer.context;
-    unsigned flags = 0;
-    int active = 0;
-    if (context == nullptr && (call.primary_state(buffer.device, &flags, &active) != 0 ||
-                               active == 0 || call.retain_primary(&context, buffer.device) != 0)) {
-        return false;
-    }
-    MLC_ADAPTER_LOG(MLC_LOG_DEBUG, "ompi: this thread has no context; setting %p", context);
-    return call.set_context(context) == 0;
-}
 
 int host(int* device, std::uint64_t* flags) {
     *device = kNoDevice;
@@ -54,7 +35,7 @@ int host(int* device, std::uint64_t* flags) {
     if (buffer.is_plain_host()) return host(device, flags);
     // Pinned VMM and pool memory counts as the device's if one may access it: the original knows.
     if (buffer.status != MLC_OK || buffer.kind == MLC_KIND_PINNED || buffer.device < 0 ||
-        !ensure_context(buffer)) {
+        !call.thread_context.ensure(buffer)) {
         MLC_ADAPTER_LOG(MLC_LOG_TRACE, "ompi: check_addr(%p) is left to Open MPI (%s memory: %s)",
                         address,
                         mlc_kind_string(buffer.status == MLC_OK ? buffer.kind : MLC_KIND_UNKNOWN),
@@ -84,10 +65,7 @@ int check_addr(const void* address, int* device, std::uint64_t* flags) {
 bool wrap(CheckAddr*& slot, void* component) {
     Functions found{.original = slot};
     if (!bind(component, "opal_accelerator_cuda_delayed_init", found.finish_initialising) ||
-        !bind(component, "cuCtxGetCurrent", found.current_context) ||
-        !bind(component, "cuCtxSetCurrent", found.set_context) ||
-        !bind(component, "cuDevicePrimaryCtxGetState", found.primary_state) ||
-        !bind(component, "cuDevicePrimaryCtxRetain", found.retain_primary)) {
+        !found.thread_context.bind_to(component)) {
         return false;
     }
     call = found;
