@@ -32,12 +32,14 @@ src_adapter_libadapter_la_SOURCES = \
     src/adapter/ucx/abi.hpp \
     src/adapter/ucx/clients.cpp src/adapter/ucx/clients.hpp \
     src/adapter/ucx/copy.cpp src/adapter/ucx/copy.hpp \
+    src/adapter/ucx/dma_buf.cpp src/adapter/ucx/dma_buf.hpp \
     src/adapter/ucx/events.cpp src/adapter/ucx/events.hpp \
     src/adapter/ucx/grace.cpp \
     src/adapter/ucx/interpose.cpp \
     src/adapter/ucx/layout.cpp src/adapter/ucx/layout.hpp \
     src/adapter/ucx/lookups.cpp src/adapter/ucx/lookups.hpp \
-    src/adapter/ucx/plugin.h
+    src/adapter/ucx/plugin.h \
+    src/adapter/ucx/refusal.cpp src/adapter/ucx/refusal.hpp
 
 # These keep no state, so a copy of them is as good as libmemlocus's own.
 src_adapter_libadapter_la_SOURCES += \

@@ -1,9 +1,10 @@
 check_PROGRAMS += test/adapter/ucx_test
-test_adapter_ucx_test_SOURCES = test/adapter/ucx_test.cpp
+test_adapter_ucx_test_SOURCES = \
+    test/adapter/ucx/adapter_test.cpp test/adapter/ucx/clients_test.cpp test/adapter/ucx/fixture.hpp
 test_adapter_ucx_test_CPPFLAGS = $(TEST_CPPFLAGS)
 test_adapter_ucx_test_LDFLAGS = $(TEST_LINK_FLAGS)
 test_adapter_ucx_test_LDADD = \
     src/adapter/libmemlocus-mpi.la src/api/libmemlocus.la src/tools/check/libways.la $(TEST_LIBS)
 
-EXTRA_DIST += test/adapter/future_ucp.c
+EXTRA_DIST += test/adapter/ucx/client.c test/adapter/ucx/count_yields.c test/adapter/ucx/future_ucp.c
 EXTRA_DIST += test/adapter/loading/opener.c test/adapter/loading/stand_in.c

@@ -7,6 +7,8 @@
 # shellcheck source=test/support/mpi.sh
 . "$source_dir/test/support/mpi.sh"
 
+sources=$source_dir/test/adapter/ucx
+
 # on_ucx LABEL DIRECTORY FILTER [VARIABLE=VALUE...]
 # Runs ucx_test on the UCX in DIRECTORY, or on the system's if that is empty.
 on_ucx() {
@@ -14,8 +16,8 @@ on_ucx() {
         test/adapter/ucx_test "--gtest_filter=$3"
 }
 
-# All fixtures but the two that need a special process, which is set up for them below.
-ordinary='-BesideOtherGpus.*:LeftAlone.*'
+# All fixtures but those that need a special process, which is set up for them below.
+ordinary='-BesideOtherGpus.*:LeftAlone.*:TwoCopies.*:WithCudaModule.*'
 
 # test_version LABEL DIRECTORY
 test_version() {
@@ -40,7 +42,7 @@ is_served_as() {
     local ucs=$2/libucs.so.0
     [[ $2 ]] || ucs=$(gcc -print-file-name=libucs.so.0)
     mkdir "1.$1"
-    gcc -shared -fPIC -o "1.$1/libucp.so.0" "-DMINOR=$1" "$source_dir/test/adapter/future_ucp.c" \
+    gcc -shared -fPIC -o "1.$1/libucp.so.0" "-DMINOR=$1" "$sources/future_ucp.c" \
         -Wl,--no-as-needed "$ucs"
     output=$(on_ucx "UCX 1.$1" "$PWD/1.$1${2:+:$2}" 'Answered.*:Fed.*' UCX_MEM_LOG_LEVEL=info)
     expect_match "$output" "^ok .*AnAnswerIsNoLongerThanThisVersionsOwn"
@@ -52,6 +54,91 @@ unknown_layout_is_left_alone() {
     output=$(on_ucx "a strange UCX" "$PWD/strange" 'LeftAlone.*')
     expect_match "$output" "^ok 1 "
     expect_logged "UCX [0-9.]+ is left alone"
+}
+
+# two_copies_are_served FIRST SECOND
+# The system's UCX gets other sonames, as in a Python wheel; the two are loaded in the given order.
+two_copies_are_served() {
+    mkdir "$1-first" && cd "$1-first"
+    local name
+    for name in libucs libucm; do
+        sed -E 's/(libuc[sm]\.so)\.0/\1.9/g' "$(gcc -print-file-name=$name.so.0)" >$name.so.9
+    done
+    local -A ucs=([renamed]=$PWD/libucs.so.9 [new]=$MLC_CUDA_MPI/lib/libucs.so.0)
+    gcc -shared -fPIC -o libfirst.so "$sources/client.c" "${ucs[$1]}"
+    gcc -shared -fPIC -o libsecond.so "$sources/client.c" "${ucs[$2]}"
+    output=$(on_ucx "two copies" "$PWD:$MLC_CUDA_MPI/lib" 'TwoCopies.*')
+    expect_match "$output" "^ok 1 "
+}
+
+build_yield_counters() {
+    gcc -o loads-ucx -rdynamic -pthread "$sources/count_yields.c" -ldl
+    gcc -o links-ucx -rdynamic -pthread "$sources/count_yields.c" -ldl \
+        -Wl,--no-as-needed,--allow-shlib-undefined "$MLC_CUDA_MPI/lib/libucs.so.0"
+}
+
+# start_up EXPECTED [VARIABLE=VALUE...] COMMAND...
+start_up() {
+    expect_equal "$(env "LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$MLC_CUDA_MPI/lib" "${@:2}")" "$1"
+}
+
+waits_only_for_other_threads() {
+    build_yield_counters
+    start_up "waited; later 50 ms" ./links-ucx
+    start_up "did not wait; later 50 ms" "$memlocus" run -- ./links-ucx
+    start_up "did not wait; later 50 ms" "$memlocus" run -- ./loads-ucx
+    start_up "waited; later 50 ms" "$memlocus" run -- ./loads-ucx beside-a-thread
+    start_up "waited; later 5 ms" UCX_MEM_BISTRO_GRACE_DURATION=5ms "$memlocus" run -- ./links-ucx
+    start_up "waited; later 50 ms" MEMLOCUS_UCX=no "$memlocus" run -- ./links-ucx
+}
+
+# start_ucp [VARIABLE=VALUE...]
+# Leaves what was printed in $output.
+start_ucp() {
+    output=$(env UCX_TLS=self "$@" "$memlocus" run -- "$MLC_CUDA_MPI/bin/ucx_info" -p -u t 2>&1) || :
+}
+
+refusal_is_explained() {
+    local explanation="UCX_RCACHE_ENABLE=y will fail ucp_init.*UCX_MEM_CUDA_HOOK_MODE=bistro.*=try"
+    start_ucp UCX_MEM_CUDA_HOOK_MODE=reloc UCX_RCACHE_ENABLE=y
+    expect_logged "$explanation"
+    echo UCX_RCACHE_ENABLE=yes >ucx.conf
+    start_ucp UCX_MEM_CUDA_HOOK_MODE=none
+    rm ucx.conf
+    expect_logged "$explanation"
+
+    start_ucp UCX_MEM_CUDA_HOOK_MODE=none UCX_RCACHE_ENABLE=try
+    expect_match "$output" "UCP context"
+    [[ $output != *"memlocus["* ]]
+    gcc -shared -o libuct_cuda_gdrcopy.so.0 -x c /dev/null
+    start_ucp UCX_MEM_CUDA_HOOK_MODE=reloc "LD_PRELOAD=$PWD/libuct_cuda_gdrcopy.so.0"
+    expect_logged "UCX loses gdr_copy.*UCX_MEM_CUDA_HOOK_MODE=bistro"
+}
+
+# managed_pool_delivers WHEN [VARIABLE=VALUE...] [COMMAND...]
+managed_pool_delivers() {
+    succeeds ucx "${@:2}" ./cuda-job "$1" pool-managed
+    expect_delivered pool-managed
+}
+
+test_cuda_ucx() {
+    local libraries=$MLC_CUDA_MPI/lib plugin=UCX_PLUGIN_PATH=$build_dir/src/adapter/ucx/.libs setting
+    test_version "the CUDA-aware MPI's UCX" "$libraries"
+    use_stack ucx
+    for setting in UCX_MEMTYPE_CACHE=try UCX_MEMTYPE_CACHE=no UCX_MEM_CUDA_HOOK_MODE=none; do
+        on_ucx "$setting" "$libraries:$libraries/ucx" 'WithCudaModule.*' "$setting"
+    done
+    check "the test program builds with CUDA" build_job cuda-job static "$source_dir/test/adapter/mpi/main.c"
+    in_background check "a managed pool's memory is delivered with the plugin" \
+        managed_pool_delivers after "$plugin"
+    in_background check "a managed pool's memory that is older than the plugin is delivered" \
+        managed_pool_delivers before "$plugin"
+    in_background check "a managed pool's memory is delivered with UCX_MEMTYPE_CACHE=no" \
+        managed_pool_delivers after UCX_MEMTYPE_CACHE=no "$memlocus" run --
+    wait
+    check "a registration cache that is refused is explained" refusal_is_explained
+    unset UCX_MEM_BISTRO_GRACE_DURATION
+    check "UCX waits at its start only if there are other threads" waits_only_for_other_threads
 }
 
 # delivers_on PREFIX
@@ -68,7 +155,7 @@ delivers_on() {
 choose_runtime "the adapter suits each UCX"
 on_gpu || check "the stand-ins build" build_stand_ins
 if [[ ${MLC_CUDA_MPI:-} ]]; then
-    test_version "the CUDA-aware MPI's UCX" "$MLC_CUDA_MPI/lib"
+    (test_cuda_ucx)
 else
     skip "the adapter suits the CUDA-aware MPI's UCX" "needs MLC_CUDA_MPI"
 fi
@@ -80,8 +167,11 @@ on_ucx "MEMLOCUS_UCX=no" "" 'LeftAlone.*' MEMLOCUS_UCX=no
 check "an unknown layout is left alone, with a warning" unknown_layout_is_left_alone
 if [[ ${modes[0]} == *" bistro" ]]; then
     check "a UCX with 1.22's number and an older layout is served" is_served_as 22 ""
-    [[ ! ${MLC_CUDA_MPI:-} ]] ||
+    if [[ ${MLC_CUDA_MPI:-} ]]; then
         check "a UCX 1.23 with 1.22's layout is served" is_served_as 23 "$MLC_CUDA_MPI/lib"
+        check "two versions are served, the newer first" two_copies_are_served new renamed
+        check "two versions are served, the older first" two_copies_are_served renamed new
+    fi
 fi
 
 IFS=: read -ra prefixes <<<"${MLC_OLDER_UCX:-}"

@@ -80,8 +80,6 @@ struct Layout {
     bool has_flags;    // events and lookups carry mem_flags
 };
 
-// If 1.22 queried such memory itself, it would try to export a dma-buf, on which driver 580
-// crashes.
 inline bool is_from_managed_pool(const mlc_info_t& info) {
     return info.origin == MLC_ORIGIN_POOL && info.kind == MLC_KIND_MANAGED;
 }
@@ -89,6 +87,7 @@ inline bool is_from_managed_pool(const mlc_info_t& info) {
 // The flags of memory that 1.22 is told is managed, where anything else is of unknown type.
 // - A variable is not registrable, as in stock UCX: a network card cannot register one.
 // - Memory from a managed pool is like other managed memory, and has SYNC_MEMOPS from the start.
+//   See dma_buf.hpp for why UCX had better not query it.
 inline std::optional<std::uint8_t> flags_as_managed(const Layout& layout, const mlc_info_t& info) {
     if (!layout.has_flags) return std::nullopt;
     if (info.origin == MLC_ORIGIN_VARIABLE) return 0;

@@ -173,8 +173,7 @@ void run_once(pthread_once_t& once, void (*function)(Copy&), Copy& copy) {
 
 std::array<char, 32> name_of(const Copy& copy) {
     std::array<char, 32> name{"UCX"};
-    void* ucp = find_library(
-        "libucp", [&](void* library) { return find_symbol(library, kInUcm) == identity_of(copy); });
+    void* ucp = find_module(copy, "libucp");
     void (*get_version)(unsigned*, unsigned*, unsigned*) = nullptr;
     if (bind(ucp, "ucp_get_version", get_version)) {
         unsigned major = 0;
@@ -186,11 +185,11 @@ std::array<char, 32> name_of(const Copy& copy) {
     return name;
 }
 
-bool has_module(const Copy& copy, const char* prefix) {
+void* find_module(const Copy& copy, const char* prefix) {
     return find_library(prefix, [&](void* module) {
-               const void* owner = find_symbol(module, kInUcm);
-               return owner == nullptr || owner == identity_of(copy);
-           }) != nullptr;
+        const void* owner = find_symbol(module, kInUcm);
+        return owner == nullptr || owner == identity_of(copy);
+    });
 }
 
 void add_installer(Copy& copy, Installer& installer) {

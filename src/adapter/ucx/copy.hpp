@@ -41,14 +41,17 @@ struct Copy {
     Verdicts* verdicts = nullptr;  // null unless we answer its lookups
     std::atomic<bool> has_looked_up{false};
 
-    // events.cpp
-    Installer installer{};
+    Installer installer{};  // accepts or refuses handlers
     Installer plugin{};
+
+    // events.cpp
     Handler first_handler{};
     pthread_once_t allocations_once = PTHREAD_ONCE_INIT;
     pthread_once_t territory_once = PTHREAD_ONCE_INIT;
     bool forwarding_territory = false;
     std::atomic<Callback> cache_callback{nullptr};
+
+    // refusal.cpp
     std::atomic<bool> explained_refusal{false};
 
     // clients.cpp
@@ -73,8 +76,8 @@ void run_once(pthread_once_t& once, void (*function)(Copy&), Copy& copy);
 // "UCX 1.22", or "UCX" if it has no libucp to ask.
 std::array<char, 32> name_of(const Copy& copy);
 
-// Whether it has loaded a module whose file name starts so.
-bool has_module(const Copy& copy, const char* prefix);
+// A handle to one of its libraries or modules, whose file name starts so; or null.
+void* find_module(const Copy& copy, const char* prefix);
 
 // Puts it first in UCX's list, ahead of UCX's own installers.
 void add_installer(Copy& copy, Installer& installer);

@@ -7,8 +7,6 @@
 #include "adapter/ucx/events.hpp"
 
 #include <climits>
-#include <cstdlib>
-#include <string_view>
 
 #include "adapter/core_access.hpp"
 #include "adapter/symbols.hpp"
@@ -116,15 +114,19 @@ bool subscribe(Copy& copy, std::uint32_t events) {
 
 // A handler that has just been added, and wants to hear of what is older.
 struct Newcomer {
-    void tell(Event event) const {
+    void tell(void* base, std::size_t length) const {
+        Event event{base, length, copy.layout.unknown_type};
         copy.enter();
         handler.callback(kEventAlloc, &event, handler.arg);
         copy.leave();
     }
 
-    bool replay(mlc_event_type_t type, mlc_handler_t function) {
-        const mlc_subscription_attr_t attr{sizeof attr,          function, this, type,
-                                           MLC_SUBSCRIBE_REPLAY, 0};
+    bool tell_territory() {
+        const auto on_range = [](const mlc_event_t* event, void* newcomer) {
+            static_cast<Newcomer*>(newcomer)->tell(event->base, event->length);
+        };
+        const mlc_subscription_attr_t attr{
+            sizeof attr, on_range, this, MLC_EVENT_TERRITORY_GAIN, MLC_SUBSCRIBE_REPLAY, 0};
         mlc_subscription_t subscription{};
         if (mlc_subscribe(&attr, &subscription) != MLC_OK) return false;
         mlc_unsubscribe(subscription);
@@ -134,16 +136,6 @@ struct Newcomer {
     const Copy& copy;
     const Handler& handler;
 };
-
-void tell_territory(const mlc_event_t* event, void* arg) {
-    const auto& newcomer = *static_cast<Newcomer*>(arg);
-    newcomer.tell(unknown_memory(newcomer.copy, *event));
-}
-
-void tell_managed_pool(const mlc_event_t* event, void* arg) {
-    const auto& newcomer = *static_cast<Newcomer*>(arg);
-    if (is_from_managed_pool(*event->info)) newcomer.tell(new_memory(newcomer.copy, *event));
-}
 
 void forward_territory(Copy& copy) {
     copy.forwarding_territory = subscribe(
@@ -162,26 +154,11 @@ void replay(Handler* handler) {
         run_once(copy->territory_once, forward_territory, *copy);
     }
     Newcomer newcomer{*copy, *handler};
-    if ((is_cache && !copy->forwarding_territory) ||
-        !newcomer.replay(MLC_EVENT_TERRITORY_GAIN, tell_territory)) {
+    if ((is_cache && !copy->forwarding_territory) || !newcomer.tell_territory()) {
         MLC_ADAPTER_LOG(MLC_LOG_DEBUG,
                         "ucx: cannot replay the territory; marking all memory as unknown");
-        newcomer.tell({nullptr, std::size_t{1} << 48, copy->layout.unknown_type});
+        newcomer.tell(nullptr, std::size_t{1} << 48);
     }
-    if (is_cache && copy->layout.has_flags) newcomer.replay(MLC_EVENT_ALLOC, tell_managed_pool);
-}
-
-bool insists_on_rcache() {
-    const char* value = std::getenv("UCX_RCACHE_ENABLE");
-    return value != nullptr && std::string_view("yY1").find(value[0]) != std::string_view::npos;
-}
-
-Status refuse(int events) {
-    if ((events & kMemoryTypeEvents) == 0) return kOk;
-    if (Copy* copy = copy_of(__builtin_return_address(0))) {
-        explain_refusal(*copy, "memlocus sees every free only with UCX_MEM_CUDA_HOOK_MODE=bistro");
-    }
-    return kUnsupported;
 }
 
 }  // namespace
@@ -204,25 +181,6 @@ void forward_allocations(Copy& copy) {
         subscribe(it, MLC_EVENT_ALLOC);
     };
     run_once(copy.allocations_once, begin, copy);
-}
-
-void refuse_events(Copy& copy) {
-    copy.installer = {refuse, [](Handler* /*handler*/) {}, {}};
-    add_installer(copy, copy.installer);
-}
-
-void explain_refusal(Copy& copy, const char* cause) {
-    if (copy.explained_refusal.exchange(true)) return;
-    if (insists_on_rcache()) {
-        mlc_log(MLC_LOG_ERROR,
-                "UCX_RCACHE_ENABLE=y cannot be met, so ucp_init will fail: the registration cache "
-                "needs every free event, and %s. Set UCX_RCACHE_ENABLE=try to start without it",
-                cause);
-    }
-    if (has_module(copy, "libuct_cuda_gdrcopy")) {
-        mlc_log(MLC_LOG_WARN,
-                "UCX loses gdr_copy, whose registration cache needs every free event: %s", cause);
-    }
 }
 
 }  // namespace mlc::adapter::ucx

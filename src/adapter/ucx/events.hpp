@@ -12,11 +12,4 @@ namespace mlc::adapter::ucx {
 // Adds allocations, once a handler wants them.
 void forward_allocations(Copy& copy);
 
-// Makes UCX run without the caches that depend on free events, and ask the driver each time.
-// Otherwise it would keep them on, although they get no events.
-void refuse_events(Copy& copy);
-
-// Tells the user, once, if that takes away something that was asked for.
-void explain_refusal(Copy& copy, const char* cause);
-
 }  // namespace mlc::adapter::ucx

@@ -7,10 +7,12 @@
 #include "adapter/core_access.hpp"
 #include "adapter/symbols.hpp"
 #include "adapter/ucx/clients.hpp"
+#include "adapter/ucx/dma_buf.hpp"
 #include "adapter/ucx/events.hpp"
 #include "adapter/ucx/layout.hpp"
 #include "adapter/ucx/lookups.hpp"
 #include "adapter/ucx/plugin.h"
+#include "adapter/ucx/refusal.hpp"
 
 namespace mlc::adapter::ucx {
 namespace {
@@ -22,7 +24,8 @@ constinit Original add_handler{"ucm_set_event_handler", "libucm.so.0"};
 bool serves_other_gpus(const Copy& copy) {
     constexpr std::array kModules{"libuct_rocm", "libucm_rocm", "libuct_ze", "libucm_ze",
                                   "libuct_gaudi"};
-    return std::ranges::any_of(kModules, [&](const char* name) { return has_module(copy, name); });
+    return std::ranges::any_of(
+        kModules, [&](const char* name) { return find_module(copy, name) != nullptr; });
 }
 
 void decide(Copy& copy) {
@@ -40,6 +43,7 @@ void decide(Copy& copy) {
                               name.data());
     }
     copy.layout = *layout;
+    guard_dma_buf_exports(copy);
 
     // Claiming the events stops UCX from hooking CUDA, but also from hooking any other vendor's
     // runtime.
@@ -71,11 +75,7 @@ Copy* attach(const void* caller) {
                                      const void* caller) {
     Copy* copy = attach(caller);
     if (copy == nullptr || copy->lookup == nullptr) return kUnsupported;
-    if (copy->verdicts == nullptr) {
-        const Status status = copy->lookup(address, size, info);
-        return status == kUnsupported && look_up_managed_pool(*copy, address, size, *info) ? kOk
-                                                                                           : status;
-    }
+    if (copy->verdicts == nullptr) return copy->lookup(address, size, info);
     if (!copy->has_looked_up && !copy->has_looked_up.exchange(true)) --doubts_about_host_memory;
     const Status status = look_up(*copy, address, size, *info);
     if (!copy->has_client_entries) return status;
@@ -94,8 +94,7 @@ Status install_for_plugin(int events) {
         return kOk;
     }
     if (state().driver_version == 0) return kOk;
-    explain_refusal(*copy,
-                    "memlocus's plugin, which has replaced UCX's CUDA hooks, cannot give them");
+    explain_refusal(*copy, "the plugin, which replaces UCX's hooks, cannot give them here");
     return kUnsupported;
 }
 

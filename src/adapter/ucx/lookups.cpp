@@ -71,15 +71,6 @@ Status look_up(const Copy& copy, const void* address, std::size_t size, MemoryIn
     return kOk;
 }
 
-bool look_up_managed_pool(const Copy& copy, const void* address, std::size_t size,
-                          MemoryInfo& answer) {
-    if (!copy.layout.has_flags) return false;
-    const Buffer buffer(address, size);
-    if (buffer.status != MLC_OK || !is_from_managed_pool(buffer)) return false;
-    answer = {kTypeCudaManaged, kUnknownDevice, buffer.base, buffer.length, kRegistrable};
-    return true;
-}
-
 bool store_type(const Copy& copy, const MemoryInfo& info) {
     const Buffer buffer(info.base, info.length);
     if (!has_one_type(buffer)) return !Buffer(info.base, 1).is_plain_host();

@@ -15,10 +15,6 @@ Verdicts* make_verdicts();
 
 Status look_up(const Copy& copy, const void* address, std::size_t size, MemoryInfo& answer);
 
-// For a UCX that is to ask the driver each time: answers only where that would crash.
-bool look_up_managed_pool(const Copy& copy, const void* address, std::size_t size,
-                          MemoryInfo& answer);
-
 // False if the range does not start in GPU memory, so that the type is not ours to keep.
 bool store_type(const Copy& copy, const MemoryInfo& info);
 

@@ -1,96 +1,8 @@
-// The adapter against whichever UCX the loader finds. UCX's state lasts as long as the process, so
-// each of these suites needs one to itself.
-#include <dlfcn.h>
-
-#include <array>
-#include <stdexcept>
-
-#include "adapter/ucx/abi.hpp"
-#include "api/fixture.hpp"
-
-using namespace mlc::adapter::ucx;
-
-// The adapter's, as UCX's own calls would bind.
-extern "C" {
-Status ucm_set_event_handler(int events, int priority, Callback callback, void* arg);
-Status ucs_memtype_cache_lookup(const void* address, std::size_t size, MemoryInfo* info);
-void ucs_memtype_cache_update(const void* address, std::size_t size, int type, std::uint8_t device,
-                              std::uint8_t flags);
-}
+// What UCX itself gets from the adapter.
+#include "adapter/ucx/fixture.hpp"
 
 namespace mlc::test {
 namespace {
-
-constexpr std::size_t kLarge = std::size_t{64} << 20;  // has a mapping to itself
-constexpr int kTypeRocm = 3;
-
-template <class Type>
-Type* from_ucx(const char* name) {
-    static void* const ucp = dlopen("libucp.so.0", RTLD_LAZY | RTLD_LOCAL);
-    void* symbol = ucp != nullptr ? dlsym(ucp, name) : nullptr;
-    if (symbol == nullptr) throw std::runtime_error(std::string("UCX lacks ") + name);
-    return reinterpret_cast<Type*>(symbol);
-}
-
-class Ucx : public Api {
-  protected:
-    // By this version's own name for it; "host" is a miss, and "refused" an error.
-    static std::string type(Lookup* lookup, DevicePointer address, std::size_t size = 1) {
-        MemoryInfo info{};
-        const Status status = lookup(as_pointer(address), size, &info);
-        if (status != kOk) return status == kNotFound ? "host" : "refused";
-        return from_ucx<const char*>("ucs_memory_type_names")[info.type];
-    }
-
-    // What UCX does once it has asked the driver.
-    static void learn(decltype(ucs_memtype_cache_update)* update, DevicePointer base,
-                      std::size_t length, int type = kTypeCuda) {
-        update(as_pointer(base), length, type, kUnknownDevice, kRegistrable);
-    }
-
-    // How many bytes of its answer a lookup writes.
-    static std::size_t written(Lookup* lookup, DevicePointer address) {
-        constexpr unsigned char kUntouched = 0xa5;
-        alignas(MemoryInfo) std::array<unsigned char, 2 * sizeof(MemoryInfo)> bytes{};
-        bytes.fill(kUntouched);
-        EXPECT_EQ(lookup(as_pointer(address), 1, reinterpret_cast<MemoryInfo*>(bytes.data())), kOk);
-        std::size_t length = bytes.size();
-        while (length > 0 && bytes[length - 1] == kUntouched) --length;
-        return length;
-    }
-
-    // Subscribes permanently, as a registration cache does.
-    static Status listen_for_frees() {
-        const Callback hear = [](int /*type*/, Event* event, void* /*arg*/) {
-            freed.emplace_back(tools::as_address(event->address), event->size);
-        };
-        return ucm_set_event_handler(kEventFree, 1000, hear, nullptr);
-    }
-
-    // Whether UCX still asks its modules to hook their runtimes.
-    static bool modules_install_hooks() {
-        static bool asked = false;
-        static Installer module{[](int events) {
-                                    asked |= (events & kEventFree) != 0;
-                                    return kOk;
-                                },
-                                [](Handler* /*handler*/) {},
-                                {}};
-        Link* list = from_ucx<Link>("ucm_event_installer_list");
-        module.link = {list->previous, list};
-        list->previous = list->previous->next = &module.link;
-        EXPECT_EQ(listen_for_frees(), kOk);
-        return asked;
-    }
-
-    // UCX's own, which the adapter feeds, and the adapter's, which stand in front of them.
-    Lookup* theirs = from_ucx<Lookup>("ucs_memtype_cache_lookup");
-    Lookup* ours = ucs_memtype_cache_lookup;
-    decltype(ucs_memtype_cache_update)* their_update =
-        from_ucx<decltype(ucs_memtype_cache_update)>("ucs_memtype_cache_update");
-    const DevicePointer host = tools::as_address(this);
-    static inline std::vector<std::pair<DevicePointer, std::size_t>> freed;
-};
 
 using Answered = Ucx;
 FIXTURE_NEEDS(Answered, .modes = kBistro, .own_process = true);
@@ -141,11 +53,7 @@ TEST_F(Answered, ARangeOverVmmChunksHasTheTypeOfTheFirstAndItsOwnBounds) {
 
 // UCX asks the driver about a buffer with no device and no flags, and 1.22 would crash it.
 TEST_F(Answered, AManagedPoolsMemoryIsKeptFromUcxsOwnQuery) {
-    const tools::PoolProperties properties{.type = tools::kAllocationManaged};
-    tools::Handle pool = nullptr;
-    DevicePointer base = 0;
-    cuda.cuMemPoolCreate(&pool, &properties);
-    cuda.cuMemAllocFromPoolAsync(&base, 4096, pool, nullptr);
+    const DevicePointer base = allocate_from_managed_pool();
     MemoryInfo info{};
     ASSERT_EQ(ours(as_pointer(base), 8, &info), kOk);
     const bool crashes = written(theirs, base) > offsetof(MemoryInfo, flags);
@@ -241,6 +149,82 @@ TEST_F(Degraded, AVerdictStillEndsWithItsBuffer) {
     cuda.cuMemFree_v2(base);
     ASSERT_EQ(allocate(4096), base);
     EXPECT_EQ(type(ours, base), "unknown");
+}
+
+// On UCX 1.22, whose export is a function of its CUDA module.
+using WithCudaModule = Ucx;
+
+TEST_F(WithCudaModule, OnlyAManagedPoolsMemoryIsKeptFromDmaBufExport) {
+    struct DmaBuf {
+        int fd;
+        std::size_t offset;
+    };
+    void* module = dlopen("libuct_cuda.so.0", RTLD_LAZY);
+    ASSERT_NE(module, nullptr) << dlerror();
+    auto* export_buffer = reinterpret_cast<DmaBuf (*)(const void*, std::size_t, std::uint8_t)>(
+        dlsym(module, "uct_cuda_copy_md_get_dmabuf"));
+    ASSERT_NE(export_buffer, nullptr);
+    const auto exports = [&](DevicePointer base) {
+        return export_buffer(as_pointer(base), 8, kUnknownDevice).fd >= 0;
+    };
+    const bool machine_can = exports(allocate(kLarge));
+
+    const DevicePointer managed = allocate_from_managed_pool();
+    type(ours, host);
+    EXPECT_FALSE(exports(managed));
+    EXPECT_FALSE(exports(managed + 1000));
+    EXPECT_EQ(exports(allocate(kLarge)), machine_can);
+}
+
+// Each library calls a UCX of its own; see client.c.
+class TwoCopies : public Api {
+  protected:
+    struct Client {
+        explicit Client(const char* name) : library(dlopen(name, RTLD_NOW | RTLD_LOCAL)) {
+            if (library == nullptr) throw std::runtime_error(dlerror());
+        }
+        template <class Type>
+        Type* find(const char* name) const {
+            return reinterpret_cast<Type*>(dlsym(library, name));
+        }
+        std::string type(DevicePointer address) const {
+            MemoryInfo info{};
+            if (find<Lookup>("client_lookup")(as_pointer(address), 1, &info) != kOk) return "host";
+            return find<const char*>("ucs_memory_type_names")[info.type];
+        }
+
+        void* library;
+    };
+
+    const std::array<Client, 2> clients{Client("libfirst.so"), Client("libsecond.so")};
+};
+
+TEST_F(TwoCopies, EachHasItsOwnLayoutVerdictsAndEvents) {
+    const DevicePointer base = allocate(4096);
+    std::array<int, 2> frees{};
+    std::array<std::size_t, 2> lengths{};
+    for (const std::size_t i : {0, 1}) {
+        const Client& client = clients.at(i);
+        const Callback count = [](int /*type*/, Event* /*event*/, void* n) {
+            ++*static_cast<int*>(n);
+        };
+        ASSERT_EQ(client.find<AddHandler>("client_listen")(kEventFree, 0, count, &frees.at(i)),
+                  kOk);
+        EXPECT_EQ(client.type(tools::as_address(this)), "host");
+        EXPECT_EQ(client.type(base), "unknown");
+        client.find<Update>("client_update")(as_pointer(base), 4096, kTypeCuda, 0, kRegistrable);
+        EXPECT_EQ(client.type(base), "cuda");
+        lengths.at(i) = written(client.find<Lookup>("client_lookup"), base);
+        EXPECT_EQ(*client.find<void*>("ucs_memtype_cache_global_instance"), nullptr);
+    }
+    cuda.cuMemFree_v2(base);
+    EXPECT_EQ(frees, (std::array{1, 1}));
+
+    EXPECT_NE(lengths[0], lengths[1]);
+    for (const std::size_t i : {0, 1}) {
+        auto* own = clients.at(i).find<Lookup>("ucs_memtype_cache_lookup");
+        EXPECT_EQ(lengths.at(i), written(own, allocate(4096)));
+    }
 }
 
 using BesideOtherGpus = Ucx;
