@@ -7,6 +7,7 @@
 # shellcheck source=test/support/mpi.sh
 . "$source_dir/test/support/mpi.sh"
 
+export OMPI_MCA_osc=rdma # the one that uses ob1's transports
 sources=$source_dir/test/adapter/mpi
 ours=("$memlocus" run --)
 # Only the simulated driver counts what is copied by IPC.
@@ -21,20 +22,22 @@ job() {
     succeeds ob1 "$@"
     local expected='^([a-z]+ to [a-z]+, |rank [0-9] (has|destroyed) |memlocus\[[0-9]+\] info|.* UCX +INFO )'
     local excused='/^The call to cuMemHostRegister/,/^-{9,}$/d; /^-{9,}$/d'
-    expect_equal "$(tr -d '\0' <<<"$output" | sed -E "$excused" | grep -aEv "$expected")" ""
+    expect_equal "$(tr -d '\0' <<<"$output" | sed -E "$excused; /$expected/d")" ""
 }
 
 expect_line() { expect_match "$output" "^$1$"; }
 
 # each_takes_its_path START
 each_takes_its_path() {
-    job UCX_MEM_LOG_LEVEL=info "${ours[@]}" ./job "$1" gpu host pool to-pool to-host from-host reset
+    job UCX_MEM_LOG_LEVEL=info "${ours[@]}" ./job "$1" \
+        gpu host long-host pool to-pool to-host from-host datatype order window reset
     expect_line "malloc to malloc, long: $ipc"
     expect_line "malloc to malloc, short: $ipc"
     expect_line "host to host, short: $sm"
     expect_line "async to async, long: $staged"
     expect_line "malloc to async, long: $ipc"
     expect_line "malloc to host, long: $staged"
+    expect_line "host to malloc, long: 129 smcuda fragments" # of 32 KiB
     expect_logged "host messages go by sm, and GPU messages by smcuda"
     [[ $1 == cuda ]] || on_gpu || expect_logged "pinned smcuda's shared segment"
     expect_line "rank 0 destroyed 0 handles"
@@ -75,6 +78,21 @@ two_devices() {
     expect_line "malloc to malloc, long: $1"
     expect_line "rank 0 has contexts 1"
     expect_line "rank 1 has contexts 2"
+}
+
+# As when each rank is allowed to see one GPU, and both call theirs 0.
+ipc_that_never_works_is_given_up() {
+    succeeds ob1 "${ours[@]}" ./job host fail-imports gpu gpu
+    expect_line "malloc to malloc, long: $staged"
+    expect_equal "$(grep -c 'Failed to register remote memory' <<<"$output")" 3
+    expect_logged "cannot map a peer's GPU memory"
+}
+
+# Open MPI starts ob1's transports before it chooses.
+ucx_is_unharmed() {
+    OMPI_MCA_btl=self,sm,smcuda succeeds ucx,ob1 OMPI_MCA_pml_ucx_priority=100 OMPI_MCA_osc=ucx "${ours[@]}" \
+        ./job mpi gpu host window
+    [[ $output != *smcuda* ]]
 }
 
 zero_copy_works() {
@@ -130,6 +148,8 @@ if ! on_gpu; then
     in_background check "two GPUs use IPC, and each rank has only its own context" two_devices IPC
     in_background check "two GPUs without peer access stage" \
         two_devices "$staged" MLC_SIM_NO_PEER_ACCESS=1
+    in_background check "IPC that never works is given up" ipc_that_never_works_is_given_up
+    in_background check "pml ucx is unharmed by smcuda's being there" ucx_is_unharmed
     in_background check "beside a stock rank, CUDA first, there is IPC" beside_stock cuda 0 IPC
     for stock_rank in 0 1; do
         in_background check "beside stock rank $stock_rank, MPI_Init first, the job runs as stock" \

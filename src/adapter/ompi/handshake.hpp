@@ -15,8 +15,8 @@ struct Handshake {
     int* enabled;        // btl_smcuda_use_cuda_ipc
 };
 
-// `peers` are smcuda's endpoints, and must last until the next call. False, with nothing changed,
-// if memory is short.
+// `peers` are all smcuda's endpoints, and must last until the next call. False, with nothing
+// changed, if memory is short.
 [[nodiscard]] bool postpone_handshakes(const Handshake& handshake,
                                        std::span<Endpoint* const> peers);
 

@@ -38,8 +38,7 @@ void attach(void* opal) {
     if (is_wrapped(table->check_addr)) return;  // opal_init is counted
     if (!is_using_cuda(opal)) return leave_alone(version, "it is not using CUDA");
 
-    // Holding the component also keeps it loaded, so the table is safe to leave as it is at the
-    // end.
+    // Holding the component also keeps it loaded, so the table need not be restored.
     void* component = library_at(reinterpret_cast<void*>(table->check_addr));
     if (find_symbol(component, "mca_accelerator_cuda_component") == nullptr ||
         !wrap(table->check_addr, component)) {

@@ -83,11 +83,17 @@ int send_inline(Transport* sm, Endpoint* endpoint, Convertor* convertor, void* h
                                 tag, unsent);
 }
 
+bool cpu_can_write(const void* address) {
+    if (mlc_is_host(address, 1) != 0) return true;
+    const Buffer buffer(address, 1);
+    return buffer.status != MLC_OK || buffer.is_plain_host() || buffer.kind == MLC_KIND_MANAGED;
+}
+
 // The kernel cannot copy a host message into GPU memory, and sm would complain when it failed.
 int get(Transport* sm, Endpoint* endpoint, void* to, std::uint64_t from, void* local_key,
         void* remote_key, std::size_t size, int flags, int order, void* callback, void* context,
         void* data) {
-    if (mlc_is_host(to, 1) == 0 && !Buffer(to, 1).is_plain_host()) return kError;
+    if (!cpu_can_write(to)) return kError;
     return state.sm.get(sm, endpoint, to, from, local_key, remote_key, size, flags, order, callback,
                         context, data);
 }
@@ -101,7 +107,7 @@ const char* pair_transports(const Pair& pair, std::span<Process* const> processe
     if (sm.exclusivity != kSmExclusivity || smcuda.exclusivity != kSmExclusivity + 1) {
         return "their exclusivities have been set";
     }
-    auto* sm_endpoints = static_cast<Endpoint**>(std::calloc(processes.size(), sizeof(Endpoint*)));
+    auto* sm_endpoints = static_cast<Endpoint**>(std::calloc(processes.size(), sizeof(void*)));
     if (sm_endpoints == nullptr) return "memory is short";
     state = {pair, sm, smcuda.send, processes, smcuda_endpoints, sm_endpoints, {.transport = &sm}};
 

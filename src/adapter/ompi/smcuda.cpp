@@ -95,8 +95,8 @@ std::size_t list_peers(std::span<Process* const> processes) {
     if (peers == 0) return 0;
     std::free(static_cast<void*>(state.processes));
     std::free(static_cast<void*>(state.endpoints));
-    state.processes = static_cast<Process**>(std::calloc(peers, sizeof(Process*)));
-    state.endpoints = static_cast<Endpoint**>(std::calloc(peers, sizeof(Endpoint*)));
+    state.processes = static_cast<Process**>(std::calloc(peers, sizeof(void*)));
+    state.endpoints = static_cast<Endpoint**>(std::calloc(peers, sizeof(void*)));
     if (state.processes == nullptr || state.endpoints == nullptr) return 0;
     std::ranges::copy_if(processes, state.processes, is_peer);
     return peers;
@@ -193,7 +193,7 @@ void keep_smcuda(Accelerator& table, void* opal, void* component) {
     if (defer_context_use(table, component)) {
         table.create_stream = create_stream;
     } else {
-        mlc_log(MLC_LOG_INFO, "smcuda is left alone: this Open MPI is a debugging build");
+        mlc_log(MLC_LOG_INFO, "smcuda is left alone: Open MPI's objects are not a release build's");
     }
 }
 

@@ -14,6 +14,7 @@ enum { SHORT = 8, TIME_LIMIT_SECONDS = 25 };
 
 int rank;
 static int device;
+static int imports_fail;
 
 /* smcuda calls this for each fragment that it fills. */
 static int64_t fragments;
@@ -52,6 +53,7 @@ static void transfer(const char* kind, char* data, size_t size, int64_t counts[2
     if (rank == 0 && is_host(kind)) memcpy(data, payload, size);
     if (rank == 0 && !is_host(kind)) write_payload(data, size, seed);
 
+    if (imports_fail) SIM(fail)("cuIpcOpenMemHandle_v2", 1, 1);
     const int64_t before[] = {fragments, imported_bytes()};
     if (rank == 0) MPI_Send(data, (int)size, MPI_BYTE, 1, 0, WORLD);
     if (rank == 1) MPI_Recv(data, (int)size, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
@@ -93,6 +95,61 @@ static void send_to_a_pool(void) { report_path("malloc", "async", LONG); }
 static void send_to_the_host(void) { report_path("malloc", "host", LONG); }
 static void send_from_the_host(void) { report_path("host", "malloc", LONG); }
 
+static void send_long_host_message(void) { report_path("host", "host", LONG); }
+
+/* The receiver's halves are in the other order, so it declines IPC. */
+static void send_to_a_datatype(void) {
+    const int half = (int)LONG / 2;
+    MPI_Datatype swapped = MPI_DATATYPE_NULL;
+    MPI_Type_indexed(2, (int[]){half, half}, (int[]){half, 0}, MPI_BYTE, &swapped);
+    MPI_Type_commit(&swapped);
+    char* data = allocate("malloc", LONG);
+    if (rank == 0) {
+        write_payload(data, half, 1);
+        write_payload(data + half, half, 2);
+        MPI_Send(data, (int)LONG, MPI_BYTE, 1, 0, WORLD);
+    } else {
+        MPI_Recv(data, 1, swapped, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        check_payload(data, half, 2);
+        check_payload(data + half, half, 1);
+    }
+    MPI_Type_free(&swapped);
+}
+
+/* Neighbours in the sequence go by different transports. */
+static void keep_order(void) {
+    enum { MESSAGES = 100 };
+    char* gpu = allocate("malloc", (size_t)MESSAGES * SHORT);
+    uint32_t host[MESSAGES][2];
+    MPI_Request requests[MESSAGES];
+    for (uint32_t at = 0; at < MESSAGES; ++at) {
+        char* data = at % 3 == 0 ? gpu + (size_t)at * SHORT : (char*)host[at];
+        host[at][0] = at;
+        host[at][1] = at + 1;
+        if (rank == 0 && at % 3 == 0) write_payload(data, SHORT, at);
+        if (rank == 0) MPI_Isend(data, SHORT, MPI_BYTE, 1, 0, WORLD, &requests[at]);
+        if (rank == 1) MPI_Recv(host[0], SHORT, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        if (rank == 1) require(host[0][0] == at, "a message overtook another");
+    }
+    if (rank == 0) MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
+}
+
+/* One-sided operations choose among the same transports. */
+static void use_a_window(void) {
+    char* exposed = allocate("host", LONG);
+    uint32_t* payload = make_payload(LONG, 7);
+    MPI_Win window = MPI_WIN_NULL;
+    MPI_Win_create(exposed, LONG, 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_fence(0, window);
+    MPI_Put(payload, (int)LONG, MPI_BYTE, 1 - rank, 0, (int)LONG, MPI_BYTE, window);
+    MPI_Win_fence(0, window);
+    require(!memcmp(exposed, payload, LONG), "the window holds wrong data");
+    MPI_Win_free(&window);
+    free(payload);
+    free(exposed);
+}
+
+static void fail_imports(void) { imports_fail = 1; }
 static void use_a_device_each(void) { device = rank; }
 
 static void reset_device(void) {
@@ -116,10 +173,19 @@ static const struct {
     const char* name;
     void (*run)(void);
 } scenarios[] = {
-    {"host", send_host_memory},         {"gpu", send_gpu_memory},
-    {"pool", send_pool_memory},         {"to-pool", send_to_a_pool},
-    {"to-host", send_to_the_host},      {"from-host", send_from_the_host},
-    {"device-each", use_a_device_each}, {"reset", reset_device},
+    {"host", send_host_memory},
+    {"gpu", send_gpu_memory},
+    {"pool", send_pool_memory},
+    {"to-pool", send_to_a_pool},
+    {"to-host", send_to_the_host},
+    {"from-host", send_from_the_host},
+    {"device-each", use_a_device_each},
+    {"reset", reset_device},
+    {"long-host", send_long_host_message},
+    {"datatype", send_to_a_datatype},
+    {"order", keep_order},
+    {"window", use_a_window},
+    {"fail-imports", fail_imports},
     {"contexts", report_contexts},
 };
 
