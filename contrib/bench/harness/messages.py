@@ -75,7 +75,7 @@ def time_messages(session: Session, results: Results, stack: str, program: str) 
 def time_start(session: Session, results: Results, stack: str, program: str) -> None:
     """stack.sh spares every job UCX's grace time. Only stock may keep that favour here."""
     stamp = ("bash", "-c", 'exec "$@" "$EPOCHREALTIME"', "rank")
-    for contender, before in (("stock", ()), ("memlocus", ("env", "-u", GRACE))):
+    for contender, before in (("stock", ("env",)), ("memlocus", ("env", "-u", GRACE))):
         job = Job(stack, contender, (program,), ("start",), (*before, *stamp))
         outcome = jobs.run_alone(session, job)
         jobs.require_success([outcome])
