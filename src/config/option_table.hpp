@@ -48,7 +48,8 @@ inline constexpr Option kOptions[] = {
     {"MEMLOCUS_OMPI4", kBoolean, "yes", "yes", as_text,
      "Answer Open MPI 4.1's pointer checks. With no, it is left as it is."},
     {"MEMLOCUS_MPICH", kBoolean, "yes", "yes", as_text,
-     "Answer the MPICH family's pointer checks, and keep its IPC safe. With no, it is left as it is."},
+     "Answer the MPICH family's pointer checks, and keep its IPC safe. With no, it is left as it "
+     "is."},
     {"MEMLOCUS_CONTEXT_EVENTS", kBoolean, "yes", "no", store_in<&Options::context_events>,
      "With no, cuCtxRecordEvent is never called, and context markers use cuCtxSynchronize."},
     {"MEMLOCUS_ZERO_COPY", kBoolean, "no", "no", store_in<&Options::zero_copy>,
@@ -64,7 +65,7 @@ inline constexpr Option kOptions[] = {
      "Where both go. If empty, the report goes to standard error and the timeline here."},
 
     {"UCX_MEM_BISTRO_GRACE_DURATION", kDuration, "50ms", "50ms", unused,
-     "No effect: memlocus patches without a wait."},
+     "memlocus patches without a wait. If this is set, UCX keeps its own wait at start-up."},
     {"UCX_MEM_MODULE_UNLOAD_PREVENT_MODE", kUnloadMode, "lazy", "lazy", unused,
      "No effect: memlocus is never unloaded."},
     {"UCX_MEM_CUDA_RELOC", kBoolean, "yes", "yes", unused,

@@ -7,8 +7,8 @@
 
 namespace mlc::adapter::ucx {
 
-// The handler of the events that others dispatch. `copy` is its argument.
-void hear_client_event(int event_type, Event* event, void* copy);
+// The handler of the events that others dispatch. `arg` is the copy.
+void hear_client_event(int event_type, Event* event, void* arg);
 
 void update_for_client(Copy& copy, const MemoryInfo& entry);
 void remove_for_client(Copy& copy, const void* address, std::size_t size);
