@@ -22,7 +22,7 @@ delivers_in_silence() {
     succeeds ob1 "${@:2}"
     expect_delivered "$1"
     on_gpu && output=$(sed -E '/^unsupported /d; /^The call to cuMemHostRegister/,/^-{9,}$/d
-        /^-{9,}$/d' <<<"$output")
+        /^-{9,}$/d; /help message .* cuMemHostRegister/d; /orte_base_help_aggregate/d' <<<"$output")
     expect_equal "$(grep -aEv '^(UCX (has|lacks)|trying|delivered) ' <<<"$output")" ""
 }
 
@@ -66,14 +66,14 @@ one_rank_is_stock() {
 
 # carries TRANSPORT COMMAND...
 carries() {
-    succeeds ob1 "${@:2}" ./job transport
+    succeeds ob1 "$verbose" "${@:2}" ./job reuse transport
     expect_match "$output" "^short host messages went by $1$"
 }
 
-without_vader() {
-    succeeds ob1 "$verbose" OMPI_MCA_btl=self,smcuda "${under[@]}" ./job stream reuse
-    expect_logged 'transports are left alone: it does not use both smcuda and vader'
-    expect_delivered reuse
+# keeps_to_smcuda SETTING REASON
+keeps_to_smcuda() {
+    carries smcuda "$1" "${under[@]}"
+    expect_logged "transports are left alone: $2"
 }
 
 reported() {
@@ -111,18 +111,21 @@ in_background check "host VMM that only the GPU may touch delivers, even as the 
     delivers_in_silence reset "${under[@]}" ./job host-vmm stream reuse mixed reset
 in_background check "a thread without a context sends pool memory, even as the first buffer" \
     delivers_in_silence reset "${under[@]}" ./job thread reuse host-vmm reset
+in_background check "short host messages go by vader" carries vader "${under[@]}"
 in_background check "stock crashes on that host VMM" segfaults_on_host_vmm
 in_background check "so does memlocus with MEMLOCUS_OMPI4=no" switched_off
 if ! on_gpu; then
     in_background check "stock aborts on that thread" stock_aborts_on_a_new_thread
     in_background check "host VMM delivers if the ranks use the second GPU" \
         delivers_in_silence host-vmm "${under[@]}" ./job second-gpu host-vmm
-    in_background check "short host messages go by vader" carries vader "${under[@]}"
     in_background check "stock's go by smcuda" carries smcuda
     in_background check "host messages still let the ranks agree on IPC" \
         delivers_in_silence agreed "${under[@]}" ./job agreed
     in_background check "messages keep their order if the receiver is stock" one_rank_is_stock
-    in_background check "without vader, smcuda carries them" without_vader
+    in_background check "without vader, smcuda carries them" \
+        keeps_to_smcuda OMPI_MCA_btl=self,smcuda "it does not use both"
+    in_background check "so it does if ob1 drops vader" \
+        keeps_to_smcuda OMPI_MCA_btl_vader_single_copy_mechanism=none "ob1 drops vader"
     in_background check "the report names the adapter, and the buffer that IPC refuses" reported
 fi
 wait

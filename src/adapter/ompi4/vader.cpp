@@ -119,8 +119,9 @@ const char* send_short_messages_by_vader(void* opal) {
         !is_as_expected(opal, *vader, "btl_vader_exclusivity", "mca_btl_vader_sendi")) {
         return "its transports are not stock";
     }
-    if (smcuda->exclusivity <= vader->exclusivity || (vader->flags[0] & kKept) != kKept) {
-        return "the transports' ranks or flags have been set";
+    if (smcuda->exclusivity <= vader->exclusivity) return "smcuda does not outrank vader";
+    if ((vader->flags[0] & kKept) != kKept) {
+        return "ob1 drops vader, whose single_copy_mechanism is none or whose flags have been set";
     }
     state = {vader, vader->add_procs, smcuda->add_procs, smcuda->send_inline};
     vader->add_procs = vader_add_procs;
