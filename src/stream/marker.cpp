@@ -84,7 +84,7 @@ mlc_status_t add_marker(TrackedContext& owner, std::uint64_t& handle, Record rec
         std::free(marker);
         release_context(owner);
     }
-    return status;
+    return status;  // NOLINT(clang-analyzer-unix.Malloc): on success the table owns it
 }
 
 void release_marker(Marker* marker) {
