@@ -28,12 +28,13 @@ class Peer {
         if constexpr (std::is_void_v<Result>) {
             (*this)([work] { return work(), true; });
         } else {
-            static_assert(std::is_trivially_copyable_v<Result> && sizeof(Result) <= kMostBytes);
+            constexpr std::size_t kSize = sizeof(Result);  // NOLINT(bugprone-sizeof-expression)
+            static_assert(std::is_trivially_copyable_v<Result> && kSize <= kMostBytes);
             const Thunk thunk = [](const void* input, void* output) {
                 new (output) Result((*static_cast<const Work*>(input))());
             };
             Result result{};
-            call(thunk, &work, sizeof work, &result, sizeof result);
+            call(thunk, &work, sizeof work, &result, kSize);
             return result;
         }
     }
