@@ -8,5 +8,7 @@ src_report_libreport_la_SOURCES = \
     src/report/render.hpp \
     src/report/process_info.cpp \
     src/report/collector.cpp src/report/collector.hpp \
+    src/report/finding.hpp \
+    src/report/site.cpp src/report/site.hpp \
     src/report/render_text.cpp \
     src/report/timeline.cpp src/report/timeline.hpp

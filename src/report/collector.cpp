@@ -59,6 +59,7 @@ void watch_for_exit() {
 
 void count_allocation(const mlc_event_t& event) {
     const mlc_info_t& info = *event.info;
+    note_site(event);
     if (track::is_block(info)) return;  // its slab is counted
     watch_for_exit();
     const Lock lock(state_lock);
@@ -127,6 +128,7 @@ void record(const Adapter& adapter) {
 mlc_status_t start_collecting() {
     if (collecting.exchange(true)) return MLC_OK;
     track::count_driver_lookups();
+    start_sites();
     if (track::subscribe(
             {.handler = count, .events = kLifetimeEvents, .flags = MLC_SUBSCRIBE_REPLAY})) {
         return MLC_OK;
@@ -143,6 +145,11 @@ void record_adapter(const char* name, bool in_effect, const Text& detail) {
 
 void record_part(const char* name, bool in_effect, const Text& detail) {
     record({name_from(name), in_effect, detail, /*is_part=*/true});
+}
+
+void add_finding(const Finding& finding) {
+    const Lock lock(state_lock);
+    data.findings.add(finding);
 }
 
 void exempt_transfers(bool (*goes_zero_copy)(Address)) { is_exempt.store(goes_zero_copy); }

@@ -1,3 +1,5 @@
+#include <cinttypes>
+
 #include "base/json.hpp"
 #include "base/names.hpp"
 #include "report/render.hpp"
@@ -79,6 +81,26 @@ void write_buffers(Json& json, const Buffers& buffers) {
     });
 }
 
+// Without %f, whose decimal point the program's locale could change.
+void write_seconds(Json& json, std::uint64_t microseconds) {
+    json.raw(
+        Text::format("%" PRIu64 ".%06" PRIu64, microseconds / 1'000'000, microseconds % 1'000'000)
+            .c_str());
+}
+
+void write_finding(Json& json, const Finding& finding) {
+    json.object([&] {
+        json.key("code").string(finding.code);
+        json.key("summary").string(finding.summary.c_str());
+        json.key("evidence").string(finding.evidence.c_str());
+        json.key("cause").string(finding.cause.c_str());
+        json.key("cure").string(finding.cure.c_str());
+        write_seconds(json.key("cost"), finding.cost_microseconds);
+        if (!finding.site.empty()) write_site(json.key("site"), finding.site);
+        if (!finding.touched_by.empty()) write_site(json.key("touched_by"), finding.touched_by);
+    });
+}
+
 }  // namespace
 
 void render_json(const ProcessInfo& process, const ReportData& data, OutputBuffer& out) {
@@ -89,6 +111,9 @@ void render_json(const ProcessInfo& process, const ReportData& data, OutputBuffe
         if (process.rank) json.key("rank").number(*process.rank);
         json.key("mode").string(process.state.mode);
         json.key("reason").string(process.state.reason);
+        json.key("findings").array([&] {
+            for (const Finding& finding : data.findings.items()) write_finding(json, finding);
+        });
         write_adapters(json.key("adapters"), data);
         write_memory(json.key("memory"), data);
         json.key("driver_lookups").number(data.driver_lookups);

@@ -42,12 +42,46 @@ void buffer_list(const char* title, const Buffers& buffers, OutputBuffer& out) {
     }
 }
 
+void labelled(const char* label, const Text& text, OutputBuffer& out) {
+    out.print("  %-13s ", label);
+    out.printable(text.c_str());
+    out.print("\n");
+}
+
+void labelled(const char* label, const Site& site, OutputBuffer& out) {
+    if (site.empty()) return;
+    out.print("  %-13s ", label);
+    print_site(site, out);
+    out.print("\n");
+}
+
+void finding_list(std::span<const Finding> findings, OutputBuffer& out) {
+    if (findings.empty()) out.print("findings: none\n");
+    for (const Finding& finding : findings) {
+        out.print("%s: ", finding.code);
+        out.printable(finding.summary.c_str());
+        out.print("\n");
+        labelled("allocated at:", finding.site, out);
+        labelled("touched by:", finding.touched_by, out);
+        labelled("evidence:", finding.evidence, out);
+        labelled("cause:", finding.cause, out);
+        labelled("cure:", finding.cure, out);
+    }
+    if (std::ranges::any_of(findings, [](const Finding& one) { return !one.site.empty(); })) {
+        out.print(
+            "for source lines, run with --report=json --report-dir=DIR, then `memlocus report "
+            "DIR`\n");
+    }
+}
+
 }  // namespace
 
 void render_text(const ProcessInfo& process, const ReportData& data, OutputBuffer& out) {
     out.print("== memlocus report: ");
     if (process.rank) out.print("rank %ld, ", *process.rank);
-    out.print("process %ld ==\nmode: %s", process.pid, process.state.mode);
+    out.print("process %ld ==\n", process.pid);
+    finding_list(data.findings.items(), out);
+    out.print("mode: %s", process.state.mode);
     if (*process.state.reason != '\0') out.print(", because ");
     out.printable(process.state.reason);
     out.print("\n");

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "cache/allocation.hpp"
+#include "report/finding.hpp"
 
 namespace mlc::report {
 
@@ -91,6 +92,7 @@ struct ReportData {
     std::uint64_t driver_lookups = 0;
     Buffers not_zero_copy;  // given to a transport that had no zero-copy path for them
     Buffers not_freed;
+    FixedVector<Finding, 16> findings;  // worst first
 };
 
 }  // namespace mlc::report

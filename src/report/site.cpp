@@ -1,0 +1,241 @@
+#include "report/site.hpp"
+
+#include <execinfo.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cinttypes>
+#include <climits>
+#include <cstring>
+#include <string_view>
+
+#include "base/sorted_table.hpp"
+#include "base/text.hpp"
+#include "hook/elf_object.hpp"
+#include "track/blocks.hpp"
+
+namespace mlc::report {
+namespace {
+
+// Whose code an address is in. It fits in three bits.
+enum class Owner : std::uint8_t { kProgram, kMemlocus, kDriver, kRuntime, kTransport };
+
+struct Row {
+    Address key;
+    std::size_t length;
+    SitedBuffer buffer;
+};
+
+constinit std::array<Site, kMostSites> sites;  // an open hash table; a row never changes once set
+constinit SortedTable<Row> allocations MLC_GUARDED_BY(state_lock);
+constinit SortedTable<Row> blocks MLC_GUARDED_BY(state_lock);
+
+constinit std::array<char, PATH_MAX> program_path{};
+constinit std::array<char, PATH_MAX> first_directory{};
+
+std::string_view file_name(std::string_view path) {
+    path.remove_prefix(path.rfind('/') + 1);
+    return path;
+}
+
+// By how their names begin, since a Python wheel adds a hash to each.
+Owner owner_named(std::string_view name) {
+    if (name.starts_with("libmemlocus")) return Owner::kMemlocus;
+    if (name.starts_with("libcuda.")) return Owner::kDriver;
+    if (name.starts_with("libcudart")) return Owner::kRuntime;
+    for (const char* start : {"libuct", "libucp", "libmpi.", "libmpi-", "libmpich", "libopen-pal",
+                              "libmca_", "mca_", "libyaksa"}) {
+        if (name.starts_with(start)) return Owner::kTransport;
+    }
+    return Owner::kProgram;
+}
+
+Owner owner_of(Address code) {
+    static constinit std::array<std::atomic<Address>, 4093> known{};  // addresses over owners
+    std::atomic<Address>& slot = known[code % known.size()];
+    const Address entry = slot.load(std::memory_order_relaxed);
+    if (entry >> 3 == code) return static_cast<Owner>(entry & 7);
+
+    Owner owner = Owner::kProgram;
+    hook::for_each_object([&](const hook::Object& object, const char* path) {
+        if (object.contains(pointer_to(code))) owner = owner_named(file_name(path));
+    });
+    slot.store(code << 3 | static_cast<Address>(owner), std::memory_order_relaxed);
+    return owner;
+}
+
+// The innermost frame outside the CUDA runtime; or 0.
+Address caller_in(const Site& site) {
+    for (const Address frame : site.frames) {
+        if (frame == 0 || owner_of(frame) != Owner::kRuntime) return frame;
+    }
+    return 0;
+}
+
+SiteId intern(const Site& site) MLC_REQUIRES(state_lock) {
+    constexpr std::size_t kMostProbes = 32;
+    if (site.empty()) return 0;
+    std::uint64_t hash = 0;
+    for (const Address frame : site.frames) hash = (hash ^ frame) * 0x9e3779b97f4a7c15;
+    for (std::size_t probe = 0; probe < kMostProbes; ++probe) {
+        const auto id = static_cast<SiteId>(1 + ((hash >> 32) + probe) % (kMostSites - 1));
+        if (sites[id].empty()) sites[id] = site;
+        if (sites[id] == site) return id;
+    }
+    return 0;
+}
+
+// Valid while its object stays loaded.
+struct Frame {
+    const char* path = "";
+    Address offset = 0;
+    const char* symbol = "";
+    std::span<const unsigned char> build_id;
+};
+
+std::span<const unsigned char> build_id_in(Range notes, std::size_t alignment) {
+    for (Address at = notes.begin; at + sizeof(Elf64_Nhdr) <= notes.end;) {
+        const auto& note = *static_cast<const Elf64_Nhdr*>(pointer_to(at));
+        const Address name = at + sizeof note;
+        const Address value = align_up(name + note.n_namesz, alignment);
+        at = align_up(value + note.n_descsz, alignment);
+        if (at <= notes.end && note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU" &&
+            std::memcmp(pointer_to(name), "GNU", sizeof "GNU") == 0) {
+            return {static_cast<const unsigned char*>(pointer_to(value)), note.n_descsz};
+        }
+    }
+    return {};
+}
+
+int describe_in(dl_phdr_info* loaded, std::size_t /*size*/, void* arg) {
+    Frame& frame = *static_cast<Frame*>(arg);
+    const std::span segments(loaded->dlpi_phdr, loaded->dlpi_phnum);
+    const hook::Object object(loaded->dlpi_addr, segments);
+    if (!object.contains(pointer_to(frame.offset))) return 0;
+    frame.path = *loaded->dlpi_name != '\0' ? loaded->dlpi_name : program_path.data();
+    frame.offset -= object.bias();
+    object.for_each_export([&](const char* name, const Elf64_Sym& symbol) {
+        const bool holds_call =
+            Range::at(symbol.st_value, symbol.st_size).contains(frame.offset - 1);
+        if (holds_call && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) frame.symbol = name;
+    });
+    for (const Elf64_Phdr& segment : segments) {
+        if (segment.p_type != PT_NOTE || !frame.build_id.empty()) continue;
+        frame.build_id = build_id_in(Range::at(object.bias() + segment.p_vaddr, segment.p_memsz),
+                                     segment.p_align == 8 ? 8 : 4);
+    }
+    return 1;
+}
+
+Frame describe(Address code) {
+    Frame frame;
+    frame.offset = code;
+    dl_iterate_phdr(describe_in, &frame);
+    return frame;
+}
+
+void write_frame(JsonWriter<OutputBuffer>& json, const Frame& frame) {
+    constexpr std::size_t kLongestId = 32;
+    std::array<char, 2 * kLongestId + 1> id{};
+    for (std::size_t at = 0; at < std::min(frame.build_id.size(), kLongestId); ++at) {
+        std::snprintf(&id[2 * at], 3, "%02x", frame.build_id[at]);
+    }
+    const bool is_relative = *frame.path != '/' && *frame.path != '\0';
+    json.key("object").string(
+        is_relative ? Text::format("%s/%s", first_directory.data(), frame.path).c_str()
+                    : frame.path);
+    json.key("offset").string(Text::format("0x%" PRIxPTR, frame.offset).c_str());
+    json.key("build_id").string(id.data());
+    json.key("symbol").string(frame.symbol);
+}
+
+}  // namespace
+
+const Site& site_of(SiteId id) { return sites[id]; }
+
+void start_sites() {
+    const os::KeepErrno keep_errno;
+    if (readlink("/proc/self/exe", program_path.data(), program_path.size() - 1) < 0) {
+        program_path[0] = '\0';
+    }
+    if (getcwd(first_directory.data(), first_directory.size()) == nullptr)
+        first_directory[0] = '\0';
+    current_site();  // the first backtrace loads the unwinder
+}
+
+Site current_site() {
+    std::array<void*, 48> stack{};
+    const int depth = backtrace(stack.data(), stack.size());
+    Site site;
+    std::size_t count = 0;
+    for (int at = 0; at < depth && count < site.frames.size(); ++at) {
+        const Address frame = address_of(stack[at]);
+        const Owner owner = owner_of(frame);
+        // A sanitizer's wrapper of backtrace comes before our own frames.
+        if (at == 0 || owner == Owner::kMemlocus || owner == Owner::kDriver) continue;
+        site.frames[count++] = frame;
+    }
+    return site;
+}
+
+bool is_transport_code(Address code) { return owner_of(code) == Owner::kTransport; }
+
+void note_site(const mlc_event_t& event) {
+    const Range range = Range::at(address_of(event.base), event.length);
+    const bool begins = event.type == MLC_EVENT_ALLOC;
+    const bool is_replayed = (event.flags & MLC_EVENT_FLAG_REPLAYED) != 0;
+    const Site site = begins && !is_replayed ? current_site() : Site{};
+    SitedBuffer buffer{cache::Allocation::from(*event.info), 0,
+                       !site.empty() && is_transport_code(caller_in(site))};
+    buffer.allocation.range = range;
+
+    const Lock lock(state_lock);
+    SortedTable<Row>& table = track::is_block(*event.info) ? blocks : allocations;
+    if (begins) {
+        buffer.site = intern(site);
+        table.erase(table.overlapping(range));
+        table.insert({range.begin, range.length(), buffer});
+    } else if (Row* row = table.find(range.begin);
+               row != nullptr && row->buffer.allocation.id == event.info->id) {
+        table.erase(row);
+    }
+}
+
+std::optional<SitedBuffer> sited_buffer_at(Address address) {
+    const Row* row = blocks.containing(address);
+    if (row == nullptr) row = allocations.containing(address);
+    return row != nullptr ? std::optional(row->buffer) : std::nullopt;
+}
+
+void write_site(JsonWriter<OutputBuffer>& json, const Site& site) {
+    json.object([&] {
+        json.key("frames").array([&] {
+            for (const Address code : site.frames) {
+                if (code != 0) json.object([&] { write_frame(json, describe(code)); });
+            }
+        });
+    });
+}
+
+void print_site(const Site& site, OutputBuffer& out) {
+    constexpr int kMostShown = 5;  // a static CUDA runtime takes the first three or so
+    int shown = 0;
+    for (const Address code : site.frames) {
+        if (code == 0 || shown == kMostShown) break;
+        if (owner_of(code) == Owner::kRuntime) continue;
+        const Frame frame = describe(code);
+        const std::string_view object = file_name(frame.path);
+        if (shown != 0 && object.starts_with("libc.so")) break;  // what lies beyond main
+        if (shown++ != 0) out.append(" < ");
+        if (*frame.symbol != '\0') {
+            out.printable(frame.symbol);
+            out.append(" in ");
+        }
+        out.printable(object);
+        if (*frame.symbol == '\0') out.print("+0x%" PRIxPTR, frame.offset);
+    }
+    if (shown == 0) out.append("an unknown place");
+}
+
+}  // namespace mlc::report
