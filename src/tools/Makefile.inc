@@ -1,4 +1,5 @@
 include src/tools/check/Makefile.inc
+include src/tools/doctor/Makefile.inc
 
 # The command finds its libraries relative to itself, so an installed prefix can be moved.
 bin_PROGRAMS += src/tools/memlocus
@@ -10,4 +11,5 @@ src_tools_memlocus_SOURCES = \
     src/tools/run.cpp
 src_tools_memlocus_LDFLAGS = \
     -Wl,-rpath,'$$ORIGIN'/"`realpath -ms --relative-to='$(bindir)' '$(libdir)'`"
-src_tools_memlocus_LDADD = src/tools/check/libcheck.la src/api/libmemlocus.la -ldl
+src_tools_memlocus_LDADD = src/tools/doctor/libdoctor.la \
+    src/tools/check/libcheck.la src/api/libmemlocus.la -ldl

@@ -10,6 +10,7 @@ namespace mlc::tools {
 
 using Arguments = std::span<char* const>;  // followed by a null pointer, as argv is
 
+int doctor(Arguments arguments);
 int run(Arguments arguments);
 int info(Arguments arguments);
 

@@ -28,6 +28,11 @@ constexpr Command kCommands[] = {
      "    zero-copy; --timeline writes a file for Perfetto; --report-dir puts both in DIR.\n"
      "    Under MPI: mpirun -n 2 memlocus run -- ./app",
      run},
+    {"doctor", "[--json] [--] [PROGRAM]",
+     "Say which MPI and UCX a program would get, whether they can use CUDA and IPC, what\n"
+     "    turns that off, and what memlocus will do. It starts no job. The exit status is\n"
+     "    1 if there is a problem, 127 if the program is not found.",
+     doctor},
     {"info", "[--json]",
      "Show the CUDA driver, the hook mode, each hook, and each setting with its source.", info},
     {"check", "[--list | WAY...]",

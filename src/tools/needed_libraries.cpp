@@ -45,8 +45,16 @@ Item read_at(std::istream& file, Elf64_Off offset) {
 
 }  // namespace
 
+std::string find_program(const std::string& program) { return locate(program).value_or(""); }
+
 std::vector<std::string> needed_libraries(const std::string& program) {
-    std::ifstream file(locate(program).value_or(""), std::ios::binary);
+    return libraries_named_in(find_program(program));
+}
+
+std::vector<std::string> libraries_named_in(const std::string& path) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored)) return {};
+    std::ifstream file(path, std::ios::binary);
     const auto header = read_at<Elf64_Ehdr>(file, 0);
     if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return {};
     if (header.e_ident[EI_CLASS] != ELFCLASS64) return {};

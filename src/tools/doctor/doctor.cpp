@@ -1,0 +1,289 @@
+// `memlocus doctor`: finds the MPI that a program would get, and says what memlocus will do for it.
+// Nothing of the program, the MPI or UCX is run, and the driver is not initialised.
+#include <sys/utsname.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "memlocus.h"
+#include "tools/command.hpp"
+#include "tools/doctor/diagnosis.hpp"
+#include "tools/needed_libraries.hpp"
+
+namespace mlc::tools {
+namespace {
+
+constexpr int kNotFound = 127;  // as `run` has it
+
+std::string mpi_among(const Dependencies& loaded) {
+    for (const std::string& path : loaded.found) {
+        // Tools and language bindings define MPI_Init too, but not its profiling name.
+        if (name_of(path).starts_with("libmpi") && Library(path).defines("PMPI_Init")) return path;
+    }
+    return {};
+}
+
+std::string mpi_in(const std::vector<std::string>& directories, const std::string& launcher) {
+    std::vector<std::string> names = {"/libmpi.so.40", "/libmpi.so.12", "/libmpi.so.0",
+                                      "/libmpi.so"};
+    // Debian keeps MPICH and Open MPI in one directory.
+    if (launcher.ends_with(".hydra")) names.insert(names.begin(), "/libmpich.so.12");
+    for (const std::string& directory : directories) {
+        for (const std::string& name : names) {
+            if (exists(directory + name)) return real_path(directory + name);
+        }
+    }
+    return {};
+}
+
+std::string mpi_of_launcher(const std::string& launcher) {
+    if (launcher.empty()) return {};
+    utsname machine{};
+    uname(&machine);
+    const std::string lib = prefix_of(launcher) + "/lib";
+    return mpi_in({lib, lib + "64", lib + "/" + machine.machine + "-linux-gnu"}, launcher);
+}
+
+void examine_stack(Diagnosis& diagnosis) {
+    for (const char* name : {"mpirun", "mpiexec"}) {
+        if (diagnosis.launcher.empty()) diagnosis.launcher = real_path(find_program(name));
+    }
+    const std::string launchers = mpi_of_launcher(diagnosis.launcher);
+    std::string& library = diagnosis.mpi.library;
+
+    Dependencies loaded = dependencies_of(diagnosis.program);
+    const bool is_complete = check_libraries(diagnosis, diagnosis.program, loaded);
+    library = real_path(mpi_among(loaded));
+    const std::string own_ucx = loaded.find("libucs.so");
+    if (!loaded.is_listed && !libraries_named_in(diagnosis.program).empty()) {
+        diagnosis.findings.push_back({true, "cannot-load",
+                                      "This machine's loader refuses the program.",
+                                      "Run this on the kind of machine that it was built for."});
+        return;
+    }
+    if (!library.empty()) {
+        diagnosis.found_by = "the loader's search for the program";
+    } else if (!is_complete) {
+        return;  // what is missing may be its MPI, or lead to it
+    } else {
+        library = mpi_in(split(variable_or("LD_LIBRARY_PATH", ""), ':'), diagnosis.launcher);
+        diagnosis.found_by = library.empty() ? "the launcher on PATH" : "LD_LIBRARY_PATH";
+        if (library.empty()) library = launchers;
+        if (!diagnosis.program.empty()) {
+            diagnosis.findings.push_back(
+                {false, "mpi-not-linked",
+                 "The program links no shared MPI. The answers hold if it opens this environment's "
+                 "later, as Python does.",
+                 "For a script, name the program that it starts; for Python, mpi4py's MPI.*.so."});
+        }
+        if (library.empty()) {
+            diagnosis.found_by.clear();
+            diagnosis.findings.push_back(
+                {true, "no-mpi",
+                 "There is no MPI on LD_LIBRARY_PATH, or beside a launcher on PATH.",
+                 "Load the MPI's module or environment, or name a program that links it."});
+            return examine_ucx(diagnosis, own_ucx, UcxRole::kEverything);
+        }
+        loaded = dependencies_of(library);
+        check_libraries(diagnosis, library, loaded);
+    }
+
+    examine_mpi(diagnosis, loaded);
+    if (launchers.empty() || launchers == library) return;
+    diagnosis.findings.push_back(
+        {false, "other-launcher",
+         "The launcher on PATH belongs to another MPI, " + launchers +
+             ". Under it the job may fail, or each rank may run alone.",
+         "Start the job with the launcher in " + prefix_of(library) + "/bin, or the scheduler's."});
+}
+
+// A rank also reads the ucx.conf of its own UCX, which this process has not loaded. So what that
+// file decides is put in the environment, before the library reads its settings.
+std::vector<Setting> adopt_ucx_file(const Software& ucx) {
+    std::vector<Setting> adopted;
+    if (ucx.name.empty()) return adopted;
+    const std::string prefix = prefix_of(ucx.library);
+    const Settings settings = ucx_settings(prefix);
+    for (const Setting& setting : settings.all()) {
+        if (!setting.source.starts_with(prefix + "/etc/ucx/ucx.conf:")) continue;
+        const std::optional<Setting> winner = settings.find({setting.name});
+        if (!winner || winner->source != setting.source) continue;
+        if (!setting.name.starts_with("MEMLOCUS_") && !setting.name.starts_with("UCX_")) continue;
+        setenv(setting.name.c_str(), setting.value.c_str(), 1);
+        adopted.push_back(setting);
+    }
+    return adopted;
+}
+
+void read_own_settings(Diagnosis& diagnosis) {
+    const std::vector<Setting> adopted = adopt_ucx_file(diagnosis.ucx);
+    mlc_setting_t item{};
+    item.struct_size = sizeof item;
+    for (std::size_t index = 0; mlc_setting_get(index, &item) == MLC_OK; ++index) {
+        Setting setting{item.name, item.value, item.source};
+        if (setting.value == item.default_value) continue;
+        for (const Setting& other : adopted) {
+            if (other.name == setting.name) setting.source = other.source;
+        }
+        diagnosis.settings.push_back(setting);
+    }
+}
+
+std::optional<Setting> changed(const Diagnosis& diagnosis, std::string_view name) {
+    for (const Setting& setting : diagnosis.settings) {
+        if (setting.name == name) return setting;
+    }
+    return std::nullopt;
+}
+
+// Without a driver nothing is hooked here, so the mode is the one that the settings ask for.
+void examine_hooks(Diagnosis& diagnosis) {
+    std::optional<Setting> cause = changed(diagnosis, "UCX_MEM_EVENTS");
+    diagnosis.mode = cause ? "none" : "bistro";
+    if (!cause && (cause = changed(diagnosis, "UCX_MEM_CUDA_HOOK_MODE"))) {
+        diagnosis.mode = cause->value;
+    }
+    mlc_state_t state{};
+    state.struct_size = sizeof state;
+    std::string reason;
+    if (mlc_init() == MLC_OK) {
+        if (mlc_state_get(&state) == MLC_OK && state.driver_path != nullptr) {
+            diagnosis.driver = state.driver_path;
+            diagnosis.mode = state.mode;
+            reason = *state.reason != '\0' ? std::string(" (") + state.reason + ")" : "";
+        }
+        mlc_finalize();
+    }
+    if (diagnosis.mode.find("bistro") == std::string::npos) {
+        diagnosis.findings.push_back(
+            {false, "hooks-off",
+             "The hook mode is " + diagnosis.mode + reason +
+                 ", so each GPU buffer is looked up in the driver, and zero-copy is off.",
+             cause
+                 ? "export " + cause->name + (cause->name == "UCX_MEM_EVENTS" ? "=yes" : "=bistro")
+                 : "`memlocus info` shows each hook, and why it failed.",
+             cause});
+    }
+    if (const std::optional<Setting> cache = changed(diagnosis, "UCX_MEMTYPE_CACHE");
+        cache && cache->is_off()) {
+        diagnosis.findings.push_back({false, "cache-off", "Every lookup asks the driver.",
+                                      "export UCX_MEMTYPE_CACHE=try", cache});
+    }
+}
+
+// The first obstacle that applies switches the service off.
+struct Obstacle {
+    bool applies;
+    std::string why;
+};
+
+void list_services(Diagnosis& diagnosis) {
+    const auto add = [&](const char* name, const char* effect, const std::vector<Obstacle>& list) {
+        for (const Obstacle& obstacle : list) {
+            if (obstacle.applies) return diagnosis.services.push_back({name, false, obstacle.why});
+        }
+        diagnosis.services.push_back({name, true, effect});
+    };
+    const auto switched_off = [&](const std::string& name) {
+        return Obstacle{changed(diagnosis, name).has_value(), name + " is no"};
+    };
+    const Obstacle no_cuda{diagnosis.mpi.cuda == false, "the MPI does not use CUDA"};
+    const Obstacle no_adapter{!diagnosis.has_adapter,
+                              "the MPI's CUDA support is off or out of reach"};
+    if (diagnosis.family == Family::kOpenMpi5) {
+        add("ompi",
+            diagnosis.may_use_smcuda && diagnosis.mpi.version.starts_with("5.0.")
+                ? "answers Open MPI's pointer checks, and keeps IPC under ob1 whatever starts first"
+                : "answers Open MPI's pointer checks",
+            {no_adapter, switched_off("MEMLOCUS_OMPI")});
+    } else if (diagnosis.family == Family::kOpenMpi4) {
+        add("ompi4", "answers Open MPI's pointer checks, and stages what IPC refuses",
+            {no_adapter, switched_off("MEMLOCUS_OMPI4")});
+    } else if (diagnosis.family == Family::kMpich) {
+        add("mpich", "answers pointer checks, drops stale IPC handles, and stages what IPC refuses",
+            {no_adapter, switched_off("MEMLOCUS_MPICH")});
+    }
+    add("ucx", "tells UCX of each allocation and free, and answers its lookups",
+        {{!diagnosis.may_use_ucx, "UCX carries no messages"},
+         {diagnosis.ucx.cuda == false, "UCX does not use CUDA"},
+         switched_off("MEMLOCUS_UCX")});
+
+    const std::vector<Obstacle> pools = {
+        {diagnosis.mpi.name.empty(), "there is no MPI"},
+        no_cuda,
+        {diagnosis.mpi.ipc == false, "the MPI does not use IPC"},
+        {diagnosis.mode.find("bistro") == std::string::npos, "it needs hook mode bistro"},
+        {!changed(diagnosis, "MEMLOCUS_ZERO_COPY"), "`memlocus run --zero-copy` turns it on"}};
+    const bool by_ucx =
+        diagnosis.may_use_ucx && diagnosis.ucx.ipc == true && diagnosis.family != Family::kMpich;
+    std::vector<Obstacle> frees = pools;
+    frees.insert(frees.end() - 1, {!by_ucx && !diagnosis.may_use_smcuda,
+                                   "it needs UCX's IPC, or Open MPI's smcuda"});
+    std::vector<Obstacle> vmm = frees;
+    int minor = 0;
+    const bool is_old =
+        std::sscanf(diagnosis.ucx.version.c_str(), "1.%d", &minor) == 1 && minor < 18;
+    vmm.insert(vmm.end() - 1, {is_old && !diagnosis.may_use_smcuda, "it needs UCX 1.18"});
+    add("zero-copy pools", "sends cudaMallocAsync memory by IPC", pools);
+    add("zero-copy vmm", "sends VMM memory by IPC, if every rank on the node has the option", vmm);
+    add("zero-copy frees", "lets a free reach the ranks that have mapped the buffer", frees);
+}
+
+}  // namespace
+
+bool check_libraries(Diagnosis& diagnosis, const std::string& user, const Dependencies& needs,
+                     bool is_problem) {
+    std::string names;
+    for (const std::string& name : needs.missing) {
+        const bool is_drivers = name == "libcuda.so.1" || name == "libnvidia-ml.so.1";
+        if (!is_drivers || diagnosis.has_gpu) names += (names.empty() ? "" : ", ") + name;
+    }
+    if (names.empty()) return true;
+    diagnosis.findings.push_back(
+        {is_problem, "missing-library", user + " cannot be loaded without " + names + ".",
+         "Load the module that provides it, or add its directory to LD_LIBRARY_PATH."});
+    return false;
+}
+
+int doctor(Arguments arguments) {
+    bool json = false;
+    bool has_options = true;
+    std::optional<std::string> program;
+    for (const std::string argument : arguments) {
+        if (has_options && argument == "--") {
+            has_options = false;
+        } else if (has_options && argument == "--json") {
+            json = true;
+        } else if (has_options && argument.starts_with('-')) {
+            return usage_error("doctor has no option '" + argument + "'");
+        } else if (program) {
+            return usage_error("doctor takes one program, without its arguments");
+        } else {
+            program = argument;
+        }
+    }
+
+    Diagnosis diagnosis;
+    if (program) {
+        // A library, such as a Python module, need not be executable.
+        const bool is_path = program->find('/') != std::string::npos;
+        const bool is_elf = is_path && !libraries_named_in(*program).empty();
+        diagnosis.program = is_elf ? *program : find_program(*program);
+        if (diagnosis.program.empty()) {
+            return fail(kNotFound, "cannot find a program '" + *program + "' that can be run");
+        }
+    }
+    diagnosis.has_gpu = exists("/dev/nvidiactl") || exists("/dev/dxg");
+    examine_stack(diagnosis);
+    read_own_settings(diagnosis);
+    examine_hooks(diagnosis);
+    list_services(diagnosis);
+
+    std::fputs((json ? as_json(diagnosis) : as_text(diagnosis)).c_str(), stdout);
+    for (const Finding& finding : diagnosis.findings) {
+        if (finding.is_problem) return 1;
+    }
+    return 0;
+}
+
+}  // namespace mlc::tools
