@@ -21,6 +21,7 @@ AC_LANG([C++])
 MLC_COMPILER
 MLC_PARTS
 MLC_ZYDIS
+MLC_REPORT_COMMAND
 MLC_TEST_TOOLS
 
 AC_CONFIG_FILES([Makefile memlocus.pc:src/api/memlocus.pc.in

@@ -15,6 +15,7 @@ $PACKAGE_STRING, for $host
   Entry patches      $mlc_patches
   MPI adapters       $enable_adapters
   Command            $enable_command
+  memlocus report    $mlc_report_command
 
 For tests and benchmarks only:
 

@@ -1,5 +1,6 @@
 include src/tools/check/Makefile.inc
 include src/tools/doctor/Makefile.inc
+include src/tools/report/Makefile.inc
 
 # The command finds its libraries relative to itself, so an installed prefix can be moved.
 bin_PROGRAMS += src/tools/memlocus

@@ -1,7 +1,11 @@
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <string>
+#include <vector>
 
 #include "memlocus.h"
 #include "tools/check/check.hpp"
@@ -9,6 +13,22 @@
 
 namespace mlc::tools {
 namespace {
+
+// Becomes memlocus-report, which is installed beside this program.
+int report(Arguments arguments) {
+    std::error_code ignored;
+    auto directory = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+    if (directory.filename() == ".libs") directory = directory.parent_path();  // a build tree
+    std::string program = directory / "memlocus-report";
+
+    std::vector<char*> words{program.data()};
+    for (char* argument : arguments) words.push_back(argument);
+    words.push_back(nullptr);
+    execv(program.c_str(), words.data());
+    const std::string cause = std::strerror(errno);
+    return fail(1, "cannot run " + program + ": " + cause +
+                       ". It is built only where configure finds libdw-dev and libsimdjson-dev");
+}
 
 struct Command {
     const char* name;
@@ -33,6 +53,10 @@ constexpr Command kCommands[] = {
      "    turns that off, and what memlocus will do. It starts no job. The exit status is\n"
      "    1 if there is a problem, 127 if the program is not found.",
      doctor},
+    {"report", "[--json] [--html=FILE] PATH...",
+     "Merge the ranks' JSON reports, in these files or directories, into one summary with\n"
+     "    source lines and outliers. --html writes it as one page, with charts.",
+     report},
     {"info", "[--json]",
      "Show the CUDA driver, the hook mode, each hook, and each setting with its source.", info},
     {"check", "[--list | WAY...]",

@@ -1,0 +1,90 @@
+// memlocus-report, which `memlocus report` becomes. It is a program of its own so that
+// `memlocus run`, which starts every rank, loads none of its libraries.
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <exception>
+
+#include "tools/command.hpp"
+#include "tools/report/read.hpp"
+#include "tools/report/render.hpp"
+#include "tools/report/symbols.hpp"
+
+namespace mlc::tools::merged {
+namespace {
+
+struct Options {
+    bool json = false;
+    std::string page;
+    std::vector<std::string> paths;
+};
+
+bool write(std::FILE* file, const std::string& text) {
+    return std::fwrite(text.data(), 1, text.size(), file) == text.size() && std::fflush(file) == 0;
+}
+
+bool write_file(const std::string& path, const std::string& text) {
+    std::FILE* file = std::fopen(path.c_str(), "we");
+    if (file == nullptr) return false;
+    const bool is_written = write(file, text);
+    return std::fclose(file) == 0 && is_written;
+}
+
+int cannot_write(const std::string& what) {
+    const std::string cause = std::strerror(errno);
+    return fail(1, "cannot write " + what + ": " + cause);
+}
+
+int merge(const Options& options) {
+    Summary summary;
+    read_reports(options.paths, summary);
+    for (const Skipped& file : summary.skipped) {
+        fail(0, "skipped " + file.path + ": " + file.reason);
+    }
+    if (summary.ranks.empty()) {
+        return fail(1, "found no report: run the job with --report=json --report-dir=DIR");
+    }
+    summary.finish();
+    resolve(summary.sites, summary.notes);
+
+    if (!options.page.empty()) {
+        if (!write_file(options.page, render_html(summary))) return cannot_write(options.page);
+        if (!options.json) return 0;
+    }
+    const std::string text = options.json ? render_json(summary) : render_text(summary);
+    return write(stdout, text) ? 0 : cannot_write("the output");
+}
+
+int start(Arguments arguments) {
+    constexpr std::string_view kHtml = "--html=";
+    Options options;
+    bool only_paths = false;
+    for (const std::string_view argument : arguments) {
+        if (only_paths || !argument.starts_with('-')) {
+            options.paths.emplace_back(argument);
+        } else if (argument == "--") {
+            only_paths = true;
+        } else if (argument == "--json") {
+            options.json = true;
+        } else if (argument == "--html" || argument == kHtml) {
+            return usage_error("--html needs a file, as in --html=report.html");
+        } else if (argument.starts_with(kHtml)) {
+            options.page = argument.substr(kHtml.size());
+        } else {
+            return usage_error("report has no option '" + std::string(argument) + "'");
+        }
+    }
+    if (options.paths.empty()) return usage_error("report needs a file or a directory of reports");
+    return merge(options);
+}
+
+}  // namespace
+}  // namespace mlc::tools::merged
+
+int main(int argc, char** argv) {
+    try {
+        return mlc::tools::merged::start({argv + (argc > 0 ? 1 : 0), argv + argc});
+    } catch (const std::exception& error) {
+        return mlc::tools::fail(1, error.what());
+    }
+}

@@ -1,0 +1,143 @@
+#include "base/json.hpp"
+#include "tools/report/render.hpp"
+
+namespace mlc::tools::merged {
+namespace {
+
+using Json = JsonWriter<std::string>;
+
+// An array with an object for each item, whose members `write` gives.
+template <class Items, class Write>
+void write_objects(Json& json, const Items& items, const Write& write) {
+    json.array([&] {
+        for (const auto& item : items) json.object([&] { write(item); });
+    });
+}
+
+void write_place(Json& json, const Place& place) {
+    if (!place.function.empty()) json.key("function").string(place.function.c_str());
+    if (place.line == 0) return;
+    json.key("file").string(place.file.c_str());
+    json.key("line").number(place.line);
+}
+
+void write_site(Json& json, const Site* site) {
+    json.object([&] {
+        if (site == nullptr) return json.key("frames").raw("[]");
+        if (const Frame* own = site->own_frame()) write_place(json, own->place);
+        write_objects(json.key("frames"), site->frames, [&](const Frame& frame) {
+            json.key("object").string(frame.object.c_str());
+            json.key("offset").string(hex(frame.offset).c_str());
+            json.key("build_id").string(frame.build_id.c_str());
+            json.key("symbol").string(frame.symbol.c_str());
+            write_place(json, frame.place);
+        });
+    });
+}
+
+void write_paths(Json& json, const Paths& paths) {
+    json.object([&] {
+        for (std::size_t path = 0; path < kPathCount; ++path) {
+            json.key(kPathKeys[path]).object([&] {
+                json.key("bytes").number(paths[path].bytes);
+                json.key("copies").number(paths[path].copies);
+            });
+        }
+    });
+}
+
+void write_identity(Json& json, const Identity& identity) {
+    if (identity.rank) json.key("rank").number(*identity.rank);
+    json.key("process").number(identity.process);
+    if (!identity.host.empty()) json.key("host").string(identity.host.c_str());
+}
+
+void write_members(Json& json, const Summary& summary, const Members& members) {
+    json.key("ranks").number(members.size());
+    json.key("on").string(summary.name(members).c_str());
+}
+
+void write_finding(Json& json, const Summary& summary, const MergedFinding& merged) {
+    const Finding& it = merged.worst;
+    json.key("code").string(it.code.c_str());
+    json.key("summary").string(it.summary.c_str());
+    json.key("evidence").string(it.evidence.c_str());
+    json.key("cause").string(it.cause.c_str());
+    json.key("cure").string(it.cure.c_str());
+    json.key("cost").raw(decimal(merged.cost));
+    write_members(json, summary, merged.members);
+    json.key("worst").object([&] { write_identity(json, summary.ranks[merged.worst_rank]); });
+    if (it.site != nullptr) write_site(json.key("site"), it.site);
+    if (it.touched_by != nullptr) write_site(json.key("touched_by"), it.touched_by);
+}
+
+void write_transfers(Json& json, const Summary& summary) {
+    json.key("ranks").number(summary.ranks_with_transfers);
+    write_paths(json.key("by_path"), summary.by_path);
+    write_objects(json.key("by_site"), summary.by_site, [&](const auto& row) {
+        write_site(json.key("site"), row.first);
+        write_paths(json.key("by_path"), row.second);
+    });
+    json.key("by_region").object([&] {
+        for (const auto& row : summary.by_region) {
+            write_paths(json.key(row.first.c_str()), row.second);
+        }
+    });
+}
+
+void write_measure(Json& json, const Summary& summary, const Measure& measure) {
+    json.key("least").number(measure.readings.front().value);
+    json.key("median").number(measure.median());
+    json.key("most").number(measure.readings.back().value);
+    write_objects(json.key("outliers"), measure.outliers, [&](const Reading& it) {
+        write_identity(json, summary.ranks[it.rank]);
+        json.key("value").number(it.value);
+    });
+}
+
+void write_memory(Json& json, const MemoryCurve& curve) {
+    json.array([&] {
+        for (std::size_t i = 0; i < curve.steps().size(); ++i) {
+            json.array([&] {
+                json.raw(decimal(curve.seconds_at(i)));
+                json.number(curve.steps()[i].most);
+                json.raw(decimal(curve.steps()[i].mean(), 15));
+            });
+        }
+    });
+}
+
+}  // namespace
+
+std::string render_json(const Summary& summary) {
+    std::string text;
+    Json json(text);
+    json.object([&] {
+        json.key("schema_version").number(1);
+        json.key("ranks").number(summary.ranks.size());
+        write_objects(json.key("findings"), summary.findings,
+                      [&](const MergedFinding& it) { write_finding(json, summary, it); });
+        write_objects(json.key("states"), summary.states, [&](const auto& it) {
+            json.key("subject").string(it.first.first.c_str());
+            json.key("state").string(it.first.second.c_str());
+            write_members(json, summary, it.second);
+        });
+        json.key("measures").object([&] {
+            for (const Measure& it : summary.measures) {
+                json.key(it.key).object([&] { write_measure(json, summary, it); });
+            }
+        });
+        json.key("transfers").object([&] { write_transfers(json, summary); });
+        write_memory(json.key("memory_over_time"), summary.memory);
+        write_objects(json.key("skipped"), summary.skipped, [&](const Skipped& it) {
+            json.key("path").string(it.path.c_str());
+            json.key("reason").string(it.reason.c_str());
+        });
+        json.key("notes").array([&] {
+            for (const std::string& note : summary.notes) json.string(note.c_str());
+        });
+    });
+    return text + "\n";
+}
+
+}  // namespace mlc::tools::merged
