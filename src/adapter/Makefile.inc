@@ -7,6 +7,7 @@ src_adapter_libadapter_la_SOURCES = \
     src/adapter/imports.cpp src/adapter/imports.hpp \
     src/adapter/load_order.hpp \
     src/adapter/loading.cpp \
+    src/adapter/milestones.cpp \
     src/adapter/presence.cpp src/adapter/presence.hpp \
     src/adapter/mpich/attach.cpp src/adapter/mpich/attach.hpp \
     src/adapter/mpich/handles.cpp src/adapter/mpich/handles.hpp \

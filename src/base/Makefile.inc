@@ -6,6 +6,7 @@ src_base_libbase_la_SOURCES = \
     src/base/descriptor.hpp \
     src/base/escape.hpp \
     src/base/function_ref.hpp \
+    src/base/harmless_write.cpp src/base/harmless_write.hpp \
     src/base/json.hpp \
     src/base/handle.hpp \
     src/base/literal.hpp \

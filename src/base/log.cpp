@@ -1,6 +1,5 @@
 #include "base/log.hpp"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include <string_view>
 
 #include "base/escape.hpp"
+#include "base/harmless_write.hpp"
 #include "base/os.hpp"
 
 namespace mlc {
@@ -33,8 +33,7 @@ constexpr std::size_t kMaxLineLength = 1280;  // after escaping
         length += piece.size();
     });
     line[length++] = '\n';
-    // Unlike write(), this is not a cancellation point: the caller may hold a lock.
-    syscall(SYS_write, long{STDERR_FILENO}, line, length);
+    write_harmlessly(STDERR_FILENO, {line, length});
 }
 
 }  // namespace
@@ -45,6 +44,7 @@ void vlog(mlc_log_level_t level, const char* pattern, va_list arguments) {
     if (!is_logged(level)) return;
     if (static_cast<std::size_t>(level) >= std::size(kLevelNames)) return;
     const os::KeepErrno keep_errno;
+    if (!has_standard_error()) return;
 
     char message[kMaxMessageLength];
     const int prefix =

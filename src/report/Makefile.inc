@@ -6,7 +6,10 @@ src_report_libreport_la_SOURCES = \
     src/report/output.cpp src/report/output.hpp \
     src/report/output_buffer.cpp src/report/output_buffer.hpp \
     src/report/render.hpp \
-    src/report/process_info.cpp \
+    src/report/process_info.cpp src/report/process_info.hpp \
+    src/report/cpu_access.cpp src/report/cpu_access.hpp \
+    src/report/deaths.cpp src/report/deaths.hpp \
+    src/report/milestones.hpp src/report/name_key.hpp \
     src/report/collector.cpp src/report/collector.hpp \
     src/report/finding.hpp \
     src/report/site.cpp src/report/site.hpp \

@@ -1,19 +1,25 @@
 #include "report/output.hpp"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
 #include <climits>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <new>
 
+#include "base/harmless_write.hpp"
 #include "base/log.hpp"
+#include "base/os.hpp"
 #include "config/options.hpp"
 #include "report/collector.hpp"
+#include "report/deaths.hpp"
 #include "report/render.hpp"
 #include "report/timeline.hpp"
+#include "track/replay.hpp"
 
 namespace mlc::report {
 namespace {
@@ -38,57 +44,89 @@ bool make_path(const char* directory, const char* extension, Path& path) {
                          process.pid, extension) > 0;
 }
 
-bool render(mlc_report_format_t format, OutputBuffer& out) {
-    void* memory = std::malloc(sizeof(ReportData));  // too large for a small thread's stack
+bool render(mlc_report_format_t format, Ending ending, OutputBuffer& out) {
+    // Too large for a small thread's stack, and a signal handler may not call malloc.
+    void* memory = os::map(0, sizeof(ReportData), PROT_READ | PROT_WRITE);
     if (memory == nullptr) return false;
     ReportData& data = *new (memory) ReportData;
     copy_data(data);
-    (format == MLC_REPORT_JSON ? render_json : render_text)(ProcessInfo::current(), data, out);
-    std::free(memory);
+    const ProcessInfo process = ProcessInfo::current(ending);
+    (format == MLC_REPORT_JSON ? render_json : render_text)(process, data, out);
+    os::unmap(Range::at(address_of(memory), sizeof(ReportData)));
     return true;
-}
-
-// Every descendant of `memlocus run` inherits the settings, even a shell's small commands. Those
-// that used neither a GPU nor MPI write no report.
-bool is_descendant() {
-    const char* launched = std::getenv("_MEMLOCUS_LAUNCHED");
-    return launched != nullptr && std::strtol(launched, nullptr, 10) != getpid();
 }
 
 bool wants_json() { return options().report == Options::Report::kJson; }
 
+// A process that used neither a GPU nor MPI reports only if it was launched, and wraps no other.
+bool is_worth_reporting() {
+    return has_anything_to_report() || !(is_descendant() || has_heard_from_descendant());
+}
+
+// A library may set its handlers at any time. After the start, looking for them is made rare.
+void on_activity(const mlc_event_t* event, void* /*arg*/) {
+    static constinit std::atomic<std::uint64_t> count{0};
+    const std::uint64_t before = count.fetch_add(1, std::memory_order_relaxed);
+    if (before < 256 || before % 256 == 0) renew_handlers();
+
+    // Exit handlers run newest first, and the CUDA runtime has added its own by now.
+    static constinit std::atomic<bool> guards_exit{false};
+    if (event->type == MLC_EVENT_ALLOC && !guards_exit && !guards_exit.exchange(true)) {
+        std::atexit(release_abandoned_lock);
+    }
+}
+
 // Late, so that the program's own destructors have freed their memory.
 [[gnu::destructor(101)]] void finish() {
     finish_timeline(!is_descendant());
-    if (reporting_pid != getpid() || (is_descendant() && !has_anything_to_report())) return;
-    OutputBuffer out;
-    if (!render(wants_json() ? MLC_REPORT_JSON : MLC_REPORT_TEXT, out)) return;
-    if (report_path[0] == '\0' || !out.save_as(report_path.data()))
-        (void)out.write_to(STDERR_FILENO);
+    if (reporting_pid != getpid()) return;
+    release_abandoned_lock();
+    leave_report({"exit"});
 }
 
 }  // namespace
+
+void leave_report(Ending ending) {
+    // The launcher's SIGTERM follows an abort or a crash, and is not how the rank ended.
+    static constinit std::atomic<bool> is_final{false};
+    if (is_final || !is_worth_reporting()) return;
+    is_final = ending.signal == 0;
+    static constinit std::atomic<bool> has_crashed{false};
+    if (ending.signal == SIGSEGV) has_crashed = true;
+    if (ending.signal == SIGTERM && has_crashed) return;
+
+    OutputBuffer out;
+    if (!render(wants_json() ? MLC_REPORT_JSON : MLC_REPORT_TEXT, ending, out)) return;
+    const bool is_saved = report_path[0] != '\0' && out.save_as(report_path.data());
+    if (!is_saved && has_standard_error()) (void)out.write_to(STDERR_FILENO);
+}
 
 bool start_as_configured() {
     static constinit std::atomic<bool> started{false};
     const bool wants_report = options().report != Options::Report::kNo;
     if (!(wants_report || options().timeline) || started.exchange(true)) return false;
 
+    keep_to_first_standard_error();
     const char* directory = setting_text("MEMLOCUS_REPORT_DIR");
     if (wants_report && start_collecting() == MLC_OK) {
-        reporting_pid = getpid();
+        reporting_pid = ProcessInfo::current().pid;
+        listen_for_descendants();
+        watch_for_deaths();
         if (*directory != '\0') make_path(directory, wants_json() ? "json" : "txt", report_path);
     }
     if (options().timeline &&
         make_path(*directory != '\0' ? directory : ".", "timeline.json", timeline_path)) {
         start_timeline(timeline_path.data());
     }
+    (void)track::subscribe({.handler = on_activity,
+                            .events = MLC_EVENT_ALLOC | MLC_EVENT_REGION_BEGIN,
+                            .flags = MLC_SUBSCRIBE_REPLAY});
     return true;
 }
 
 mlc_status_t write(mlc_report_format_t format, int file) {
     OutputBuffer out;
-    if (!render(format, out)) return MLC_ERR_NO_MEMORY;
+    if (!render(format, {}, out)) return MLC_ERR_NO_MEMORY;
     return out.write_to(file) ? MLC_OK : MLC_ERR_IO;
 }
 

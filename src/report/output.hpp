@@ -2,11 +2,16 @@
 #pragma once
 
 #include "memlocus.h"
+#include "report/process_info.hpp"
 
 namespace mlc::report {
 
 // Whether this call started a report or a timeline, as the settings ask. Only the first can.
 bool start_as_configured();
+
+// Writes the report that the settings ask for. A signal handler may call it, if the interrupted
+// code does not hold the state lock.
+void leave_report(Ending ending);
 
 mlc_status_t write(mlc_report_format_t format, int file);
 

@@ -1,36 +1,62 @@
 #include "report/output_buffer.hpp"
 
 #include <fcntl.h>
-#include <unistd.h>
+#include <sys/mman.h>
 
 #include <cerrno>
 #include <cstdarg>
-#include <cstdlib>
 #include <cstring>
 
+#include "base/descriptor.hpp"
 #include "base/escape.hpp"
+#include "base/harmless_write.hpp"
 #include "base/log.hpp"
 #include "base/os.hpp"
 
 namespace mlc::report {
 
-OutputBuffer::OutputBuffer() : stream_(open_memstream(&text_, &length_)) {}
+const char* describe_error(int number) {
+#if __GLIBC_PREREQ(2, 32)
+    if (const char* text = strerrordesc_np(number)) return text;  // strerror may load a catalogue
+#endif
+    return std::strerror(number);
+}
 
 OutputBuffer::~OutputBuffer() {
-    if (stream_ != nullptr) std::fclose(stream_);
-    std::free(text_);
+    if (text_ != first_.data()) os::unmap(Range::at(address_of(text_), capacity_));
+}
+
+bool OutputBuffer::make_room(std::size_t more) {
+    if (!is_whole_ || length_ + more <= capacity_) return is_whole_;
+    const std::size_t capacity = align_up(4 * (length_ + more), os::page_size());
+    auto* text = static_cast<char*>(os::map(0, capacity, PROT_READ | PROT_WRITE));
+    is_whole_ = text != nullptr;
+    if (text == nullptr) return false;
+    std::memcpy(text, text_, length_);
+    if (text_ != first_.data()) os::unmap(Range::at(address_of(text_), capacity_));
+    text_ = text;
+    capacity_ = capacity;
+    return true;
 }
 
 void OutputBuffer::print(const char* pattern, ...) {
-    if (stream_ == nullptr) return;
-    va_list arguments;
-    va_start(arguments, pattern);
-    std::vfprintf(stream_, pattern, arguments);
-    va_end(arguments);
+    for (std::size_t needed = 1; make_room(needed);) {
+        va_list arguments;
+        va_start(arguments, pattern);
+        const int length = std::vsnprintf(text_ + length_, capacity_ - length_, pattern, arguments);
+        va_end(arguments);
+        if (length < 0) return;
+        needed = static_cast<std::size_t>(length) + 1;
+        if (length_ + needed > capacity_) continue;
+        length_ += length;
+        return;
+    }
 }
 
 void OutputBuffer::append(std::string_view text) {
-    if (stream_ != nullptr) std::fwrite(text.data(), 1, text.size(), stream_);
+    if (text.empty() || !make_room(text.size())) return;
+    std::memcpy(text_ + length_, text.data(), text.size());
+    length_ += text.size();
 }
 
 void OutputBuffer::printable(std::string_view text) {
@@ -38,27 +64,19 @@ void OutputBuffer::printable(std::string_view text) {
 }
 
 bool OutputBuffer::write_to(int file) {
-    if (stream_ == nullptr || std::fflush(stream_) != 0 || std::ferror(stream_) != 0) return false;
-    for (std::size_t done = 0; done < length_;) {
-        const ssize_t written = ::write(file, text_ + done, length_ - done);
-        if (written < 0 && errno != EINTR) return false;
-        if (written > 0) done += written;
-    }
-    return true;
+    if (!is_whole_) errno = ENOMEM;
+    return is_whole_ && write_harmlessly(file, {text_, length_});
 }
 
 bool OutputBuffer::write_to(const char* path, int open_flags) {
-    const int file = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | open_flags, 0666);
-    if (file < 0) return false;
-    const bool written = write_to(file);
-    const os::KeepErrno keep_errno;
-    close(file);
-    return written;
+    const long flags = O_WRONLY | O_CLOEXEC | O_NOFOLLOW | open_flags;
+    const Descriptor file(syscall(SYS_openat, long{AT_FDCWD}, path, flags, 0666L));
+    return file && write_to(file.get());
 }
 
 bool OutputBuffer::save_as(const char* path) {
     if (write_to(path, O_CREAT | O_TRUNC)) return true;
-    log(MLC_LOG_WARN, "cannot write %s: %s", path, std::strerror(errno));
+    log(MLC_LOG_WARN, "cannot write %s: %s", path, describe_error(errno));
     return false;
 }
 

@@ -1,26 +1,102 @@
+#include "report/process_info.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <climits>
 #include <cstdlib>
+#include <string_view>
 
+#include "base/bounded_wait.hpp"
+#include "base/descriptor.hpp"
+#include "base/text.hpp"
 #include "cuda/attach.hpp"
-#include "report/render.hpp"
 
 namespace mlc::report {
 namespace {
 
+constinit std::array<char, HOST_NAME_MAX + 1> host_name{};
+constinit std::array<char, 1024> command_line{};
+
+// The launched process keeps an empty file at one of these descriptors, out of a script's way. A
+// descendant reaches it through /proc and takes its permissions away. Nothing is left behind.
+constexpr int kFirstMailbox = 100;
+constexpr int kMailboxes = 8;
+constinit int mailbox = -1;
+
+std::optional<long> number_in(const char* variable) {
+    const char* text = std::getenv(variable);
+    if (text == nullptr || *text == '\0') return std::nullopt;
+    char* end = nullptr;
+    const long number = std::strtol(text, &end, 10);
+    return *end == '\0' && number >= 0 ? std::optional(number) : std::nullopt;
+}
+
+// The innermost launcher comes first: srun starts torchrun or Flux, whose ranks inherit its number.
 std::optional<long> rank_from_launcher() {
-    for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-        const char* text = std::getenv(name);
-        if (text == nullptr || *text == '\0') continue;
-        char* end = nullptr;
-        const long number = std::strtol(text, &end, 10);
-        if (*end == '\0' && number >= 0) return number;
+    const bool is_torchrun = number_in("LOCAL_RANK") || number_in("WORLD_SIZE");
+    if (is_torchrun && number_in("RANK")) return number_in("RANK");
+    for (const char* name : {"OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "MVP_COMM_WORLD_RANK",
+                             "MPIRUN_RANK", "PMIX_RANK", "PMI_RANK", "PMI_ID", "FLUX_TASK_RANK",
+                             "PALS_RANKID", "ALPS_APP_PE", "SLURM_PROCID", "RANK"}) {
+        if (const auto rank = number_in(name)) return rank;
     }
     return std::nullopt;
 }
 
+void read_names() {
+    gethostname(host_name.data(), host_name.size() - 1);
+    const Descriptor file(syscall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_CLOEXEC));
+    const long length = syscall(SYS_read, file.get(), command_line.data(), command_line.size() - 1);
+    if (length > 0)
+        std::replace(command_line.begin(), command_line.begin() + length - 1, '\0', ' ');
+}
+
+bool is_mailbox(const Text& path) {
+    std::array<char, 64> target{};
+    return readlink(path.c_str(), target.data(), target.size() - 1) > 0 &&
+           std::string_view(target.data()).starts_with("/memfd:memlocus-launched");
+}
+
 }  // namespace
 
-ProcessInfo ProcessInfo::current() { return {getpid(), rank_from_launcher(), cuda::state()}; }
+ProcessInfo ProcessInfo::current(Ending ending) {
+    static constinit std::atomic<bool> is_reading{false};
+    static constinit std::atomic<bool> has_read{false};
+    if (!is_reading.exchange(true)) {
+        read_names();
+        has_read = true;
+    }
+    wait_for_a_while([] { return has_read.load(); });
+    return {getpid(), rank_from_launcher(), host_name.data(), command_line.data(), cuda::state(),
+            ending};
+}
+
+bool is_descendant() { return number_in("_MEMLOCUS_LAUNCHED").value_or(getpid()) != getpid(); }
+
+void listen_for_descendants() {
+    if (number_in("_MEMLOCUS_LAUNCHED") != getpid()) return;
+    const Descriptor file(memfd_create("memlocus-launched", MFD_CLOEXEC));
+    mailbox = fcntl(file.get(), F_DUPFD_CLOEXEC, kFirstMailbox);
+}
+
+void tell_launched_process() {
+    if (!is_descendant()) return;
+    const long launched = number_in("_MEMLOCUS_LAUNCHED").value_or(0);
+    for (int number = kFirstMailbox; number < kFirstMailbox + kMailboxes; ++number) {
+        const Text path = Text::format("/proc/%ld/fd/%d", launched, number);
+        if (is_mailbox(path)) chmod(path.c_str(), 0);
+    }
+}
+
+bool has_heard_from_descendant() {
+    struct stat status {};
+    return fstat(mailbox, &status) == 0 && (status.st_mode & ACCESSPERMS) == 0;
+}
 
 }  // namespace mlc::report

@@ -2,6 +2,7 @@
 
 #include "base/json.hpp"
 #include "base/names.hpp"
+#include "report/name_key.hpp"
 #include "report/render.hpp"
 #include "route/refusals.hpp"
 
@@ -38,7 +39,7 @@ void write_memory(Json& json, const ReportData& data) {
         write_usage(json.key("other_regions"), data.other_regions);
         json.key("by_region").object([&] {
             for (const NamedUsage& row : data.by_region_name.items()) {
-                write_usage(json.key(row.name.data()), row.usage);
+                write_usage(json.key(NameKey(row.name).c_str()), row.usage);
             }
         });
     });
@@ -109,6 +110,12 @@ void render_json(const ProcessInfo& process, const ReportData& data, OutputBuffe
         json.key("schema_version").number(kSchemaVersion);
         json.key("process").number(process.pid);
         if (process.rank) json.key("rank").number(*process.rank);
+        json.key("host").string(process.host);
+        json.key("command").string(process.command);
+        json.key("ended").object([&] {
+            json.key("how").string(process.ending.how);
+            if (process.ending.signal != 0) json.key("signal").number(process.ending.signal);
+        });
         json.key("mode").string(process.state.mode);
         json.key("reason").string(process.state.reason);
         json.key("findings").array([&] {

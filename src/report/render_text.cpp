@@ -79,7 +79,13 @@ void finding_list(std::span<const Finding> findings, OutputBuffer& out) {
 void render_text(const ProcessInfo& process, const ReportData& data, OutputBuffer& out) {
     out.print("== memlocus report: ");
     if (process.rank) out.print("rank %ld, ", *process.rank);
-    out.print("process %ld ==\n", process.pid);
+    out.print("process %ld ==\ncommand: ", process.pid);
+    out.printable(process.command);
+    out.print("\nhost: ");
+    out.printable(process.host);
+    out.print("\nended: %s", process.ending.how);
+    if (process.ending.signal != 0) out.print(" %d", process.ending.signal);
+    out.print("\n");
     finding_list(data.findings.items(), out);
     out.print("mode: %s", process.state.mode);
     if (*process.state.reason != '\0') out.print(", because ");

@@ -4,16 +4,19 @@
 #include "report/timeline.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cinttypes>
 #include <ctime>
 
 #include "base/assert.hpp"
+#include "base/bounded_wait.hpp"
 #include "base/json.hpp"
+#include "base/log.hpp"
 #include "base/names.hpp"
-#include "event/subscriptions.hpp"
 #include "report/render.hpp"
 #include "track/registration.hpp"
 #include "track/replay.hpp"
@@ -24,7 +27,29 @@ namespace {
 constinit const char* output = nullptr;
 constinit std::atomic<bool> has_events{false};
 constinit long writer_pid = 0;  // a forked child shares the file, and must leave it alone
-constinit mlc_subscription_t subscription{};
+constinit std::atomic<bool> is_open{false};
+constinit std::atomic<int> writers{0};
+constinit std::atomic<std::uint64_t> file_length{0};
+
+constexpr std::string_view kClosing = "]\n";
+
+// The program may change its limit at any time.
+std::uint64_t most_bytes() {
+    constexpr std::uint64_t kCap = std::uint64_t{256} << 20;
+    rlimit limit{};
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? std::min<std::uint64_t>(kCap, limit.rlim_cur)
+                                                : kCap;
+}
+
+// An event that does not fit is left out whole, so that the file stays JSON.
+void append(OutputBuffer& event) {
+    const bool fits = (file_length += event.length()) + kClosing.size() <= most_bytes();
+    if (fits && event.write_to(output, O_APPEND)) return;
+    static constinit std::atomic<bool> has_warned{false};
+    if (has_warned.exchange(true)) return;
+    log(MLC_LOG_WARN, "events are missing from %s: %s", output,
+        fits ? describe_error(errno) : "it has reached its size limit");
+}
 
 // Without %f, whose decimal point depends on the program's locale.
 Text microseconds_now() {
@@ -35,6 +60,7 @@ Text microseconds_now() {
 
 void append_event(const mlc_event_t* event, void* /*arg*/) {
     if (getpid() != writer_pid) return;
+    const os::KeepErrno keep_errno;
     const mlc_info_t& info = *event->info;
     const bool is_region = (event->type & (MLC_EVENT_REGION_BEGIN | MLC_EVENT_REGION_END)) != 0;
     const bool begins = (event->type & (MLC_EVENT_ALLOC | MLC_EVENT_REGION_BEGIN)) != 0;
@@ -65,7 +91,9 @@ void append_event(const mlc_event_t* event, void* /*arg*/) {
         });
     });
     has_events = true;
-    (void)out.write_to(output, O_APPEND);  // a full disk is no reason to disturb the program
+    ++writers;
+    if (is_open) append(out);
+    --writers;
 }
 
 }  // namespace
@@ -89,17 +117,18 @@ void start_timeline(const char* path) {
         });
     });
     if (!out.save_as(output)) return;
-    subscription =
-        track::subscribe(
-            {.handler = append_event, .events = kLifetimeEvents, .flags = MLC_SUBSCRIBE_REPLAY})
-            .value_or(subscription);
+    file_length = out.length();
+    is_open = true;
+    (void)track::subscribe(
+        {.handler = append_event, .events = kLifetimeEvents, .flags = MLC_SUBSCRIBE_REPLAY});
 }
 
 void finish_timeline(bool keep_if_empty) {
-    if (getpid() != writer_pid) return;
-    event::unsubscribe(subscription);
+    if (getpid() != writer_pid || !is_open.exchange(false)) return;
+    // Not for long: a signal handler that calls exit may have interrupted a writer.
+    wait_for_a_while([] { return writers == 0; }, 100'000);
     OutputBuffer out;
-    out.append("]\n");
+    out.append(kClosing);
     (void)out.write_to(output, O_APPEND);
     if (!has_events && !keep_if_empty) unlink(output);
 }

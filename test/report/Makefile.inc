@@ -3,4 +3,10 @@ test_report_workload_CPPFLAGS = $(TEST_CPPFLAGS)
 test_report_workload_LDFLAGS = $(TEST_LINK_FLAGS)
 test_report_workload_LDADD = src/api/libmemlocus.la -ldl
 
-EXTRA_DIST += test/report/driver.h test/report/sender.c test/report/tensors.py
+check_PROGRAMS += test/report/dying
+test_report_dying_CPPFLAGS = $(TEST_CPPFLAGS)
+test_report_dying_LDFLAGS = $(TEST_LINK_FLAGS) -export-dynamic
+test_report_dying_LDADD = src/api/libmemlocus.la -ldl -lpthread -lrt
+
+EXTRA_DIST += test/report/dying_rank.c \
+    test/report/driver.h test/report/sender.c test/report/tensors.py

@@ -1,0 +1,50 @@
+// Tells the report of the moments in an MPI's life that it could not see for itself.
+#include "report/milestones.hpp"
+
+#include <cstdint>
+#include <cstdlib>
+
+#include "adapter/symbols.hpp"
+#include "memlocus.h"
+
+namespace mlc::adapter {
+namespace {
+
+namespace milestone = report::milestone;
+
+// A pointer in Open MPI and an int in MPICH. Either arrives in one register.
+using Communicator = std::uintptr_t;
+
+void reach(const char* name) { mlc_report_adapter(milestone::kName, 1, name); }
+
+// The MPI ends the process with _exit, or has its launcher kill it.
+int abort_through(void* original, Communicator communicator, int code) {
+    reach(milestone::kAbort);
+    if (original == nullptr) std::_Exit(code);
+    return reinterpret_cast<int (*)(Communicator, int)>(original)(communicator, code);
+}
+
+}  // namespace
+
+extern "C" MLC_API int MPI_Abort(Communicator communicator, int code) {
+    return abort_through(original_for("MPI_Abort", __builtin_return_address(0)), communicator,
+                         code);
+}
+
+// Fortran's bindings and profilers call this one.
+extern "C" MLC_API int PMPI_Abort(Communicator communicator, int code) {
+    return abort_through(original_for("PMPI_Abort", __builtin_return_address(0)), communicator,
+                         code);
+}
+
+extern "C" MLC_API int opal_util_register_stackhandlers() {
+    auto* original = reinterpret_cast<int (*)()>(
+        original_for("opal_util_register_stackhandlers", __builtin_return_address(0)));
+    if (original == nullptr) return 0;
+    reach(milestone::kBeforeHandlers);
+    const int status = original();
+    reach(milestone::kAfterHandlers);
+    return status;
+}
+
+}  // namespace mlc::adapter

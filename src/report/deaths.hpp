@@ -1,0 +1,21 @@
+// Leaves a report when the process ends by SIGTERM, by a fault on GPU memory, or by MPI_Abort.
+#pragma once
+
+#include <string_view>
+
+namespace mlc::report {
+
+// Once. The handlers go in only when there is something to report: an interpreter has looked at the
+// signals by then, and a shell never gets them.
+void watch_for_deaths();
+
+// Puts our handlers in front of any that have come since. Does nothing unless deaths are watched.
+void renew_handlers();
+
+void reach_milestone(std::string_view name);  // see milestones.hpp
+
+// `exit` may be called by a signal handler that interrupted the holder of the state lock, who will
+// then never release it. This releases it, so that the exit handlers can finish.
+void release_abandoned_lock();
+
+}  // namespace mlc::report

@@ -1,0 +1,148 @@
+#!/usr/bin/env bash
+# Reports from processes that crash, are ended, or have nowhere to write.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+# shellcheck source=test/support/mpi.sh
+. "$source_dir/test/support/mpi.sh"
+
+dying=$build_dir/test/report/dying
+enter_new_directory() { cd "$(mktemp -d)" || exit; }
+
+# job_dies WAY [VARIABLE=VALUE...]
+# With the handlers of UCX and Open MPI, and the launcher's output in $output.
+job_dies() {
+    enter_new_directory
+    local run=(stack_run)
+    [[ $stack ]] || run=(mpi_run ob1)
+    expect_crash "${run[@]}" env -u UCX_HANDLE_ERRORS -u OMPI_MCA_opal_signal \
+        OMPI_MCA_osc=sm ASAN_OPTIONS="${ASAN_OPTIONS:-}:handle_segv=0" "${@:2}" \
+        "$memlocus" run --report --report-dir=. -- "$scratch/rank" "$1" >output 2>&1
+    output=$(tr -d "\0" <output)
+}
+
+# job_finds WAY CALL CURE [VARIABLE=VALUE...]
+job_finds() {
+    job_dies "$1" "${@:4}"
+    expect_match "$(cat memlocus.rank*.txt)" "cpu-access.*during $2"
+    expect_match "$(cat memlocus.rank*.txt)" "cure: .*$3"
+    expect_match "$output" 'Caught signal 11|Process received signal|Sanitizer'
+}
+
+abort_leaves_a_report() {
+    job_dies abort
+    expect_match "$(cat memlocus.rank0.*.txt)" '^ended: mpi-abort$'
+}
+
+build_rank() { mpi_compile -o "$scratch/rank" "$source_dir/test/report/dying_rank.c" -ldl; }
+
+for name in ob1 mvapich; do
+    (
+        use_stack $name >missing || { skip "deaths under $name" "$(<missing)" && exit; }
+        check "$name: the job builds" build_rank
+        check "$name: MPI_Abort leaves a report" abort_leaves_a_report
+        [[ $name == ob1 ]] || exit 0
+        check "MPI_Iallreduce on GPU memory is cpu-access" \
+            job_finds iallreduce MPI_ 'MPI_Allreduce'
+        check "so is MPI_Accumulate" job_finds accumulate MPI_Accumulate 'window'
+        check "so is a job with CUDA support off" \
+            job_finds alltoall MPI_Alltoall 'opal_cuda_support=1' OMPI_MCA_opal_cuda_support=0
+    )
+done
+(
+    use_system_mpi >missing || { skip "an MPI without CUDA" "$(<missing)" && exit; }
+    check "the job builds with an MPI without CUDA" build_rank
+    check "an MPI without CUDA is named as the cause" \
+        job_finds alltoall MPI_Alltoall 'an MPI built with CUDA'
+)
+on_gpu && exit
+
+# ends STATUS WAY [EXPRESSION]
+# The program ends so, and EXPRESSION is true of its report.
+ends() {
+    enter_new_directory
+    MEMLOCUS_REPORT=json MEMLOCUS_REPORT_DIR=. expect_status "$1" timeout -k 1 20 "$dying" "$2" \
+        >output 2>errors
+    [[ ! ${3:-} ]] || jq -e "$3" memlocus.*[0-9].json >/dev/null || { cat ./* && false; }
+}
+
+touched='.ended == {how: "signal", signal: 11} and (.findings[0] | .code == "cpu-access" and
+    (.evidence | test("byte 16 of the 5000")) and (.cure | test("cudaMemcpy")) and
+    .touched_by.frames[0].symbol == "touch" and (.site.frames[0].object | test("dying")))'
+check "the CPU's touch of GPU memory is reported, and then kills" ends 139 touch "$touched"
+check "a later handler that does not chain still runs" ends 11 touch-unchained "$touched"
+
+chained_handler_runs_once() {
+    ends "$@"
+    expect_equal "$(grep -c handled output)" 1
+}
+check "a later handler that chains runs once" chained_handler_runs_once 139 touch-chained "$touched"
+check "a program's own faults are left to it" \
+    ends 0 own-faults '.findings == [] and .ended.how == "exit"'
+
+other_faults_kill() {
+    ends 139 null
+    expect_equal "$(ls)" $'errors\noutput'
+}
+check "any other fault kills as before" other_faults_kill
+
+terminated='.ended == {how: "signal", signal: 15} and .memory.by_kind.device.live_bytes == 5000'
+check "SIGTERM leaves a report, and kills" ends 143 term "$terminated"
+check "a program that handles SIGTERM goes on" \
+    chained_handler_runs_once 0 term-chained '.ended == {how: "exit"}'
+check "so does one that ignores it" ends 0 term-ignored '.ended == {how: "exit"}'
+
+repeatedly() { for _ in 1 2 3 4 5 6; do "$@"; done; }
+with_timeline() {
+    MEMLOCUS_TIMELINE=yes "$@"
+    jq -e 'length > 2' memlocus.*.timeline.json >/dev/null
+}
+check "SIGTERM inside memlocus leaves a report" repeatedly ends 143 busy-term "$terminated"
+check "exit in a signal handler exits" repeatedly with_timeline ends 14 busy-exit .ended
+check "a cancelled thread does not hold up the exit" repeatedly with_timeline ends 0 cancel .ended
+
+# warns_once WAY CAUSE
+warns_once() {
+    with_timeline ends 0 "$1"
+    expect_equal "$(<output)" "went on"
+    expect_equal "$(grep -c "warning: events are missing from .*: $2" errors)" 1
+}
+check "a timeline keeps within ulimit -f, and warns once" warns_once small-files 'it has reached'
+check "a timeline with no free descriptor warns once" warns_once no-descriptor 'Too many open'
+
+spares_the_data_file() {
+    enter_new_directory
+    MEMLOCUS_REPORT=text "$dying" data-file
+    "$dying" data-file 2>&-
+    expect_equal "$(wc -c <data)" 0
+}
+check "neither report nor log goes to a file that took standard error's number" spares_the_data_file
+
+survives_a_dead_pipe() {
+    enter_new_directory
+    mkfifo gone
+    # shellcheck disable=SC2094 # the program waits until the reader has closed its end
+    MEMLOCUS_REPORT=text "$dying" dead-pipe 2>&1 >output <gone | { exec <&- && : >gone; }
+    expect_equal "${PIPESTATUS[0]} $(<output)" "0 went on"
+}
+check "a dead pipe raises no SIGPIPE" survives_a_dead_pipe
+
+check "names that differ in an invalid byte have distinct keys" \
+    ends 0 names '.memory.by_region | length == 3'
+
+knows_each_launcher() {
+    local variable
+    for variable in FLUX_TASK_RANK PALS_RANKID MV2_COMM_WORLD_RANK PMI_RANK PMI_ID RANK; do
+        (
+            export "$variable=5" SLURM_PROCID=1
+            [[ $variable != RANK ]] || export LOCAL_RANK=0
+            ends 0 plain ".rank == 5 and .host == \"$HOSTNAME\" and (.command | test(\"dying plain$\"))"
+        )
+    done
+}
+check "the rank, host and command are known under each launcher" knows_each_launcher
+
+wrapper_keeps_quiet() {
+    "$memlocus" run --report -- bash -c '"$@"; true' - "$dying" plain 2>report
+    expect_match "$(grep '^command: ' report | tr '\n' '|')" '^command: [^ ]*dying plain\|$'
+}
+check "a shell wrapper adds no report of its own" wrapper_keeps_quiet
