@@ -145,12 +145,12 @@ void find_cpu_access(const Fault& fault) {
         return sited_buffer_at(fault.address);
     }();
     finding.code = "cpu-access";
-    finding.summary = Text::format("the CPU touched GPU memory, in %s%s%s%s%s",
-                                   clues.function != nullptr ? clues.function : "",
-                                   clues.function != nullptr ? " of " : "",
-                                   clues.library != nullptr ? clues.library : "unknown code",
-                                   clues.mpi_call != nullptr ? ", during " : "",
-                                   clues.mpi_call != nullptr ? clues.mpi_call : "");
+    const auto or_nothing = [](const char* text) { return text != nullptr ? text : ""; };
+    finding.summary =
+        Text::format("the CPU touched GPU memory in %s%s%s%s%s",
+                     clues.library != nullptr ? clues.library : "unknown code",
+                     clues.function != nullptr ? ", within " : "", or_nothing(clues.function),
+                     clues.mpi_call != nullptr ? ", during " : "", or_nothing(clues.mpi_call));
     finding.evidence = Text::format("SIGSEGV at %p", pointer_to(fault.address));
     if (buffer) {
         const cache::Allocation& it = buffer->allocation;

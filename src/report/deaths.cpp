@@ -60,12 +60,18 @@ bool lock_comes_free(long microseconds) {
     return wait_for_a_while([&] { return !is_held.load(); }, microseconds);
 }
 
-// One thread writes at a time, and the others must not end the process under it.
+// One thread writes at a time, and neither another nor the launcher may end the process under it.
 void take_turn(FunctionRef<void()> write) {
     static constinit std::atomic<bool> is_taken{false};
-    if (!wait_for_a_while([] { return !is_taken.exchange(true); })) return;
-    write();
-    is_taken = false;
+    sigset_t termination{};
+    sigset_t before{};
+    sigaddset(&termination, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &termination, &before);
+    if (wait_for_a_while([] { return !is_taken.exchange(true); })) {
+        write();
+        is_taken = false;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 // A handler in front of ours may have raised the signal again, which loses its address. The kernel
@@ -205,6 +211,11 @@ void reach_milestone(std::string_view name) {
     // Open MPI sets a handler only where it finds none.
     if (name == milestone::kBeforeHandlers) change_layers([] { uncover(SIGSEGV); });
     if (name == milestone::kAfterHandlers) change_layers([] { cover(SIGSEGV); });
+}
+
+void report_exit() {
+    release_abandoned_lock();
+    take_turn([] { leave_report({"exit"}); });
 }
 
 void release_abandoned_lock() MLC_UNANALYSED {

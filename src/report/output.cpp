@@ -79,9 +79,7 @@ void on_activity(const mlc_event_t* event, void* /*arg*/) {
 // Late, so that the program's own destructors have freed their memory.
 [[gnu::destructor(101)]] void finish() {
     finish_timeline(!is_descendant());
-    if (reporting_pid != getpid()) return;
-    release_abandoned_lock();
-    leave_report({"exit"});
+    if (reporting_pid == getpid()) report_exit();
 }
 
 }  // namespace
