@@ -43,6 +43,12 @@ mlc_state_t state() {
     return current;
 }
 
+bool is_reporting() {
+    static constinit std::atomic<int> known{-1};
+    if (known.load(std::memory_order_relaxed) < 0) known = is_enabled("MEMLOCUS_REPORT") ? 1 : 0;
+    return known.load(std::memory_order_relaxed) != 0;
+}
+
 void report_outcome(Outcome outcome, const char* pattern, ...) {
     char detail[256];
     va_list arguments;

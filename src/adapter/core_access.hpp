@@ -23,6 +23,9 @@ struct Outcome {
 // Whether a setting is anything except "no".
 bool is_enabled(const char* setting);
 
+// Whether MEMLOCUS_REPORT is on. Only the first call reads the setting.
+bool is_reporting();
+
 // The log level, as far as MLC_ADAPTER_LOG needs it. Set by start().
 extern constinit std::atomic<mlc_log_level_t> log_level;
 

@@ -11,6 +11,9 @@ src_report_libreport_la_SOURCES = \
     src/report/deaths.cpp src/report/deaths.hpp \
     src/report/milestones.hpp src/report/name_key.hpp \
     src/report/collector.cpp src/report/collector.hpp \
+    src/report/copies.cpp src/report/copies.hpp \
+    src/report/transfers.cpp src/report/transfers.hpp \
+    src/report/diagnosis.cpp src/report/diagnosis.hpp \
     src/report/finding.hpp \
     src/report/site.cpp src/report/site.hpp \
     src/report/render_text.cpp \

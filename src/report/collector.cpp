@@ -2,11 +2,15 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <ctime>
 #include <string_view>
 
 #include "base/assert.hpp"
 #include "cache/address_set.hpp"
 #include "cache/records.hpp"
+#include "report/copies.hpp"
+#include "report/diagnosis.hpp"
+#include "report/transfers.hpp"
 #include "route/route.hpp"
 #include "track/blocks.hpp"
 #include "track/lookup.hpp"
@@ -21,7 +25,8 @@ using cache::Allocation;
 
 constinit std::atomic<bool> collecting{false};
 constinit std::atomic<bool> exiting{false};
-constinit std::atomic<bool (*)(Address)> is_exempt{nullptr};
+constinit std::atomic<bool (*)(Address)> exemption{nullptr};
+constinit std::uint64_t start_time = 0;
 constinit ReportData data MLC_GUARDED_BY(state_lock);
 
 // Both hold allocation ids. Memory older than the hooks raises a free event but no alloc event.
@@ -59,6 +64,7 @@ void watch_for_exit() {
 
 void count_allocation(const mlc_event_t& event) {
     const mlc_info_t& info = *event.info;
+    if (event.type == MLC_EVENT_FREE) count_free(address_of(event.base));
     note_site(event);
     if (track::is_block(info)) return;  // its slab is counted
     watch_for_exit();
@@ -82,6 +88,17 @@ void count_allocation(const mlc_event_t& event) {
     }
 }
 
+std::uint64_t microseconds_now() {
+    timespec now{};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1'000'000UL + now.tv_nsec / 1000;
+}
+
+void sample_memory(ReportData& into) {
+    into.memory_over_time.add(microseconds_now() - start_time,
+                              into.by_kind[MLC_KIND_DEVICE].live_bytes);
+}
+
 void count_region(const mlc_event_t& event) {
     const Name name = name_of(event.info->region);
     const Lock lock(state_lock);
@@ -95,6 +112,9 @@ void count_region(const mlc_event_t& event) {
 void count(const mlc_event_t* event, void* /*arg*/) {
     if (event->type == MLC_EVENT_ALLOC || event->type == MLC_EVENT_FREE) {
         count_allocation(*event);
+        if (event->info->kind != MLC_KIND_DEVICE || track::is_block(*event->info)) return;
+        const Lock lock(state_lock);
+        sample_memory(data);
     } else {
         count_region(*event);
     }
@@ -129,8 +149,13 @@ mlc_status_t start_collecting() {
     if (collecting.exchange(true)) return MLC_OK;
     track::count_driver_lookups();
     start_sites();
+    start_time = microseconds_now();
     if (track::subscribe(
             {.handler = count, .events = kLifetimeEvents, .flags = MLC_SUBSCRIBE_REPLAY})) {
+        if (const std::optional<Text> refusal = watch_copies()) {
+            const Lock lock(state_lock);
+            data.why_unwatched = *refusal;
+        }
         return MLC_OK;
     }
     collecting = false;
@@ -140,6 +165,9 @@ mlc_status_t start_collecting() {
 bool is_collecting() { return collecting.load(std::memory_order_relaxed); }
 
 void record_adapter(const char* name, bool in_effect, const Text& detail) {
+    if (name == std::string_view("mpich") && detail.c_str() != std::string_view("not loaded")) {
+        expect_copies_through_runtime();
+    }
     record({name_from(name), in_effect, detail});
 }
 
@@ -149,19 +177,32 @@ void record_part(const char* name, bool in_effect, const Text& detail) {
 
 void add_finding(const Finding& finding) {
     const Lock lock(state_lock);
-    data.findings.add(finding);
+    if (Finding* room = data.room_for_finding(finding.cost_microseconds)) *room = finding;
 }
 
-void exempt_transfers(bool (*goes_zero_copy)(Address)) { is_exempt.store(goes_zero_copy); }
+void exempt_transfers(bool (*goes_zero_copy)(Address)) { exemption.store(goes_zero_copy); }
+
+bool is_exempt(Address address) {
+    const auto goes_zero_copy = exemption.load();
+    return goes_zero_copy != nullptr && goes_zero_copy(address);
+}
+
+Name region_name_at(Range range) {
+    const mlc_region_t region = track::with_region({}, range).region;
+    return region.value != 0 ? name_of(region) : Name{};
+}
 
 void record_transfer(Range range, std::uint32_t paths) {
     const Allocation first = track::look_up(range.begin);
     if (first.kind != MLC_KIND_DEVICE && first.kind != MLC_KIND_MANAGED) return;
+    const Name region = region_name_at(range);
+    count_handed(range, region);
     const mlc_refusal_t refusal = zero_copy_refusal({first, range}, paths);
-    const auto exempt = is_exempt.load();
-    if (refusal == MLC_REFUSAL_NONE || (exempt != nullptr && exempt(range.begin))) return;
-    const Buffer buffer{first, name_of(track::with_region({}, range).region), refusal};
+    if (refusal == MLC_REFUSAL_NONE || is_exempt(range.begin)) return;
     const Lock lock(state_lock);
+    const SitedBuffer* const sited = find_sited_buffer(range.begin);
+    if (sited != nullptr && sited->is_transports) return;
+    const Buffer buffer{first, region, refusal, sited != nullptr ? sited->site : SiteId{}};
     const bool seen_before = reported_transfers.erase(first.id) != 0;
     if (reported_transfers.insert(first.id) && !seen_before) data.not_zero_copy.add(buffer);
 }
@@ -183,6 +224,13 @@ void copy_data(ReportData& copy) {
         if (track::owes_free_event(track::state_of(record)) && can_leak(allocation))
             copy.not_freed.add({allocation});
     });
+    sample_memory(copy);
+    copy_transfers(copy.transfers);
+    const auto sites = copy.transfers.by_site.items();
+    std::ranges::sort(copy.not_zero_copy.largest.items(), {}, [&](const Buffer& buffer) {
+        return std::ranges::find(sites, buffer.site, &SiteTraffic::site) - sites.begin();
+    });
+    diagnose(copy);
 }
 
 }  // namespace mlc::report

@@ -16,6 +16,10 @@ void record_part(const char* name, bool in_effect, const Text& detail);
 
 // For memory that goes zero-copy although its route says otherwise.
 void exempt_transfers(bool (*goes_zero_copy)(Address));
+bool is_exempt(Address address);
+
+// Of the innermost region that holds the range; or empty.
+Name region_name_at(Range range);
 
 void record_transfer(Range range, std::uint32_t paths);
 

@@ -7,6 +7,9 @@
 
 namespace mlc::report {
 
+// Such as "1.5 MiB".
+std::array<char, 32> size_text(std::uint64_t bytes);
+
 void render_text(const ProcessInfo& process, const ReportData& data, OutputBuffer& out);
 void render_json(const ProcessInfo& process, const ReportData& data, OutputBuffer& out);
 

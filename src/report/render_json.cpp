@@ -102,6 +102,52 @@ void write_finding(Json& json, const Finding& finding) {
     });
 }
 
+void write_paths(Json& json, const Paths& paths) {
+    json.object([&] {
+        for (std::size_t path = 0; path < kPathNames.size(); ++path) {
+            json.key(kPathNames[path]).object([&] {
+                json.key("bytes").number(paths.each[path].bytes);
+                json.key("copies").number(paths.each[path].copies);
+            });
+        }
+    });
+}
+
+void write_transfers(Json& json, const ReportData& data) {
+    json.object([&] {
+        json.key("watched").boolean(data.why_unwatched.empty());
+        write_paths(json.key("by_path"), data.transfers.by_path);
+        json.key("by_site").array([&] {
+            for (const SiteTraffic& row : data.transfers.by_site.items()) {
+                json.object([&] {
+                    write_site(json.key("site"), site_of(row.site));
+                    write_paths(json.key("by_path"), row.by_path);
+                });
+            }
+        });
+        json.key("by_region").object([&] {
+            for (const RegionTraffic& row : data.transfers.by_region.items()) {
+                write_paths(json.key(row.name.data()), row.by_path);
+            }
+        });
+    });
+}
+
+void write_history(Json& json, const MemoryHistory& history) {
+    const auto point = [&](std::uint64_t time, std::uint64_t bytes) {
+        json.array([&] {
+            write_seconds(json, time);
+            json.number(bytes);
+        });
+    };
+    json.array([&] {
+        for (const MemoryHistory::Period& period : history.periods()) {
+            point(period.begin, period.peak_bytes);
+            if (period.last_bytes != period.peak_bytes) point(period.end, period.last_bytes);
+        }
+    });
+}
+
 }  // namespace
 
 void render_json(const ProcessInfo& process, const ReportData& data, OutputBuffer& out) {
@@ -121,6 +167,8 @@ void render_json(const ProcessInfo& process, const ReportData& data, OutputBuffe
         json.key("findings").array([&] {
             for (const Finding& finding : data.findings.items()) write_finding(json, finding);
         });
+        write_transfers(json.key("transfers"), data);
+        write_history(json.key("memory_over_time"), data.memory_over_time);
         write_adapters(json.key("adapters"), data);
         write_memory(json.key("memory"), data);
         json.key("driver_lookups").number(data.driver_lookups);

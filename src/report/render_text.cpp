@@ -1,4 +1,5 @@
 #include <cinttypes>
+#include <utility>
 
 #include "base/names.hpp"
 #include "report/render.hpp"
@@ -7,32 +8,24 @@
 namespace mlc::report {
 namespace {
 
-// Without %f, whose decimal point the program's locale could change.
-Text size(std::uint64_t bytes) {
-    if (bytes < 1024) return Text::format("%" PRIu64 " B", bytes);
-    const char* unit = "KMGTPE";
-    for (; bytes >= 1024 * 1024UL; bytes /= 1024) ++unit;
-    return Text::format("%" PRIu64 ".%" PRIu64 " %ciB", bytes / 1024, bytes % 1024 * 10 / 1024,
-                        *unit);
-}
-
 void usage_row(const char* group, const char* name, const Usage& usage, OutputBuffer& out) {
     if (usage.made == 0) return;
-    out.print("  %10s %10s %9" PRIu64 "  %s ", size(usage.live_bytes).c_str(),
-              size(usage.peak_bytes).c_str(), usage.made, group);
+    out.print("  %10s %10s %9" PRIu64 "  %s ", size_text(usage.live_bytes).data(),
+              size_text(usage.peak_bytes).data(), usage.made, group);
     out.printable(*name != '\0' ? name : "(unnamed)");
     out.print("\n");
 }
 
 void buffer_list(const char* title, const Buffers& buffers, OutputBuffer& out) {
     out.print("%s: %" PRIu64, title, buffers.count);
-    if (buffers.count != 0) out.print(" (%s)", size(buffers.bytes).c_str());
+    if (buffers.count != 0) out.print(" (%s)", size_text(buffers.bytes).data());
     out.print("%s\n",
               buffers.count > buffers.largest.items().size() ? ", of which the largest:" : "");
     for (const Buffer& buffer : buffers.largest.items()) {
         const cache::Allocation& it = buffer.allocation;
         out.print("  %p, %s, %s memory of origin %s on GPU %d", pointer_to(it.range.begin),
-                  size(it.range.length()).c_str(), name_of(it.kind), name_of(it.origin), it.device);
+                  size_text(it.range.length()).data(), name_of(it.kind), name_of(it.origin),
+                  it.device);
         if (buffer.region[0] != '\0') out.print(", in region ");
         out.printable(buffer.region.data());
         out.print("\n");
@@ -74,7 +67,68 @@ void finding_list(std::span<const Finding> findings, OutputBuffer& out) {
     }
 }
 
+void path_list(const Paths& paths, OutputBuffer& out) {
+    const char* separator = "";
+    for (std::size_t path = 0; path < kPathNames.size(); ++path) {
+        const Traffic& traffic = paths.each[path];
+        if (traffic.copies == 0) continue;
+        out.print("%s%s ", std::exchange(separator, ", "), kPathNames[path]);
+        if (static_cast<Path>(path) != Path::kUnseen) {
+            out.print("%s in %" PRIu64 " %s", size_text(traffic.bytes).data(), traffic.copies,
+                      traffic.copies == 1 ? "copy" : "copies");
+        } else {
+            out.print("%s (left to a peer, a network card or the CPU)",
+                      traffic.bytes != 0 ? size_text(traffic.bytes).data() : "messages");
+        }
+    }
+}
+
+void transfer_list(const ReportData& data, OutputBuffer& out) {
+    constexpr std::size_t kMostSitesShown = 5;
+    const Transfers& transfers = data.transfers;
+    out.print("transfers: ");
+    if (!data.why_unwatched.empty()) {
+        out.print("not watched, because ");
+        out.printable(data.why_unwatched.c_str());
+    } else if (transfers.by_path.sum().copies == 0) {
+        out.print("none seen");
+    } else {
+        path_list(transfers.by_path, out);
+    }
+    out.print("\n");
+    for (const RegionTraffic& row : transfers.by_region.items()) {
+        out.print("  in region ");
+        out.printable(row.name.data());
+        out.print(": ");
+        path_list(row.by_path, out);
+        out.print("\n");
+    }
+    if (data.findings.items().empty()) return;
+    const auto sites = transfers.by_site.items();
+    for (const SiteTraffic& row : sites.first(std::min(sites.size(), kMostSitesShown))) {
+        out.print("  allocated at ");
+        print_site(site_of(row.site), out);
+        out.print(": ");
+        path_list(row.by_path, out);
+        out.print("\n");
+    }
+}
+
 }  // namespace
+
+// Without %f, whose decimal point the program's locale could change.
+std::array<char, 32> size_text(std::uint64_t bytes) {
+    std::array<char, 32> text{};
+    if (bytes < 1024) {
+        std::snprintf(text.data(), text.size(), "%" PRIu64 " B", bytes);
+        return text;
+    }
+    const char* unit = "KMGTPE";
+    for (; bytes >= 1024 * 1024UL; bytes /= 1024) ++unit;
+    std::snprintf(text.data(), text.size(), "%" PRIu64 ".%" PRIu64 " %ciB", bytes / 1024,
+                  bytes % 1024 * 10 / 1024, *unit);
+    return text;
+}
 
 void render_text(const ProcessInfo& process, const ReportData& data, OutputBuffer& out) {
     out.print("== memlocus report: ");
@@ -87,6 +141,7 @@ void render_text(const ProcessInfo& process, const ReportData& data, OutputBuffe
     if (process.ending.signal != 0) out.print(" %d", process.ending.signal);
     out.print("\n");
     finding_list(data.findings.items(), out);
+    transfer_list(data, out);
     out.print("mode: %s", process.state.mode);
     if (*process.state.reason != '\0') out.print(", because ");
     out.printable(process.state.reason);
@@ -116,7 +171,8 @@ void render_text(const ProcessInfo& process, const ReportData& data, OutputBuffe
     usage_row("regions", "of other names", data.other_regions, out);
 
     out.print("lookups that went to the driver: %" PRIu64 "\n", data.driver_lookups);
-    buffer_list("message buffers that could not go zero-copy", data.not_zero_copy, out);
+    buffer_list("message buffers whose kind of memory could not go zero-copy", data.not_zero_copy,
+                out);
     buffer_list("allocations not freed", data.not_freed, out);
 }
 

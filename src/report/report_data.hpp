@@ -26,6 +26,17 @@ class FixedVector {
     // Null when it is full.
     Item* add(const Item& item) { return count_ < kLength ? &(items_[count_++] = item) : nullptr; }
 
+    // Keeps an order: the caller fills the place ahead of the first item that the new one
+    // `precedes`. When it is full the last item goes, or the result is null.
+    template <class Predicate>
+    Item* make_room(const Predicate& precedes) {
+        const std::size_t place = std::ranges::find_if(items(), precedes) - items().begin();
+        if (place == kLength) return nullptr;
+        count_ = std::min(count_ + 1, kLength);
+        for (std::size_t at = count_ - 1; at > place; --at) items_[at] = items_[at - 1];
+        return &items_[place];
+    }
+
   private:
     std::array<Item, kLength> items_{};
     std::size_t count_ = 0;
@@ -65,6 +76,7 @@ struct Buffer {
     cache::Allocation allocation{.kind = MLC_KIND_UNKNOWN, .device = 0};
     Name region{};
     mlc_refusal_t refusal = MLC_REFUSAL_NONE;
+    SiteId site = 0;
 };
 
 // All are counted, and the largest are kept.
@@ -83,6 +95,115 @@ struct Buffers {
     }
 };
 
+inline bool is_import(const cache::Allocation& allocation) {
+    return allocation.origin == MLC_ORIGIN_IPC_IMPORT ||
+           allocation.origin == MLC_ORIGIN_POOL_IMPORT;
+}
+
+struct Traffic {
+    std::uint64_t bytes = 0;
+    std::uint64_t copies = 0;
+
+    void add(std::size_t length) {
+        bytes += length;
+        ++copies;
+    }
+};
+
+enum class Path : std::uint8_t { kIpc, kHost, kBounce, kUnseen };
+constexpr std::array kPathNames{"ipc", "host", "bounce", "unseen"};
+
+struct Paths {
+    std::array<Traffic, kPathNames.size()> each;
+
+    Traffic& operator[](Path path) { return each[static_cast<std::size_t>(path)]; }
+    const Traffic& operator[](Path path) const { return each[static_cast<std::size_t>(path)]; }
+    Traffic sum() const {
+        Traffic all;
+        for (const Traffic& one : each) all = {all.bytes + one.bytes, all.copies + one.copies};
+        return all;
+    }
+};
+
+struct SiteTraffic {
+    SiteId site = 0;
+    Paths by_path;
+    Traffic pieces;   // of non-contiguous datatypes
+    Traffic managed;  // large messages in managed memory
+    Traffic staged;   // large messages, through the host or a bounce buffer
+    std::uint64_t staged_messages = 0;
+    std::size_t longest_staged = 0;
+
+    // Of the latest that was staged.
+    mlc_kind_t kind = MLC_KIND_HOST;
+    mlc_origin_t origin = MLC_ORIGIN_UNKNOWN;
+    bool is_unfit = false;  // for IPC
+    bool is_staged_by_ucx = false;
+
+    // In microseconds. Copies are asynchronous, so their time is modelled: 5 us each, and 10 GB/s.
+    static std::uint64_t cost_of(Traffic traffic) {
+        return 5 * traffic.copies + traffic.bytes / 10'000;
+    }
+    std::uint64_t staged_cost() const { return cost_of(staged); }
+    std::uint64_t pieces_cost() const { return cost_of(pieces); }
+    std::uint64_t managed_cost() const { return cost_of(managed); }
+};
+
+struct RegionTraffic {
+    Name name{};
+    Paths by_path;
+};
+
+struct Transfers {
+    Paths by_path;
+    FixedVector<SiteTraffic, 64> by_site;  // the costliest first, then the busiest
+    FixedVector<RegionTraffic, 64> by_region;
+    bool has_used_ipc = false;
+    std::uint64_t held_bytes = 0;  // the most that was freed while peers may have had it mapped
+    SiteId held_site = 0;
+};
+
+// Live device memory. When it is full, neighbours are joined and the periods become twice as long.
+class MemoryHistory {
+  public:
+    struct Period {
+        std::uint64_t begin = 0;  // in microseconds since collecting started
+        std::uint64_t end = 0;
+        std::uint64_t peak_bytes = 0;
+        std::uint64_t last_bytes = 0;
+    };
+
+    std::span<const Period> periods() const { return std::span(periods_).first(count_); }
+
+    void add(std::uint64_t now, std::uint64_t bytes) {
+        const Period instant{now, now, bytes, bytes};
+        if (count_ != 0 && now - periods_[count_ - 1].begin < kFirstLength << halvings_) {
+            periods_[count_ - 1] = joined(periods_[count_ - 1], instant);
+            return;
+        }
+        if (count_ == periods_.size()) {
+            count_ /= 2;
+            ++halvings_;
+            for (std::size_t at = 0; at < count_; ++at) {
+                periods_[at] = joined(periods_[2 * at], periods_[2 * at + 1]);
+            }
+        }
+        periods_[count_++] = instant;
+    }
+
+  private:
+    static constexpr std::uint64_t kFirstLength = 1000;
+
+    static Period joined(const Period& first, const Period& second) {
+        return {first.begin, second.end, std::max(first.peak_bytes, second.peak_bytes),
+                second.last_bytes};
+    }
+
+    std::array<Period, 128> periods_{};
+    std::size_t count_ = 0;
+    unsigned halvings_ = 0;
+};
+
 struct ReportData {
     FixedVector<Adapter, 16> adapters;
     std::array<Usage, MLC_KIND_MANAGED + 1> by_kind;
@@ -93,6 +214,14 @@ struct ReportData {
     Buffers not_zero_copy;  // given to a transport that had no zero-copy path for them
     Buffers not_freed;
     FixedVector<Finding, 16> findings;  // worst first
+    Transfers transfers;
+    Text why_unwatched;  // empty if the copies are watched
+    MemoryHistory memory_over_time;
+
+    Finding* room_for_finding(std::uint64_t cost) {
+        return findings.make_room(
+            [&](const Finding& other) { return cost > other.cost_microseconds; });
+    }
 };
 
 }  // namespace mlc::report

@@ -18,9 +18,6 @@
 namespace mlc::report {
 namespace {
 
-// Whose code an address is in. It fits in three bits.
-enum class Owner : std::uint8_t { kProgram, kMemlocus, kDriver, kRuntime, kTransport };
-
 struct Row {
     Address key;
     std::size_t length;
@@ -44,25 +41,12 @@ Owner owner_named(std::string_view name) {
     if (name.starts_with("libmemlocus")) return Owner::kMemlocus;
     if (name.starts_with("libcuda.")) return Owner::kDriver;
     if (name.starts_with("libcudart")) return Owner::kRuntime;
-    for (const char* start : {"libuct", "libucp", "libmpi.", "libmpi-", "libmpich", "libopen-pal",
-                              "libmca_", "mca_", "libyaksa"}) {
-        if (name.starts_with(start)) return Owner::kTransport;
+    if (name.starts_with("libuct") || name.starts_with("libucp")) return Owner::kUcx;
+    for (const char* start :
+         {"libmpi.", "libmpi-", "libmpich", "libopen-pal", "libmca_", "mca_", "libyaksa"}) {
+        if (name.starts_with(start)) return Owner::kMpi;
     }
     return Owner::kProgram;
-}
-
-Owner owner_of(Address code) {
-    static constinit std::array<std::atomic<Address>, 4093> known{};  // addresses over owners
-    std::atomic<Address>& slot = known[code % known.size()];
-    const Address entry = slot.load(std::memory_order_relaxed);
-    if (entry >> 3 == code) return static_cast<Owner>(entry & 7);
-
-    Owner owner = Owner::kProgram;
-    hook::for_each_object([&](const hook::Object& object, const char* path) {
-        if (object.contains(pointer_to(code))) owner = owner_named(file_name(path));
-    });
-    slot.store(code << 3 | static_cast<Address>(owner), std::memory_order_relaxed);
-    return owner;
 }
 
 // The innermost frame outside the CUDA runtime; or 0.
@@ -179,7 +163,28 @@ Site current_site() {
     return site;
 }
 
-bool is_transport_code(Address code) { return owner_of(code) == Owner::kTransport; }
+Owner owner_of(Address code) {
+    static constinit std::array<std::atomic<Address>, 4093> known{};  // addresses over owners
+    std::atomic<Address>& slot = known[code % known.size()];
+    const Address entry = slot.load(std::memory_order_relaxed);
+    if (entry >> 3 == code) return static_cast<Owner>(entry & 7);
+
+    Owner owner = Owner::kProgram;
+    hook::for_each_object([&](const hook::Object& object, const char* path) {
+        if (object.contains(pointer_to(code))) owner = owner_named(file_name(path));
+    });
+    slot.store(code << 3 | static_cast<Address>(owner), std::memory_order_relaxed);
+    return owner;
+}
+
+Owner nearby_transport() {
+    std::array<void*, 20> stack{};
+    const int depth = backtrace(stack.data(), stack.size());
+    for (int at = 0; at < depth; ++at) {
+        if (const Owner owner = owner_of(address_of(stack[at])); is_transport(owner)) return owner;
+    }
+    return Owner::kProgram;
+}
 
 void note_site(const mlc_event_t& event) {
     const Range range = Range::at(address_of(event.base), event.length);
@@ -202,10 +207,15 @@ void note_site(const mlc_event_t& event) {
     }
 }
 
-std::optional<SitedBuffer> sited_buffer_at(Address address) {
-    const Row* row = blocks.containing(address);
+SitedBuffer* find_sited_buffer(Address address) {
+    Row* row = blocks.containing(address);
     if (row == nullptr) row = allocations.containing(address);
-    return row != nullptr ? std::optional(row->buffer) : std::nullopt;
+    return row != nullptr ? &row->buffer : nullptr;
+}
+
+std::optional<SitedBuffer> sited_buffer_at(Address address) {
+    const SitedBuffer* const buffer = find_sited_buffer(address);
+    return buffer != nullptr ? std::optional(*buffer) : std::nullopt;
 }
 
 void write_site(JsonWriter<OutputBuffer>& json, const Site& site) {

@@ -29,6 +29,15 @@ struct SitedBuffer {
     cache::Allocation allocation;
     SiteId site = 0;
     bool is_transports = false;  // allocated by UCX or the MPI for itself
+
+    struct Use {
+        std::uint64_t unseen_bytes = 0;  // handed to a transport, and not yet moved by a copy
+        std::uint64_t unseen_messages = 0;
+        std::uint64_t last_length = 1;
+        bool was_copied = false;
+        bool was_exported = false;
+    };
+    Use use{};
 };
 
 // Calls the loader, so that the functions below need not load anything.
@@ -41,8 +50,18 @@ void note_site(const mlc_event_t& event) MLC_EXCLUDES(state_lock);
 // touches GPU memory, so the handler of a fault there may take the lock and ask.
 std::optional<SitedBuffer> sited_buffer_at(Address address) MLC_REQUIRES(state_lock);
 
-// Whether the code belongs to UCX or an MPI. Quick for an address that it has seen before.
-bool is_transport_code(Address code);
+SitedBuffer* find_sited_buffer(Address address) MLC_REQUIRES(state_lock);
+
+// Whose code an address is in. It fits in three bits.
+enum class Owner : std::uint8_t { kProgram, kMemlocus, kDriver, kRuntime, kUcx, kMpi };
+inline bool is_transport(Owner owner) { return owner == Owner::kUcx || owner == Owner::kMpi; }
+
+// Quick for an address that it has seen before.
+Owner owner_of(Address code);
+inline bool is_transport_code(Address code) { return is_transport(owner_of(code)); }
+
+// The transport among the thread's innermost frames; or kProgram.
+Owner nearby_transport();
 
 // The calling thread's stack, less the frames of memlocus and the driver.
 Site current_site();

@@ -17,7 +17,9 @@
 #include "base/json.hpp"
 #include "base/log.hpp"
 #include "base/names.hpp"
+#include "report/collector.hpp"
 #include "report/render.hpp"
+#include "report/transfers.hpp"
 #include "track/registration.hpp"
 #include "track/replay.hpp"
 
@@ -49,6 +51,12 @@ void append(OutputBuffer& event) {
     if (has_warned.exchange(true)) return;
     log(MLC_LOG_WARN, "events are missing from %s: %s", output,
         fits ? describe_error(errno) : "it has reached its size limit");
+}
+
+void append_if_open(OutputBuffer& event) {
+    ++writers;
+    if (is_open) append(event);
+    --writers;
 }
 
 // Without %f, whose decimal point depends on the program's locale.
@@ -91,9 +99,7 @@ void append_event(const mlc_event_t* event, void* /*arg*/) {
         });
     });
     has_events = true;
-    ++writers;
-    if (is_open) append(out);
-    --writers;
+    append_if_open(out);
 }
 
 }  // namespace
@@ -119,8 +125,30 @@ void start_timeline(const char* path) {
     if (!out.save_as(output)) return;
     file_length = out.length();
     is_open = true;
+    (void)start_collecting();  // which tells of the copies
     (void)track::subscribe(
         {.handler = append_event, .events = kLifetimeEvents, .flags = MLC_SUBSCRIBE_REPLAY});
+}
+
+void add_to_timeline(const Copy& copy) {
+    if (!is_open || getpid() != writer_pid) return;
+    OutputBuffer out;
+    out.append(",\n");
+    JsonWriter json(out);
+    json.object([&] {
+        json.key("name").string(kPathNames[static_cast<std::size_t>(copy.path)]);
+        json.key("cat").string("copy");
+        json.key("ph").string("i");
+        json.key("pid").number(writer_pid);
+        json.key("tid").number(gettid());
+        json.key("ts").raw(microseconds_now().c_str());
+        json.key("args").object([&] {
+            json.key("base").string(Text::format("%p", pointer_to(copy.range.begin)).c_str());
+            json.key("length").number(copy.range.length());
+            json.key("direction").string(copy.is_outgoing ? "out" : "in");
+        });
+    });
+    append_if_open(out);
 }
 
 void finish_timeline(bool keep_if_empty) {

@@ -8,5 +8,5 @@ test_report_dying_CPPFLAGS = $(TEST_CPPFLAGS)
 test_report_dying_LDFLAGS = $(TEST_LINK_FLAGS) -export-dynamic
 test_report_dying_LDADD = src/api/libmemlocus.la -ldl -lpthread -lrt
 
-EXTRA_DIST += test/report/dying_rank.c \
+EXTRA_DIST += test/report/dying_rank.c test/report/traffic.c test/report/claims.py \
     test/report/driver.h test/report/sender.c test/report/tensors.py

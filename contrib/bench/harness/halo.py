@@ -14,6 +14,7 @@ RANKS = (2, 4)
 VERSIONS = {
     "stock": ("`cudaMallocAsync`, stock", "stock", "async"),
     "zero-copy": ("`cudaMallocAsync`, `--zero-copy`", "zero-copy", "async"),
+    "report": ("the same, and `--report`", "report", "async"),
     "malloc": ("`cudaMalloc`, stock", "stock", "malloc"),
 }
 SPANS = {"work": "first allocation to last free", "wall": "launch to exit"}
@@ -40,16 +41,20 @@ def targets(results: Results) -> Iterator[Target]:
         ratio = results.median(path, "zero-copy") / results.median(path, "malloc")
         measure = f"Halo job, `--zero-copy` over `cudaMalloc`, {ranks} ranks, {STACKS[pml]}"
         yield Target(measure, ratio, "at most", 1.1)
+        ratio = results.median(path, "report") / results.median(path, "zero-copy")
+        measure = f"Halo job, with `--report` over without, {ranks} ranks, {STACKS[pml]}"
+        yield Target(measure, ratio, "at most", 1.03)
 
 
 def tables(results: Results) -> Iterator[str]:
+    shown = [version for version in VERSIONS if version != "report"]  # which has its target
     for span, label in SPANS.items():
         yield figures(
-            [f"Halo job, ms from {label}", *(label for label, _, _ in VERSIONS.values())],
+            [f"Halo job, ms from {label}", *(VERSIONS[version][0] for version in shown)],
             (
                 (
                     f"{ranks} ranks, {STACKS[pml]}",
-                    [results.median("halo", pml, ranks, span, version) for version in VERSIONS],
+                    [results.median("halo", pml, ranks, span, version) for version in shown],
                 )
                 for pml, ranks in product(PMLS, RANKS)
             ),

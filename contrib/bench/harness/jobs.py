@@ -23,7 +23,11 @@ STACKS = {
     "mvapich": "MVAPICH",
 }
 CONTENDERS = ("stock", "zero-copy")
-RUN_OPTIONS = {"memlocus": (), "zero-copy": ("--zero-copy",)}  # any other contender is stock
+RUN_OPTIONS = {  # any other contender is stock
+    "memlocus": (),
+    "zero-copy": ("--zero-copy",),
+    "report": ("--zero-copy", "--report"),
+}
 MISSING_STACK = 77
 TIME_LIMIT_SECONDS = 30  # for a job that has started up
 

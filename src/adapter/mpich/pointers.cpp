@@ -30,12 +30,6 @@ Result keep_off_ipc(const void** base, std::size_t* length) {
     return kSuccess;
 }
 
-bool is_reporting() {
-    static constinit std::atomic<int> known{-1};
-    if (known.load(std::memory_order_relaxed) < 0) known = is_enabled("MEMLOCUS_REPORT") ? 1 : 0;
-    return known.load(std::memory_order_relaxed) != 0;
-}
-
 Result host(PointerAttributes* attributes, const void* address) {
     *attributes = {PointerAttributes::kUnregistered, kNoDevice, nullptr, address};
     return kSuccess;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <string_view>
 
 #include "adapter/buffer.hpp"
 #include "adapter/core_access.hpp"
@@ -13,6 +14,7 @@
 #include "adapter/ucx/lookups.hpp"
 #include "adapter/ucx/plugin.h"
 #include "adapter/ucx/refusal.hpp"
+#include "hook/elf_object.hpp"
 
 namespace mlc::adapter::ucx {
 namespace {
@@ -71,6 +73,26 @@ Copy* attach(const void* caller) {
     return copy;
 }
 
+// ucp_tag_send_nbx and its like look up a message once. Other code of UCX looks again, for each
+// fragment and each registration.
+bool begins_message(const void* caller) {
+    static constinit std::array<std::atomic<std::uintptr_t>, 61> known{};  // callers over answers
+    const auto address = reinterpret_cast<std::uintptr_t>(caller);
+    std::atomic<std::uintptr_t>& slot = known[address % known.size()];
+    if (const std::uintptr_t entry = slot.load(); entry >> 1 == address) return (entry & 1) != 0;
+    bool is_inside = false;
+    hook::for_each_object([&](const hook::Object& object, const char* /*path*/) {
+        if (!object.contains(caller)) return;
+        object.for_each_export([&](const char* name, const Elf64_Sym& symbol) {
+            const Range code = Range::at(object.bias() + symbol.st_value, symbol.st_size);
+            if (code.contains(address) && std::string_view(name).ends_with("_nbx"))
+                is_inside = true;
+        });
+    });
+    slot = address << 1 | (is_inside ? 1 : 0);
+    return is_inside;
+}
+
 [[gnu::noinline]] Status look_up_for(const void* address, std::size_t size, MemoryInfo* info,
                                      const void* caller) {
     Copy* copy = attach(caller);
@@ -78,6 +100,9 @@ Copy* attach(const void* caller) {
     if (copy->verdicts == nullptr) return copy->lookup(address, size, info);
     if (!copy->has_looked_up && !copy->has_looked_up.exchange(true)) --doubts_about_host_memory;
     const Status status = look_up(*copy, address, size, *info);
+    if (status == kOk && is_reporting() && begins_message(caller)) {
+        Buffer(address, size).report_transfer(address, size);
+    }
     if (!copy->has_client_entries) return status;
     return add_client_entries(*copy, address, size, status, *info);
 }
@@ -126,7 +151,7 @@ MLC_API void ucs_memtype_cache_update(const void* address, std::size_t size, int
     Copy* copy = attach(__builtin_return_address(0));
     if (copy == nullptr || copy->update == nullptr || size == 0) return;
     const bool is_cuda = type == kTypeCuda || type == kTypeCudaManaged;
-    if (is_cuda) Buffer(address, size).report_transfer(address, size);  // this is its first use
+    if (is_cuda) Buffer(address, size).report_transfer(address, 1);  // not a message's length
     if (copy->verdicts == nullptr) return copy->update(address, size, type, device, flags);
 
     const MemoryInfo entry{type, device, const_cast<void*>(address), size, flags};

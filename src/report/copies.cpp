@@ -1,0 +1,126 @@
+#include "report/copies.hpp"
+
+#include <array>
+
+#include "base/os.hpp"
+#include "config/options.hpp"
+#include "cuda/hooks/override.hpp"
+#include "report/collector.hpp"
+#include "report/timeline.hpp"
+#include "report/transfers.hpp"
+#include "share/mirrors.hpp"
+#include "track/lookup.hpp"
+#include "track/mode.hpp"
+
+namespace mlc::report {
+namespace {
+
+using cuda::DevicePointer, cuda::IpcHandle, cuda::kOverride, cuda::Next, cuda::Result, cuda::Stream;
+
+constinit Shared<bool> looks_behind_runtime;
+
+enum class Place { kHost, kProgram, kTransport, kPeer };
+
+struct Side {
+    Place place = Place::kHost;
+    cache::Allocation allocation;
+};
+
+Side side_of(const cache::Allocation& allocation, bool is_transports) {
+    if (allocation.kind != MLC_KIND_DEVICE && allocation.kind != MLC_KIND_MANAGED) return {};
+    if (is_import(allocation)) return {Place::kPeer, allocation};
+    return {is_transports ? Place::kTransport : Place::kProgram, allocation};
+}
+
+Side side_at(Address address) {
+    if (share::has_open_mirrors()) {
+        const Lock held(share::lock);
+        if (share::is_in_mirror(address)) return {Place::kPeer, {}};
+    }
+    {
+        const Lock lock(state_lock);
+        if (const SitedBuffer* buffer = find_sited_buffer(address)) {
+            return side_of(buffer->allocation, buffer->is_transports);
+        }
+    }
+    return side_of(track::look_up(address), false);  // no event told of it
+}
+
+Path path_to(Place other) {
+    if (other == Place::kPeer) return Path::kIpc;
+    return other == Place::kTransport ? Path::kBounce : Path::kHost;
+}
+
+Owner asker(const void* caller) {
+    const Owner owner = owner_of(address_of(caller));
+    const bool may_be_runtime = owner == Owner::kRuntime || owner == Owner::kProgram;  // if static
+    return may_be_runtime && looks_behind_runtime.load() ? nearby_transport() : owner;
+}
+
+// A message counts where it leaves or enters the program's buffer. So the hops between a
+// transport's own buffers are left out, and so is a copy within the program's.
+[[gnu::noinline]] void note_copy(const void* caller, Address to, Address from, std::size_t size) {
+    const os::KeepErrno keep_errno;
+    const Owner owner = asker(caller);
+    if (!is_transport(owner)) return;
+    const Side source = side_at(from);
+    const Side target = side_at(to);
+    const bool is_outgoing = source.place == Place::kProgram;
+    if (is_outgoing == (target.place == Place::kProgram)) return;
+
+    const Range range = Range::at(is_outgoing ? from : to, size);
+    const cache::Allocation& allocation = (is_outgoing ? source : target).allocation;
+    const Copy copy{.path = path_to((is_outgoing ? target : source).place),
+                    .range = range,
+                    .other = is_outgoing ? to : from,
+                    .is_outgoing = is_outgoing,
+                    .is_ucx = owner == Owner::kUcx,
+                    .is_exempt = allocation.origin == MLC_ORIGIN_VMM && is_exempt(range.begin),
+                    .allocation = allocation};
+    count_copy(copy, region_name_at(range));
+    add_to_timeline(copy);
+}
+
+template <class... Rest>
+Result on_copy(Next<DevicePointer, DevicePointer, std::size_t, Rest...> next, DevicePointer to,
+               DevicePointer from, std::size_t size, Rest... rest) {
+    const Result result = next(to, from, size, rest...);
+    if (result == cuda::kSuccess && size != 0) note_copy(next.caller(), to, from, size);
+    return result;
+}
+
+Result on_export(Next<IpcHandle*, DevicePointer> next, IpcHandle* handle, DevicePointer address) {
+    const Result result = next(handle, address);
+    const os::KeepErrno keep_errno;
+    if (result == cuda::kSuccess && is_transport(asker(next.caller()))) {
+        // --zero-copy closes the mappings of UCX and Open MPI, which call the driver themselves.
+        count_export(address, !options().zero_copy && is_transport_code(address_of(next.caller())));
+    }
+    return result;
+}
+
+// A host pointer is passed as a device pointer is.
+constexpr std::array kOverrides{
+    kOverride<"cuMemcpy", on_copy<>>,
+    kOverride<"cuMemcpyDtoD_v2", on_copy<>>,
+    kOverride<"cuMemcpyDtoH_v2", on_copy<>>,
+    kOverride<"cuMemcpyHtoD_v2", on_copy<>>,
+    kOverride<"cuMemcpyAsync", on_copy<Stream>>,
+    kOverride<"cuMemcpyDtoDAsync_v2", on_copy<Stream>>,
+    kOverride<"cuMemcpyDtoHAsync_v2", on_copy<Stream>>,
+    kOverride<"cuMemcpyHtoDAsync_v2", on_copy<Stream>>,
+    kOverride<"cuIpcGetMemHandle", on_export>,
+};
+
+}  // namespace
+
+std::optional<Text> watch_copies() {
+    if (cuda::driver() == nullptr) return Text::format("there is no CUDA driver");
+    if (!track::mode().frees_complete())
+        return Text::format("the driver's entries are not patched");
+    return cuda::install_overrides(*cuda::driver(), kOverrides);
+}
+
+void expect_copies_through_runtime() { looks_behind_runtime.store(true); }
+
+}  // namespace mlc::report

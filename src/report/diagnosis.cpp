@@ -1,0 +1,230 @@
+#include "report/diagnosis.hpp"
+
+#include <cinttypes>
+#include <cstdlib>
+#include <string_view>
+
+#include "base/names.hpp"
+#include "config/options.hpp"
+#include "report/render.hpp"
+#include "route/refusals.hpp"
+
+namespace mlc::report {
+namespace {
+
+constexpr std::uint64_t kKiB = 1024;
+constexpr std::uint64_t kLeastStaged = 256 * kKiB;
+constexpr std::uint64_t kLeastPieces = 128;
+constexpr std::uint64_t kLeastHeld = 256 * kKiB * kKiB;
+// Open MPI stages a few messages while two ranks agree on IPC.
+constexpr std::uint64_t kMostWarmUpMessages = 16;
+// MPICH stages a shorter buffer on purpose, until it is used again.
+constexpr std::uint64_t kMpichIpcThreshold = kKiB * kKiB;
+
+bool is_in_effect(const ReportData& data, std::string_view name) {
+    return std::ranges::any_of(data.adapters.items(), [&](const Adapter& adapter) {
+        return adapter.in_effect && name == adapter.name.data();
+    });
+}
+
+// Null if all the room is taken by worse ones.
+Finding* begin_finding(ReportData& data, const char* code, std::uint64_t cost, SiteId site) {
+    static constexpr Finding kBlank;
+    Finding* const finding = data.room_for_finding(cost);
+    if (finding == nullptr) return nullptr;
+    *finding = kBlank;
+    finding->code = code;
+    finding->cost_microseconds = cost;
+    finding->site = site_of(site);
+    return finding;
+}
+
+[[gnu::noinline]] void explain(Finding& finding, const char* cause, const char* cure) {
+    finding.cause = Text::format("%s", cause);
+    finding.cure = Text::format("%s", cure);
+}
+
+// For a list of components in a variable, which a leading ^ negates.
+bool leaves_out(const char* variable, std::initializer_list<std::string_view> names) {
+    const char* const value = std::getenv(variable);
+    std::string_view list = value != nullptr ? value : "";
+    if (list.empty()) return false;
+    const bool is_negated = list.starts_with('^');
+    list.remove_prefix(is_negated ? 1 : 0);
+    while (!list.empty()) {
+        const std::string_view item(list.data(), std::min(list.find(','), list.size()));
+        if (std::ranges::find(names, item) != names.end()) return is_negated;
+        list.remove_prefix(std::min(item.size() + 1, list.size()));
+    }
+    return !is_negated;
+}
+
+mlc_refusal_t refusal_of(const SiteTraffic& traffic) {
+    if (traffic.kind == MLC_KIND_MANAGED) return MLC_REFUSAL_MANAGED_MEMORY;
+    switch (traffic.origin) {
+        case MLC_ORIGIN_POOL: return MLC_REFUSAL_POOL_MEMORY;
+        case MLC_ORIGIN_VMM: return MLC_REFUSAL_VMM_MEMORY;
+        case MLC_ORIGIN_GRAPH: return MLC_REFUSAL_GRAPH_MEMORY;
+        case MLC_ORIGIN_VARIABLE: return MLC_REFUSAL_VARIABLE;
+        default: return MLC_REFUSAL_IMPORTED;
+    }
+}
+
+void blame_memory(const ReportData& data, const SiteTraffic& traffic, Finding& finding) {
+    const mlc_refusal_t refusal = refusal_of(traffic);
+    const route::Explanation why = route::explain(refusal);
+    const bool is_vmm = refusal == MLC_REFUSAL_VMM_MEMORY;
+    const bool has_no_help = options().zero_copy ? is_vmm || refusal == MLC_REFUSAL_POOL_MEMORY
+                                                 : is_vmm && is_in_effect(data, "mpich");
+    explain(finding, why.reason,
+            has_no_help ? "allocate it with cudaMalloc or mlc_pool_alloc: --zero-copy cannot "
+                          "share this buffer here"
+                        : why.cure);
+}
+
+// Whether a setting is known to keep IPC out of the stack. If so, and `finding` is given, says so.
+bool blame_setting(const ReportData& data, const SiteTraffic& traffic, Finding* finding) {
+    if (is_in_effect(data, "mpich")) return false;  // it has IPC of its own
+    if (traffic.is_staged_by_ucx) {
+        if (!leaves_out("UCX_TLS", {"cuda_ipc", "cuda", "all"})) return false;
+        if (finding != nullptr) {
+            explain(*finding, "UCX_TLS leaves out cuda_ipc, so UCX has no IPC",
+                    "allow cuda_ipc in UCX_TLS, or unset UCX_TLS");
+        }
+        return true;
+    }
+    const char* const pml = std::getenv("OMPI_MCA_pml");
+    const bool may_be_ob1 =
+        !is_in_effect(data, "ucx") || (pml != nullptr && pml == std::string_view("ob1"));
+    if (!may_be_ob1 || !leaves_out("OMPI_MCA_btl", {"smcuda"})) return false;
+    if (finding != nullptr) {
+        explain(*finding, "Open MPI's btl list leaves out smcuda, the one with IPC under pml ob1",
+                "allow smcuda in --mca btl (OMPI_MCA_btl), or leave that list unset");
+    }
+    return true;
+}
+
+void blame_stack(const ReportData& data, const SiteTraffic& traffic, Finding& finding) {
+    if (blame_setting(data, traffic, &finding)) return;
+    explain(finding,
+            data.transfers.has_used_ipc
+                ? "this memory is fit for IPC, and the MPI has IPC. So the peer's buffer is unfit "
+                  "or on the host, the peer is on another node or an unconnected GPU, or a "
+                  "collective reduces on the CPU"
+                : "this memory is fit for IPC, but this rank used none. So the MPI has it turned "
+                  "off, the peer's buffer is unfit or on the host, the peer is on another node, or "
+                  "a collective reduces on the CPU",
+            "follow the peer's findings, if it has any; `memlocus doctor` names the settings that "
+            "turn IPC off");
+}
+
+bool is_staged(const ReportData& data, const SiteTraffic& traffic) {
+    if (traffic.staged.bytes < kLeastStaged) return false;
+    if (traffic.is_unfit) return true;
+    if (is_in_effect(data, "mpich") && traffic.longest_staged < kMpichIpcThreshold) return false;
+    if (!data.transfers.has_used_ipc || blame_setting(data, traffic, nullptr)) return true;
+    return traffic.staged_messages > kMostWarmUpMessages &&
+           traffic.staged.bytes > traffic.by_path[Path::kIpc].bytes / 4;
+}
+
+void find_staged(ReportData& data, const SiteTraffic& traffic) {
+    Finding* const finding = begin_finding(data, "staged", traffic.staged_cost(), traffic.site);
+    if (finding == nullptr) return;
+    const bool bounced = traffic.by_path[Path::kBounce].bytes > traffic.by_path[Path::kHost].bytes;
+    finding->summary = Text::format("%s of large messages went through %s, not by IPC",
+                                    size_text(traffic.staged.bytes).data(),
+                                    bounced ? "a bounce buffer on the GPU" : "the host");
+    finding->evidence = Text::format(
+        "%s memory of origin %s: %s through the host, %s through a bounce buffer, %s by IPC",
+        name_of(traffic.kind), name_of(traffic.origin),
+        size_text(traffic.by_path[Path::kHost].bytes).data(),
+        size_text(traffic.by_path[Path::kBounce].bytes).data(),
+        size_text(traffic.by_path[Path::kIpc].bytes).data());
+    (traffic.is_unfit ? blame_memory : blame_stack)(data, traffic, *finding);
+    if (!traffic.is_unfit || !blame_setting(data, traffic, nullptr)) return;
+    const Text first_cure = finding->cure;  // neither cure is enough alone
+    const Text first_cause = finding->cause;
+    blame_setting(data, traffic, finding);
+    finding->cause = Text::format("%s; also, %s", first_cause.c_str(), finding->cause.c_str());
+    finding->cure = Text::format("%s; also, %s", first_cure.c_str(), finding->cure.c_str());
+}
+
+void find_pieces(ReportData& data, const SiteTraffic& traffic) {
+    Finding* const finding =
+        begin_finding(data, "small-copies", traffic.pieces_cost(), traffic.site);
+    if (finding == nullptr) return;
+    finding->summary =
+        Text::format("a datatype was moved in %" PRIu64 " small copies", traffic.pieces.copies);
+    finding->evidence = Text::format(
+        "they average %s, and lie apart on the GPU but side by side in the MPI's buffer",
+        size_text(traffic.pieces.bytes / traffic.pieces.copies).data());
+    explain(*finding, "the MPI calls the driver once for each block of a non-contiguous datatype",
+            "pack the blocks into a contiguous GPU buffer, with a kernel or cudaMemcpy2D, and "
+            "send that; unpack likewise");
+}
+
+void find_managed(ReportData& data, const SiteTraffic& traffic) {
+    Finding* const finding =
+        begin_finding(data, "managed-memory", traffic.managed_cost(), traffic.site);
+    if (finding == nullptr) return;
+    finding->summary = Text::format("%s of large messages were in managed memory",
+                                    size_text(traffic.managed.bytes).data());
+    finding->evidence = Text::format(
+        "no copy of the driver's moved %s of them; the CPU's copies make the pages migrate",
+        size_text(traffic.by_path[Path::kUnseen].bytes).data());
+    const route::Explanation why = route::explain(MLC_REFUSAL_MANAGED_MEMORY);
+    explain(*finding, why.reason, why.cure);
+}
+
+void find_held(ReportData& data) {
+    Finding* const finding = begin_finding(data, "held-mappings", 0, data.transfers.held_site);
+    if (finding == nullptr) return;
+    finding->summary = Text::format("peers' mappings may hold %s that this rank has freed",
+                                    size_text(data.transfers.held_bytes).data());
+    finding->evidence = Text::format(
+        "buffers were exported for IPC and freed, and the job went on at other addresses");
+    explain(*finding,
+            "UCX and Open MPI keep a peer's buffer mapped, and the driver frees it only when the "
+            "last mapping is closed",
+            "run every rank under `memlocus run --zero-copy`, or reuse the message buffers");
+}
+
+// An adapter whose MPI was never started, or never asked about memory, is merely idle.
+bool is_kept_out(const Adapter& adapter) {
+    const std::string_view detail = adapter.detail.c_str();
+    return !adapter.in_effect && !adapter.is_part &&
+           (detail.find(" is left alone") != std::string_view::npos ||
+            detail.find(" did not reach ") != std::string_view::npos);
+}
+
+void find_adapter(ReportData& data, const Adapter& adapter) {
+    Finding* const finding = begin_finding(data, "adapter-off", 0, 0);
+    if (finding == nullptr) return;
+    const std::string_view detail = adapter.detail.c_str();
+    const char* cure = "remove that cause; `memlocus doctor` says what this MPI can get";
+    if (detail.ends_with(" is no")) cure = "unset that variable";
+    if (detail.ends_with("ahead of the adapter")) cure = "start the program with `memlocus run`";
+    finding->summary = Text::format("the %s adapter is not in effect", adapter.name.data());
+    finding->evidence = Text::format("the process allocated GPU memory, and ran without it");
+    explain(*finding, adapter.detail.c_str(), cure);
+}
+
+}  // namespace
+
+void diagnose(ReportData& data) {
+    for (const SiteTraffic& traffic : data.transfers.by_site.items()) {
+        if (is_staged(data, traffic)) {
+            find_staged(data, traffic);
+        } else if (traffic.managed.bytes >= kLeastStaged) {
+            find_managed(data, traffic);
+        }
+        if (traffic.pieces.copies >= kLeastPieces) find_pieces(data, traffic);
+    }
+    if (data.transfers.held_bytes >= kLeastHeld) find_held(data);
+    if (data.by_kind[MLC_KIND_DEVICE].made + data.by_kind[MLC_KIND_MANAGED].made == 0) return;
+    for (const Adapter& adapter : data.adapters.items()) {
+        if (is_kept_out(adapter)) find_adapter(data, adapter);
+    }
+}
+
+}  // namespace mlc::report
