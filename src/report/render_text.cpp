@@ -21,6 +21,7 @@ void buffer_list(const char* title, const Buffers& buffers, OutputBuffer& out) {
     if (buffers.count != 0) out.print(" (%s)", size_text(buffers.bytes).data());
     out.print("%s\n",
               buffers.count > buffers.largest.items().size() ? ", of which the largest:" : "");
+    mlc_refusal_t explained = MLC_REFUSAL_NONE;
     for (const Buffer& buffer : buffers.largest.items()) {
         const cache::Allocation& it = buffer.allocation;
         out.print("  %p, %s, %s memory of origin %s on GPU %d", pointer_to(it.range.begin),
@@ -29,7 +30,7 @@ void buffer_list(const char* title, const Buffers& buffers, OutputBuffer& out) {
         if (buffer.region[0] != '\0') out.print(", in region ");
         out.printable(buffer.region.data());
         out.print("\n");
-        if (buffer.refusal == MLC_REFUSAL_NONE) continue;
+        if (std::exchange(explained, buffer.refusal) == buffer.refusal) continue;
         out.print("    reason: %s\n    cure:   %s\n", route::explain(buffer.refusal).reason,
                   route::explain(buffer.refusal).cure);
     }

@@ -83,6 +83,15 @@ SCENARIO managed(void) {
     pass_large(data);
 }
 
+/* As a transport would that leaves managed memory to the CPU. */
+SCENARIO uncopied(void) {
+    void* data = NULL;
+    CUDA(cudaMallocManaged(&data, MESSAGE, cudaMemAttachGlobal));
+    __typeof__(&mlc_report_transfer) report = dlsym(RTLD_DEFAULT, "mlc_report_transfer");
+    require(report != NULL, "mlc_report_transfer");
+    report(data, MESSAGE, 1U << MLC_PATH_LEGACY_IPC);
+}
+
 SCENARIO strided(void) {
     MPI_Datatype type;
     MPI_Type_vector(BLOCKS, 8, 32, MPI_BYTE, &type);

@@ -63,10 +63,12 @@ missing_ipc_is_named() {
 }
 
 text_leads_with_findings() {
-    stack_run MEMLOCUS_OMPI=no "$memlocus" run --report --report-dir=text -- "$program" temporaries
+    stack_run MEMLOCUS_OMPI=no "$memlocus" run --report --report-dir=text -- "$program" \
+        temporaries uncopied
     cat text/*rank0*
     expect_match "$(grep -m1 -B1 "^  allocated at:" text/*rank0*)" '^staged: 24.0 MiB of large messages went through'
     expect_match "$(grep -m1 "^  allocated at:" text/*rank0*)" '^  allocated at: .*temporaries in traffic'
+    expect_match "$(cat text/*rank0*)" '^managed-memory: 4.0 MiB'
     expect_match "$(cat text/*rank0*)" '^adapter-off: the ompi adapter is not in effect'
 }
 
