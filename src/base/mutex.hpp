@@ -39,6 +39,9 @@ class MLC_ANALYSED(capability("mutex")) Mutex {
             wake_one();
     }
 
+    // By anybody, at this moment.
+    bool is_held() const { return held_.load(); }
+
   private:
     void wait_and_lock();
     void wake_one();

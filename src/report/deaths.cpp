@@ -12,7 +12,6 @@
 #include <atomic>
 #include <csignal>
 #include <ctime>
-#include <type_traits>
 #include <utility>
 
 #include "base/bounded_wait.hpp"
@@ -55,9 +54,7 @@ Action action_of(int signal) {
 
 // If it is ever seen free, the interrupted code does not hold it, and so a handler may take it.
 bool lock_comes_free(long microseconds) {
-    static_assert(std::is_standard_layout_v<Mutex>, "its first member says whether it is held");
-    const auto& is_held = *reinterpret_cast<const std::atomic<bool>*>(&state_lock);
-    return wait_for_a_while([&] { return !is_held.load(); }, microseconds);
+    return wait_for_a_while([] { return !state_lock.is_held(); }, microseconds);
 }
 
 // One thread writes at a time, and neither another nor the launcher may end the process under it.
