@@ -38,9 +38,9 @@ void write_memory(Json& json, const ReportData& data) {
         write_usage_by<mlc_origin_t>(json.key("by_origin"), data.by_origin);
         write_usage(json.key("other_regions"), data.other_regions);
         json.key("by_region").object([&] {
-            for (const NamedUsage& row : data.by_region_name.items()) {
-                write_usage(json.key(NameKey(row.name).c_str()), row.usage);
-            }
+            for_each_with_key(data.by_region_name.items(), [&](const char* key, const auto& row) {
+                write_usage(json.key(key), row.usage);
+            });
         });
     });
 }
@@ -126,9 +126,9 @@ void write_transfers(Json& json, const ReportData& data) {
             }
         });
         json.key("by_region").object([&] {
-            for (const RegionTraffic& row : data.transfers.by_region.items()) {
-                write_paths(json.key(row.name.data()), row.by_path);
-            }
+            for_each_with_key(
+                data.transfers.by_region.items(),
+                [&](const char* key, const auto& row) { write_paths(json.key(key), row.by_path); });
         });
     });
 }

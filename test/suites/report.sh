@@ -65,7 +65,7 @@ json_tells_all() {
     set -- "new dir"/memlocus.rank7.*.json
     holds "$1" '.schema_version == 1 and .rank == 7 and .adapters.ompi.in_effect == false'
     holds "$1" '.memory.by_kind.device == {live_bytes: 5000, live_count: 1, peak_bytes: 15000, made: 3}'
-    holds "$1" '.memory.by_region | keys == ["a\"b\\c\n\u001b[2J\ufffdff%s"]'
+    holds "$1" '.memory.by_region | keys == ["a\"b\\c\n\u001b[2J\ufffd%s"]'
     holds "$1" '.not_zero_copy | .count == 1 and (.largest[0] | .length == 7000 and .cure != "")'
     holds "$1" ".not_freed.largest | map(.base) == [\"$leaked\"]"
 }
