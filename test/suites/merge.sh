@@ -138,6 +138,7 @@ finds_the_line() {
     expect_equal "$(merged '.findings[0].site | [.function, .file, .line]' site.json)" \
         "[\"make_halo\",\"$fixtures/site.c\",$line]"
     expect_match "$("$memlocus" report site.json)" "allocated at +make_halo \(.*site.c:$line\)"
+    expect_match "$("$memlocus" report site.json)" "called from +main \(.*site.c:$((line + 3))\)"
 }
 check "a site is the program's own line, past MPI and the CUDA runtime" finds_the_line -O2 -fPIE -pie
 check "so it is at a fixed address, without optimisation" finds_the_line -O0 -no-pie

@@ -24,7 +24,8 @@ struct Frame {
     std::string build_id;
     std::string symbol;
     Place place;
-    bool is_own = false;  // the program's, not that of CUDA, MPI or the C library
+    std::vector<Place> inlined_into;  // innermost first
+    bool is_own = false;              // the program's, not that of CUDA, MPI or the C library
 };
 
 struct Site {

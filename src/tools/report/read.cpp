@@ -81,8 +81,13 @@ const Site* read_site(std::optional<Value> site, Sites& sites) {
 
     Site fresh;
     for (const Value frame : frames) {
-        fresh.frames.push_back({text(frame, "object"), address(view(frame, "offset")),
-                                text(frame, "build_id"), text(frame, "symbol"), Place(), false});
+        fresh.frames.push_back({text(frame, "object"),
+                                address(view(frame, "offset")),
+                                text(frame, "build_id"),
+                                text(frame, "symbol"),
+                                Place(),
+                                {},
+                                false});
     }
     return &(sites[key] = std::move(fresh));
 }

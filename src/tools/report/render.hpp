@@ -28,6 +28,5 @@ inline constexpr const char* kPathTitles[kPathCount] = {"IPC", "through host", "
 std::string in_units(double bytes);                  // "1.5 MiB"
 std::string decimal(double number, int digits = 6);  // with that many significant digits
 std::string hex(std::uint64_t number);
-std::string describe(const Site* site);
 
 }  // namespace mlc::tools::merged

@@ -23,21 +23,39 @@ std::string amount(const Measure& measure, std::uint64_t value) {
     return measure.is_bytes ? size(value) : std::to_string(value);
 }
 
-std::string describe_frame(const Frame& frame) {
-    const Place& place = frame.place;
+std::string describe_place(const Frame& frame, const Place& place) {
     const std::string where = place.line != 0 ? place.file + ":" + std::to_string(place.line)
                                               : frame.object + "+" + hex(frame.offset);
     return place.function.empty() ? where : place.function + " (" + where + ")";
 }
 
-void add_callers(Table& table, const Site& site) {
+std::string describe_frame(const Frame& frame) { return describe_place(frame, frame.place); }
+
+std::string describe_site(const Site& site) {
     const Frame* own = site.own_frame();
-    std::size_t shown = 0;
+    return describe_frame(own != nullptr ? *own : site.frames.front());
+}
+
+// The first of the program's own calls that led to the site.
+std::vector<std::string> callers_of(const Site& site) {
+    std::vector<std::string> callers;
+    const Frame* own = site.own_frame();
     for (const Frame& frame : site.frames) {
-        if (own == nullptr || &frame <= own || !frame.is_own || shown == kMostCallers) continue;
-        table.rows.push_back({"  called from", describe_frame(frame)});
-        ++shown;
+        if (own == nullptr || &frame < own || !frame.is_own) continue;
+        if (&frame != own) callers.push_back(describe_frame(frame));
+        for (const Place& place : frame.inlined_into) {
+            callers.push_back(describe_place(frame, place));
+        }
     }
+    callers.resize(std::min(callers.size(), kMostCallers));
+    return callers;
+}
+
+// With its caller, since many programs allocate everything through one function.
+std::string name_site(const Site* site) {
+    if (site == nullptr) return "an unknown site";
+    const std::vector<std::string> callers = callers_of(*site);
+    return describe_site(*site) + (callers.empty() ? "" : " from " + callers.front());
 }
 
 // From the library that touched the buffer out to the program.
@@ -54,8 +72,10 @@ Table finding_table(const Summary& summary, const MergedFinding& merged) {
     const Finding& it = merged.worst;
     Table table{it.code + ": " + it.summary, {}, {{"on", summary.name(merged.members)}}, true};
     if (it.site != nullptr) {
-        table.rows.push_back({"allocated at", describe(it.site)});
-        add_callers(table, *it.site);
+        table.rows.push_back({"allocated at", describe_site(*it.site)});
+        for (const std::string& caller : callers_of(*it.site)) {
+            table.rows.push_back({"  called from", caller});
+        }
     }
     if (it.touched_by != nullptr) add_toucher(table, *it.touched_by);
     table.rows.push_back({"evidence", summary.name(merged.worst_rank) + ": " + it.evidence});
@@ -144,7 +164,7 @@ Table transfer_table(const Summary& summary) {
         table.rows.emplace_back(table.heads.size()).back() = and_more(rows.size() - kMostRows);
     };
     add(summary.by_path, "all buffers");
-    add_first(summary.by_site, describe);
+    add_first(summary.by_site, name_site);
     add_first(summary.by_region, [](const std::string& name) { return "region " + name; });
     return table;
 }
@@ -191,12 +211,6 @@ std::string hex(std::uint64_t number) {
     char text[32];
     std::snprintf(text, sizeof text, "0x%" PRIx64, number);
     return text;
-}
-
-std::string describe(const Site* site) {
-    if (site == nullptr) return "an unknown site";
-    const Frame* own = site->own_frame();
-    return describe_frame(own != nullptr ? *own : site->frames.front());
 }
 
 std::string headline(const Summary& summary) {

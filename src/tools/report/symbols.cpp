@@ -74,8 +74,9 @@ Place caller_of(Dwarf_Die& inlined, Dwarf_Die& unit) {
     return {"", or_empty(file), static_cast<int>(attribute(inlined, DW_AT_call_line))};
 }
 
-// The innermost place at this address that is the program's own, or else the outermost.
-Place place_in(Dwarf_Die& unit, Dwarf_Addr address, const std::string& symbol) {
+// The program's own inlined functions at this address, innermost first, and then the real one.
+std::vector<Place> places_in(Dwarf_Die& unit, Dwarf_Addr address, const std::string& symbol) {
+    std::vector<Place> places;
     Place place;
     if (Dwarf_Line* line = dwarf_getsrc_die(&unit, address)) {
         place.file = or_empty(dwarf_linesrc(line, nullptr, nullptr));
@@ -94,11 +95,12 @@ Place place_in(Dwarf_Die& unit, Dwarf_Addr address, const std::string& symbol) {
         if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine) continue;
         place.function = or_empty(dwarf_diename(&scope));
         if (tag == DW_TAG_subprogram) break;
-        if (!is_system_code(place)) return place;
+        if (!is_system_code(place)) places.push_back(place);
         place = caller_of(scope, unit);
     }
     if (place.function.empty() || symbol.starts_with("_Z")) place.function = demangled(symbol);
-    return place;
+    places.push_back(place);
+    return places;
 }
 
 class Object {
@@ -122,8 +124,9 @@ class Object {
 
     const char* problem() const { return problem_; }
 
-    const Place& place_of(std::uint64_t return_address) {
-        const auto [entry, is_new] = places_.try_emplace(return_address);
+    // Never empty.
+    const std::vector<Place>& places_of(std::uint64_t return_address) {
+        const auto [entry, is_new] = places_.try_emplace(return_address, 1);
         // The call is the instruction before, which may be on another line.
         if (is_new && problem_ == nullptr) entry->second = look_up(return_address - 1);
         return entry->second;
@@ -141,7 +144,7 @@ class Object {
         return hex;
     }
 
-    Place look_up(Dwarf_Addr address) const {
+    std::vector<Place> look_up(Dwarf_Addr address) const {
         const std::string symbol = or_empty(dwfl_module_addrname(module_, address));
         Dwarf_Addr bias = 0;
         Dwarf_Die* unit = dwfl_module_addrdie(module_, address, &bias);
@@ -152,14 +155,14 @@ class Object {
                 unit = dwfl_module_nextcu(module_, unit, &bias);
             } while (unit != nullptr && dwarf_haspc(unit, address - bias) != 1);
         }
-        if (unit == nullptr) return {demangled(symbol), "", 0};
-        return place_in(*unit, address - bias, symbol);
+        if (unit == nullptr) return {Place{demangled(symbol), "", 0}};
+        return places_in(*unit, address - bias, symbol);
     }
 
     std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_{nullptr, dwfl_end};
     Dwfl_Module* module_ = nullptr;
     const char* problem_ = nullptr;
-    std::map<std::uint64_t, Place> places_;
+    std::map<std::uint64_t, std::vector<Place>> places_;
 };
 
 }  // namespace
@@ -190,7 +193,9 @@ void resolve(Sites& sites, std::vector<std::string>& notes) {
             notes.push_back("no source lines for " + name.first + ": " + object.problem());
         }
         for (Frame* frame : frames) {
-            frame->place = object.place_of(frame->offset);
+            const std::vector<Place>& places = object.places_of(frame->offset);
+            frame->place = places.front();
+            frame->inlined_into.assign(places.begin() + 1, places.end());
             if (frame->place.function.empty()) frame->place.function = demangled(frame->symbol);
             frame->is_own = !is_system && !is_system_code(frame->place);
         }
