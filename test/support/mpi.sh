@@ -71,6 +71,7 @@ use_cuda_mpi() {
 use_ompi4() {
     use_prefix MLC_OMPI4 mpirun "Open MPI 4.1" || return
     export OMPI_MCA_opal_cuda_support=1 OMPI_MCA_btl=self,vader,smcuda
+    unset OMPI_MCA_btl_vader_single_copy_mechanism # containers often set none, which drops vader
     launcher_environment+=("OPAL_PREFIX=$mpi_prefix" "PMIX_INSTALL_PREFIX=$mpi_prefix"
         OMPI_MCA_plm=isolated OMPI_MCA_if=posix_ipv4 OMPI_MCA_oob_tcp_if_include=lo
         PMIX_MCA_ptl_tcp_if_include=lo)
