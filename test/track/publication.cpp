@@ -8,12 +8,14 @@
 
 namespace {
 
-int published;
-mlc::Shared<bool> ready;
+// ThreadSanitizer remembers only a few accesses to each 8 bytes, and a flag's would push out those
+// of the data beside it.
+alignas(8) int published;
+alignas(8) mlc::Shared<bool> ready;
 
-int guarded;
-mlc::Mutex mutex;
-std::atomic<bool> unlocked;
+alignas(8) int guarded;
+alignas(8) mlc::Mutex mutex;
+alignas(8) std::atomic<bool> unlocked;
 
 void* write(void* /*unused*/) {
     published = 1;
