@@ -11,7 +11,7 @@ namespace mlc::track {
 using cache::Allocation;
 using cache::Record;
 
-// docs/architecture.md draws these, and record_states.cpp has the edges between them.
+// docs/dev/architecture.md draws these, and record_states.cpp has the edges between them.
 enum class State : std::uint8_t {
     kNew,         // not yet in any list
     kLive,        // in its group's list

@@ -4,7 +4,7 @@
 . "$(dirname "$0")/../support/suite.sh"
 not_on_gpu
 
-pages=("$source_dir"/*.md "$source_dir"/docs/*.md)
+pages=("$source_dir"/*.md "$source_dir"/docs/*.md "$source_dir"/docs/dev/*.md)
 
 # samples_compile LANGUAGE COMPILER...
 samples_compile() {

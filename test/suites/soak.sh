@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A short soak in each mode. docs/concurrency.md has the long ones.
+# A short soak in each mode. docs/dev/concurrency.md has the long ones.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 
