@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([memlocus], [0.1.0])
+AC_INIT([memlocus], [0.2.0])
 AC_CONFIG_SRCDIR([src/include/memlocus.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_REQUIRE_AUX_FILE([tap-driver.sh])

@@ -50,7 +50,7 @@ src_adapter_libadapter_la_SOURCES += \
 lib_LTLIBRARIES += src/adapter/libmemlocus-mpi.la
 src_adapter_libmemlocus_mpi_la_SOURCES =
 src_adapter_libmemlocus_mpi_la_LIBADD = src/adapter/libadapter.la src/api/libmemlocus.la -ldl
-src_adapter_libmemlocus_mpi_la_LDFLAGS = $(GUEST_LINK_FLAGS) -version-info 0:0:0 \
+src_adapter_libmemlocus_mpi_la_LDFLAGS = $(GUEST_LINK_FLAGS) -version-info $(LIBRARY_VERSION) \
     -Wl,-rpath,'$$ORIGIN'
 pkgconfig_DATA += memlocus-mpi.pc
 

@@ -50,6 +50,19 @@ installs() {
 }
 check "make install honours DESTDIR, and leaves no path into the build" installs
 
+has_one_version() {
+    local version library
+    version=$(configured PACKAGE_VERSION)
+    expect_equal "$("$moved/bin/memlocus" --version)" "memlocus $version"
+    expect_match "$(head -n 1 "$moved/share/man/man1/memlocus.1")" "\"memlocus $version\""
+    expect_equal "$(gcc -E -P -imacros "$moved/include/memlocus.h" - \
+        <<<MLC_VERSION_MAJOR.MLC_VERSION_MINOR | tr -d ' \n')" "${version%.*}"
+    for library in libmemlocus libmemlocus-mpi; do
+        expect_match "$(readelf --dynamic "$moved/lib/$library.so")" "soname: \[$library.so.0\]"
+    done
+}
+check "the command, its manual and the header give one version; the sonames are 0.1's" has_one_version
+
 uninstalls() {
     quietly make -C "$build_dir" uninstall DESTDIR="$stage"
     expect_equal "$(find "$stage" ! -type d -o -name memlocus)" ""

@@ -27,7 +27,7 @@ compile_consumer() {
     local flags libdir
     libdir=$(library_directory_in "$1")
     read -ra flags < <(PKG_CONFIG_PATH=$libdir/pkgconfig pkg-config --define-variable=prefix="$1" \
-        --cflags --libs "${@:2}" memlocus)
+        --cflags --libs "${@:2}" 'memlocus >= 0.1')
     # pkg-config lists what the archive needs, but leaves choosing it to the user.
     [[ $* != *--static* ]] || flags=("${flags[@]/#-lmemlocus/-l:libmemlocus.a}")
     gcc -std=c99 -pedantic -Wall -Wextra -Werror -o consumer \
