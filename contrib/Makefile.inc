@@ -1,4 +1,7 @@
 EXTRA_DIST += \
+    contrib/demo \
+    contrib/examples/mpi_async.c \
+    contrib/examples/mpi_common.h \
     contrib/examples/mpi_pitched.c \
     contrib/pack-gpu-tests \
     contrib/quickstart \

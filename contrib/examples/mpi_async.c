@@ -1,0 +1,39 @@
+/*
+ * Rank 0 sends messages from stream-ordered GPU memory to rank 1, which checks and times them.
+ *
+ * This is an ordinary MPI program that knows nothing of memlocus. Legacy CUDA IPC refuses such
+ * memory, so stock Open MPI 5 stages each message, and MVAPICH 4.1 crashes. Under `--zero-copy`
+ * they go by IPC; add `--report` to see the path that they took.
+ *
+ *     mpicc mpi_async.c -o example -l:libcuda.so.1
+ *     mpirun -n 2 memlocus run --zero-copy -- ./example
+ */
+#include "mpi_common.h"
+
+enum { MESSAGES = 9, MEBIBYTES = 16, LENGTH = MEBIBYTES << 20 };
+
+static int compare(const void* left, const void* right) {
+    const double a = *(const double*)left, b = *(const double*)right;
+    return (a > b) - (a < b);
+}
+
+int main(void) {
+    const int rank = start();
+    char* buffer = NULL;
+    double seconds[MESSAGES];
+    CUDA(cuMemAllocAsync(&buffer, LENGTH, NULL)); /* as cudaMallocAsync does */
+    for (int number = 0; number < MESSAGES; ++number) {
+        seconds[number] = pass_message(rank, buffer, LENGTH, number);
+    }
+    CUDA(cuMemFreeAsync(buffer, NULL));
+    CUDA(cuStreamSynchronize(NULL));
+
+    if (rank == 1) {
+        qsort(seconds, MESSAGES, sizeof *seconds, compare);
+        printf("%d MiB arrived intact, in %d messages%s.\n", MESSAGES * MEBIBYTES, MESSAGES,
+               detour());
+        printf("The median message took %.0f us.\n", 1e6 * seconds[MESSAGES / 2]);
+    }
+    MPI_Finalize();
+    return 0;
+}

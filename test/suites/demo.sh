@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# contrib/demo, with which contrib/quickstart ends. It chooses a driver by itself.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+
+# demo STATUS [VARIABLE=VALUE...]
+# Leaves what it printed in $output.
+demo() {
+    local status=0
+    output=$(env -u LD_LIBRARY_PATH MLC_BUILD_DIR="$build_dir" "${@:2}" \
+        "$source_dir/contrib/demo" 2>&1) || status=$?
+    echo "$output"
+    expect_equal "status $status" "status $1"
+}
+
+shows_both_cures() {
+    demo 0
+    expect_match "$output" '^    It crashed with a segmentation fault'
+    expect_match "$output" '^    The last 4 rows arrived intact\.$'
+    expect_match "$output" '^    rank 0: staged: 144.0 MiB'
+    expect_match "$output" '^    rank .: transfers: ipc 144.0 MiB'
+}
+
+# A build whose command ignores --zero-copy.
+fails_without_the_cure() {
+    local broken=$scratch/broken
+    mkdir -p "$broken/src/tools/.libs"
+    ln -s "$build_dir"/{test,host-libs} "$broken"
+    ln -s "$build_dir"/src/{api,adapter} "$broken/src"
+    # shellcheck disable=SC2016 # for the script
+    printf '#!/usr/bin/env bash\nexec %q "${@/--zero-copy/--report}"\n' "$memlocus" \
+        >"$broken/src/tools/.libs/memlocus"
+    chmod +x "$broken/src/tools/.libs/memlocus"
+    demo 1 MLC_BUILD_DIR="$broken"
+    expect_match "$output" '^demo: --zero-copy did not cure the example: 0 MiB of 144 went by IPC$'
+}
+
+says_what_it_cannot_show() {
+    demo 0 MLC_CUDA_MPI=
+    expect_match "$output" '^    144 MiB arrived intact.*this MPI cannot send GPU memory'
+    expect_match "$output" '^Not shown: a crash, staging, and their cures'
+}
+
+if [[ ${MLC_CUDA_MPI:-} ]]; then
+    check "it shows a crash and staging, and the cure of each" shows_both_cures
+    check "it fails if the cure does not happen" fails_without_the_cure
+else
+    skip "the demonstration" "needs MLC_CUDA_MPI to name a prefix with CUDA-aware UCX and Open MPI"
+fi
+on_gpu || check "with an MPI that lacks CUDA, it says what it could not show" says_what_it_cannot_show
