@@ -21,4 +21,5 @@ src_base_libbase_la_SOURCES = \
     src/base/sorted_table.hpp \
     src/base/state_lock.cpp src/base/state_lock.hpp \
     src/base/strings.hpp \
-    src/base/text.hpp
+    src/base/text.hpp \
+    src/base/thread_id.hpp

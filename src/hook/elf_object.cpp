@@ -12,6 +12,11 @@ namespace {
 
 constexpr unsigned kVersionIndexMask = 0x7fff;
 
+// An older glibc's elf.h lacks these.
+constexpr Elf64_Word kPropertySegment = 0x6474e553;  // PT_GNU_PROPERTY
+constexpr Elf64_Word kArmFeatures = 0xc0000000;      // GNU_PROPERTY_AARCH64_FEATURE_1_AND
+constexpr Elf64_Word kArmLandingPads = 1;            // GNU_PROPERTY_AARCH64_FEATURE_1_BTI
+
 // The version tables are chains whose links are byte offsets; 0 ends one.
 template <class Entry>
 const Entry* linked(const void* from, std::size_t offset) {
@@ -46,7 +51,7 @@ Object::Object(Address bias, std::span<const Elf64_Phdr> segments)
         const Range range = Range::at(bias + segment.p_vaddr, segment.p_memsz);
         if (segment.p_type == PT_DYNAMIC) {
             dynamic_ = static_cast<const Elf64_Dyn*>(pointer_to(range.begin));
-        } else if (segment.p_type == PT_GNU_PROPERTY) {
+        } else if (segment.p_type == kPropertySegment) {
             properties_ = range;
         } else if (segment.p_type == PT_LOAD) {
             extent_ = {std::min(extent_.begin, range.begin), std::max(extent_.end, range.end)};
@@ -81,8 +86,8 @@ bool Object::has_landing_pads() const {
     Address next = properties_.begin + sizeof(Elf64_Nhdr) + sizeof "GNU";
     while (next + kHeader < properties_.end) {
         const auto* const words = static_cast<const Elf64_Word*>(pointer_to(next));
-        if (words[0] == GNU_PROPERTY_AARCH64_FEATURE_1_AND) {
-            return (words[2] & GNU_PROPERTY_AARCH64_FEATURE_1_BTI) != 0;
+        if (words[0] == kArmFeatures) {
+            return (words[2] & kArmLandingPads) != 0;
         }
         next += kHeader + align_up(words[1], 8);
     }

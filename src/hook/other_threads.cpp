@@ -15,6 +15,7 @@
 
 #include "base/log.hpp"
 #include "base/os.hpp"
+#include "base/thread_id.hpp"
 #include "hook/mmap_vector.hpp"
 
 namespace mlc::hook {
@@ -86,10 +87,8 @@ class TaskFile {
 constexpr int kStateField = 3;
 constexpr int kThreadCountField = 20;
 
-pid_t own_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
-
 std::optional<long> thread_count() {
-    return leading_number(TaskFile(own_id(), "stat").from_field(kThreadCountField));
+    return leading_number(TaskFile(thread_id(), "stat").from_field(kThreadCountField));
 }
 
 void read_task_directory(MmapVector<Thread>& threads) {
@@ -160,7 +159,7 @@ std::optional<Text> await_calls_in_flight() {
         if (now() > deadline) return Text::format("the threads could not be listed");
         sched_yield();
     }
-    const pid_t self = own_id();
+    const pid_t self = thread_id();
     for (const Thread& thread : threads) {
         while (thread.id != self) {
             // Read the clock first, so that a delay of this thread cannot cause a timeout.

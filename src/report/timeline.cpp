@@ -17,6 +17,7 @@
 #include "base/json.hpp"
 #include "base/log.hpp"
 #include "base/names.hpp"
+#include "base/thread_id.hpp"
 #include "report/collector.hpp"
 #include "report/render.hpp"
 #include "report/transfers.hpp"
@@ -88,7 +89,7 @@ void append_event(const mlc_event_t* event, void* /*arg*/) {
         json.key("id").string(
             Text::format("%#" PRIx64, is_region ? info.region.value : info.id).c_str());
         json.key("pid").number(writer_pid);
-        json.key("tid").number(gettid());
+        json.key("tid").number(thread_id());
         json.key("ts").raw(microseconds_now().c_str());
         if (!begins) return;
         json.key("args").object([&] {
@@ -140,7 +141,7 @@ void add_to_timeline(const Copy& copy) {
         json.key("cat").string("copy");
         json.key("ph").string("i");
         json.key("pid").number(writer_pid);
-        json.key("tid").number(gettid());
+        json.key("tid").number(thread_id());
         json.key("ts").raw(microseconds_now().c_str());
         json.key("args").object([&] {
             json.key("base").string(Text::format("%p", pointer_to(copy.range.begin)).c_str());
