@@ -49,9 +49,9 @@ bool locate(const Location& location, std::span<char> path, struct stat& status)
 
 // A file that is at several locations is read only at the last, so that its errors are reported
 // once.
-void read_locations(Settings& settings, std::span<const Location> locations) {
+bool visit_locations(std::span<const Location> locations, FunctionRef<void(const char*)> visit) {
     const HeapBuffer buffer = allocate_buffer(PATH_MAX);
-    if (!buffer) return settings.note("the ucx.conf files are ignored: out of memory");
+    if (!buffer) return false;
     const std::span<char> path(buffer.get(), PATH_MAX);
     for (auto location = locations.begin(); location != locations.end(); ++location) {
         struct stat status {};
@@ -61,8 +61,9 @@ void read_locations(Settings& settings, std::span<const Location> locations) {
             return locate(later, path, other) && other.st_dev == status.st_dev &&
                    other.st_ino == status.st_ino;
         });
-        if (!again && locate(*location, path, status)) read_path(settings, path.data());
+        if (!again && locate(*location, path, status)) visit(path.data());
     }
+    return true;
 }
 
 // The parent of UCX's library directory.
@@ -91,10 +92,7 @@ void read_path(Settings& settings, const char* path) {
     settings.read_file({text.get(), static_cast<std::size_t>(length)}, path, MachineInfo::detect());
 }
 
-void read_sources(Settings& settings) {
-    // A set-user-ID program must not read, and quote in warnings, files that its caller chose.
-    if (getauxval(AT_SECURE) != 0) return read_path(settings, "/etc/ucx/ucx.conf");
-
+bool for_each_file(FunctionRef<void(const char* path)> visit) {
     const HeapBuffer prefix = ucx_prefix();
     const HeapBuffer current(getcwd(nullptr, 0));
     const Location locations[] = {
@@ -104,7 +102,16 @@ void read_sources(Settings& settings) {
         {std::getenv("UCX_CONFIG_DIR")},
         {current ? current.get() : "."},
     };
-    read_locations(settings, locations);
+    return visit_locations(locations, visit);
+}
+
+void read_sources(Settings& settings) {
+    // A set-user-ID program must not read, and quote in warnings, files that its caller chose.
+    if (getauxval(AT_SECURE) != 0) return read_path(settings, "/etc/ucx/ucx.conf");
+
+    if (!for_each_file([&settings](const char* path) { read_path(settings, path); })) {
+        settings.note("the ucx.conf files are ignored: out of memory");
+    }
     settings.read_environment(environ);
 }
 

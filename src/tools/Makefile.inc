@@ -9,8 +9,11 @@ src_tools_memlocus_SOURCES = \
     src/tools/info.cpp \
     src/tools/main.cpp \
     src/tools/needed_libraries.cpp src/tools/needed_libraries.hpp \
-    src/tools/run.cpp
+    src/tools/run.cpp \
+    src/tools/ucx_conf.cpp src/tools/ucx_conf.hpp \
+    src/tools/ucx_differences.cpp src/tools/ucx_differences.hpp
 src_tools_memlocus_LDFLAGS = \
     -Wl,-rpath,'$$ORIGIN'/"`realpath -ms --relative-to='$(bindir)' '$(libdir)'`"
 src_tools_memlocus_LDADD = src/tools/doctor/libdoctor.la \
-    src/tools/check/libcheck.la src/api/libmemlocus.la -ldl
+    src/tools/check/libcheck.la src/api/libmemlocus.la \
+    src/config/libconfig.la src/base/libbase.la -ldl

@@ -8,6 +8,7 @@
 #include "base/json.hpp"
 #include "memlocus.h"
 #include "tools/command.hpp"
+#include "tools/ucx_differences.hpp"
 
 namespace mlc::tools {
 namespace {
@@ -19,6 +20,7 @@ struct Report {
     mlc_state_t state{};
     std::vector<mlc_hook_t> hooks;
     std::vector<mlc_setting_t> settings;
+    std::vector<UcxDifference> ucx_differences;
 };
 
 template <class Item>
@@ -57,6 +59,14 @@ void write_setting(Json& json, const mlc_setting_t& setting) {
     });
 }
 
+void write_difference(Json& json, const UcxDifference& difference) {
+    json.object([&] {
+        json.key("source").string(difference.source.c_str());
+        json.key("setting").string(difference.setting.c_str());
+        json.key("reason").string(difference.reason.c_str());
+    });
+}
+
 std::string as_json(const Report& report) {
     std::string text;
     Json json(text, JsonLayout::kIndented);
@@ -74,6 +84,9 @@ std::string as_json(const Report& report) {
         });
         json.key("config").object([&] {
             for (const mlc_setting_t& setting : report.settings) write_setting(json, setting);
+        });
+        json.key("ucx_differences").array([&] {
+            for (const UcxDifference& each : report.ucx_differences) write_difference(json, each);
         });
     });
     return text;
@@ -127,6 +140,11 @@ void print_text(const Report& report) {
     }
     std::puts("");
     print_table(settings);
+
+    if (!report.ucx_differences.empty()) std::puts("\nUCX reads these settings differently:");
+    for (const UcxDifference& each : report.ucx_differences) {
+        std::puts(printable(each.source + ": " + each.setting + ": " + each.reason).c_str());
+    }
 }
 
 }  // namespace
@@ -144,6 +162,7 @@ int info(Arguments arguments) {
     if (status != MLC_OK) return fail(1, mlc_status_string(status));
     report.hooks = list(mlc_hook_get);
     report.settings = list(mlc_setting_get);
+    report.ucx_differences = find_ucx_differences(report.settings);
     mlc_finalize();
 
     if (json) {

@@ -58,7 +58,9 @@ constexpr Command kCommands[] = {
      "    source lines and outliers. --html writes it as one page, with charts.",
      report},
     {"info", "[--json]",
-     "Show the CUDA driver, the hook mode, each hook, and each setting with its source.", info},
+     "Show the CUDA driver, the hook mode, each hook, and each setting with its source.\n"
+     "    It also lists the settings that UCX reads differently.",
+     info},
     {"check", "[--list | WAY...]",
      "Get GPU memory in every way, or in those named, and compare memlocus's answers with\n"
      "    the driver's. The exit status is 1 for a difference, 3 if there is no usable GPU.",
