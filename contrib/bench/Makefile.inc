@@ -75,6 +75,7 @@ EXTRA_DIST += \
     contrib/bench/harness/footprint.py \
     contrib/bench/harness/frameworks.py \
     contrib/bench/harness/halo.py \
+    contrib/bench/harness/headline.py \
     contrib/bench/harness/hooks.py \
     contrib/bench/harness/jobs.py \
     contrib/bench/harness/lookups.py \

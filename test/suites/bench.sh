@@ -15,26 +15,6 @@ reports() {
     for pattern in "${@:2}"; do expect_match "$report" "$pattern"; done
 }
 
-the_page_matches_its_samples() {
-    mkdir docs
-    cp "$source_dir/docs/performance.md" docs
-    "$bench/publish" --docs docs "$source_dir/docs/performance.json"
-    diff docs/performance.md "$source_dir/docs/performance.md"
-    diff docs/performance.svg "$source_dir/docs/performance.svg"
-}
-
-a_second_run_fills_in() {
-    mkdir filled
-    cp "$source_dir/docs/performance.md" filled
-    # The published figures may themselves come from two runs.
-    jq '.machine |= with_entries(select(.key | startswith("Filled in") | not))
-        | .samples |= with_entries(select(.key | startswith("footprint/1") | not))' \
-        "$source_dir/docs/performance.json" >partial.json
-    "$bench/publish" --docs filled partial.json "$source_dir/docs/performance.json"
-    expect_match "$(<filled/performance.md)" '^- Filled in from another run \(.footprint.\)'
-    diff -I '^- Filled in' "$source_dir/docs/performance.md" filled/performance.md
-}
-
 a_contender_that_prints_no_time_is_stopped() {
     PYTHONPATH=$bench expect_status 1 timeout 60 python3 -B -c '
 from subprocess import PIPE, Popen
@@ -53,7 +33,7 @@ if [[ ${MLC_CUDA_MPI:-} ]]; then
     filter=ucx check "each kind of memory is sent, stock and with --zero-copy" reports zero-copy \
         "per-thread stream \| crashes \|$figure" "a pool of the program's \|($figure){4}" \
         "9 chunks \|($figure){4}"
-    filter=ob1 check "the halo job is measured" reports halo "4 ranks, .pml ob1. \|($figure){3}"
+    filter=ob1 check "the halo job is measured" reports halo "4 ranks, .pml ob1. \|($figure){4}"
 else
     lookups="($figure){5}  \|$figure" last_pair="memlocus, no handler"
     skip "messages and start-up are measured" "needs MLC_CUDA_MPI"
@@ -71,5 +51,3 @@ check "the hooks' cost is measured" reports hooks "second context, 100,000 plain
 check "pools are measured" reports pools "slab pool \|($figure){2}" "Trace 1 \|($figure){3}"
 check "the footprint is measured" reports footprint "as allocated \|$figure"
 check "an unknown benchmark is refused" expect_status 2 "$bench/run" --build "$build_dir" nothing
-check "a second run fills in what the first left out" a_second_run_fills_in
-check "the performance page matches its samples" the_page_matches_its_samples

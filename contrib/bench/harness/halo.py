@@ -47,14 +47,13 @@ def targets(results: Results) -> Iterator[Target]:
 
 
 def tables(results: Results) -> Iterator[str]:
-    shown = [version for version in VERSIONS if version != "report"]  # which has its target
     for span, label in SPANS.items():
         yield figures(
-            [f"Halo job, ms from {label}", *(VERSIONS[version][0] for version in shown)],
+            [f"Halo job, ms from {label}", *(VERSIONS[version][0] for version in VERSIONS)],
             (
                 (
                     f"{ranks} ranks, {STACKS[pml]}",
-                    [results.median("halo", pml, ranks, span, version) for version in shown],
+                    [results.median("halo", pml, ranks, span, version) for version in VERSIONS],
                 )
                 for pml, ranks in product(PMLS, RANKS)
             ),

@@ -42,14 +42,17 @@ BENCHMARKS: dict[str, Benchmark] = {
 }
 
 
-def report(results: Results, verdicts: bool = True) -> str:
-    columns = 4 if verdicts else 2
+def machine(results: Results) -> str:
+    return "".join(f"- {name}: {value}\n" for name, value in results.machine.items())
+
+
+def report(results: Results) -> str:
     targets = (target for each in BENCHMARKS.values() for target in each.targets(results))
     parts = [
-        "".join(f"- {name}: {value}\n" for name, value in results.machine.items()),
+        machine(results),
         table(
-            ["Measure", "Result", "Required", "Verdict"][:columns],
-            (target.row()[:columns] for target in targets if not math.isnan(target.value)),
+            ["Measure", "Result", "Required", "Verdict"],
+            (target.row() for target in targets if not math.isnan(target.value)),
         ),
         *(part for each in BENCHMARKS.values() for part in each.tables(results)),
     ]
