@@ -124,6 +124,7 @@ cudaError_t cudaMemsetAsync(void* pointer, int value, size_t size,
                             cudaStream_t stream MLC_SIM_DEFAULT(0));
 cudaError_t cudaStreamCreate(cudaStream_t* stream);
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int priority);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id);
 cudaError_t cudaStreamQuery(cudaStream_t stream);

@@ -52,6 +52,10 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
     return forward<"cuStreamCreate">(stream, flags);
 }
 
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int priority) {
+    return forward<"cuStreamCreateWithPriority">(stream, flags, priority);
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return forward<"cuStreamDestroy">(stream); }
 
 SIM_VARIANTS(cudaStreamGetId, _ptsz, (cudaStream_t stream, unsigned long long* id),
