@@ -50,6 +50,9 @@ include src/api/Makefile.inc
 if WITH_ADAPTERS
 include src/adapter/Makefile.inc
 endif
+if WITH_PYTHON
+include src/python/Makefile.inc
+endif
 if WITH_COMMAND
 include src/tools/Makefile.inc
 dist_man_MANS = docs/memlocus.1

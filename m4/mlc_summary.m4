@@ -4,6 +4,7 @@ AC_DEFUN([MLC_SUMMARY], [
   AS_IF([test "$mlc_entry_patches" = no],
     [mlc_patches="no (--without-zydis): lookups of GPU memory will ask the driver"],
     [mlc_patches=yes])
+  AS_IF([test "$with_python" = yes], [mlc_python="in $pythondir"], [mlc_python=no])
   AC_MSG_RESULT([
 $PACKAGE_STRING, for $host
 
@@ -16,6 +17,7 @@ $PACKAGE_STRING, for $host
   MPI adapters       $enable_adapters
   Command            $enable_command
   memlocus report    $mlc_report_command
+  Python package     $mlc_python
 
 For tests and benchmarks only:
 
