@@ -5,7 +5,7 @@
 #     MLC_CUDA_MPI    the prefix of a CUDA-aware UCX and Open MPI. If unset, conda-forge's are
 #                     installed where possible; if empty, only the system's MPI is used.
 #     MLC_OLDER_UCX   prefixes of older UCX versions with CUDA modules, separated by colons
-#     MLC_MPI4PY      a Python whose mpi4py uses the same Open MPI as MLC_CUDA_MPI
+#     MLC_MPI4PY      a Python with CuPy and Numba, whose mpi4py uses that Open MPI
 #     MLC_OMPI4       the prefix of a CUDA-aware Open MPI 4.1
 #     MLC_MVAPICH     the prefix of a CUDA-aware MVAPICH
 #                     These four are for the tests, and are installed likewise if unset.
@@ -110,7 +110,8 @@ find_adapter_test_stacks() {
         done
     fi
     if [[ $MLC_CUDA_MPI && ! -v MLC_MPI4PY ]] &&
-        prefix=$(conda_prefix mpi4py-openmpi-5.0.11 mpi4py "${cuda_mpi_packages[@]}"); then
+        prefix=$(conda_prefix mpi4py-cupy-14.0.1-numba-0.65.1 \
+            mpi4py cupy-core=14.0.1 numba=0.65.1 "${cuda_mpi_packages[@]}"); then
         MLC_MPI4PY=$prefix/bin/python
     fi
     if [[ $MLC_CUDA_MPI && ! -v MLC_OMPI4 ]]; then

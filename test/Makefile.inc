@@ -47,8 +47,9 @@ include test/integration/frameworks/Makefile.inc
 include test/integration/examples/Makefile.inc
 endif
 
-EXTRA_DIST += test/README.md test/aarch64 test/compatibility test/run test/suites \
-    test/support/suite.sh test/support/tap.awk test/adapter/mpich test/adapter/ompi4 test/zero_copy/mpi
+EXTRA_DIST += test/README.md test/aarch64 test/compatibility test/python test/run test/suites \
+    test/support/python.sh test/support/suite.sh test/support/tap.awk \
+    test/adapter/mpich test/adapter/ompi4 test/zero_copy/mpi
 
 .PHONY: test-programs
 # Not `all`, which starts a second make that would race with this one.
