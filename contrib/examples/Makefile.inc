@@ -30,6 +30,4 @@ contrib_examples_libtoolkit_la_CPPFLAGS = -I$(srcdir)/src/include $(TOOLKIT_CPPF
 contrib_examples_libtoolkit_la_CXXFLAGS = $(EXAMPLE_CXXFLAGS)
 endif
 
-EXTRA_DIST += \
-    contrib/examples/block_pool.c contrib/examples/block_pool.h \
-    contrib/examples/torch_pool.py
+EXTRA_DIST += contrib/examples/block_pool.c contrib/examples/block_pool.h

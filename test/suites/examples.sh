@@ -11,17 +11,7 @@ examples=$source_dir/contrib/examples
 libraries=$build_dir/src/api/.libs
 
 torch_test() {
-    PYTHONPATH=$examples${PYTHONPATH:+:$PYTHONPATH} python3 -B \
-        "$source_dir/test/integration/examples/torch_test.py" "$libraries/libmemlocus.so" "$1"
-}
-
-torch_computes_the_same() {
-    local on_pool
-    torch_test own >"$scratch/own" &
-    on_pool=$(torch_test pool)
-    wait $!
-    expect_match "$on_pool" '^losses 0x'
-    expect_equal "$on_pool" "$(<"$scratch/own")"
+    python3 -B "$source_dir/test/integration/examples/torch_test.py" "$libraries/libmemlocus.so" "$1"
 }
 
 transport_says_how_buffers_travel() {
@@ -47,14 +37,12 @@ block_pool_serves() {
     expect_delivered blocks
 }
 
-name="PyTorch reaches the same losses on our pool as on its own allocator"
+name="on our entry points, PyTorch keeps record_stream, its statistics and its errors"
 if ! on_gpu; then
     skip "$name" "needs a GPU"
     check "PyTorch's entry points serve each device from its default pool" torch_test calls
 elif python3 -c "import importlib.util as u; exit(not u.find_spec('torch'))"; then
-    in_background check "$name" torch_computes_the_same
-    in_background check "on our pool, PyTorch keeps record_stream, its statistics and its errors" \
-        torch_test rules
+    in_background check "$name" torch_test rules
 else
     skip "$name" "needs a GPU host with the Python module torch"
 fi

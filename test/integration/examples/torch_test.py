@@ -1,10 +1,9 @@
-"""Usage: torch_test.py LIBRARY calls|own|pool|rules
+"""Usage: torch_test.py LIBRARY calls|rules
 
-`calls` uses the two entry points as PyTorch does, and needs no PyTorch. `own` and `pool` run the
-example on one allocator, and print its losses. `rules` checks what PyTorch promises of its memory.
+Tests mlc_torch_alloc and mlc_torch_free. `calls` uses them as PyTorch does, and needs no PyTorch.
+`rules` checks what PyTorch promises of its memory, with them under a MemPool.
 """
 
-import contextlib
 import ctypes
 import faulthandler
 import sys
@@ -57,17 +56,6 @@ def calls(memlocus):
     assert alloc(1 << 50, 0, None) is None
 
 
-def train(library, on_pool):
-    import torch_pool
-
-    with torch_pool.memlocus_pool(library) if on_pool else contextlib.nullcontext():
-        losses = torch_pool.train()
-    assert losses[-1] < losses[0], losses
-    allocations = default_pool(ctypes.CDLL(library), 0).allocations
-    assert allocations > 0 if on_pool else allocations == 0, allocations
-    print("losses", *map(float.hex, losses))
-
-
 def statistics_follow_tensors(torch, memlocus):
     size = 64 << 20
     before, blocks = torch.cuda.memory_allocated(), default_pool(memlocus, 0).blocks
@@ -107,9 +95,13 @@ def too_large_a_tensor_raises(torch):
 
 def rules(library):
     import torch
-    import torch_pool
 
-    with torch_pool.memlocus_pool(library):
+    global allocator  # PyTorch calls it until the last segment is released
+    allocator = torch.cuda.memory.CUDAPluggableAllocator(
+        library, "mlc_torch_alloc", "mlc_torch_free"
+    )
+    pool = torch.cuda.MemPool(allocator.allocator())
+    with torch.cuda.use_mem_pool(pool):
         statistics_follow_tensors(torch, ctypes.CDLL(library))
         a_recorded_stream_keeps_its_tensor(torch)
         too_large_a_tensor_raises(torch)
@@ -119,7 +111,5 @@ if __name__ == "__main__":
     faulthandler.dump_traceback_later(40, exit=True)
     if sys.argv[2] == "calls":
         calls(ctypes.CDLL(sys.argv[1]))
-    elif sys.argv[2] == "rules":
-        rules(sys.argv[1])
     else:
-        train(sys.argv[1], sys.argv[2] == "pool")
+        rules(sys.argv[1])
