@@ -47,7 +47,7 @@ include test/integration/frameworks/Makefile.inc
 include test/integration/examples/Makefile.inc
 endif
 
-EXTRA_DIST += test/README.md test/aarch64 test/compatibility test/python test/run test/suites \
+EXTRA_DIST += test/README.md test/aarch64 test/compatibility test/docs test/python test/run test/suites \
     test/support/python.sh test/support/suite.sh test/support/tap.awk \
     test/adapter/mpich test/adapter/ompi4 test/zero_copy/mpi
 

@@ -1,52 +1,123 @@
 #!/usr/bin/env bash
-# The manual's code samples compile, and its links and function names lead somewhere.
+# The manual's samples work, its figures are the measured ones, and its links and names lead
+# somewhere. CONTRIBUTING.md says how each kind of sample is tried.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 not_on_gpu
+# shellcheck source=test/docs/samples.sh
+. "$source_dir/test/docs/samples.sh"
 
-pages=("$source_dir"/*.md "$source_dir"/docs/*.md "$source_dir"/docs/dev/*.md)
+pages=("$source_dir"/*.md "$source_dir"/docs/*.md "$source_dir"/docs/dev/*.md "$source_dir/test/README.md")
+links=$source_dir/test/docs/links.py
 
-# samples_compile LANGUAGE COMPILER...
-samples_compile() {
-    local sample
-    awk -v fence="\`\`\`$1" -v language="$1" '
-        $0 == fence { page = FILENAME; sub(/.*\//, "", page); file = page "." FNR "." language; next }
-        /^```/ { file = "" }
-        file { print > file }' "${pages[@]}"
-    for sample in *.md.*."$1"; do
-        "${@:2}" -Wall -Wextra -Werror -fsyntax-only -I"$source_dir/src/include" "$sample"
-    done
+# ---- Samples ----
+
+check "the samples' programs build" prepare_samples
+
+# The man page's examples, as a page of samples.
+# shellcheck disable=SC2016 # backquotes are Markdown's
+sed -n '/^\.EX/,/^\.EE/ { s/\\-/-/g; s/^\.EX/```sh/; s/^\.EE/```/; p }' \
+    "$source_dir/docs/memlocus.1" >memlocus.1
+
+for page in "$source_dir/README.md" "$source_dir"/docs/*.md "$scratch/memlocus.1"; do
+    name=${page##*/}
+    if [[ $name == install.md || $name == python.md ]] || ! grep -qE '^\s*(```|~~~)' "$page"; then
+        continue
+    elif [[ -z ${MLC_CUDA_MPI:-} ]] && grep -qE '^(\$ )?(.*/app|mpirun|srun|```ini)' "$page"; then
+        skip "the samples of $name work" "needs MLC_CUDA_MPI"
+    else
+        check "the samples of $name work" try_page "$page"
+    fi
+done
+
+# refuses TEXT MESSAGE
+refuses() {
+    local status
+    printf '%b\n' "$1" >bad.md
+    set +e
+    trap - ERR
+    (set -e && try_page "$PWD/bad.md") >said 2>&1
+    status=$?
+    set -e
+    ((status != 0))
+    expect_match "$(<said)" "$2"
 }
-check "the C samples compile as C99" samples_compile c cc -std=c99 -pedantic
-check "the C++ samples compile as C++17" samples_compile cpp c++ -std=c++17
-
-# Without the toolkit there are no headers for these to include.
-if [[ -x $build_dir/test/api/cxx/cccl_resource ]]; then
-    headers=$(configured CUDA_HOME)/include
-    check "the samples that use the toolkit compile" \
-        samples_compile cuda c++ -std=c++17 -x c++ -isystem "$headers" -isystem "$headers/cccl"
-fi
-
-links_lead_somewhere() {
-    local page target
-    for page in "${pages[@]}"; do
-        while read -r target; do
-            [[ -e $(dirname "$page")/$target ]] || { echo "$page: $target" && return 1; }
-        done < <(grep -oP '\]\(\K(?!https?:)[^)#]+' "$page")
-    done
+# shellcheck disable=SC2016 # backquotes are Markdown's
+{
+    check "a sample with no language fails" refuses '```\ntrue\n```' 'no way to try'
+    check "a sample in a new language fails" refuses '- a\n  ```json\n  {}\n  ```' 'no way to try'
+    check "a failing command fails" refuses '```sh\nmemlocus nothing\ntrue\n```' 'no command'
+    check "wrong output fails" refuses '```console\n$ echo a b\na...c\n```' 'does not match'
+    check "C that does not compile fails" refuses '```c\nint a = b;\n```' 'error'
+    check "a file that no sample uses fails" refuses '```sh file=a.sh\ntrue\n```' 'no later sample'
+    check "a slow command that nothing runs fails" \
+        refuses '```sh run-by=.ci/run\nmake nothing\n```' 'does not run'
+    [[ -z ${MLC_CUDA_MPI:-} ]] || check "a ucx.conf that UCX rejects fails" \
+        refuses '```ini\nUCX_MEM_EVENTS=true\n```' 'UCX rejects'
 }
-check "every link leads to a file" links_lead_somewhere
+
+# ---- Figures ----
+
+samples=$source_dir/docs/performance.json
+
+# published DIRECTORY SAMPLES...
+published() {
+    mkdir "$1" && cp -r "$source_dir"/{README.md,docs} "$1"
+    "$source_dir/contrib/bench/publish" --docs "$1/docs" "${@:2}"
+}
+
+figures_are_the_samples() {
+    published same "$samples"
+    diff same/README.md "$source_dir/README.md"
+    diff -r same/docs "$source_dir/docs"
+    grep -qF "$(jq -r '.machine.GPU | split(",")[0]' "$samples")" same/docs/performance.md
+    jq '.samples["halo/ob1/4/work/zero-copy"] = [1, 12345, 99999]' "$samples" >other.json
+    published other other.json
+    expect_match "$(<other/README.md)" 'pml ob1. \| [0-9,]+ ms \| 12,345 ms \|'
+}
+check "the figures in the README and the docs are those of performance.json" figures_are_the_samples
+
+no_other_figures() {
+    expect_equal "$(sed '/<!-- contrib\/bench\/publish/,/<!-- end of figures/d' "$source_dir/README.md" |
+        grep -E '[0-9] ?(ns|us|ms|s|x|times|%)(\W|$)' || true)" ""
+}
+check "the README has no figure outside that table" no_other_figures
+
+a_second_run_fills_in() {
+    # The published figures may themselves come from two runs.
+    jq '.machine |= with_entries(select(.key | startswith("Filled in") | not))
+        | .samples |= with_entries(select(.key | startswith("footprint/1") | not))' \
+        "$samples" >partial.json
+    published filled partial.json "$samples"
+    expect_match "$(<filled/docs/dev/benchmarks.md)" '^- Filled in from another run \(.footprint.\)'
+    diff -I '^- Filled in' {"$source_dir",filled}/docs/dev/benchmarks.md
+}
+check "a second run fills in what the first left out" a_second_run_fills_in
+
+# ---- Links and names ----
+
+check "every link leads to a file, and to a heading in it" python3 "$links" "${pages[@]}"
+
+finds_broken_links() {
+    # shellcheck disable=SC2016 # backquotes are Markdown's
+    printf '%s\n' '# A `--b`, c' '```' '# d' '```' '[1](#a---b-c) [2](#d) [3](none.md) [4](a.md#e)' >a.md
+    expect_status 1 python3 "$links" a.md >broken
+    expect_equal "$(xargs <broken)" "a.md: #d a.md: none.md a.md: a.md#e"
+}
+check "a broken link is found" finds_broken_links
 
 names_exist() {
-    local name
-    while read -r name; do
-        grep -rqw -- "$name" "$source_dir"/{src,test/sim,contrib} || { echo "$name" && return 1; }
-    done < <(grep -ohP '\b(mlc_|MEMLOCUS_)\w*[^\W_]\b' "${pages[@]}" | sort -u)
+    grep -rohP '\b(mlc|MLC|MEMLOCUS)_\w+' "$source_dir"/{src,test,contrib} --exclude='*.md' |
+        sort -u >known
+    expect_equal "$(grep -ohP '\b(mlc|MLC|MEMLOCUS)_\w*[^\W_]\b' "${pages[@]}" | sort -u |
+        comm -23 - known)" ""
 }
-check "every function and setting that the manual names exists" names_exist
+check "every function, constant and setting that the manual names exists" names_exist
 
-readme_lists_every_page() {
+# lists INDEX DIRECTORY
+lists() {
     local page
-    for page in "$source_dir"/docs/*.md; do grep -qF "(docs/${page##*/})" "$source_dir/README.md"; done
+    for page in "$source_dir/$2"/*.md; do expect_match "$(<"$source_dir/$1")" "\($2/${page##*/}\)"; done
 }
-check "the README lists every page" readme_lists_every_page
+check "the README lists every page of the manual" lists README.md docs
+check "CONTRIBUTING.md lists every page for developers" lists CONTRIBUTING.md docs/dev
