@@ -14,13 +14,15 @@ byte_bounds = getattr(numpy.lib, "array_utils", numpy).byte_bounds
 
 class DLPack:
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.export, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    def __dlpack__(self, **options):
+        return self.export(**options)
 
 
 class OldDLPack(DLPack):
-    def __init__(self, array):
-        super().__init__(array)
-        self.__dlpack__ = lambda stream=None: array.__dlpack__(stream=stream)
+    def __dlpack__(self, stream=None):
+        return self.export(stream=stream)
 
 
 def as_device_array(array):
@@ -70,7 +72,7 @@ class Protocols(unittest.TestCase):
     def test_a_used_capsule_is_refused(self):
         producer = DLPack(numpy.arange(5))
         capsule = producer.__dlpack__()
-        producer.__dlpack__ = lambda **options: capsule
+        producer.export = lambda **options: capsule
         self.assertEqual(memlocus.kind(capsule), "host")
         self.assertEqual(list(numpy.from_dlpack(producer)), [0, 1, 2, 3, 4])
         self.assertRaisesRegex(TypeError, "used_dltensor", memlocus.kind, capsule)

@@ -157,13 +157,6 @@ class Numba(Promises, unittest.TestCase):
         self.assertEqual(offsets, [memlocus.query(array).offset for array in arrays])
         self.assertTrue(any(offsets))
 
-    def test_it_is_served_again_after_close(self):
-        array = self.empty(MIB)
-        self.framework.cuda.close()
-        del array
-        array = self.empty(3 * MIB)
-        self.assertEqual(memlocus.pool_usage().used, len(array))
-
 
 def first_bytes(tensors, results):
     results.put([int(tensor[:1].cpu()) for tensor in tensors])
@@ -245,6 +238,10 @@ class LateCuPy(LateStart, unittest.TestCase):
 
 class LateNumba(LateStart, unittest.TestCase):
     name = "numba"
+
+    def afterwards(self, framework):
+        framework.cuda.close()
+        self.assertEqual(memlocus.pool_usage().used, 0)
 
 
 class LateTorch(LateStart, unittest.TestCase):
