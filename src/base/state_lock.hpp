@@ -15,4 +15,13 @@ namespace mlc {
 
 extern constinit Mutex state_lock;
 
+// For a signal handler. If the lock is ever seen free, the interrupted code does not hold it, and
+// so the handler may take it.
+bool state_lock_comes_free(long microseconds = 500'000);
+
+// `exit` may be called by a signal handler that interrupted the lock's holder, who will then never
+// release it. This releases it, so that the exit handlers can finish. On the main thread `exit`
+// calls it by itself.
+void release_abandoned_lock();
+
 }  // namespace mlc

@@ -52,11 +52,6 @@ Action action_of(int signal) {
     return action;
 }
 
-// If it is ever seen free, the interrupted code does not hold it, and so a handler may take it.
-bool lock_comes_free(long microseconds) {
-    return wait_for_a_while([] { return !state_lock.is_held(); }, microseconds);
-}
-
 // One thread writes at a time, and neither another nor the launcher may end the process under it.
 void take_turn(FunctionRef<void()> write) {
     static constinit std::atomic<bool> is_taken{false};
@@ -97,7 +92,7 @@ void on_fault(const Fault& fault) {
     take_turn([&] {
         static constinit bool has_told = false;
         if (std::exchange(has_told, true)) return;
-        if (!lock_comes_free(500'000)) {
+        if (!state_lock_comes_free()) {
             return log(MLC_LOG_ERROR, "cpu-access: the CPU touched GPU memory at %p",
                        pointer_to(fault.address));
         }
@@ -121,7 +116,7 @@ bool postpone_termination() {
 // False if the signal will come again.
 bool on_termination(bool is_fatal) {
     if (getpid() != watched_pid) return true;
-    if (!lock_comes_free(10'000)) return !(is_fatal && postpone_termination());
+    if (!state_lock_comes_free(10'000)) return !(is_fatal && postpone_termination());
     take_turn([] { leave_report({"signal", SIGTERM}); });
     return true;
 }
@@ -202,7 +197,7 @@ void renew_handlers() {
 
 void reach_milestone(std::string_view name) {
     if (getpid() != watched_pid) return;
-    if (name == milestone::kAbort && lock_comes_free(500'000)) {
+    if (name == milestone::kAbort && state_lock_comes_free()) {
         take_turn([] { leave_report({"mpi-abort"}); });
     }
     // Open MPI sets a handler only where it finds none.
@@ -213,10 +208,6 @@ void reach_milestone(std::string_view name) {
 void report_exit() {
     release_abandoned_lock();
     take_turn([] { leave_report({"exit"}); });
-}
-
-void release_abandoned_lock() MLC_UNANALYSED {
-    if (!lock_comes_free(500'000)) state_lock.unlock();
 }
 
 }  // namespace mlc::report

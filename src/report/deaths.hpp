@@ -16,8 +16,4 @@ void reach_milestone(std::string_view name);  // see milestones.hpp
 
 void report_exit();
 
-// `exit` may be called by a signal handler that interrupted the holder of the state lock, who will
-// then never release it. This releases it, so that the exit handlers can finish.
-void release_abandoned_lock();
-
 }  // namespace mlc::report

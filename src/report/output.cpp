@@ -14,6 +14,7 @@
 #include "base/harmless_write.hpp"
 #include "base/log.hpp"
 #include "base/os.hpp"
+#include "base/state_lock.hpp"
 #include "config/options.hpp"
 #include "report/collector.hpp"
 #include "report/deaths.hpp"
@@ -69,7 +70,8 @@ void on_activity(const mlc_event_t* event, void* /*arg*/) {
     const std::uint64_t before = count.fetch_add(1, std::memory_order_relaxed);
     if (before < 256 || before % 256 == 0) renew_handlers();
 
-    // Exit handlers run newest first, and the CUDA runtime has added its own by now.
+    // For an exit on another thread than the main one. Exit handlers run newest first, and the CUDA
+    // runtime has added its own by now.
     static constinit std::atomic<bool> guards_exit{false};
     if (event->type == MLC_EVENT_ALLOC && !guards_exit && !guards_exit.exchange(true)) {
         std::atexit(release_abandoned_lock);

@@ -8,5 +8,12 @@ test_report_dying_CPPFLAGS = $(TEST_CPPFLAGS)
 test_report_dying_LDFLAGS = $(TEST_LINK_FLAGS) -export-dynamic
 test_report_dying_LDADD = src/api/libmemlocus.la -ldl -lpthread -lrt
 
+if X86_64
+check_PROGRAMS += test/report/interrupted
+endif
+test_report_interrupted_CPPFLAGS = $(TEST_CPPFLAGS) -D_GNU_SOURCE
+test_report_interrupted_LDFLAGS = $(TEST_LINK_FLAGS) -export-dynamic
+test_report_interrupted_LDADD = src/api/libmemlocus.la -ldl
+
 EXTRA_DIST += test/report/dying_rank.c test/report/traffic.c test/report/claims.py \
     test/report/driver.h test/report/sender.c test/report/tensors.py

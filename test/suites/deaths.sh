@@ -100,6 +100,19 @@ check "SIGTERM inside memlocus leaves a report" repeatedly ends 143 busy-term "$
 check "exit in a signal handler exits" repeatedly with_timeline ends 14 busy-exit .ended
 check "a cancelled thread does not hold up the exit" repeatedly with_timeline ends 0 cancel .ended
 
+# exits_at_each_instruction [VARIABLE=VALUE...]
+exits_at_each_instruction() {
+    env "$@" "$build_dir/test/report/interrupted" >exits 2>reports || { cat exits && false; }
+    expect_match "$(<exits)" '^[0-9]{4,} exits$'
+}
+name="exit in a signal handler ends, at each instruction of an allocation and a free"
+if [[ $(uname -m) == x86_64 ]]; then
+    check "$name" exits_at_each_instruction
+    check "$name, and leaves a report" exits_at_each_instruction MEMLOCUS_REPORT=text
+else
+    skip "$name" "needs the trap flag of x86-64"
+fi
+
 # warns_once WAY CAUSE
 warns_once() {
     with_timeline ends 0 "$1"
