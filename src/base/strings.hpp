@@ -19,6 +19,12 @@ constexpr bool has_prefix(std::string_view text, std::string_view prefix) {
     return text.rfind(prefix, 0) == 0;
 }
 
+// What follows the last slash.
+constexpr std::string_view file_name(std::string_view path) {
+    path.remove_prefix(path.rfind('/') + 1);
+    return path;
+}
+
 // Removes and returns the first `count` characters, or all if there are fewer.
 constexpr std::string_view take(std::string_view& text, std::size_t count) {
     const std::string_view head(text.data(), std::min(count, text.size()));

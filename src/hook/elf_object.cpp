@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "base/strings.hpp"
 #include "hook/arch.hpp"
 
 namespace mlc::hook {
@@ -169,14 +170,10 @@ const void* Object::definition_of(const char* name) const {
 }
 
 bool Object::depends_on(const Object& other, const char* path) const {
-    const auto file_name = [](const char* whole) {
-        const char* const slash = std::strrchr(whole, '/');
-        return slash != nullptr ? slash + 1 : whole;
-    };
-    const char* const name = file_name(other.soname() != nullptr ? other.soname() : path);
+    const std::string_view name = file_name(other.soname() != nullptr ? other.soname() : path);
     for (const Elf64_Dyn* entry = dynamic_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
         if (entry->d_tag == DT_NEEDED &&
-            std::strcmp(file_name(table<char>(DT_STRTAB) + entry->d_un.d_val), name) == 0) {
+            file_name(table<char>(DT_STRTAB) + entry->d_un.d_val) == name) {
             return true;
         }
     }

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/os.hpp"
+#include "base/strings.hpp"
 #include "hook/arch.hpp"
 #include "hook/object_refs.hpp"
 
@@ -18,12 +19,8 @@ using CallThunk = void* (*)(const char*, int, Open);
 
 // An object without a soname is known by its file name.
 bool is_named(const Object& object, const char* path, const char* soname) {
-    const char* name = object.soname();
-    if (name == nullptr) {
-        const char* const slash = std::strrchr(path, '/');
-        name = slash != nullptr ? slash + 1 : path;
-    }
-    return std::strcmp(name, soname) == 0;
+    const char* const name = object.soname();
+    return (name != nullptr ? name : file_name(path)) == soname;
 }
 
 // A wrapper, such as a sanitizer's, would be the caller whose search path counts.

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "base/sorted_table.hpp"
+#include "base/strings.hpp"
 #include "base/text.hpp"
 #include "hook/elf_object.hpp"
 #include "track/blocks.hpp"
@@ -30,11 +31,6 @@ constinit SortedTable<Row> blocks MLC_GUARDED_BY(state_lock);
 
 constinit std::array<char, PATH_MAX> program_path{};
 constinit std::array<char, PATH_MAX> first_directory{};
-
-std::string_view file_name(std::string_view path) {
-    path.remove_prefix(path.rfind('/') + 1);
-    return path;
-}
 
 // By how their names begin, since a Python wheel adds a hash to each.
 Owner owner_named(std::string_view name) {

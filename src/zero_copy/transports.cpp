@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/range.hpp"
+#include "base/strings.hpp"
 #include "hook/elf_object.hpp"
 
 namespace mlc::zero_copy {
@@ -12,10 +13,10 @@ namespace {
 
 // By how their names begin, since a Python wheel adds a hash to each.
 Transport transport_named(std::string_view path) {
-    path.remove_prefix(path.rfind('/') + 1);
-    if (path.starts_with("libuct_cuda")) return Transport::kUcx;
+    const std::string_view file = file_name(path);
+    if (file.starts_with("libuct_cuda")) return Transport::kUcx;
     for (const char* name : {"mca_rcache_gpusm", "mca_rcache_rgpusm", "libmca_common_cuda"}) {
-        if (path.starts_with(name)) return Transport::kOpenMpi;
+        if (file.starts_with(name)) return Transport::kOpenMpi;
     }
     return Transport::kNone;
 }

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "base/escape.hpp"
+#include "base/strings.hpp"
 
 namespace mlc::tools::merged {
 namespace {
@@ -20,7 +21,7 @@ using Malloced = std::unique_ptr<T, decltype([](T* block) { std::free(block); })
 
 // Whether the file's name is one of these, up to a '.', a '_' or a '-'.
 bool is_named(std::string_view path, std::initializer_list<std::string_view> stems) {
-    const std::string_view name = path.substr(path.rfind('/') + 1);
+    const std::string_view name = file_name(path);
     for (const std::string_view stem : stems) {
         if (name.starts_with(stem) && name.find_first_of("._-", stem.size()) == stem.size()) {
             return true;
