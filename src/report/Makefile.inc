@@ -14,7 +14,7 @@ src_report_libreport_la_SOURCES = \
     src/report/copies.cpp src/report/copies.hpp \
     src/report/transfers.cpp src/report/transfers.hpp \
     src/report/diagnosis.cpp src/report/diagnosis.hpp \
-    src/report/finding.hpp \
+    src/report/environment.hpp src/report/finding.hpp \
     src/report/site.cpp src/report/site.hpp \
     src/report/render_text.cpp \
     src/report/timeline.cpp src/report/timeline.hpp

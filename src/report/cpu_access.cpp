@@ -3,13 +3,13 @@
 #include <execinfo.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
 #include <span>
 #include <string_view>
 
 #include "base/names.hpp"
+#include "base/strings.hpp"
 #include "hook/elf_object.hpp"
+#include "report/environment.hpp"
 #include "report/finding.hpp"
 
 namespace mlc::report {
@@ -34,6 +34,11 @@ struct Clues {
     bool is_in(std::string_view part) const {
         return mpi_call != nullptr && std::string_view(mpi_call).find(part) != part.npos;
     }
+    // A nonblocking operation is done as it starts, or in whichever call waits or tests for it.
+    bool may_be_nonblocking() const {
+        return mpi_call == nullptr || is_in("MPI_I") || is_in("MPI_Start") || is_in("MPI_Wait") ||
+               is_in("MPI_Test");
+    }
 };
 
 const char* function_at(const hook::Object& object, Address return_address) {
@@ -43,11 +48,6 @@ const char* function_at(const hook::Object& object, Address return_address) {
         if (code.contains(return_address - 1)) found = name;
     });
     return found;
-}
-
-const char* file_name(const char* path) {
-    const char* slash = std::strrchr(path, '/');
-    return slash != nullptr ? slash + 1 : path;
 }
 
 void read_frame(Address frame, Clues& clues) {
@@ -76,13 +76,23 @@ void read_libraries(Clues& clues) {
         };
         if (is_false("opal_built_with_cuda_support")) clues.lacks_cuda = true;
         if (is_false("opal_cuda_support")) clues.has_cuda_off = true;
-        if (std::string_view(file_name(path)).starts_with("libuct_cuda")) clues.has_ucx_cuda = true;
+        if (file_name(path).starts_with("libuct_cuda")) clues.has_ucx_cuda = true;
     });
 }
 
-bool is_zero(const char* variable) {
-    const char* value = std::getenv(variable);
-    return value != nullptr && std::string_view(value) == "0";
+Advice advice_for_ucx(const Clues& clues) {
+    if (!clues.has_ucx_cuda) {
+        return {"UCX has not loaded its CUDA modules",
+                "use a UCX that has and can load them (`memlocus doctor` tells), or pass it a host "
+                "copy"};
+    }
+    if (leaves_out("UCX_TLS", {"cuda_copy", "cuda", "all"})) {
+        return {"UCX_TLS leaves out cuda_copy, so UCX took the buffer for host memory",
+                "allow cuda_copy and cuda_ipc in UCX_TLS, or unset UCX_TLS"};
+    }
+    return {"UCX took the buffer for host memory",
+            "undo any setting that `memlocus doctor` names, such as MEMLOCUS_UCX=no, or pass it a "
+            "host copy"};
 }
 
 Advice advice_from(const Clues& clues) {
@@ -98,7 +108,7 @@ Advice advice_from(const Clues& clues) {
         return {"Open MPI's CUDA support is turned off",
                 "set OMPI_MCA_opal_cuda_support=1, or pass it a host copy"};
     }
-    if (is_zero("MPIR_CVAR_ENABLE_GPU") || is_zero("MVP_ENABLE_GPU")) {
+    if (is_set_to("MPIR_CVAR_ENABLE_GPU", "0") || is_set_to("MVP_ENABLE_GPU", "0")) {
         return {"the MPI's GPU support is turned off",
                 "set MPIR_CVAR_ENABLE_GPU=1 (MVP_ENABLE_GPU=1 for MVAPICH)"};
     }
@@ -106,16 +116,17 @@ Advice advice_from(const Clues& clues) {
         return {"this MPI does one-sided operations, such as MPI_Accumulate, on the CPU",
                 "keep the window and the origin buffer in host or managed memory"};
     }
-    if (clues.in_ucx) {
-        return {clues.has_ucx_cuda ? "UCX took the buffer for host memory"
-                                   : "UCX has not loaded its CUDA modules",
-                "use a UCX built with CUDA, and unset UCX_TLS or add cuda_copy and cuda_ipc to it"};
+    if (clues.in_ucx) return advice_for_ucx(clues);
+    if (clues.is_in("MPI_Reduce_local")) {
+        return {"this MPI does local reductions on the CPU", "pass it host or managed memory"};
     }
-    return {
-        "this MPI does the operation on the CPU, as it may for nonblocking and local reductions "
-        "and for MPI_Accumulate",
-        "use a blocking collective (MPI_Allreduce for MPI_Iallreduce), or pass it host or "
-        "managed memory"};
+    if (clues.may_be_nonblocking()) {
+        return {"this MPI does the operation on the CPU, as it may for a nonblocking reduction",
+                "use a blocking collective (MPI_Allreduce for MPI_Iallreduce), or pass it host or "
+                "managed memory"};
+    }
+    return {"this MPI does the operation on the CPU. A setting may have turned off its GPU support",
+            "undo any setting that `memlocus doctor` names, or pass it host or managed memory"};
 }
 
 // Return addresses, from the faulting instruction outwards.

@@ -1,11 +1,11 @@
 #include "report/diagnosis.hpp"
 
 #include <cinttypes>
-#include <cstdlib>
 #include <string_view>
 
 #include "base/names.hpp"
 #include "config/options.hpp"
+#include "report/environment.hpp"
 #include "report/render.hpp"
 #include "route/refusals.hpp"
 
@@ -44,21 +44,6 @@ Finding* begin_finding(ReportData& data, const char* code, std::uint64_t cost, S
     finding.cure = Text::format("%s", cure);
 }
 
-// For a list of components in a variable, which a leading ^ negates.
-bool leaves_out(const char* variable, std::initializer_list<std::string_view> names) {
-    const char* const value = std::getenv(variable);
-    std::string_view list = value != nullptr ? value : "";
-    if (list.empty()) return false;
-    const bool is_negated = list.starts_with('^');
-    list.remove_prefix(is_negated ? 1 : 0);
-    while (!list.empty()) {
-        const std::string_view item(list.data(), std::min(list.find(','), list.size()));
-        if (std::ranges::find(names, item) != names.end()) return is_negated;
-        list.remove_prefix(std::min(item.size() + 1, list.size()));
-    }
-    return !is_negated;
-}
-
 mlc_refusal_t refusal_of(const SiteTraffic& traffic) {
     if (traffic.kind == MLC_KIND_MANAGED) return MLC_REFUSAL_MANAGED_MEMORY;
     switch (traffic.origin) {
@@ -93,9 +78,7 @@ bool blame_setting(const ReportData& data, const SiteTraffic& traffic, Finding* 
         }
         return true;
     }
-    const char* const pml = std::getenv("OMPI_MCA_pml");
-    const bool may_be_ob1 =
-        !is_in_effect(data, "ucx") || (pml != nullptr && pml == std::string_view("ob1"));
+    const bool may_be_ob1 = !is_in_effect(data, "ucx") || is_set_to("OMPI_MCA_pml", "ob1");
     if (!may_be_ob1 || !leaves_out("OMPI_MCA_btl", {"smcuda"})) return false;
     if (finding != nullptr) {
         explain(*finding, "Open MPI's btl list leaves out smcuda, the one with IPC under pml ob1",

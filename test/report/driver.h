@@ -43,6 +43,13 @@ static inline void* allocate_async(size_t size) {
     return buffer;
 }
 
+static inline void* allocate_managed(size_t size) {
+    enum { kAttachGlobal = 1 };
+    void* buffer = NULL;
+    CU(cuMemAllocManaged, (void**, size_t, unsigned), &buffer, size, kAttachGlobal);
+    return buffer;
+}
+
 static inline void release(void* buffer) { CU(cuMemFree_v2, (void*), buffer); }
 
 #endif

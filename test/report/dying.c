@@ -100,6 +100,12 @@ int main(int argc, char** argv) {
 
     if (strncmp(argv[1], "touch", 5) == 0) touch(buffer);
     if (strncmp(argv[1], "term", 4) == 0) raise(SIGTERM);
+    if (WAY("cured")) {
+        static char copy[5000];
+        CU(cuMemcpyDtoH_v2, (void*, const void*, size_t), copy, buffer, sizeof copy);
+        touch(copy);
+        touch(allocate_managed(sizeof copy));
+    }
     if (WAY("null")) touch(NULL);
     if (WAY("own-faults")) {
         static volatile int faults;

@@ -8,51 +8,134 @@
 dying=$build_dir/test/report/dying
 enter_new_directory() { cd "$(mktemp -d)" || exit; }
 
-# job_dies WAY [VARIABLE=VALUE...]
-# With the handlers of UCX and Open MPI, and the launcher's output in $output.
-job_dies() {
-    enter_new_directory
-    local run=(stack_run)
+# job "CALL MEMORY..." [VARIABLE=VALUE...]
+# With the handlers of UCX and Open MPI. The launcher's output goes to the file "output".
+job() {
+    local run=(stack_run) calls
     [[ $stack ]] || run=(mpi_run ob1)
-    expect_crash "${run[@]}" env -u UCX_HANDLE_ERRORS -u OMPI_MCA_opal_signal \
-        OMPI_MCA_osc=sm ASAN_OPTIONS="${ASAN_OPTIONS:-}:handle_segv=0" "${@:2}" \
-        "$memlocus" run --report --report-dir=. -- "$scratch/rank" "$1" >output 2>&1
-    output=$(tr -d "\0" <output)
+    read -ra calls <<<"$1"
+    enter_new_directory
+    "${run[@]}" env -u UCX_HANDLE_ERRORS -u OMPI_MCA_opal_signal OMPI_MCA_osc=sm \
+        ASAN_OPTIONS="${ASAN_OPTIONS:-}:handle_segv=0" "${@:2}" \
+        "$memlocus" run --report --report-dir=. -- "${program:-$scratch/rank}" "${calls[@]}" >output 2>&1
 }
 
-# job_finds WAY CALL CURE [VARIABLE=VALUE...]
+# job_finds CALL DURING CURE [VARIABLE=VALUE...]
+# The call crashes on GPU memory, and the other handlers still run.
 job_finds() {
-    job_dies "$1" "${@:4}"
-    expect_match "$(cat memlocus.rank*.txt)" "cpu-access.*during $2"
-    expect_match "$(cat memlocus.rank*.txt)" "cure: .*$3"
-    expect_match "$output" 'Caught signal 11|Process received signal|Sanitizer'
+    expect_crash job "$1 device" "${@:4}"
+    expect_match "$(cat memlocus.rank*.txt)" "^cpu-access.*during $2"
+    expect_match "$(grep -h -m1 -A5 ^cpu-access memlocus.rank*.txt)" "cure: +$3"
+    [[ $stack == mvapich ]] ||
+        expect_match "$(tr -d '\0' <output)" 'Caught signal 11|Process received signal|Sanitizer'
 }
+
+# job_works "CALL MEMORY..." [VARIABLE=VALUE...]
+job_works() { job "$@" || { cat output && false; }; }
 
 abort_leaves_a_report() {
-    job_dies abort
+    expect_crash job "abort device"
     expect_match "$(cat memlocus.rank0.*.txt)" '^ended: mpi-abort$'
+}
+
+# Each of these crashes a job, and then follows every cure that its finding offers.
+
+nonblocking_reduction() {
+    job_finds iallreduce MPI_ 'use a blocking collective .*, or pass it host or managed memory$'
+    job_works "allreduce device iallreduce host iallreduce managed"
+}
+
+local_reduction() {
+    job_finds reduce-local MPI_Reduce_local 'pass it host or managed memory$'
+    job_works "reduce-local host reduce-local managed"
+}
+
+accumulation() {
+    job_finds accumulate MPI_Accumulate 'keep the window and the origin buffer in host or managed'
+    job_works "accumulate host accumulate managed"
+}
+
+cuda_support_off() {
+    local off=OMPI_MCA_opal_cuda_support=0
+    job_finds alltoall MPI_Alltoall 'set OMPI_MCA_opal_cuda_support=1, or pass it a host copy$' $off
+    job_works "alltoall device" OMPI_MCA_opal_cuda_support=1
+    job_works "alltoall host" $off
+}
+
+# gpu_support_off VARIABLE
+gpu_support_off() {
+    job_finds alltoall MPI_Alltoall "set .*$1=1" "$1=0"
+    job_works "alltoall device" "$1=1"
+}
+
+ucx_without_cuda_copy() {
+    job_finds alltoall MPI_Alltoall 'allow cuda_copy and cuda_ipc in UCX_TLS, or unset' UCX_TLS=self,sm
+    job_works "alltoall device" UCX_TLS=self,sm,cuda_copy,cuda_ipc
+    job_works "alltoall device" env -u UCX_TLS UCX_NET_DEVICES=lo
+}
+
+# doctor_names_it CALL DURING CURE SETTING MEMORY...
+# The job crashes with the setting, and works without it, or with it in any of the other memory.
+doctor_names_it() {
+    local memory others=''
+    job_finds "$1" "$2" "$3" "$4"
+    expect_match "$(env OMPI_MCA_pml="$stack" "$4" "$memlocus" doctor "$scratch/rank")" "${4%%=*}"
+    job_works "$1 device"
+    for memory in "${@:5}"; do others+=" $1 $memory"; done
+    job_works "$others" "$4"
+}
+
+ucx_left_to_itself() {
+    local program=$scratch/pitched
+    mpi_compile -o "$program" "$source_dir/contrib/examples/mpi_pitched.c" \
+        "$build_dir/test/sim/.libs/libcuda.so.1"
+    job_finds none MPI_ "$undo, such as MEMLOCUS_UCX=no, or pass it a host copy$" MEMLOCUS_UCX=no
+    job_works none
+    program='' job_works "alltoall host" MEMLOCUS_UCX=no
+}
+
+mpi_without_cuda() {
+    job_finds alltoall MPI_Alltoall 'use an MPI built with CUDA .*, or pass it a host copy$'
+    job_works "alltoall host" # cuda_support_off runs the same job on an MPI with CUDA
 }
 
 build_rank() { mpi_compile -o "$scratch/rank" "$source_dir/test/report/dying_rank.c" -ldl; }
 
-for name in ob1 mvapich; do
+cured="is cpu-access, and its cures work"
+undo='undo any setting that .memlocus doctor. names'
+for name in "${stacks[@]}"; do
     (
-        use_stack $name >missing || { skip "deaths under $name" "$(<missing)" && exit; }
+        use_stack "$name" >missing || { skip "deaths under $name" "$(<missing)" && exit; }
         check "$name: the job builds" build_rank
-        check "$name: MPI_Abort leaves a report" abort_leaves_a_report
-        [[ $name == ob1 ]] || exit 0
-        check "MPI_Iallreduce on GPU memory is cpu-access" \
-            job_finds iallreduce MPI_ 'MPI_Allreduce'
-        check "so is MPI_Accumulate" job_finds accumulate MPI_Accumulate 'window'
-        check "so is a job with CUDA support off" \
-            job_finds alltoall MPI_Alltoall 'opal_cuda_support=1' OMPI_MCA_opal_cuda_support=0
+        case $name in
+            ucx)
+                check "a UCX_TLS without cuda_copy $cured" ucx_without_cuda_copy
+                check "a buffer that UCX's own hooks get wrong $cured" ucx_left_to_itself
+                check "a UCX without its CUDA modules $cured" doctor_names_it alltoall \
+                    MPI_Alltoall 'use a UCX that has and can load them' UCX_MODULES=none host
+                ;;
+            ob1)
+                check "$name: MPI_Abort leaves a report" abort_leaves_a_report
+                check "MPI_Iallreduce on GPU memory $cured" nonblocking_reduction
+                check "MPI_Accumulate on GPU memory $cured" accumulation
+                check "Open MPI with CUDA support off $cured" cuda_support_off
+                check "MPI_Allreduce without coll cuda $cured" doctor_names_it allreduce \
+                    MPI_Allreduce "$undo" OMPI_MCA_coll=^cuda,ucc host managed
+                ;;
+            ompi4) check "MPI_Reduce_local on GPU memory $cured" local_reduction ;;
+            mvapich)
+                check "$name: MPI_Abort leaves a report" abort_leaves_a_report
+                for variable in MPIR_CVAR_ENABLE_GPU MVP_ENABLE_GPU; do
+                    check "$variable=0 $cured" gpu_support_off $variable
+                done
+                ;;
+        esac
     )
 done
 (
     use_system_mpi >missing || { skip "an MPI without CUDA" "$(<missing)" && exit; }
     check "the job builds with an MPI without CUDA" build_rank
-    check "an MPI without CUDA is named as the cause" \
-        job_finds alltoall MPI_Alltoall 'an MPI built with CUDA'
+    check "an MPI without CUDA $cured" mpi_without_cuda
 )
 on_gpu && exit
 
@@ -69,6 +152,7 @@ touched='.ended == {how: "signal", signal: 11} and (.findings[0] | .code == "cpu
     (.evidence | test("byte 16 of the 5000")) and (.cure | test("cudaMemcpy")) and
     .touched_by.frames[0].symbol == "touch" and (.site.frames[0].object | test("dying")))'
 check "the CPU's touch of GPU memory is reported, and then kills" ends 139 touch "$touched"
+check "the CPU may touch a copy from cudaMemcpy, or managed memory" ends 0 cured '.findings == []'
 check "a later handler that does not chain still runs" ends 11 touch-unchained "$touched"
 
 chained_handler_runs_once() {
