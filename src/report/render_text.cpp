@@ -115,6 +115,94 @@ void transfer_list(const ReportData& data, OutputBuffer& out) {
     }
 }
 
+void adapter_line(const Adapter& adapter, OutputBuffer& out) {
+    out.printable(adapter.name.data());
+    out.print("%s: %s (", adapter.is_part ? "" : " adapter",
+              adapter.in_effect ? "in effect" : "not in effect");
+    out.printable(adapter.detail.c_str());
+    out.print(")\n");
+}
+
+// Leaves out the adapters that had nothing to do, and names the working parts of zero-copy at once.
+void short_adapter_list(std::span<const Adapter> adapters, OutputBuffer& out) {
+    for (const Adapter& adapter : adapters) {
+        const bool is_worth_a_line = adapter.is_part ? !adapter.in_effect : adapter.in_effect;
+        if (is_worth_a_line) adapter_line(adapter, out);
+    }
+    bool has_any = false;
+    for (const Adapter& adapter : adapters) {
+        if (!adapter.is_part || !adapter.in_effect) continue;
+        out.print("%s%s", std::exchange(has_any, true) ? ", " : "", adapter.name.data());
+    }
+    if (has_any) out.print(": in effect\n");
+}
+
+void usage_heading(OutputBuffer& out) { out.print("  %10s %10s %9s\n", "live", "peak", "made"); }
+
+void region_rows(const ReportData& data, OutputBuffer& out) {
+    for (const NamedUsage& row : data.by_region_name.items()) {
+        usage_row("region", row.name.data(), row.usage, out);
+    }
+    usage_row("regions", "of other names", data.other_regions, out);
+}
+
+constexpr const char* kNotZeroCopy = "message buffers whose kind of memory could not go zero-copy";
+
+// It moved GPU messages in the default mode, and ended, with nothing to complain of.
+bool is_healthy_rank(const ProcessInfo& process, const ReportData& data) {
+    return data.transfers.by_path.sum().copies != 0 && data.why_unwatched.empty() &&
+           data.findings.items().empty() && data.not_zero_copy.count == 0 &&
+           *process.state.reason == '\0' && std::string_view(process.ending.how) == "exit";
+}
+
+// It lists no allocations: every MPI keeps some to the end, and they would read as leaks.
+void short_form(const ReportData& data, OutputBuffer& out) {
+    finding_list(data.findings.items(), out);
+    transfer_list(data, out);
+    short_adapter_list(data.adapters.items(), out);
+    buffer_list(kNotZeroCopy, data.not_zero_copy, out);
+    for (const mlc_kind_t kind : {MLC_KIND_DEVICE, MLC_KIND_MANAGED}) {
+        const Usage& usage = data.by_kind[kind];
+        if (usage.made == 0) continue;
+        out.print("%s memory, the libraries' included: %s at the peak, %s at exit\n", name_of(kind),
+                  size_text(usage.peak_bytes).data(), size_text(usage.live_bytes).data());
+    }
+    if (!data.by_region_name.items().empty()) usage_heading(out);
+    region_rows(data, out);
+}
+
+void long_form(const ProcessInfo& process, const ReportData& data, OutputBuffer& out) {
+    out.print("ended: %s", process.ending.how);
+    if (process.ending.signal != 0) out.print(" %d", process.ending.signal);
+    out.print("\n");
+    finding_list(data.findings.items(), out);
+    transfer_list(data, out);
+    out.print("mode: %s", process.state.mode);
+    if (*process.state.reason != '\0') out.print(", because ");
+    out.printable(process.state.reason);
+    out.print("\n");
+    for (const Adapter& adapter : data.adapters.items()) {
+        const bool is_absent = std::string_view(adapter.detail.c_str()) == "not loaded";
+        if (adapter.in_effect || !is_absent) adapter_line(adapter, out);
+    }
+
+    const bool sees_all = (process.state.hooks & MLC_HOOKS_BISTRO) != 0;
+    out.print("memory%s:\n", sees_all ? "" : " (as far as this mode sees it)");
+    usage_heading(out);
+    for (unsigned kind = 0; kind < data.by_kind.size(); ++kind) {
+        usage_row("kind", name_of(static_cast<mlc_kind_t>(kind)), data.by_kind[kind], out);
+    }
+    for (unsigned origin = 0; origin < data.by_origin.size(); ++origin) {
+        usage_row("origin", name_of(static_cast<mlc_origin_t>(origin)), data.by_origin[origin],
+                  out);
+    }
+    region_rows(data, out);
+
+    out.print("lookups that went to the driver: %" PRIu64 "\n", data.driver_lookups);
+    buffer_list(kNotZeroCopy, data.not_zero_copy, out);
+    buffer_list("allocations not freed", data.not_freed, out);
+}
+
 }  // namespace
 
 // Without %f, whose decimal point the program's locale could change.
@@ -138,43 +226,9 @@ void render_text(const ProcessInfo& process, const ReportData& data, OutputBuffe
     out.printable(process.command);
     out.print("\nhost: ");
     out.printable(process.host);
-    out.print("\nended: %s", process.ending.how);
-    if (process.ending.signal != 0) out.print(" %d", process.ending.signal);
     out.print("\n");
-    finding_list(data.findings.items(), out);
-    transfer_list(data, out);
-    out.print("mode: %s", process.state.mode);
-    if (*process.state.reason != '\0') out.print(", because ");
-    out.printable(process.state.reason);
-    out.print("\n");
-    for (const Adapter& adapter : data.adapters.items()) {
-        if (!adapter.in_effect && std::string_view(adapter.detail.c_str()) == "not loaded")
-            continue;
-        out.printable(adapter.name.data());
-        out.print(" adapter: %s (", adapter.in_effect ? "in effect" : "not in effect");
-        out.printable(adapter.detail.c_str());
-        out.print(")\n");
-    }
-
-    out.print("memory%s:\n  %10s %10s %9s\n",
-              (process.state.hooks & MLC_HOOKS_BISTRO) != 0 ? "" : " (as far as this mode sees it)",
-              "live", "peak", "made");
-    for (unsigned kind = 0; kind < data.by_kind.size(); ++kind) {
-        usage_row("kind", name_of(static_cast<mlc_kind_t>(kind)), data.by_kind[kind], out);
-    }
-    for (unsigned origin = 0; origin < data.by_origin.size(); ++origin) {
-        usage_row("origin", name_of(static_cast<mlc_origin_t>(origin)), data.by_origin[origin],
-                  out);
-    }
-    for (const NamedUsage& row : data.by_region_name.items()) {
-        usage_row("region", row.name.data(), row.usage, out);
-    }
-    usage_row("regions", "of other names", data.other_regions, out);
-
-    out.print("lookups that went to the driver: %" PRIu64 "\n", data.driver_lookups);
-    buffer_list("message buffers whose kind of memory could not go zero-copy", data.not_zero_copy,
-                out);
-    buffer_list("allocations not freed", data.not_freed, out);
+    if (is_healthy_rank(process, data)) return short_form(data, out);
+    long_form(process, data, out);
 }
 
 }  // namespace mlc::report

@@ -72,6 +72,20 @@ text_leads_with_findings() {
     expect_match "$(cat text/*rank0*)" '^adapter-off: the ompi adapter is not in effect'
 }
 
+healthy_text_is_short() {
+    stack_run "$memlocus" run --zero-copy --report --report-dir="short-$stack" -- "$program" \
+        temporaries
+    local file
+    for file in "short-$stack"/memlocus.rank{0,1}.*.txt; do
+        cat "$file"
+        expect_match "$(<"$file")" '^findings: none$'
+        expect_match "$(<"$file")" '^(ompi4?|mpich) adapter: in effect'
+        expect_match "$(<"$file")" '^device memory, .*: [0-9.]+ MiB at the peak, .* at exit$'
+        expect_equal "$(sed -nE '/adapter: not|not freed|cure/p' "$file")" ""
+        (($(wc -l <"$file") <= 11))
+    done
+}
+
 for name in "${stacks[@]}"; do
     use_stack "$name" >missing || { skip "transfers on $name" "$(<missing)" && continue; }
     program=$scratch/traffic-${mpi_prefix##*/}
@@ -80,6 +94,7 @@ for name in "${stacks[@]}"; do
     check "$name: each slow buffer gets its finding, and bytes agree with what was sent" \
         slow_job_is_explained
     check "$name: following the cures removes every finding" cures_work
+    check "$name: a healthy rank's text is a few lines, with no alarm" healthy_text_is_short
     [[ $name != ucx && $name != ob1 ]] ||
         check "$name: a setting that keeps IPC out is named" missing_ipc_is_named
     [[ $name != ucx ]] || check "the text leads with the findings" text_leads_with_findings

@@ -57,9 +57,9 @@ for name in "${stacks[@]}"; do
     in_background check "$name: VMM memory is staged if a rank lacks the flag" \
         delivers "zero-copy plain" staged send:vmm
     in_background check "$name: the report names the parts, and no buffer that they serve" \
-        reported zero-copy '^zero-copy '{pools,vmm,frees}' adapter: in effect' 'go zero-copy: 0$'
+        reported zero-copy '^zero-copy frees, .* pools, .* vmm: in effect$' 'go zero-copy: 0$'
     in_background check "$name: the report says which rank keeps VMM memory from IPC" \
-        reported "zero-copy plain" '^zero-copy vmm adapter: not in effect \(local rank 1 ' \
+        reported "zero-copy plain" '^zero-copy vmm: not in effect \(local rank 1 ' \
         'reason: memory from cuMemMap'
     in_background check "$name: three ranks that act at random deliver everything" \
         at_random 1 zero-copy
