@@ -96,7 +96,7 @@ void write_finding(Json& json, const Finding& finding) {
         json.key("evidence").string(finding.evidence.c_str());
         json.key("cause").string(finding.cause.c_str());
         json.key("cure").string(finding.cure.c_str());
-        write_seconds(json.key("cost"), finding.cost_microseconds);
+        write_seconds(json.key("cost_seconds"), finding.cost_microseconds);
         if (!finding.site.empty()) write_site(json.key("site"), finding.site);
         if (!finding.touched_by.empty()) write_site(json.key("touched_by"), finding.touched_by);
     });

@@ -80,7 +80,7 @@ system_mpi() {
     examine 1 ./system
     expect '.mpi | .name, .version, .cuda, .ipc' \
         "Open MPI $(ompi_info --parsable | sed -n 's/^ompi:version:full://p') false false"
-    expect '.problems[].code, .ucx.cuda, any(.memlocus[]; .active)' "mpi-without-cuda false false"
+    expect '.problems[].code, .ucx.cuda, any(.adapters[]; .in_effect)' "mpi-without-cuda false false"
     examine 1 PATH=/usr/bin OMPI_MCA_opal_cuda_support=1 OMPI_MCA_pml=ucx
     expect '.found_by, .problems[].code' \
         "the launcher on PATH mpi-without-cuda mpi-aborts ucx-without-cuda"
@@ -98,12 +98,12 @@ on=OMPI_MCA_opal_cuda_support=1
 as_shipped() {
     local file=$MLC_CUDA_MPI/etc/openmpi-mca-params.conf
     examine 1 ./five
-    expect '.mpi.cuda, .ucx.cuda, .memlocus.ompi.active, .problems[].code' \
+    expect '.mpi.cuda, .ucx.cuda, .adapters.ompi.in_effect, .problems[].code' \
         "false true false mpi-cuda-off"
     expect '.problems[0].setting.source' \
         "$(realpath "$file"):$(grep -n ^opal_cuda_support "$file" | cut -d: -f1)"
     expect_cured ./five
-    expect '.mpi.version[:4], .memlocus[].active' "5.0. true true false false false"
+    expect '.mpi.version[:4], .adapters[].in_effect' "5.0. true true false false false"
     [[ ! -e ran ]]
 }
 
@@ -170,9 +170,9 @@ ucx_files() {
 
 own_settings() {
     examine 0 $on MEMLOCUS_ZERO_COPY=yes MEMLOCUS_OMPI=no ./five
-    expect '.mode, .memlocus[].active' "bistro false true true true true"
+    expect '.mode, .adapters[].in_effect' "bistro false true true true true"
     examine 0 $on MEMLOCUS_ZERO_COPY=yes UCX_MEM_CUDA_HOOK_MODE=none ./five
-    expect '.mode, .memlocus[].active' "none true true false false false"
+    expect '.mode, .adapters[].in_effect' "none true true false false false"
 }
 
 opened_later() {
@@ -188,7 +188,7 @@ open_mpi_4() {
     examine 1 ./four
     expect '.mpi.version[:4], .transport, .problems[].code' "4.1. pml ob1 mpi-cuda-off"
     expect_cured ./four
-    expect '.memlocus | .ompi4.active, .ucx.active' "true false"
+    expect '.adapters | .ompi4.in_effect, .ucx.in_effect' "true false"
     examine 1 $on OMPI_MCA_btl=self,vader ./four
     expect '.mpi.ipc, .problems[].cure' "false export OMPI_MCA_btl=self,vader,smcuda"
 }
@@ -196,11 +196,11 @@ open_mpi_4() {
 mvapich() {
     examine 0 MEMLOCUS_ZERO_COPY=yes ./mvapich
     expect '.mpi | .name, .version, .cuda, .ipc' "MVAPICH 4.1 true true"
-    expect '.memlocus | .mpich.active, ."zero-copy pools".active, ."zero-copy vmm".active' \
+    expect '.adapters | .mpich.in_effect, ."zero-copy pools".in_effect, ."zero-copy vmm".in_effect' \
         "true true false"
     for name in MPIR_CVAR_ENABLE_GPU MVP_ENABLE_GPU; do
         examine 1 "$name=0" ./mvapich
-        expect '.mpi.cuda, .memlocus.mpich.active, .problems[].setting.name' "false false $name"
+        expect '.mpi.cuda, .adapters.mpich.in_effect, .problems[].setting.name' "false false $name"
         expect_cured "$name=0" ./mvapich
     done
     examine 0 MPIR_CVAR_ENABLE_GPU=1 MVP_ENABLE_GPU=0 ./mvapich

@@ -21,7 +21,7 @@ check "the command loads none of the libraries, and says what it lacks without t
 make_job job 8
 
 merges_findings() {
-    expect_equal "$(merged '[.ranks, (.findings[] | [.code, .cost, .ranks, .worst.rank])]' job)" \
+    expect_equal "$(merged '[.ranks, (.findings[] | [.code, .cost_seconds, .ranks, .worst.rank])]' job)" \
         '[8,["staged",107,8,5],["small-copies",50,1,2],["staged",4,8,0]]'
     expect_equal "$(merged '.transfers | [.by_path.ipc.copies, .by_path.host.bytes / 1048576,
         (.by_site | length), .by_site[0].by_path.host.copies, .by_region.app.ipc.copies]' job)" \
@@ -85,7 +85,7 @@ skips_bad_files() {
     echo '[1, 2]' >bad/foreign.json
     echo '== memlocus report: rank 0' >bad/text.txt
     jq '.schema_version = 2' $one >bad/newer.json
-    jq '.findings[1].cost = "much"' $one >bad/mistyped.json
+    jq '.findings[1].cost_seconds = "much"' $one >bad/mistyped.json
     jq '.memory_over_time[0][0] = -1' $one >bad/negative.json
     "$memlocus" report --json job >bad/merged.json
     mkfifo bad/pipe.json

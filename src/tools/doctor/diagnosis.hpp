@@ -32,7 +32,7 @@ struct Finding {
 // One thing that memlocus can do for a job.
 struct Service {
     std::string name;
-    bool is_active;
+    bool in_effect;
     std::string detail;  // what it does, or why it will not
 };
 

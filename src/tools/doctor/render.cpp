@@ -125,7 +125,7 @@ std::string as_text(const Diagnosis& diagnosis) {
     page.line("");
     page.line("Under `memlocus run`:");
     for (const Service& service : diagnosis.services) {
-        page.line("  " + padded(service.name, 17) + (service.is_active ? "on   " : "off  ") +
+        page.line("  " + padded(service.name, 17) + (service.in_effect ? "on   " : "off  ") +
                   service.detail);
     }
     const int problems = page.findings(diagnosis.findings, true);
@@ -154,10 +154,10 @@ std::string as_json(const Diagnosis& diagnosis) {
         json.key("settings").array([&] {
             for (const Setting& setting : diagnosis.settings) write(json, setting);
         });
-        json.key("memlocus").object([&] {
+        json.key("adapters").object([&] {
             for (const Service& service : diagnosis.services) {
                 json.key(service.name.c_str()).object([&] {
-                    json.key("active").boolean(service.is_active);
+                    json.key("in_effect").boolean(service.in_effect);
                     write(json, "detail", service.detail);
                 });
             }

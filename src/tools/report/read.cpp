@@ -119,7 +119,7 @@ void read_transfers(Value transfers, Rank& rank, Sites& sites) {
 }
 
 Finding read_finding(Value finding, Sites& sites) {
-    const auto cost = member(finding, "cost");
+    const auto cost = member(finding, "cost_seconds");
     return {without_nulls(finding["code"]),
             text(finding, "summary"),
             text(finding, "evidence"),

@@ -54,7 +54,7 @@ void write_identity(Json& json, const Identity& identity) {
 
 void write_members(Json& json, const Summary& summary, const Members& members) {
     json.key("ranks").number(members.size());
-    json.key("on").string(summary.name(members).c_str());
+    json.key("which_ranks").string(summary.name(members).c_str());
 }
 
 void write_finding(Json& json, const Summary& summary, const MergedFinding& merged) {
@@ -64,7 +64,7 @@ void write_finding(Json& json, const Summary& summary, const MergedFinding& merg
     json.key("evidence").string(it.evidence.c_str());
     json.key("cause").string(it.cause.c_str());
     json.key("cure").string(it.cure.c_str());
-    json.key("cost").raw(decimal(merged.cost));
+    json.key("cost_seconds").raw(decimal(merged.cost));
     write_members(json, summary, merged.members);
     json.key("worst").object([&] { write_identity(json, summary.ranks[merged.worst_rank]); });
     if (it.site != nullptr) write_site(json.key("site"), it.site);

@@ -26,7 +26,7 @@ def site(number, name):
 
 def finding(code, cost, where, name):
     words = {key: f"{key} {name}" for key in ("summary", "evidence", "cause", "cure")}
-    return {"code": code, "cost": cost, "site": where, **words}
+    return {"code": code, "cost_seconds": cost, "site": where, **words}
 
 
 def report(rank, name, sites):
