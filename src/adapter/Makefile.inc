@@ -51,7 +51,9 @@ lib_LTLIBRARIES += src/adapter/libmemlocus-mpi.la
 src_adapter_libmemlocus_mpi_la_SOURCES =
 src_adapter_libmemlocus_mpi_la_LIBADD = src/adapter/libadapter.la src/api/libmemlocus.la -ldl
 src_adapter_libmemlocus_mpi_la_LDFLAGS = $(GUEST_LINK_FLAGS) -version-info $(LIBRARY_VERSION) \
-    -Wl,-rpath,'$$ORIGIN'
+    -Wl,-rpath,'$$ORIGIN' -Wl,--version-script=$(srcdir)/src/adapter/memlocus-mpi.map
+EXTRA_src_adapter_libmemlocus_mpi_la_DEPENDENCIES = src/adapter/memlocus-mpi.map
+EXTRA_DIST += src/adapter/memlocus-mpi.map
 pkgconfig_DATA += memlocus-mpi.pc
 
 ucxplugindir = $(pkglibdir)/ucx

@@ -14,10 +14,17 @@ exports_only_its_own_names() {
     expect_equal "$(readelf -d "$library" | grep NEEDED | grep -cE 'cuda|uc[mps]|mpi|stdc')" 0
     expect_equal "$(nm -D --undefined-only "$library" | grep -c ' _Z')" 0
 }
+preload_shares_no_cxx_symbol() {
+    local symbols
+    symbols=$(nm -D "$build_dir/src/adapter/.libs/libmemlocus-mpi.so.0")
+    expect_match "$symbols" ' T MPI_Abort$'
+    expect_equal "$(sed -n '/ _Z/p' <<<"$symbols")" ""
+}
 # This describes the library as it is shipped. A sanitizer brings dependencies of its own.
 if [[ $(readelf -d "$build_dir/src/api/.libs/libmemlocus.so.0") != *lib[at]san* ]]; then
     check "libmemlocus exports only mlc_*, and needs no CUDA, UCX, MPI or libstdc++" \
         exports_only_its_own_names
+    check "libmemlocus-mpi exports and needs no C++ symbol" preload_shares_no_cxx_symbol
 fi
 
 on_gpu && exit
