@@ -7,7 +7,7 @@
 
 mlc_status_t mlc_report_start() {
     if (mlc::report::is_collecting()) return MLC_OK;
-    mlc_init();  // never undone: the last mlc_finalize would end the tally's subscription
+    mlc_init();  // never undone: the last mlc_finalize would end the collector's subscription
     return mlc::report::start_collecting();
 }
 

@@ -44,8 +44,8 @@ bool end_free(Call& call, Record& record, Outcome outcome, PendingEvent& event)
     if (record.origin() == MLC_ORIGIN_IPC_IMPORT) return false;
 
     expire_regions_over(record.range(), call);
-    const bool lingers = outcome == Outcome::kQueued && record.origin() != MLC_ORIGIN_POOL;
-    set_state(record, lingers ? kFreeQueued : kRemoved);
+    const bool stays_mapped = outcome == Outcome::kQueued && record.origin() != MLC_ORIGIN_POOL;
+    set_state(record, stays_mapped ? kFreeQueued : kRemoved);
     return true;
 }
 

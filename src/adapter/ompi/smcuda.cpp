@@ -140,7 +140,7 @@ bool is_as_expected(const Transport& smcuda, void* library) {
            exports("mca_btl_smcuda_component_progress", smcuda.component->progress);
 }
 
-bool adopt(Transport& smcuda, void* library) {
+bool attach_to(Transport& smcuda, void* library) {
     auto* receivers =
         static_cast<Receiver*>(find_variable(state.opal, "mca_btl_base_active_message_trigger"));
     auto* use_ipc = static_cast<int*>(storage_of(state.opal, "btl_smcuda_use_cuda_ipc"));
@@ -177,7 +177,7 @@ void release() {
 int create_stream(int device, Handle** stream) {
     void* caller = library_at(__builtin_return_address(0));
     auto* smcuda = static_cast<Transport*>(find_symbol(caller, "mca_btl_smcuda"));
-    if (smcuda != nullptr && smcuda != state.smcuda && !adopt(*smcuda, caller)) {
+    if (smcuda != nullptr && smcuda != state.smcuda && !attach_to(*smcuda, caller)) {
         mlc_log(MLC_LOG_INFO, "smcuda is left alone: it is not laid out as in Open MPI 5.0");
         return state.create_stream(device, stream);
     }

@@ -113,7 +113,7 @@ bool subscribe(Copy& copy, std::uint32_t events) {
 }
 
 // A handler that has just been added, and wants to hear of what is older.
-struct Newcomer {
+struct NewHandler {
     void tell(void* base, std::size_t length) const {
         Event event{base, length, copy.layout.unknown_type};
         copy.enter();
@@ -122,8 +122,8 @@ struct Newcomer {
     }
 
     bool tell_territory() {
-        const auto on_range = [](const mlc_event_t* event, void* newcomer) {
-            static_cast<Newcomer*>(newcomer)->tell(event->base, event->length);
+        const auto on_range = [](const mlc_event_t* event, void* added) {
+            static_cast<NewHandler*>(added)->tell(event->base, event->length);
         };
         const mlc_subscription_attr_t attr{
             sizeof attr, on_range, this, MLC_EVENT_TERRITORY_GAIN, MLC_SUBSCRIBE_REPLAY, 0};
@@ -153,11 +153,11 @@ void replay(Handler* handler) {
         copy->cache_callback.store(handler->callback, std::memory_order_release);
         run_once(copy->territory_once, forward_territory, *copy);
     }
-    Newcomer newcomer{*copy, *handler};
-    if ((is_cache && !copy->forwarding_territory) || !newcomer.tell_territory()) {
+    NewHandler added{*copy, *handler};
+    if ((is_cache && !copy->forwarding_territory) || !added.tell_territory()) {
         MLC_ADAPTER_LOG(MLC_LOG_DEBUG,
                         "ucx: cannot replay the territory; marking all memory as unknown");
-        newcomer.tell(nullptr, std::size_t{1} << 48);
+        added.tell(nullptr, std::size_t{1} << 48);
     }
 }
 

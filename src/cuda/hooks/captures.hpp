@@ -2,7 +2,7 @@
 //
 // A capture is listed before the driver begins it, and its hook then waits for the holds on its
 // device. A hold is granted only while no capture is listed there. So the two never overlap, unless
-// a hold outlasts the hook's patience.
+// a hold lasts longer than the hook will wait.
 #pragma once
 
 #include "base/function_ref.hpp"
