@@ -17,6 +17,14 @@ AC_DEFUN([MLC_COMPILER], [
      AC_MSG_ERROR([a C++20 compiler is needed: g++ 11, clang 14 or newer])])
   CXXFLAGS=$mlc_saved_flags
 
+  # config.h is read before any other header, and after the command line's macros.
+  AH_BOTTOM([/* The libraries, which are built without exceptions, do not link libstdc++, and its assertions
+   call into it. Some distributions' flags turn them on, as g++ 15 does when it does not optimise. */
+#if defined __cplusplus && !defined __cpp_exceptions
+#undef/**/ _GLIBCXX_ASSERTIONS
+#define _GLIBCXX_NO_ASSERTIONS 1
+#endif])
+
   AC_ARG_ENABLE([debug],
     [AS_HELP_STRING([--enable-debug], [check assertions and invariants, at some cost in speed])],
     [], [enable_debug=no])
