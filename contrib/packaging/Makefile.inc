@@ -16,8 +16,33 @@ memlocus-config.cmake: contrib/packaging/config.cmake.in Makefile
 memlocus-config-version.cmake: contrib/packaging/config-version.cmake.in Makefile
 	$(AM_V_GEN)$(FILL_IN_CMAKE) $(srcdir)/contrib/packaging/config-version.cmake.in >$@
 
+modulefiledir = $(datadir)/modulefiles/memlocus
+if WITH_COMMAND
+modulefile_DATA = modulefiles/$(PACKAGE_VERSION)
+CLEANFILES += $(modulefile_DATA)
+
+# Prints a directory's path from the prefix, or its whole path if it lies elsewhere.
+FROM_PREFIX = realpath -ms --relative-base='$(prefix)'
+if WITH_PYTHON
+PYTHON_PATH_SED = "s|[@]PYTHON@|`$(FROM_PREFIX) '$(pythondir)'`|"
+else
+PYTHON_PATH_SED = '/[@]PYTHON@/d'
+endif
+$(modulefile_DATA): contrib/packaging/modulefile.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) modulefiles && sed -e 's|[@]VERSION@|$(PACKAGE_VERSION)|' \
+	    -e 's|[@]PREFIX@|$(prefix)|' \
+	    -e "s|[@]MODULE_TO_PREFIX@|`realpath -ms --relative-to='$(modulefiledir)' '$(prefix)'`|" \
+	    -e "s|[@]BIN@|`$(FROM_PREFIX) '$(bindir)'`|" \
+	    -e "s|[@]LIB@|`$(FROM_PREFIX) '$(libdir)'`|" \
+	    -e "s|[@]MAN@|`$(FROM_PREFIX) '$(mandir)'`|" \
+	    -e "s|[@]ACLOCAL@|`$(FROM_PREFIX) '$(aclocaldir)'`|" \
+	    -e $(PYTHON_PATH_SED) \
+	    $(srcdir)/contrib/packaging/modulefile.in >$@
+endif
+
 uninstall-hook:
-	for directory in '$(cmakedir)' '$(pkglibdir)/ucx' '$(pkglibdir)'; do \
+	for directory in '$(cmakedir)' '$(modulefiledir)' '$(pythondir)/memlocus' \
+	    '$(pkglibdir)/ucx' '$(pkglibdir)'; do \
 	    rmdir "$(DESTDIR)$$directory" 2>/dev/null || :; \
 	done
 
