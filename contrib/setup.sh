@@ -53,10 +53,11 @@ require() {
         die "could not install: ${missing[*]}"
 }
 
-library_needs=(
+tool_needs=(
     "g++=g++" make=make autoreconf=autoconf automake=automake libtoolize=libtool
     pkg-config=pkg-config
 )
+library_needs=("${tool_needs[@]}")
 [[ $(uname -m) != x86_64 ]] || library_needs+=("<Zydis/Zydis.h>=libzydis-dev")
 report_needs=("<elfutils/libdwfl.h>=libdw-dev" "<simdjson.h>=libsimdjson-dev")
 # What building, and running an MPI program, need. With no remote host, ssh is not among it.
@@ -122,6 +123,19 @@ find_adapter_test_stacks() {
     fi
     export MLC_OLDER_UCX=${MLC_OLDER_UCX:-} MLC_MPI4PY=${MLC_MPI4PY:-}
     export MLC_OMPI4=${MLC_OMPI4:-} MLC_MVAPICH=${MLC_MVAPICH:-}
+}
+
+# Exports MLC_MODULE_TOOLS: the scripts that define `module` in bash, separated by colons. Unless it
+# is set, they are conda-forge's Environment Modules and Lmod; Debian's exclude each other.
+find_module_tools() {
+    local modules lmod
+    require man=man-db
+    [[ ! -v MLC_MODULE_TOOLS ]] || return 0
+    if ! modules=$(conda_prefix environment-modules environment-modules) ||
+        ! lmod=$(conda_prefix lmod lmod); then
+        die "Environment Modules and Lmod are needed: install micromamba, or set MLC_MODULE_TOOLS"
+    fi
+    export MLC_MODULE_TOOLS=$modules/init/bash:$lmod/lmod/lmod/init/bash
 }
 
 # configure [OPTION...]

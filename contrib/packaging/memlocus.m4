@@ -1,5 +1,5 @@
 # memlocus.m4: finds memlocus for an MPI's or a transport's configure script.
-# serial 1
+# serial 2
 
 # MEMLOCUS_CHECK([BUNDLED-DIRECTORY])
 #
