@@ -14,6 +14,7 @@ is_as_released() {
 235eb0c1915d6a67b595a4efc6d8fb33256b76351f32b1a00f0e47e41ae27004  memlocus.abi
 2870246eeef29cc779a04ef71a1dda4a71d32045e19bcdba96013fafca1a4a9b  memlocus.h
 8cacd22cf0256d9be64a1f8b6ca39d5b5084974cc24f2497dc75bf6ca656a643  memlocus.hpp
+297b978fcfaae4fd2a709ade04ea55268ee65505cd7abcdf131f9bd38090442c  memlocus.m4
 c31a69a44f0bc0ece457b5f390bf39dc7b3f2ab49710d23a754ec4976532f36f  memlocus.map
 SUMS
 }

@@ -1,10 +1,15 @@
 #!/usr/bin/env bash
 # The parts of contrib/packaging/check-release, which MLC_RELEASE_PARTS names.
-export CCACHE_DIR=${CCACHE_DIR:-$(ccache --get-config cache_dir 2>/dev/null)} # before HOME changes
+
+# The user's caches, before HOME changes.
+export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache}
+export MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$XDG_CACHE_HOME/memlocus/mamba}
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../../support/suite.sh"
 # shellcheck source=test/integration/packaging/uses.sh
 . "$source_dir/test/integration/packaging/uses.sh"
+# shellcheck source=test/integration/packaging/bare_root.sh
+. "$source_dir/test/integration/packaging/bare_root.sh"
 
 release=$build_dir/release
 tarball=$release/memlocus-$(configured PACKAGE_VERSION).tar.gz
@@ -13,13 +18,10 @@ export MAKEFLAGS
 
 unpack_into() { mkdir -p "$1" && tar -C "$1" --strip-components=1 -xf "$tarball"; }
 
-# install_into PREFIX CONFIGURE_OPTION...
-# Builds where distcheck does, so that ccache serves all from one, and then deletes the sources.
-install_into() {
+# Builds the sources in this directory into $HOME/.local, and then deletes them.
+install_at_home() {
     local sources=$PWD
-    mkdir -p _build/sub && cd _build/sub
-    quietly ../../configure --prefix="$1" "${@:2}"
-    quietly make install
+    run_sample build
     cd "$scratch" && rm -rf "$sources"
 }
 
@@ -30,38 +32,97 @@ from_tarball() {
         {aclocal,automake}-"$(sed -n "s/^am__api_version='\(.*\)'/\1/p" configure)"; do
         ln -s "$(type -P false)" "refusing/$tool"
     done
-    PATH=$PWD/refusing:$PATH install_into "$scratch/tarball"
-}
-
-# Unpacked and not installed, so that the check neither needs root nor changes the machine.
-from_package() {
-    rm -f "$release"/*.deb
-    quietly env -u CFLAGS -u CXXFLAGS "$source_dir/contrib/packaging/build-deb" "$release" "$tarball"
-    dpkg-deb --extract "$release"/memlocus_*.deb "$scratch/deb"
+    PATH=$PWD/refusing:$PATH install_at_home
 }
 
 from_clone() {
     git clone --quiet "file://$source_dir" .
-    quietly ./autogen.sh
-    install_into "$scratch/clone"
+    run_sample autogen
+    install_at_home
 }
 
+set_paths() {
+    run_sample paths
+    export CMAKE_PREFIX_PATH=$HOME/.local
+}
+
+build_deb() {
+    unset CFLAGS CXXFLAGS
+    unpack_into .
+    run_sample build-deb
+    rm -f "$release"/*.deb
+    mv "$HOME"/deb/*.deb "$release"
+}
+
+# The suite debian.sh prints its own results.
+try_deb() {
+    local root=$scratch/debian
+    check "a bare Debian root is made" new_bare_root "$root"
+    in_root "$root" "$source_dir" "$build_dir" "$MLC_CUDA_MPI" -- MLC_BUILD="$build_dir" \
+        MLC_SCRATCH=/root MLC_CUDA_MPI="$MLC_CUDA_MPI" "$source_dir/test/integration/packaging/debian.sh"
+    check "the checks in that root ran to their end" expect_equal "status $?" "status 0"
+}
+
+build_conda() {
+    unpack_into .
+    run_sample build-conda
+    rm -rf "$release/channel"
+    mkdir "$release/channel"
+    cp -r "$HOME"/channel/{linux-*,noarch} "$release/channel"
+}
+
+# It was built under another prefix, which is gone.
+install_conda() {
+    run_sample install-conda
+    expect_equal "$(needs_of "$HOME/mpi/lib/libmemlocus.so" | grep -E 'Zydis|stdc\+\+' || true)" ""
+    expect_match "$(ldd "$HOME/mpi/bin/memlocus-report")" "libdw.* => $HOME/mpi/"
+    expect_match "$("$HOME/mpi/bin/memlocus" info)" '^Mode +bistro'
+}
+
+# As activating it would. The job runs on this environment's own MPI.
+enter_conda() {
+    export PATH=$HOME/mpi/bin:$PATH MLC_CUDA_MPI=$HOME/mpi
+    export PKG_CONFIG_PATH=$HOME/mpi/lib/pkgconfig CMAKE_PREFIX_PATH=$HOME/mpi
+}
+
+# readme_command ROOT COMMAND
+readme_command() {
+    expect_match "$(<"$source_dir/README.md")" "^$2( |$)"
+    in_root "$1" -- ${CFLAGS:+"CFLAGS=$CFLAGS"} ${CXXFLAGS:+"CXXFLAGS=$CXXFLAGS"} \
+        env --chdir=memlocus "$2" >"$release/${2##*/}.log" 2>&1 ||
+        { tail -n 60 "$release/${2##*/}.log" && false; }
+    tail -n 5 "$release/${2##*/}.log"
+}
+
+try_readme() {
+    local root=$scratch/readme command
+    check "a bare Debian root is made" new_bare_root "$root"
+    git clone --quiet "file://$source_dir" "$root/root/memlocus"
+    for command in contrib/quickstart contrib/run-tests; do
+        check "$command passes in a bare Debian root" readme_command "$root" $command
+    done
+}
+
+# bundled MEMLOCUS_M4
 bundled() {
     unpack_into memlocus
-    prepare_transport memlocus/contrib/packaging/memlocus.m4
+    prepare_transport "memlocus/$1"
+    rm -rf "$HOME/bundled"
     mkdir build && cd build
-    quietly ../configure --prefix="$scratch/bundled" --with-memlocus=bundled
+    quietly ../configure --prefix="$HOME/bundled" --with-memlocus=bundled
     quietly make install
     quietly make check
-    expect_equal "$(ls "$scratch/bundled/bin")" transport-info
-    expect_transport_works "$scratch/bundled/bin/transport-info"
+    expect_equal "$(ls "$HOME/bundled/bin")" transport-info
+    expect_transport_works "$HOME/bundled/bin/transport-info"
 }
 
 smallest_with_clang() {
     unpack_into .
-    install_into "$scratch/clang" CC=clang CXX=clang++ --enable-werror --without-zydis \
-        --disable-shared --disable-adapters
-    static_c99 "$scratch/clang"
+    quietly ./configure --prefix="$HOME/clang" CC=clang CXX=clang++ --enable-werror --without-zydis \
+        --disable-shared --disable-adapters CPPFLAGS=-D_GLIBCXX_ASSERTIONS
+    quietly make install
+    export PKG_CONFIG_PATH=$HOME/clang/lib/pkgconfig
+    static_c99
     expect_equal "$(needs_of consumer | grep Zydis || true)" ""
 }
 
@@ -72,20 +133,32 @@ distcheck() {
 }
 
 for part in ${MLC_RELEASE_PARTS:?start this with contrib/packaging/check-release}; do
+    HOME=$scratch/home-$part
+    mkdir -p "$HOME"
     case $part in
         tarball)
             check "the tarball builds without autotools" in_new_directory from_tarball
-            check_uses tarball "$scratch/tarball"
-            ;;
-        deb)
-            check "the Debian package builds" in_new_directory from_package
-            check_uses "Debian package" "$scratch/deb/usr"
+            check_uses tarball "$HOME/.local" set_paths
             ;;
         clone)
             check "a clone builds" in_new_directory from_clone
-            check_uses clone "$scratch/clone"
+            check_uses clone "$HOME/.local" set_paths
             ;;
-        bundled) check "a transport builds with memlocus bundled" in_new_directory bundled ;;
+        deb)
+            check "the Debian package builds" in_new_directory build_deb
+            try_deb
+            ;;
+        conda)
+            check "the conda package builds" in_new_directory build_conda
+            check "the conda package installs beside Open MPI and UCX" in_new_directory install_conda
+            check_uses "conda package" "$HOME/mpi" enter_conda no-static
+            ;;
+        readme) try_readme ;;
+        bundled)
+            for macro in {contrib/packaging,test/compatibility/0.1}/memlocus.m4; do
+                check "a transport bundles memlocus by $macro" in_new_directory bundled "$macro"
+            done
+            ;;
         clang) check "clang builds a static library without Zydis" in_new_directory smallest_with_clang ;;
         distcheck) check "make distcheck passes" in_new_directory distcheck ;;
     esac

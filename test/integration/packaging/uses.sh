@@ -2,6 +2,8 @@
 # What people do with an installed memlocus; source it after suite.sh.
 # shellcheck source=test/support/mpi.sh
 . "$source_dir/test/support/mpi.sh"
+# shellcheck source=test/integration/packaging/samples.sh
+. "$source_dir/test/integration/packaging/samples.sh"
 
 # Of the build directory, only the simulated driver may be found.
 export LD_LIBRARY_PATH=$build_dir/test/sim/.libs
@@ -10,48 +12,72 @@ driver=$LD_LIBRARY_PATH/libcuda.so.1
 enter_new_directory() { cd "$(mktemp -d -p "$scratch")" || return; }
 quietly() { "$@" >quiet.log 2>&1 || { tail -n 40 quiet.log && false; }; }
 needs_of() { readelf --dynamic "$1" | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p'; }
-library_directory_in() { dirname "$(find "$1" -name 'libmemlocus.a')"; }
 expect_consumer_works() { expect_equal "$("$@")" "host device freed"; }
 
-main_job() {
-    use_cuda_mpi
-    mpi_compile -o example "$source_dir/contrib/examples/mpi_pitched.c" "$driver"
-    UCX_MEM_LOG_LEVEL=info succeeds ucx "$1/bin/memlocus" run -- ./example
-    expect_match "$output" 'rows arrived intact'
-    expect_logged UCX
-    expect_match "$("$1/bin/memlocus" run -- cat /proc/self/maps)" " $1/.*/libmemlocus-mpi"
+# The functions below take the prefix, and expect the environment that its user would have.
+
+imports() {
+    run_sample check >printed
+    expect_equal "$(<printed)" "$(sample check | sed 's/.*# //')"
+    python3 -B -c 'import memlocus; memlocus.kind(b"x"); print(open("/proc/self/maps").read())' >maps
+    expect_match "$(<maps)" " $1/lib.*/libmemlocus\.so"
 }
 
-# compile_consumer PREFIX PKG_CONFIG_OPTION...
+# job_with OPTION...
+# Runs ./app, and leaves the ranks' merged report in the file "merged".
+job_with() {
+    rm -rf reports && mkdir reports
+    succeeds ucx memlocus run "$@" --report=json --report-dir=reports -- ./app
+    memlocus report --json reports >merged
+}
+
+# The example knows nothing of memlocus. The job without --zero-copy shows that staging is seen.
+main_job() {
+    local mebibytes
+    expect_equal "$(command -v memlocus)" "$1/bin/memlocus"
+    expect_match "$(memlocus run -- cat /proc/self/maps)" " $1/.*/libmemlocus-mpi"
+    use_cuda_mpi
+    mpi_compile -o app "$source_dir/contrib/examples/mpi_async.c" "$driver"
+    job_with
+    expect_match "$(jq -r '.findings[].code' merged)" '^staged$'
+
+    job_with --zero-copy
+    mebibytes=$(grep -aoP '^\d+(?= MiB arrived intact)' <<<"$output")
+    expect_equal "$(jq -c '[.ranks, .findings, .transfers.by_path.ipc.bytes]' merged)" \
+        "[2,[],$((mebibytes << 20))]"
+}
+
+# compile_consumer SAMPLE
 compile_consumer() {
-    local flags libdir
-    libdir=$(library_directory_in "$1")
-    read -ra flags < <(PKG_CONFIG_PATH=$libdir/pkgconfig pkg-config --define-variable=prefix="$1" \
-        --cflags --libs "${@:2}" 'memlocus >= 0.1')
-    # pkg-config lists what the archive needs, but leaves choosing it to the user.
-    [[ $* != *--static* ]] || flags=("${flags[@]/#-lmemlocus/-l:libmemlocus.a}")
-    gcc -std=c99 -pedantic -Wall -Wextra -Werror -o consumer \
-        "$source_dir/test/integration/packaging/consumer.c" "${flags[@]}" "$driver" -Wl,-rpath,"$libdir"
+    # shellcheck disable=SC2317 # the sample calls it
+    cc() { gcc -std=c99 -pedantic -Wall -Wextra -Werror -o consumer "$@" "$driver"; }
+    cp "$source_dir/test/integration/packaging/consumer.c" app.c
+    run_sample "$1"
 }
 
 shared_c99() {
-    compile_consumer "$1"
+    pkg-config --print-errors 'memlocus >= 0.1' 'memlocus-mpi >= 0.1'
+    compile_consumer pkg-config
     expect_consumer_works ./consumer
+    expect_match "$(ldd consumer)" "libmemlocus.so.0 => ${1%/usr}/"
 }
 
 static_c99() {
-    compile_consumer "$1" --static
+    compile_consumer pkg-config-static
     expect_equal "$(needs_of consumer | grep -E 'memlocus|stdc\+\+' || true)" ""
     expect_consumer_works ./consumer
 }
 
+# cmake_project PREFIX COMPONENT...
 cmake_project() {
-    quietly cmake -S "$source_dir/test/integration/packaging" -B . -DCMAKE_PREFIX_PATH="$1" -DDRIVER="$driver" \
-        -DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed
+    local program components=${*:2}
+    sample cmake >sample.cmake
+    quietly cmake -S "$source_dir/test/integration/packaging" -B . -DDRIVER="$driver" \
+        -DCOMPONENTS="${components// /;}" -DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed
     quietly cmake --build .
-    for program in with_memlocus with_static with_mpi; do expect_consumer_works "./$program"; done
-    expect_match "$(ldd with_memlocus)" "libmemlocus.so.0 => $1/"
-    expect_match "$(needs_of with_mpi | head -n 1)" '^libmemlocus-mpi'
+    for program in app "${@:2}"; do expect_consumer_works "./$program"; done
+    expect_match "$(ldd app)" "libmemlocus.so.0 => ${1%/usr}/"
+    expect_match "$(needs_of mpi | head -n 1)" '^libmemlocus-mpi'
 }
 
 # prepare_transport MEMLOCUS_M4
@@ -63,8 +89,9 @@ prepare_transport() {
 
 expect_transport_works() { expect_equal "$("$1")" "A buffer on the stack goes by memcpy."; }
 
+# transport PREFIX [MEMLOCUS_M4]
 transport() {
-    prepare_transport "$1/share/aclocal/memlocus.m4"
+    prepare_transport "${2:-$1/share/aclocal/memlocus.m4}"
     expect_status 1 ./configure --quiet --with-memlocus=/nowhere 2>error
     expect_match "$(<error)" 'with-memlocus=/nowhere was given'
     quietly ./configure --with-memlocus="$1"
@@ -77,11 +104,24 @@ in_new_directory() {
     "$@"
 }
 
-# check_uses LABEL PREFIX
+# as_user SETUP COMMAND...
+as_user() {
+    enter_new_directory
+    "$1"
+    "${@:2}"
+}
+
+# check_uses LABEL PREFIX SETUP [no-static]
+# SETUP is a command that gives the shell the user's environment.
 check_uses() {
-    check "$1: the MPI example runs under memlocus run" in_new_directory main_job "$2"
-    check "$1: a C99 program builds with pkg-config" in_new_directory shared_c99 "$2"
-    check "$1: a C99 program links statically" in_new_directory static_c99 "$2"
-    check "$1: a CMake project builds" in_new_directory cmake_project "$2"
-    check "$1: a transport builds --with-memlocus=DIR" in_new_directory transport "$2"
+    local components=(mpi)
+    check "$1: the command starts, and Python imports the package" as_user "$3" imports "$2"
+    check "$1: the MPI example goes by IPC under --zero-copy" as_user "$3" main_job "$2"
+    check "$1: a C99 program builds with pkg-config" as_user "$3" shared_c99 "$2"
+    if [[ ${4:-} != no-static ]]; then
+        components+=(static)
+        check "$1: a C99 program links statically" as_user "$3" static_c99
+    fi
+    check "$1: a CMake project builds" as_user "$3" cmake_project "$2" "${components[@]}"
+    check "$1: a transport builds --with-memlocus=DIR" as_user "$3" transport "$2"
 }
