@@ -55,6 +55,16 @@ def held_up(stream):
         ctypes.c_uint32.from_address(word).value = 1
 
 
+@contextlib.contextmanager
+def capturing(stream):
+    relaxed = 2
+    call("cuStreamBeginCapture_v2", stream, relaxed)
+    try:
+        yield
+    finally:
+        call("cuStreamEndCapture", stream, byref(c_void_p()))
+
+
 class DeviceArray:
     """The least that __cuda_array_interface__ asks for."""
 

@@ -9,6 +9,7 @@ import json
 import sys
 from pathlib import Path
 
+import driver
 import frameworks
 import memlocus
 import numpy
@@ -31,6 +32,7 @@ def send(framework):
         payload = numpy.arange(3 << 20, dtype="i4") + step
         is_sender = world.rank == step % 2
         array = framework.upload(payload if is_sender else 0 * payload)
+        driver.call("cuCtxSynchronize")
         assert memlocus.pool_usage().used >= array.nbytes + len(neighbour)
         with memlocus.register(array, name="halo"):
             (world.Send if is_sender else world.Recv)(array, 1 - world.rank)

@@ -69,6 +69,11 @@ class Protocols(unittest.TestCase):
             self.assertIsNotNone(alive())
         self.assertIsNone(alive())
 
+    def test_a_forced_resize_is_noticed(self):
+        array = numpy.zeros(10)
+        with self.assertWarnsRegex(RuntimeWarning, "moved"), memlocus.register(array):
+            array.resize(1 << 20, refcheck=False)
+
     def test_a_used_capsule_is_refused(self):
         producer = DLPack(numpy.arange(5))
         capsule = producer.__dlpack__()

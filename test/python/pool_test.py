@@ -34,7 +34,7 @@ class Promises:
             cls.framework = frameworks.load(cls.name)
             memlocus.use_pool(cls.name)
             cls.started_cuda = driver.has_started()
-            cls.first_array_was_pooled = (cls.framework.empty(MIB), memlocus.pool_usage())[1].used
+            cls.first_array_was_pooled = (cls.framework.empty(MIB), memlocus.pool_usage(0))[1].used
         memlocus.use_pool(cls.name)
         self.empty = self.framework.empty
         gc.collect()
@@ -47,7 +47,7 @@ class Promises:
     def test_arrays_share_a_slab_that_ipc_accepts_and_keep_their_data(self):
         sources = [numpy.full(12 * MIB, value, "u1") for value in (1, 2)]
         arrays = [self.framework.upload(source) for source in sources]
-        self.assertEqual(memlocus.pool_usage().used, 24 * MIB)
+        self.assertEqual(memlocus.pool_usage(0).used, 24 * MIB)
         for array, source in zip(arrays, sources):
             self.assertEqual(memlocus.kind(array), "device")
             self.assertGreater(memlocus.query(array).length, 12 * MIB)
@@ -56,13 +56,14 @@ class Promises:
 
     def test_every_thread_is_served(self):
         array = in_another_thread(self.empty, 12 * MIB).result()
-        self.assertEqual(memlocus.pool_usage().used, len(array))
+        self.assertEqual(memlocus.pool_usage(0).used, len(array))
 
     @simulated_only
     def test_each_device_has_its_pool(self):
         array = self.empty(12 * MIB, device=1)
         self.assertEqual(memlocus.query(array).device, 1)
-        self.assertEqual([memlocus.pool_usage(device).used for device in (0, 1)], [0, 12 * MIB])
+        used = [memlocus.pool_usage(device).used for device in (0, 1, None)]
+        self.assertEqual(used, [0, 12 * MIB, 12 * MIB])
 
     def test_its_statistics_follow_its_arrays(self):
         before = self.framework.used()
@@ -73,10 +74,10 @@ class Promises:
 
     def test_emptying_its_cache_gives_memory_back(self):
         self.empty(512 * MIB)
-        self.assertGreaterEqual(memlocus.pool_usage().reserved, 512 * MIB)
+        self.assertGreaterEqual(memlocus.pool_usage(0).reserved, 512 * MIB)
         self.framework.empty_cache()
-        self.assertEqual(memlocus.pool_usage().used, 0)
-        self.assertLessEqual(memlocus.pool_usage().reserved, self.spare)
+        self.assertEqual(memlocus.pool_usage(0).used, 0)
+        self.assertLessEqual(memlocus.pool_usage(0).reserved, self.spare)
 
     def test_too_large_an_array_raises_its_own_error(self):
         self.empty(1)
@@ -89,8 +90,18 @@ class Promises:
         self.empty(1)
         tenth = driver.free_and_total()[0] // 10
         self.empty(tenth)
-        array = self.empty(tenth * 19 // 2)
-        self.assertGreaterEqual(memlocus.pool_usage().used, len(array))
+        self.assertEqual(memlocus.kind(self.empty(tenth * 19 // 2)), "device")
+
+    @simulated_only
+    def test_half_empty_slabs_strand_a_gibibyte_at_most(self):
+        self.empty(1)
+        memlocus._library.c.mlc_python_give_back(0)  # or the limit would, with a wait
+        room = driver.free_and_total()[0]
+        waits = driver.library.mlc_sim_context_waits()
+        arrays = [self.empty(16 * MIB) for _ in range(room * 7 // 10 // (16 * MIB))]
+        self.assertEqual(driver.library.mlc_sim_context_waits(), waits)
+        del arrays[::2]
+        self.empty(room - len(arrays) * 16 * MIB - 1024 * MIB)
 
     def test_a_block_is_not_handed_on_while_any_stream_is_busy(self):
         neighbour, array = self.empty(12 * MIB), self.empty(12 * MIB)
@@ -99,15 +110,15 @@ class Promises:
             del array
             emptying = in_another_thread(self.framework.empty_cache)
             self.assertFalse(wait([emptying], timeout=0.3).done)
-            self.assertEqual(memlocus.pool_usage().used, 24 * MIB)
+            self.assertEqual(memlocus.pool_usage(0).used, 24 * MIB)
         emptying.result()
-        self.assertEqual(memlocus.pool_usage().used, len(neighbour))
+        self.assertEqual(memlocus.pool_usage(0).used, len(neighbour))
 
     def test_a_registration_holds_its_array(self):
         with memlocus.register(self.empty(12 * MIB)[MIB:], name="halo") as registration:
             gc.collect()
             self.framework.empty_cache()
-            self.assertEqual(memlocus.pool_usage().used, 12 * MIB)
+            self.assertEqual(memlocus.pool_usage(0).used, 12 * MIB)
             self.assertEqual(registration.region.length, 11 * MIB)
             self.assertFalse(registration.expired)
 
@@ -126,6 +137,19 @@ class CuPy(Promises, unittest.TestCase):
             address = address_of(self.empty(MIB))
             with self.framework.cupy.cuda.Stream(non_blocking=True):
                 self.assertNotEqual(address_of(self.empty(MIB)), address)
+
+    def test_a_free_during_a_capture_is_made_when_the_cache_is_next_emptied(self):
+        self.empty(12 * MIB)
+        with driver.capturing(driver.nonblocking_stream()):
+            self.framework.empty_cache()
+            self.assertEqual(memlocus.pool_usage(0).used, 12 * MIB)
+        self.framework.empty_cache()
+        self.assertEqual(memlocus.pool_usage(0).reserved, 0)
+
+    def test_use_pool_replaces_another_allocator(self):
+        self.framework.cupy.cuda.set_allocator(None)
+        memlocus.use_pool("cupy")
+        self.assertEqual(len(self.empty(MIB)), memlocus.pool_usage(0).used)
 
     def test_dlpack_finds_the_same_memory(self):
         array = self.empty(MIB)[100:]
@@ -149,7 +173,7 @@ class Numba(Promises, unittest.TestCase):
         with self.framework.cuda.defer_cleanup():
             for _ in range(20):
                 self.empty(MIB)
-            self.assertEqual(memlocus.pool_usage().used, 20 * MIB)
+            self.assertEqual(memlocus.pool_usage(0).used, 20 * MIB)
 
     def test_an_ipc_handle_has_the_offset_in_the_slab(self):
         arrays = self.empty(MIB // 2), self.empty(MIB // 2)
@@ -196,6 +220,7 @@ class Torch(Promises, unittest.TestCase):
                 with memlocus.register(tensor, kind=kind) as registration:
                     expected = memlocus.Region("", tensor.data_ptr(), tensor.nbytes)
                     self.assertEqual(registration.region, expected)
+        self.assertEqual(memlocus.kind(torch.empty(10, dtype=torch.complex64).conj()), "host")
 
     def test_a_resize_under_a_registration_is_noticed(self):
         tensor = self.framework.torch.empty(10)
@@ -216,7 +241,7 @@ class LateStart:
         del older
         framework.empty_cache()
         self.assertEqual(memlocus.kind(address), "host")
-        self.assertEqual(memlocus.pool_usage().used, len(newer))
+        self.assertEqual(memlocus.pool_usage(0).used, len(newer))
         self.afterwards(framework)
 
     def before_use_pool(self, framework):
@@ -241,7 +266,7 @@ class LateNumba(LateStart, unittest.TestCase):
 
     def afterwards(self, framework):
         framework.cuda.close()
-        self.assertEqual(memlocus.pool_usage().used, 0)
+        self.assertEqual(memlocus.pool_usage(0).reserved, 0)
 
 
 class LateTorch(LateStart, unittest.TestCase):

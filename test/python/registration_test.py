@@ -99,7 +99,7 @@ class Registrations(unittest.TestCase):
                 ([self.address, 0], {}, memlocus.Error, "the range is empty"),
                 ([self.address, 2 * MIB + 1], {}, memlocus.Error, "partly overlaps"),
                 ([self.array], {"kind": "pinned"}, memlocus.Error, "of another kind"),
-                ([self.array], {"kind": "gpu"}, ValueError, "'managed', not 'gpu'"),
+                ([self.array], {"kind": "unknown"}, ValueError, "'managed', not 'unknown'"),
                 ([self.array], {"name": "é" * 32}, ValueError, "at most 63 bytes"),
                 ([self.array], {"name": "a\0b"}, ValueError, "no NUL"),
                 ([self.array], {"name": b"halo"}, TypeError, "must be a str"),

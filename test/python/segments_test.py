@@ -12,7 +12,7 @@ import driver
 import memlocus
 from driver import MIB
 
-CUDA_OUT_OF_MEMORY, RELAXED_CAPTURE = 2, 2
+CUDA_OUT_OF_MEMORY = 2
 
 
 class Storage:
@@ -25,7 +25,9 @@ class Storage:
 
 torch = sys.modules["torch"] = types.SimpleNamespace(
     version=types.SimpleNamespace(cuda="13.0"),
-    cuda=types.SimpleNamespace(get_allocator_backend=lambda: "native"),
+    cuda=types.SimpleNamespace(
+        get_allocator_backend=lambda: "native", memory=types.SimpleNamespace(_snapshot=dict)
+    ),
     UntypedStorage=Storage,
 )
 
@@ -71,11 +73,10 @@ class Segments(unittest.TestCase):
         self.assertIsNone(self.malloc(0))
 
     def test_a_free_during_a_capture_is_made_with_the_next_one(self):
-        stream, before = driver.nonblocking_stream(), self.malloc(12 * MIB)
-        driver.call("cuStreamBeginCapture_v2", stream, RELAXED_CAPTURE)
-        self.free(before)
-        during = self.malloc(12 * MIB)
-        driver.call("cuStreamEndCapture", stream, byref(c_void_p()))
+        before = self.malloc(12 * MIB)
+        with driver.capturing(driver.nonblocking_stream()):
+            self.free(before)
+            during = self.malloc(12 * MIB)
         self.assertEqual(memlocus.pool_usage().used, 24 * MIB)
         self.free(during)
         self.assertEqual(memlocus.pool_usage().reserved, 0)
@@ -103,6 +104,9 @@ class Refusals(unittest.TestCase):
             self.refused("its allocator is cudaMallocAsync; .*--zero-copy")
         with mock.patch.dict(os.environ, PYTORCH_ALLOC_CONF="a:1, expandable_segments: True"):
             self.refused("PYTORCH_ALLOC_CONF asks for expandable segments")
+        settings = {"allocator_settings": {"expandable_segments": True}}
+        with mock.patch.object(torch.cuda.memory, "_snapshot", lambda: settings):
+            self.refused("it is set to expandable segments")
         self.refused("has no libc10_cuda.so")
         load_library()
         self.refused("does not import cudaFree from a shared CUDA runtime")

@@ -29,6 +29,7 @@ class _Pool(cupy.cuda.MemoryPool):  # type: ignore[misc]
     def free_all_blocks(self, stream: object = None) -> None:
         _former_pool.free_all_blocks(stream)
         super().free_all_blocks(stream)
+        c.mlc_python_give_back(cupy.cuda.get_device_id())
 
 
 def _enter_context() -> None:
@@ -38,11 +39,16 @@ def _enter_context() -> None:
 
 def _malloc(size: int) -> Any:
     address = allocate(size, _enter_context)
-    if address is None:
-        _former_pool.free_all_blocks()
-        memory = cupy.cuda.Memory(size)
+    device = cupy.cuda.get_device_id()
+    if address is not None:
+        memory = cupy.cuda.UnownedMemory(address, size, _Block(address), device)
     else:
-        memory = cupy.cuda.UnownedMemory(address, size, _Block(address), cupy.cuda.get_device_id())
+        try:
+            memory = cupy.cuda.Memory(size)
+        except cupy.cuda.runtime.CUDARuntimeError:
+            _former_pool.free_all_blocks()
+            c.mlc_python_give_back(device)
+            raise  # CuPy empties its own cache, and tries again
     return cupy.cuda.MemoryPointer(memory, 0)
 
 
@@ -55,10 +61,12 @@ def _has_started() -> bool:
     return True
 
 
+_pool = _Pool(_malloc)
+
+
 def attach() -> None:
-    pool = _Pool(_malloc)
-    if _has_started():
-        pool.set_limit(size=_former_pool.get_limit())
-    cupy.cuda.set_allocator(pool.malloc)
+    if cupy.get_default_memory_pool() is _former_pool and _has_started():
+        _pool.set_limit(size=_former_pool.get_limit())
+    cupy.cuda.set_allocator(_pool.malloc)
     # Programs read the statistics from get_default_memory_pool(), which has no setter.
-    cupy._default_memory_pool = pool
+    cupy._default_memory_pool = _pool

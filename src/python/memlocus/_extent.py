@@ -23,7 +23,7 @@ class Extent(NamedTuple):
     start: int
     length: int
     array: object = None  # can be located again; None for an address
-    capsule: object = None
+    export: object = None  # a memoryview or a capsule
 
     def __str__(self) -> str:
         return f"{self.length} bytes at {self.start:#x}"
@@ -73,7 +73,8 @@ def _by_buffer(x: Any) -> Extent | None:
     _get_buffer(view, buffer, _STRIDED_READ_ONLY)
     first = buffer.buf
     _release_buffer(buffer)
-    return Extent(*Layout(first, view.itemsize, view.shape or (), view.strides).bounds(), view)
+    layout = Layout(first, view.itemsize, view.shape or (), view.strides)
+    return Extent(*layout.bounds(), view if isinstance(x, memoryview) else x, view)
 
 
 def _by_dlpack(x: object) -> Extent | None:
@@ -83,26 +84,34 @@ def _by_dlpack(x: object) -> Extent | None:
     return Extent(*_dlpack.layout_of(capsule).bounds(), x, capsule)
 
 
+def _by_data_ptr(x: Any) -> Extent | None:
+    """PyTorch exports no tensor that needs a gradient, among others."""
+    if not hasattr(x, "data_ptr"):
+        return None
+    size = x.element_size()
+    strides = [size * step for step in x.stride()]
+    return Extent(*Layout(x.data_ptr(), size, x.shape, strides).bounds(), x)
+
+
 _PROTOCOLS: dict[str, Callable[[Any], Extent | None]] = {
     "__cuda_array_interface__": lambda x: _by_interface(x, "__cuda_array_interface__"),
     "the buffer protocol": _by_buffer,
     "DLPack": _by_dlpack,
     "__array_interface__": lambda x: _by_interface(x, "__array_interface__"),
+    "data_ptr": _by_data_ptr,
 }
 
 
 def _of_array(x: Any) -> Extent:
-    # PyTorch exports no tensor that needs a gradient. The detached one has the same memory.
-    exporter = x.detach() if getattr(x, "requires_grad", None) is True else x
     failures = []
     for name, protocol in _PROTOCOLS.items():
         try:
-            extent = protocol(exporter)
+            extent = protocol(x)
         except Exception as error:  # noqa: BLE001 - another protocol may support its element type
             failures.append(f"by {name}, {error}")
         else:
             if extent is not None:
-                return extent if exporter is x else extent._replace(array=x)
+                return extent
     why = "; ".join(failures) or "it is no address or buffer, and has no array interface or DLPack"
     raise TypeError(f"cannot find the memory of an object of type {type(x).__name__}: {why}")
 

@@ -100,6 +100,7 @@ _SIGNATURES: dict[str, tuple[type | None, ...]] = {
     "mlc_python_version": (c_char_p,),
     "mlc_python_allocate": (c_int, c_size_t, POINTER(c_void_p)),
     "mlc_python_free": (None, c_void_p, c_size_t),
+    "mlc_python_give_back": (None, c_int),
     "mlc_python_usage": (None, c_int, POINTER(c_size_t), POINTER(c_size_t)),
     "mlc_python_attach_torch": (c_char_p,),
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from numba import cuda
@@ -33,9 +34,6 @@ class _Manager(driver.NumbaCUDAMemoryManager):  # type: ignore[misc]
     def memalloc(self, size: int) -> Any:
         address = allocate(size)
         if address is None:
-            self.deallocations.clear()
-            address = allocate(size)
-        if address is None:
             return super().memalloc(size)
 
         # As with Numba's own: frees are batched, defer_cleanup holds them, and reset makes them.
@@ -50,6 +48,18 @@ class _Manager(driver.NumbaCUDAMemoryManager):  # type: ignore[misc]
         allocations[address] = memory
         return memory.own()
 
+    def _attempt_allocation(self, allocator: Callable[[], Any]) -> Any:
+        """Numba asks the driver for memory of every kind through this."""
+        try:
+            return super()._attempt_allocation(allocator)
+        except driver.CudaAPIError:
+            c.mlc_python_give_back(self.context.device.id)
+            return allocator()
+
+    def reset(self) -> None:
+        super().reset()
+        c.mlc_python_give_back(self.context.device.id)
+
     def get_memory_info(self) -> Any:
         free, total = super().get_memory_info()
         usage = pool_usage(self.context.device.id)
@@ -60,8 +70,8 @@ def attach() -> None:
     contexts = [device.primary_context for device in driver.driver.devices.values()]
     managers = [context.memory_manager for context in contexts if context is not None]
     for manager in managers:
-        if type(manager) is not driver.NumbaCUDAMemoryManager:
-            raise Error(f"cannot put Numba on the pool: it is using a {type(manager).__name__}")
+        if type(manager) not in (driver.NumbaCUDAMemoryManager, _Manager):
+            raise Error(f"cannot put Numba on the pool: a context has a {type(manager).__name__}")
     cuda.set_memory_manager(_Manager)
     for manager in managers:
         manager.__class__ = _Manager

@@ -16,7 +16,6 @@ from ._lookups import number_of
 Framework = Literal["cupy", "numba", "torch"]
 
 _lock = threading.Lock()
-_attached: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -39,20 +38,18 @@ def _require_entry_hooks() -> None:
 def use_pool(framework: Framework) -> None:
     """Makes a framework take its device memory from memlocus's pool, from now on.
 
-    It covers all threads and devices, and creates no CUDA context. Older arrays stay valid.
+    It covers all threads and devices, and does not start CUDA. Older arrays stay valid.
     """
     number_of(framework, get_args(Framework), "framework")
     _require_entry_hooks()
     with _lock:
-        if framework not in _attached:
-            importlib.import_module(f"._{framework}", __package__).attach()
-            _attached.add(framework)
+        importlib.import_module(f"._{framework}", __package__).attach()
 
 
-def pool_usage(device: int = 0) -> PoolUsage:
-    """What the pool of `use_pool` holds on a device, for all frameworks together."""
+def pool_usage(device: int | None = None) -> PoolUsage:
+    """What the pool of `use_pool` holds for all frameworks, on one device or on all."""
     used, reserved = ctypes.c_size_t(), ctypes.c_size_t()
-    c.mlc_python_usage(device_ordinal(device), used, reserved)
+    c.mlc_python_usage(-1 if device is None else device_ordinal(device), used, reserved)
     return PoolUsage(used.value, reserved.value)
 
 

@@ -95,7 +95,7 @@ def register(
     if "\0" in name or len(attr.name) > _library.MAX_REGION_NAME:
         raise ValueError(f"name must have at most {_library.MAX_REGION_NAME} bytes, and no NUL")
     if kind is not None:
-        attr.kind = number_of(kind, get_args(Kind), "kind")
+        attr.kind = 1 + number_of(kind, get_args(Kind)[1:], "kind")  # all but "unknown"
     if length is None and is_address(x):
         raise TypeError("an address needs a length to be registered")
 

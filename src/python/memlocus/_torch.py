@@ -23,6 +23,8 @@ def _unsuitable_setting() -> str | None:
     for variable in ("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"):
         if re.search(r"expandable_segments\s*:\s*True", os.environ.get(variable, "")):
             return f"{variable} asks for expandable segments; {cure}"
+    if torch.cuda.memory._snapshot().get("allocator_settings", {}).get("expandable_segments"):
+        return f"it is set to expandable segments; {cure}"
     return None
 
 
@@ -32,6 +34,8 @@ def _count_shared_offsets_from_slabs() -> None:
     The handle opens at the start of the slab, which may hold other segments before this one.
     """
     share = torch.UntypedStorage._share_cuda_
+    if hasattr(share, "counts_from_slabs"):
+        return
 
     @functools.wraps(share)
     def share_from_slab(storage: Any) -> tuple[Any, ...]:
@@ -41,6 +45,7 @@ def _count_shared_offsets_from_slabs() -> None:
             offset = memory.offset
         return (device, handle, size, offset, *rest)
 
+    share_from_slab.__dict__["counts_from_slabs"] = True
     torch.UntypedStorage._share_cuda_ = share_from_slab
 
 

@@ -18,7 +18,10 @@ MLC_API mlc_status_t mlc_python_allocate(std::size_t size, void** block);
 // unused slabs, except for `spare` bytes. During a graph capture, all this is left to a later free.
 MLC_API void mlc_python_free(void* block, std::size_t spare);
 
-// Zeros if the device has no such pool.
+// Makes the frees that were left for later, and gives back all the device's unused slabs.
+MLC_API void mlc_python_give_back(int device);
+
+// Of all devices, if `device` is negative.
 MLC_API void mlc_python_usage(int device, std::size_t* used, std::size_t* reserved);
 
 // Sends the calls of cudaMalloc and cudaFree in PyTorch's allocator to that pool. Returns null, or

@@ -1,6 +1,6 @@
-// The slab pool under the frameworks' own allocators. They expect cudaMalloc's rules, so a block
+// The slab pools under the frameworks' own allocators. They expect cudaMalloc's rules, so a block
 // comes back only when its context is idle, and no free block has work left on any stream. That is
-// why the pool is not the default one, whose other users free in stream order.
+// why they are not the default pool, whose other users free in stream order.
 #include "python/native/pool.hpp"
 
 #include <array>
@@ -8,17 +8,25 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/function_ref.hpp"
+#include "base/malloc_ptr.hpp"
 #include "python/native/exports.hpp"
 
 namespace mlc::python {
 namespace {
 
+// A slab that holds several blocks stays until the last has gone, which can strand memory that the
+// framework believes it has given back. So only this much is ever in such slabs.
+constexpr std::size_t kSharedLimit = std::size_t{1} << 30;
+// From this size on, a block has a slab to itself.
+constexpr std::size_t kLargeBlock = std::size_t{256} << 20;
+
 // Other threads may still be reading one that has been replaced, so it is never freed.
-struct DevicePool {
+struct DevicePools {
     mlc_pool_t default_pool;  // tells the context apart, even from itself before a reset
-    mlc_pool_t pool;
+    mlc_pool_t shared, large;
 };
-constinit std::array<std::atomic<DevicePool*>, 64> pools{};
+constinit std::array<std::atomic<DevicePools*>, 64> devices{};
 
 struct DeferredFree {
     void* block;
@@ -28,8 +36,9 @@ struct DeferredFree {
 };
 constinit std::atomic<DeferredFree*> deferred{nullptr};
 
-std::atomic<DevicePool*>* entry_of(int device) {
-    return device >= 0 && std::cmp_less(device, pools.size()) ? &pools[device] : nullptr;
+// Null if there are too many devices.
+std::atomic<DevicePools*>* entry_of(int device) {
+    return device >= 0 && std::cmp_less(device, devices.size()) ? &devices[device] : nullptr;
 }
 
 // All zero if the pool has gone.
@@ -40,36 +49,56 @@ mlc_pool_info_t describe(mlc_pool_t pool) {
     return info;
 }
 
-mlc_pool_t pool_of(int device) {
-    const std::atomic<DevicePool*>* const entry = entry_of(device);
-    const DevicePool* const found = entry != nullptr ? entry->load() : nullptr;
-    return found != nullptr ? found->pool : mlc_pool_t{};
+// For one device, or for all if that is negative.
+void for_each_device(int device, FunctionRef<void(const DevicePools&)> visit) {
+    for (const std::atomic<DevicePools*>& entry : devices) {
+        const DevicePools* const pools = entry.load();
+        if (pools != nullptr && (device < 0 || &entry == entry_of(device))) visit(*pools);
+    }
 }
 
-mlc_status_t current_pool(mlc_pool_t& pool) {
-    DevicePool ours{};
-    if (const auto status =
-            mlc_pool_default(MLC_KIND_DEVICE, MLC_CURRENT_DEVICE, &ours.default_pool))
+// Their blocks stay valid.
+void destroy(const DevicePools& pools) {
+    mlc_pool_destroy(pools.shared);
+    mlc_pool_destroy(pools.large);
+}
+
+mlc_status_t create(DevicePools& pools) {
+    mlc_pool_attr_t attr{};
+    attr.struct_size = sizeof attr;
+    if (const mlc_status_t status = mlc_pool_create(&attr, &pools.large)) return status;
+    attr.limit = kSharedLimit;
+    const mlc_status_t status = mlc_pool_create(&attr, &pools.shared);
+    if (status != MLC_OK) mlc_pool_destroy(pools.large);
+    return status;
+}
+
+mlc_status_t find_current(DevicePools*& found) {
+    mlc_pool_t context{};
+    if (const mlc_status_t status = mlc_pool_default(MLC_KIND_DEVICE, MLC_CURRENT_DEVICE, &context))
         return status;
-    std::atomic<DevicePool*>* const entry = entry_of(describe(ours.default_pool).device);
+    std::atomic<DevicePools*>* const entry = entry_of(describe(context).device);
     if (entry == nullptr) return MLC_ERR_LIMIT;
 
-    DevicePool* found = entry->load();
-    while (found == nullptr || found->default_pool.value != ours.default_pool.value) {
-        if (const mlc_status_t status = mlc_pool_create(nullptr, &ours.pool)) return status;
-        auto* const created = static_cast<DevicePool*>(std::malloc(sizeof ours));
-        if (created != nullptr) *created = ours;
-        if (created != nullptr && entry->compare_exchange_strong(found, created)) {
-            if (found != nullptr) mlc_pool_destroy(found->pool);  // its blocks stay valid
-            found = created;
-        } else {
-            mlc_pool_destroy(ours.pool);
-            if (created == nullptr) return MLC_ERR_NO_MEMORY;
-            std::free(created);
+    for (found = entry->load(); found == nullptr || found->default_pool.value != context.value;) {
+        MallocPtr<DevicePools> ours(malloc_object<DevicePools>());
+        if (!ours) return MLC_ERR_NO_MEMORY;
+        ours->default_pool = context;
+        if (const mlc_status_t status = create(*ours)) return status;
+        if (!entry->compare_exchange_strong(found, ours.get())) {
+            destroy(*ours);
+        } else if (const DevicePools* const replaced = std::exchange(found, ours.release())) {
+            destroy(*replaced);
         }
     }
-    pool = found->pool;
     return MLC_OK;
+}
+
+void trim(int device, std::size_t spare) {
+    for_each_device(device, [&](const DevicePools& pools) {
+        mlc_pool_trim(pools.shared, describe(pools.shared).used + spare);
+        mlc_pool_trim(pools.large, 0);
+    });
 }
 
 // False if the wait could not be made now. A context that has ended or failed runs nothing more.
@@ -84,7 +113,7 @@ bool wait_for(void* context) {
 
 // Without memory for the entry the block leaks, which is safe.
 void defer(const DeferredFree& request) {
-    auto* const entry = static_cast<DeferredFree*>(std::malloc(sizeof request));
+    auto* const entry = malloc_object<DeferredFree>();
     if (entry == nullptr) return;
     *entry = request;
     while (!deferred.compare_exchange_weak(entry->next, entry)) {
@@ -103,22 +132,15 @@ int free_or_defer(const DeferredFree& request) {
     if (mlc_pool_free(request.block, nullptr) != MLC_OK && request.free_foreign != nullptr) {
         return request.free_foreign(request.block);
     }
-    if (has_context) {
-        const mlc_pool_t pool = pool_of(memory.device);
-        mlc_pool_trim(pool, describe(pool).used + request.spare);
-    }
+    if (has_context) trim(memory.device, request.spare);
     return 0;
 }
 
-// False if there was none.
-bool retry_deferred_frees() {
-    DeferredFree* const first = deferred.exchange(nullptr);
-    const bool any = first != nullptr;
-    for (DeferredFree* entry = first; entry != nullptr;) {
+void retry_deferred_frees() {
+    for (DeferredFree* entry = deferred.exchange(nullptr); entry != nullptr;) {
         free_or_defer(*entry);
         std::free(std::exchange(entry, entry->next));
     }
-    return any;
 }
 
 }  // namespace
@@ -135,19 +157,24 @@ using namespace mlc::python;  // NOLINT(google-build-using-namespace)
 const char* mlc_python_version() { return PACKAGE_VERSION; }
 
 mlc_status_t mlc_python_allocate(std::size_t size, void** block) {
-    mlc_pool_t pool{};
-    mlc_status_t status = current_pool(pool);
-    if (status == MLC_OK) status = mlc_pool_alloc(pool, size, nullptr, block);
-    if (status == MLC_ERR_NO_MEMORY && retry_deferred_frees()) {
-        status = mlc_pool_alloc(pool, size, nullptr, block);
-    }
-    return status;
+    DevicePools* pools = nullptr;
+    if (const mlc_status_t status = find_current(pools)) return status;
+    return mlc_pool_alloc(size < kLargeBlock ? pools->shared : pools->large, size, nullptr, block);
 }
 
 void mlc_python_free(void* block, std::size_t spare) { free_block(block, spare, nullptr); }
 
+void mlc_python_give_back(int device) {
+    retry_deferred_frees();
+    trim(device, 0);
+}
+
 void mlc_python_usage(int device, std::size_t* used, std::size_t* reserved) {
-    const mlc_pool_info_t info = describe(pool_of(device));
-    *used = info.used;
-    *reserved = info.reserved;
+    *used = *reserved = 0;
+    for_each_device(device, [&](const DevicePools& pools) {
+        for (const mlc_pool_info_t& info : {describe(pools.shared), describe(pools.large)}) {
+            *used += info.used;
+            *reserved += info.reserved;
+        }
+    });
 }
