@@ -156,7 +156,7 @@ as_ucx_reads_it() {
 ucx_files() {
     export UCX_CONFIG_DIR=$scratch/$'conf\e[2J"'
     mkdir "$UCX_CONFIG_DIR"
-    printf 'UCX_TLS = sm,cuda_copy,\e]0;x\a\n[Some]\nCPU model=Rome\nUCX_TLS=all\n' \
+    printf 'UCX_TLS = sm,cuda_copy,\e]0;x\a\n[Some]\nCPU model=Elsewhere\nUCX_TLS=all\n' \
         >"$UCX_CONFIG_DIR/ucx.conf"
     examine 1 $on ./five
     expect '.problems[].setting.source' "$UCX_CONFIG_DIR/ucx.conf:1"
@@ -166,6 +166,11 @@ ucx_files() {
     expect_match "$(<out)" '^  Set by +UCX_TLS=sm,cuda_copy.*ucx.conf:1\)$'
     expect_status 1 grep -q '[[:cntrl:]]' out
     examine 0 $on UCX_TLS=all ./five
+
+    # UCX also takes a colon, and an indented line for a new value.
+    printf 'UCX_TLS: all\n  sm,cuda_copy\n' >"$UCX_CONFIG_DIR/ucx.conf"
+    examine 1 $on ./five
+    expect '.problems[].setting.source' "$UCX_CONFIG_DIR/ucx.conf:2"
 }
 
 own_settings() {

@@ -10,11 +10,17 @@
 #include <fstream>
 
 #include "tools/doctor/libraries.hpp"
+#include "tools/ucx_conf.hpp"
 
 namespace mlc::tools {
 namespace {
 
-constexpr off_t kMaxFileSize = 1 << 20;
+bool is_small_file(const std::string& path) {
+    constexpr off_t kMaxSize = 1 << 20;
+    struct stat status {};
+    return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+           status.st_size <= kMaxSize;
+}
 
 std::string trimmed(const std::string& text) {
     const std::size_t first = text.find_first_not_of(" \t\r");
@@ -80,24 +86,24 @@ void Settings::add_environment(const std::string& prefix) {
     }
 }
 
-void Settings::add_file(const std::string& path) {
-    struct stat status {};
-    if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
-    if (status.st_size > kMaxFileSize) return;
+void Settings::add_open_mpi_file(const std::string& path) {
+    if (!is_small_file(path)) return;
     std::ifstream file(path);
-    bool is_conditional = false;
     int number = 0;
     for (std::string line; std::getline(file, line);) {
         ++number;
-        line = trimmed(line.substr(0, line.find(" ;")));
-        if (line.starts_with('[')) is_conditional = false;
+        line = trimmed(line);
         const std::size_t equals = line.find('=');
-        if (line.starts_with('#') || line.starts_with(';') || equals == std::string::npos) continue;
-        const std::string name = trimmed(line.substr(0, equals));
-        is_conditional = is_conditional || name.starts_with("CPU ") || name == "Product name";
-        (is_conditional ? conditional_ : all_)
-            .push_back(
-                {name, trimmed(line.substr(equals + 1)), path + ":" + std::to_string(number)});
+        if (line.starts_with('#') || equals == std::string::npos) continue;
+        all_.push_back({trimmed(line.substr(0, equals)), trimmed(line.substr(equals + 1)),
+                        path + ":" + std::to_string(number)});
+    }
+}
+
+void Settings::add_ucx_file(const std::string& path) {
+    if (!is_small_file(path)) return;
+    for (const UcxAssignment& line : read_as_ucx(path)) {
+        (line.is_skipped ? conditional_ : all_).push_back({line.name, line.value, line.source});
     }
 }
 
@@ -121,9 +127,9 @@ Settings open_mpi_settings(const std::string& prefix) {
 
     Settings settings;
     std::reverse(files.begin(), files.end());  // the first in the list wins
-    for (const std::string& file : files) settings.add_file(file);
+    for (const std::string& file : files) settings.add_open_mpi_file(file);
     settings.add_environment("OMPI_MCA_");
-    settings.add_file(directory + "/openmpi-mca-params-override.conf");
+    settings.add_open_mpi_file(directory + "/openmpi-mca-params-override.conf");
     return settings;
 }
 
@@ -132,7 +138,7 @@ Settings ucx_settings(const std::string& prefix) {
     for (const std::string& directory :
          {std::string("/etc/ucx"), prefix + "/etc/ucx", variable_or("HOME", ""),
           variable_or("UCX_CONFIG_DIR", ""), real_path(".")}) {
-        if (!directory.empty()) settings.add_file(directory + "/ucx.conf");
+        if (!directory.empty()) settings.add_ucx_file(directory + "/ucx.conf");
     }
     settings.add_environment("");
     return settings;

@@ -29,13 +29,14 @@ struct Setting {
 class Settings {
   public:
     void add_environment(const std::string& prefix);
-    void add_file(const std::string& path);
+    void add_open_mpi_file(const std::string& path);
+    void add_ucx_file(const std::string& path);
 
     // By any of its names, which are given without the environment's prefix.
     std::optional<Setting> find(std::initializer_list<std::string_view> names) const;
 
     const std::vector<Setting>& all() const { return all_; }
-    // Those in sections of ucx.conf that are for some machines only. `find` leaves them out.
+    // Those in sections of ucx.conf that are for other machines. `find` leaves them out.
     const std::vector<Setting>& conditional() const { return conditional_; }
 
   private:
