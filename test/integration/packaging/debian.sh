@@ -38,6 +38,7 @@ check "the tools for the next checks install" \
 check_uses "Debian package" /usr true
 
 purges() {
+    dpkg --status memlocus >/dev/null
     quietly dpkg --purge memlocus
     expect_equal "$(find /etc /usr -iname '*memlocus*')" ""
 }

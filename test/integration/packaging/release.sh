@@ -3,6 +3,7 @@
 
 # The user's caches, before HOME changes.
 export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache}
+export CCACHE_DIR=${CCACHE_DIR:-$(ccache --get-config cache_dir 2>/dev/null)}
 export MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$XDG_CACHE_HOME/memlocus/mamba}
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../../support/suite.sh"
