@@ -86,6 +86,15 @@ enter_conda() {
     export PKG_CONFIG_PATH=$HOME/mpi/lib/pkgconfig CMAKE_PREFIX_PATH=$HOME/mpi
 }
 
+# by_pip SOURCE
+by_pip() {
+    quietly pip3 --disable-pip-version-check install --no-index --no-cache-dir --target site "$1"
+    env -u LD_LIBRARY_PATH PYTHONPATH=site python3 -c \
+        'import memlocus; print(memlocus.kind(b"x"), open("/proc/self/maps").read())' >output
+    expect_match "$(<output)" '^host '
+    expect_match "$(<output)" " $PWD/site/memlocus/libmemlocus.so.0$"
+}
+
 # readme_command ROOT COMMAND
 readme_command() {
     expect_match "$(<"$source_dir/README.md")" "^$2( |$)"
@@ -153,6 +162,10 @@ for part in ${MLC_RELEASE_PARTS:?start this with contrib/packaging/check-release
             check "the conda package builds" in_new_directory build_conda
             check "the conda package installs beside Open MPI and UCX" in_new_directory install_conda
             check_uses "conda package" "$HOME/mpi" enter_conda no-static
+            ;;
+        pip)
+            check "pip installs from a git URL" in_new_directory by_pip "git+file://$source_dir"
+            check "pip installs from the tarball" in_new_directory by_pip "$tarball"
             ;;
         readme) try_readme ;;
         bundled)
