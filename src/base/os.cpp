@@ -11,8 +11,13 @@ namespace mlc::os {
 std::size_t page_size() { return static_cast<std::size_t>(getpagesize()); }
 
 void* map(Address hint, std::size_t length, int protection, int flags) {
-    const long result = syscall(SYS_mmap, hint, length, long{protection},
-                                long{MAP_PRIVATE | MAP_ANONYMOUS | flags}, -1L, 0L);
+    flags |= MAP_PRIVATE | MAP_ANONYMOUS;
+#ifdef __SANITIZE_THREAD__  // it must see that the pages are new, or it blames their last user
+    const long result =
+        reinterpret_cast<long>(mmap(pointer_to(hint), length, protection, flags, -1, 0));
+#else
+    const long result = syscall(SYS_mmap, hint, length, long{protection}, long{flags}, -1L, 0L);
+#endif
     return result == -1 ? nullptr : pointer_to(static_cast<Address>(result));
 }
 
