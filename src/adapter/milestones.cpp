@@ -1,6 +1,7 @@
 // Tells the report of the moments in an MPI's life that it could not see for itself.
 #include "report/milestones.hpp"
 
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 
@@ -14,6 +15,8 @@ namespace milestone = report::milestone;
 
 // A pointer in Open MPI and an int in MPICH. Either arrives in one register.
 using Communicator = std::uintptr_t;
+
+constexpr int kOpalError = -1;
 
 void reach(const char* name) { mlc_report_adapter(milestone::kName, 1, name); }
 
@@ -37,12 +40,16 @@ extern "C" MLC_API int PMPI_Abort(Communicator communicator, int code) {
                          code);
 }
 
-extern "C" MLC_API int opal_util_register_stackhandlers() {
-    auto* original = reinterpret_cast<int (*)()>(
-        original_for("opal_util_register_stackhandlers", __builtin_return_address(0)));
-    if (original == nullptr) return 0;
+// Its first call sets Open MPI's signal handlers. The function that does so is out of our reach
+// where the library binds its own calls, as Ubuntu's does.
+extern "C" MLC_API int opal_init_util(int* argc, char*** argv) {
+    auto* original = reinterpret_cast<decltype(&opal_init_util)>(
+        original_for("opal_init_util", __builtin_return_address(0)));
+    if (original == nullptr) return kOpalError;
+    static constinit std::atomic<bool> was_called{false};
+    if (was_called.exchange(true)) return original(argc, argv);
     reach(milestone::kBeforeHandlers);
-    const int status = original();
+    const int status = original(argc, argv);
     reach(milestone::kAfterHandlers);
     return status;
 }

@@ -16,4 +16,4 @@ test_report_interrupted_LDFLAGS = $(TEST_LINK_FLAGS) -export-dynamic
 test_report_interrupted_LDADD = src/api/libmemlocus.la -ldl
 
 EXTRA_DIST += test/report/dying_rank.c test/report/traffic.c test/report/claims.py \
-    test/report/driver.h test/report/sender.c test/report/tensors.py
+    test/report/driver.h test/report/own_calls.c test/report/sender.c test/report/tensors.py

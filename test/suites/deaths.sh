@@ -163,6 +163,17 @@ check "a later handler that chains runs once" chained_handler_runs_once 139 touc
 check "a program's own faults are left to it" \
     ends 0 own-faults '.findings == [] and .ended.how == "exit"'
 
+handler_of_a_symbolic_open_mpi_runs() {
+    local source=$source_dir/test/report/own_calls.c
+    enter_new_directory
+    gcc -shared -fPIC -Wl,-Bsymbolic-functions -DLIBRARY -o opal.so "$source" -ldl
+    gcc -o program "$source" "$PWD/opal.so" -ldl
+    expect_status 11 "$memlocus" run --report -- ./program 2>report
+    expect_match "$(<report)" '^cpu-access'
+}
+check "an Open MPI that binds its own calls, as Ubuntu's does, still sets its handler" \
+    handler_of_a_symbolic_open_mpi_runs
+
 other_faults_kill() {
     ends 139 null
     expect_equal "$(ls)" $'errors\noutput'
