@@ -62,7 +62,33 @@ static void add_region(void* buffer, const char* name) {
     if (mlc_register(buffer, 100, &attr, &region) != MLC_OK) exit(1);
 }
 
-/* Regions of host memory keep the thread in memlocus, and out of the driver's own locks. */
+/* With or without memlocus, an exit handler cannot call a driver that the signal interrupted. So
+ * the alarm is held back during the one driver call of a registration. */
+typedef void at_next_call_t(const char* entry, void (*callback)(void*), void* argument);
+static at_next_call_t *before_next, *after_next;
+static sigset_t alarm_only;
+
+static void hold_alarm(void* unused);
+
+static void allow_alarm(void* unused) {
+    before_next("cuPointerGetAttributes", hold_alarm, unused);
+    sigprocmask(SIG_UNBLOCK, &alarm_only, NULL);
+}
+
+static void hold_alarm(void* unused) {
+    sigprocmask(SIG_BLOCK, &alarm_only, NULL);
+    after_next("cuPointerGetAttributes", allow_alarm, unused);
+}
+
+static void keep_alarm_out_of_driver(void) {
+    void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+    before_next = (at_next_call_t*)dlsym(driver, "mlc_sim_before");
+    after_next = (at_next_call_t*)dlsym(driver, "mlc_sim_after");
+    sigaddset(&alarm_only, SIGALRM);
+    allow_alarm(NULL);
+}
+
+/* Regions of host memory keep the thread in memlocus for most of the time. */
 static void work_until(int number) {
     static char memory[100];
     const mlc_region_attr_t attr = {.struct_size = sizeof attr, .name = "busy"};
@@ -115,6 +141,7 @@ int main(int argc, char** argv) {
     if (WAY("busy-term")) work_until(SIGTERM);
     if (WAY("busy-exit")) {
         signal(SIGALRM, leave);
+        keep_alarm_out_of_driver();
         work_until(SIGALRM);
     }
     if (WAY("cancel")) cancel_a_thread();
