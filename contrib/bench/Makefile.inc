@@ -86,6 +86,7 @@ EXTRA_DIST += \
     contrib/bench/harness/report.py \
     contrib/bench/harness/results.py \
     contrib/bench/harness/session.py \
+    contrib/bench/harness/tuning.py \
     contrib/bench/harness/zero_copy.py \
     contrib/bench/messages.c \
     contrib/bench/publish \

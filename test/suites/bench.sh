@@ -30,10 +30,10 @@ if [[ ${MLC_CUDA_MPI:-} ]]; then
     filter=ob1 check "messages and start-up are measured" reports messages \
         "allreduce, us \|($figure){3}" "16 MiB from .cudaMallocAsync., us \|$figure  \|$figure" \
         "MPI_Init. first, us \|$figure  \|$figure" "MPI_Init., ms \|$figure  \|$figure"
-    filter=ucx check "each kind of memory is sent, stock and with --zero-copy" reports zero-copy \
-        "per-thread stream \| crashes \|$figure" "a pool of the program's \|($figure){4}" \
-        "9 chunks \|($figure){4}"
-    filter=ob1 check "the halo job is measured" reports halo "4 ranks, .pml ob1. \|($figure){4}"
+    filter=ucx check "each kind of memory is sent, stock, tuned and with --zero-copy" \
+        reports zero-copy "per-thread stream \| crashes \|($figure){2}" \
+        "a pool of the program's \|($figure){6}" "9 chunks \|($figure){6}"
+    filter=ob1 check "the halo job is measured" reports halo "4 ranks, .pml ob1. \|($figure){5}"
 else
     lookups="($figure){5}  \|$figure" last_pair="memlocus, no handler"
     skip "messages and start-up are measured" "needs MLC_CUDA_MPI"

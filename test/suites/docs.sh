@@ -73,7 +73,7 @@ figures_are_the_samples() {
     grep -qF "$(jq -r '.machine.GPU | split(",")[0]' "$samples")" same/docs/performance.md
     jq '.samples["halo/ob1/4/work/zero-copy"] = [1, 12345, 99999]' "$samples" >other.json
     published other other.json
-    expect_match "$(<other/README.md)" 'pml ob1. \| [0-9,]+ ms \| 12,345 ms \|'
+    expect_match "$(<other/README.md)" 'pml ob1. \|( [0-9,]+ ms \|){2} 12,345 ms \|'
 }
 check "the figures in the README and the docs are those of performance.json" figures_are_the_samples
 

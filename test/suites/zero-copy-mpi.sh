@@ -34,12 +34,24 @@ no_thread_or_socket_without_the_flag() {
     [[ ${counted[zero-copy]} != "${counted[stock]}" ]]
 }
 
+works_on_a_tuned_mpi() {
+    local settings path=ipc
+    read -ra settings < <(PYTHONPATH=$source_dir/contrib/bench python3 -B -c \
+        "from harness.tuning import TUNED; print(*TUNED['$stack'])")
+    export "${settings[@]}"
+    [[ $stack != ompi4 ]] || path=any # its tuning turns IPC off
+    delivers zero-copy $path "${pools[@]/#/send:}"
+    delivers zero-copy any send:vmm
+    delivers plain any "${pools[@]/#/send:}" send:vmm
+}
+
 for name in "${stacks[@]}"; do
     choose "$name" || continue
     in_background check "$name: pool memory goes by IPC" \
         delivers zero-copy ipc "${pools[@]/#/send:}"
     in_background check "$name: a pool that was trimmed sends new data" \
         delivers zero-copy ipc trim:async
+    in_background check "$name: the settings that make stock fast do no harm" works_on_a_tuned_mpi
     if [[ $name == mvapich ]]; then
         in_background check "$name: stock crashes on pool memory" \
             expect_crash job_under stock any send:async

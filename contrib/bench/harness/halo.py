@@ -13,8 +13,9 @@ RANKS = (2, 4)
 # The label, the contender and the kind of memory.
 VERSIONS = {
     "stock": ("`cudaMallocAsync`, stock", "stock", "async"),
-    "zero-copy": ("`cudaMallocAsync`, `--zero-copy`", "zero-copy", "async"),
-    "report": ("the same, and `--report`", "report", "async"),
+    "tuned": ("tuned", "tuned", "async"),
+    "zero-copy": ("`--zero-copy`", "zero-copy", "async"),
+    "report": ("`--zero-copy --report`", "report", "async"),
     "malloc": ("`cudaMalloc`, stock", "stock", "malloc"),
 }
 SPANS = {"work": "first allocation to last free", "wall": "launch to exit"}
@@ -41,6 +42,9 @@ def targets(results: Results) -> Iterator[Target]:
         ratio = results.median(path, "zero-copy") / results.median(path, "malloc")
         measure = f"Halo job, `--zero-copy` over `cudaMalloc`, {ranks} ranks, {STACKS[pml]}"
         yield Target(measure, ratio, "at most", 1.1)
+        ratio = results.median(path, "zero-copy") / results.median(path, "tuned")
+        measure = f"Halo job, `--zero-copy` over tuned stock, {ranks} ranks, {STACKS[pml]}"
+        yield Target(measure, ratio, "under", 1)
         ratio = results.median(path, "report") / results.median(path, "zero-copy")
         measure = f"Halo job, with `--report` over without, {ranks} ranks, {STACKS[pml]}"
         yield Target(measure, ratio, "at most", 1.03)

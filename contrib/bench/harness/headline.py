@@ -66,9 +66,11 @@ def cell(results: Results, path: str, unit: str) -> str:
 
 def headline(results: Results) -> str:
     def row(label: str, path: str, ours: str, unit: str) -> list[str]:
-        stock, memlocus = (cell(results, path.format(who), unit) for who in ("stock", ours))
-        without_cuda = cell(results, path.format("no-cuda"), unit)
-        note = f" ({without_cuda} with CUDA support off)" if without_cuda else ""
-        return [label, stock + note, memlocus]
+        stock, tuned, without_cuda, memlocus = (
+            cell(results, path.format(who), unit) for who in ("stock", "tuned", "no-cuda", ours)
+        )
+        best = f"{without_cuda}, CUDA support off" if without_cuda else tuned
+        return [label, stock, best, memlocus]
 
-    return table([results.machine["GPU"], "Stock", "With memlocus"], (row(*each) for each in ROWS))
+    header = [results.machine["GPU"], "Stock", "Stock, tuned", "With memlocus"]
+    return table(header, (row(*each) for each in ROWS))

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from .results import Results
 from .session import HERE, Failure, Session
+from .tuning import TUNED
 
 STACKS = {
     "ucx": "`pml ucx`",
@@ -22,7 +23,7 @@ STACKS = {
     "ompi4": "Open MPI 4.1",
     "mvapich": "MVAPICH",
 }
-CONTENDERS = ("stock", "zero-copy")
+CONTENDERS = ("stock", "tuned", "zero-copy")
 RUN_OPTIONS = {  # any other contender is stock
     "memlocus": (),
     "zero-copy": ("--zero-copy",),
@@ -105,7 +106,8 @@ def build(session: Session, stacks: Iterable[str], program: str) -> dict[str, st
 def launch(session: Session, job: Job, *first_arguments: str) -> "subprocess.Popen[str]":
     options = RUN_OPTIONS.get(job.contender)
     memlocus = [] if options is None else session.platform.under_memlocus(*options)
-    command = [*job.settings, *memlocus, *job.program, *first_arguments, *job.arguments]
+    tuning = TUNED[job.stack] if job.contender == "tuned" else ()
+    command = [*tuning, *job.settings, *memlocus, *job.program, *first_arguments, *job.arguments]
     return start(session, job.stack, "run", str(job.ranks), *command)
 
 

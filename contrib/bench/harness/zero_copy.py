@@ -8,6 +8,7 @@ from . import jobs
 from .jobs import CONTENDERS, STACKS, Job
 from .results import Results, Target, number, table
 from .session import Session
+from .tuning import NO_MEMTYPE_CACHE
 
 KINDS = {
     "malloc": "`cudaMalloc`",
@@ -21,11 +22,11 @@ VMM_STACKS = ("ucx", "ob1")
 # A stock stack may crash on these, so each gets a job of its own.
 CRASHES = {"ucx": ("per-thread",), "mvapich": POOLS}
 BOUND = 1.15
-COLUMNS = ["message, stock", "message, `--zero-copy`", "loop, stock", "loop, `--zero-copy`"]
+COLUMNS = ["message, stock", "tuned", "`--zero-copy`", "loop, stock", "tuned", "`--zero-copy`"]
 
 
 def amount_of_work(session: Session, contender: str) -> tuple[str, str]:
-    """Rounds, and round trips in each. Staged messages are slow, and need no fine measure."""
+    """Rounds, and round trips in each. Untuned staging is slow, and needs no fine measure."""
     return ("1", "1") if session.smoke else ("5", "3") if contender == "stock" else ("15", "4")
 
 
@@ -42,10 +43,18 @@ def groups(stack: str, kinds: list[str]) -> list[str]:
 def plan(session: Session, stack: str, program: str) -> Iterator[Job]:
     kinds = [kind for kind in KINDS if kind != "vmm" or stack in VMM_STACKS]
     apart = CRASHES.get(stack, ())
-    together = [("zero-copy", kinds), ("stock", [kind for kind in kinds if kind not in apart])]
-    for contender, some in together + [("stock", [kind]) for kind in apart]:
+    misjudged = ["per-thread"] if "per-thread" in apart else []  # by UCX's memtype cache
+
+    def job(contender: str, some: list[str], *settings: str) -> Job:
         arguments = (*amount_of_work(session, contender), *groups(stack, some))
-        yield Job(stack, contender, (program,), arguments)
+        return Job(stack, contender, (program,), arguments, settings)
+
+    yield job("zero-copy", kinds)
+    yield job("tuned", [kind for kind in kinds if kind not in misjudged])
+    if misjudged:
+        yield job("tuned", misjudged, NO_MEMTYPE_CACHE)
+    yield job("stock", [kind for kind in kinds if kind not in apart])
+    yield from (job("stock", [kind]) for kind in apart)
 
 
 def measure(session: Session, results: Results) -> None:
@@ -73,6 +82,9 @@ def targets(results: Results) -> Iterator[Target]:
 
         message, kept = ours("message", "malloc"), ours("kept", "malloc")
         stock = results.median("zero-copy", stack, "stock/message/malloc")
+        tuned = results.median("zero-copy", stack, "tuned/message/async")
+        measure = f"`cudaMallocAsync` message over tuned stock's, `--zero-copy`, {label}"
+        yield Target(measure, ours("message", "async") / tuned, "under", 1)
         ratios = {
             "`cudaMalloc` message over stock's": message / stock,
             "Slowest pool's message over `cudaMalloc`'s": (
@@ -101,7 +113,7 @@ def rows(results: Results, path: str, kinds: dict[str, str]) -> Iterator[list[st
             yield [label, *cells]
     kept = [cell("kept", contender, "malloc") for contender in CONTENDERS]
     if any(kept):
-        yield ["`cudaMalloc`, one buffer kept", "", "", *kept]
+        yield ["`cudaMalloc`, one buffer kept", *[""] * len(CONTENDERS), *kept]
 
 
 def tables(results: Results) -> Iterator[str]:
