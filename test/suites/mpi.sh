@@ -50,10 +50,11 @@ stock_fails() {
     [[ $output != *"delivered $2"* ]]
 }
 
+# stock_delivers PML WAY [VARIABLE=VALUE]
 # The control: without memlocus the job fails because of the way, not because of this program.
 stock_delivers() {
-    succeeds "$1" ./job-static after runtime-plain
-    expect_delivered runtime-plain
+    succeeds "$1" "${@:3}" ./job-static after "$2"
+    expect_delivered "$2"
 }
 
 if on_gpu; then
@@ -115,7 +116,12 @@ for way in context-destroy context-detach primary-reset primary-release runtime-
 done
 
 for pml in ucx ob1; do
-    in_background check "without memlocus, runtime-plain delivers: pml $pml" stock_delivers $pml
+    in_background check "without memlocus, runtime-plain delivers: pml $pml" \
+        stock_delivers $pml runtime-plain
+done
+for way in runtime-pitched runtime-async-per-thread graph-node runtime-kernel-address; do
+    in_background check "without memlocus or UCX's memtype cache, $way delivers: pml ucx" \
+        stock_delivers ucx $way UCX_MEMTYPE_CACHE=n
 done
 for way in runtime-pitched runtime-async-per-thread runtime-pool-per-thread graph-node \
     runtime-kernel-address primary-reset runtime-device-reset; do

@@ -43,8 +43,8 @@ ROWS = [
         "us",
     ),
     (
-        "**Slower:** `cudaMalloc` and free for each 16 MiB message, `pml ob1`",
-        "zero-copy/ob1/{}/loop/malloc",
+        "**Slower:** `cudaMalloc` and free for each 16 MiB message, `pml ucx`",
+        "zero-copy/ucx/{}/loop/malloc",
         "zero-copy",
         "us",
     ),
