@@ -70,6 +70,7 @@ void work(const std::stop_token& stop, World& world, tools::Context context, std
     constexpr unsigned kBatch = 256;
     world.cuda.cuCtxSetCurrent(context);
     Worker worker(world, index);
+    if (index == 0) worker.warm_up();
     while (!stop.stop_requested()) {
         for (unsigned i = 0; i < kBatch; ++i) worker.operate();
         operations.fetch_add(kBatch, std::memory_order_relaxed);

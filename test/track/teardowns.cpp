@@ -13,13 +13,12 @@ constexpr char kProgram[] = R"(.version 6.3
 .visible .global .align 8 .b8 on_device[100008];
 )";
 
-std::uint64_t id_by_memlocus(DevicePointer address) {
-    mlc_info_t info{.struct_size = sizeof info};
-    mlc_query(as_pointer(address), 1, &info);
-    return info.id;
-}
-
 }  // namespace
+
+// A pool reserves addresses, and the arena keeps tables for each 4 GiB that was ever used. That
+// must not pass for growth when, late in a run, more threads than before have a pool at the same
+// moment.
+void Worker::warm_up() const { cycle_pools(world_.stale_lookups.size()); }
 
 // A real driver takes long over these, so they get no more than a twentieth of a thread's time.
 void Worker::do_something_rare() {
@@ -32,7 +31,7 @@ void Worker::do_something_rare() {
     } else if (choice < 4) {
         cycle_module();
     } else if (choice < 7) {
-        cycle_pool();
+        cycle_pools(1);
     } else if (choice < 11) {
         tools::Context context = nullptr;
         world_.cuda.cuDevicePrimaryCtxRetain(&context, 0);
@@ -45,10 +44,13 @@ void Worker::do_something_rare() {
 
 void Worker::expect_to_end(DevicePointer base, FunctionRef<void()> end) const {
     const std::uint64_t id = supplier_.id_by_driver(base);
-    expect(id != 0 && id_by_memlocus(base) == id, "the id of a buffer before its teardown", base);
+    expect(id != 0 && id_at_stale(base) == id, "the id of a buffer before its teardown", base);
+    // A teardown takes no turn, so it must not meet a lookup that is older than the buffer's
+    // record.
+    for (std::mutex& lookup : world_.stale_lookups) const std::lock_guard ended(lookup);
     end();
     if (!world_.sees_every_call) return;  // see look_up_racing
-    expect(id_by_memlocus(base) != id, "no trace of a buffer after its teardown", base);
+    expect(id_at_stale(base) != id, "no trace of a buffer after its teardown", base);
 }
 
 void Worker::cycle_module() const {
@@ -62,18 +64,25 @@ void Worker::cycle_module() const {
 }
 
 // The block goes first: the other order corrupts the heap of driver 580.
-void Worker::cycle_pool() const {
+void Worker::cycle_pools(std::size_t count) const {
     const tools::Driver& cuda = world_.cuda;
     const tools::PoolProperties properties;
-    tools::Handle pool = nullptr;
-    DevicePointer base = 0;
-    cuda.cuMemPoolCreate(&pool, &properties);
-    cuda.cuMemAllocFromPoolAsync(&base, kLength, pool, nullptr);
-    expect_to_end(base, [&] {
-        cuda.cuMemFreeAsync(base, nullptr);
-        cuda.cuStreamSynchronize(nullptr);
-        cuda.cuMemPoolDestroy(pool);
-    });
+    struct Pool {
+        tools::Handle handle;
+        DevicePointer block;
+    };
+    std::vector<Pool> pools(count);
+    for (Pool& pool : pools) {
+        cuda.cuMemPoolCreate(&pool.handle, &properties);
+        cuda.cuMemAllocFromPoolAsync(&pool.block, kLength, pool.handle, nullptr);
+    }
+    for (const Pool& pool : pools) {
+        expect_to_end(pool.block, [&] {
+            cuda.cuMemFreeAsync(pool.block, nullptr);
+            cuda.cuStreamSynchronize(nullptr);
+            cuda.cuMemPoolDestroy(pool.handle);
+        });
+    }
 }
 
 void Worker::cycle_context() const {

@@ -41,6 +41,7 @@ void deregister_region(Slot& slot, bool expired) {
 Worker::Worker(World& world, std::size_t index)
     : world_(world),
       own_(std::span(world.slots).subspan(index * kSlotsPerWorker, kSlotsPerWorker)),
+      stale_lookup_(world.stale_lookups[index]),
       dice_(index),
       supplier_(world.cuda) {}
 
@@ -97,6 +98,7 @@ void Worker::look_up_live(Slot& slot) {
 void Worker::look_up_racing(DevicePointer address) const {
     // The driver may crash on it, unless memlocus sees the free and keeps the two apart.
     if (!world_.sees_every_call) return look_up_stack();
+    const std::lock_guard lock(stale_lookup_);
     expect(mlc_kind(as_pointer(address)) != MLC_KIND_UNKNOWN, "some kind", address);
     mlc_info_t info;
     expect(query(address, 1, info) == MLC_OK, "some answer", address);
@@ -106,6 +108,13 @@ void Worker::look_up_racing(DevicePointer address) const {
     expect(address - as_address(info.base) < info.length &&
                (heard >> 32 != known >> 32 || heard == known),
            "a record that is not torn", address);
+}
+
+std::uint64_t Worker::id_at_stale(DevicePointer address) const {
+    const std::lock_guard lock(stale_lookup_);
+    mlc_info_t info;
+    query(address, 1, info);
+    return info.id;
 }
 
 void Worker::look_up_stack() const {
@@ -138,9 +147,7 @@ void Worker::empty(Slot& slot) {
     if (slot.region.value != 0) deregister_region(slot, true);
 
     if (world_.sees_every_call && buffer.id != 0 && below(4) == 0) {
-        mlc_info_t info;
-        query(buffer.base, 1, info);
-        expect(info.id != buffer.id, "no trace of a freed buffer", buffer.base);
+        expect(id_at_stale(buffer.base) != buffer.id, "no trace of a freed buffer", buffer.base);
     }
     if (below(4096) == 0) world_.cuda.cuCtxSynchronize();  // lets the driver trim its pool
     slot.buffer = {};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <mutex>
 #include <random>
 #include <shared_mutex>
 #include <span>
@@ -26,19 +27,23 @@ struct Slot {
 constexpr std::size_t kSlotsPerWorker = 64;
 
 struct World {
-    explicit World(std::size_t workers) : slots(workers * kSlotsPerWorker), fingerprints(1 << 16) {}
+    explicit World(std::size_t workers)
+        : slots(workers * kSlotsPerWorker), fingerprints(1 << 16), stale_lookups(workers) {}
 
     const tools::Driver cuda = tools::open_driver();
     bool sees_every_call = false;
     std::vector<Slot> slots;
     // Of recent allocations, by id: what an answer with that id must say.
     std::vector<std::atomic<std::uint64_t>> fingerprints;
+    // Each worker holds its own while it looks up an address that may be anybody's by now.
+    std::vector<std::mutex> stale_lookups;
 };
 
 class Worker {
   public:
     Worker(World& world, std::size_t index);
 
+    void warm_up() const;
     void operate();
     void clean_up();
 
@@ -49,6 +54,7 @@ class Worker {
 
     void look_up_live(Slot& slot);
     void look_up_racing(DevicePointer address) const;
+    std::uint64_t id_at_stale(DevicePointer address) const;
     void look_up_stack() const;
     void fill(Slot& slot);
     void empty(Slot& slot);
@@ -58,12 +64,13 @@ class Worker {
     void do_something_rare();
     void expect_to_end(DevicePointer base, FunctionRef<void()> end) const;
     void cycle_module() const;
-    void cycle_pool() const;
+    void cycle_pools(std::size_t count) const;
     void cycle_context() const;
     void fail_to_free(Slot& slot);
 
     World& world_;
     std::span<Slot> own_;
+    std::mutex& stale_lookup_;
     std::mt19937_64 dice_;
     Supplier supplier_;
     Witness witness_;
