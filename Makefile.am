@@ -45,7 +45,6 @@ include src/route/Makefile.inc
 include src/pool/Makefile.inc
 include src/share/Makefile.inc
 include src/report/Makefile.inc
-include src/zero_copy/Makefile.inc
 include src/api/Makefile.inc
 if WITH_ADAPTERS
 include src/adapter/Makefile.inc

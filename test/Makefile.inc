@@ -34,7 +34,6 @@ include test/cuda/ways/Makefile.inc
 include test/stream/Makefile.inc
 include test/pool/Makefile.inc
 include test/share/Makefile.inc
-include test/zero_copy/pools/Makefile.inc
 include test/report/Makefile.inc
 include test/api/Makefile.inc
 include test/api/cxx/Makefile.inc
@@ -49,7 +48,7 @@ endif
 
 EXTRA_DIST += test/README.md test/aarch64 test/compatibility test/docs test/python test/run test/suites \
     test/support/python.sh test/support/suite.sh test/support/tap.awk \
-    test/adapter/mpich test/adapter/ompi4 test/zero_copy/mpi
+    test/adapter/mpich test/adapter/ompi4
 
 .PHONY: test-programs
 # Not `all`, which starts a second make that would race with this one.

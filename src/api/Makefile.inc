@@ -21,7 +21,7 @@ src_api_libapi_la_SOURCES = \
 # Every layer in one archive, since src/track calls its backend in src/cuda as well as the reverse.
 noinst_LTLIBRARIES += src/api/libcore.la
 src_api_libcore_la_SOURCES =
-src_api_libcore_la_LIBADD = src/api/libapi.la src/zero_copy/libzero_copy.la \
+src_api_libcore_la_LIBADD = src/api/libapi.la \
     src/report/libreport.la src/share/libshare.la \
     src/route/libroute.la src/pool/libpool.la src/stream/libstream.la \
     src/cuda/libcuda_layer.la src/track/libtrack.la src/event/libevent.la \

@@ -6,7 +6,6 @@
 #include "event/subscriptions.hpp"
 #include "memlocus.h"
 #include "report/output.hpp"
-#include "zero_copy/start.hpp"
 
 namespace {
 
@@ -20,7 +19,6 @@ mlc_status_t mlc_init() {
     mlc::cuda::attach();
     ++users;
     if (mlc::report::start_as_configured()) ++users;  // its subscriptions last to the end
-    mlc::zero_copy::start_as_configured();
     return MLC_OK;
 }
 
