@@ -14,7 +14,8 @@ GUEST_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti -fno-threadsafe-static
 # a hook or a signal handler is no place to enter the loader.
 GUEST_LINK_FLAGS = -pthread -Wl,-z,nodelete -Wl,-z,now
 # libtool's CURRENT:REVISION:AGE. A release that adds to the interface raises CURRENT and AGE
-# together, which keeps the sonames at .so.0. Any other release raises REVISION.
+# together, which keeps the sonames. One that would misread older binaries raises CURRENT and sets
+# AGE to 0. Any other release raises REVISION.
 LIBRARY_VERSION = 1:0:1
 
 # libtool would compile each file a second time for archives, which can hold the same objects.

@@ -15,8 +15,7 @@ src_api_libapi_la_SOURCES = \
     src/api/reports.cpp \
     src/api/routes.cpp \
     src/api/sharing.cpp \
-    src/api/sized.hpp \
-    src/api/struct_sizes.hpp
+    src/api/sized.hpp
 
 # Every layer in one archive, since src/track calls its backend in src/cuda as well as the reverse.
 noinst_LTLIBRARIES += src/api/libcore.la

@@ -44,6 +44,7 @@ Range queried_range(Address address, size_t length) {
 }
 
 [[gnu::noinline]] mlc_status_t general_query(Address address, size_t length, mlc_info_t* info) {
+    if (!mlc::api::is_sized(info)) return MLC_ERR_INVALID_ARGUMENT;
     const Range range = queried_range(address, length);
     if (range.empty()) return MLC_ERR_RANGE_WRAPS;
 
@@ -69,16 +70,8 @@ Range queried_range(Address address, size_t length) {
     return true;
 }
 
-// Every mlc_info_t that a header has declared so far is a whole number of words.
-bool is_released_size(size_t size) {
-    return size % sizeof(size_t) == 0 && size > sizeof(size_t) && size <= sizeof(mlc_info_t);
-}
-
-// For a struct of any size, a host range of any length, and an address near a region.
+// For a host range of any length, and an address near a region.
 [[gnu::noinline]] mlc_status_t unusual_query(Address address, size_t length, mlc_info_t* info) {
-    if (!mlc::api::is_sized(info)) return MLC_ERR_INVALID_ARGUMENT;
-    const size_t size = info->struct_size;
-
     const Reading reading;
     Allocation found;
     if (!find_trusted(address, length, found) && !host_map.is_host(address, length)) {
@@ -86,7 +79,7 @@ bool is_released_size(size_t size) {
     }
     mlc_region_t handle{};
     Range where;
-    if (size > offsetof(mlc_info_t, region) && regions.may_be_near(address)) {
+    if (regions.may_be_near(address)) {
         if (const Region* region = regions.around(queried_range(address, length))) {
             handle = region->handle();
             where = region->range();
@@ -94,42 +87,8 @@ bool is_released_size(size_t size) {
     }
     if (!reading.valid()) [[unlikely]]
         return general_query(address, length, info);
-
-    if (is_released_size(size)) [[likely]] {
-        found.describe_in(*info, address, size, handle, where);
-    } else {
-        mlc_info_t whole;
-        found.describe_in(whole, address, sizeof whole, handle, where);
-        mlc::api::copy_out(whole, info);
-    }
+    found.describe_in(*info, address, handle, where);
     return MLC_OK;
-}
-
-// For a struct of a released size.
-[[gnu::always_inline]] inline mlc_status_t usual_query(Address address, size_t length,
-                                                       mlc_info_t* info, size_t size) {
-    if (size <= offsetof(mlc_info_t, region) || !regions.may_be_near(address)) [[likely]] {
-        if (host_map.is_host_block(address, length)) {
-            Allocation().describe_in(*info, address, size);
-            return MLC_OK;
-        }
-        // Filling in before the check saves registers. The range does not wrap, so if the check
-        // fails, every field is written again.
-        const Reading reading;
-        if (Allocation found; find_trusted(address, length, found)) [[likely]] {
-            found.describe_in(*info, address, size);
-            if (reading.valid()) [[likely]]
-                return MLC_OK;
-        }
-    }
-    return unusual_query(address, length, info);
-}
-
-// A copy of it for older structs, so that today's pays for no test of its size.
-[[gnu::noinline]] mlc_status_t short_query(Address address, size_t length, mlc_info_t* info) {
-    return info != nullptr && is_released_size(info->struct_size)
-               ? usual_query(address, length, info, info->struct_size)
-               : unusual_query(address, length, info);
 }
 
 }  // namespace
@@ -154,6 +113,20 @@ int mlc_is_host(const void* ptr, size_t length) {
 mlc_status_t mlc_query(const void* ptr, size_t length, mlc_info_t* info) {
     const Address address = mlc::address_of(ptr);
     if (info == nullptr || info->struct_size != sizeof *info) [[unlikely]]
-        return short_query(address, length, info);
-    return usual_query(address, length, info, sizeof *info);
+        return general_query(address, length, info);
+    if (!regions.may_be_near(address)) [[likely]] {
+        if (host_map.is_host_block(address, length)) {
+            Allocation().describe_in(*info, address);
+            return MLC_OK;
+        }
+        // Filling in before the check saves registers. The range does not wrap, so if the check
+        // fails, every field is written again.
+        const Reading reading;
+        if (Allocation found; find_trusted(address, length, found)) [[likely]] {
+            found.describe_in(*info, address);
+            if (reading.valid()) [[likely]]
+                return MLC_OK;
+        }
+    }
+    return unusual_query(address, length, info);
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 #include "base/range.hpp"
@@ -38,33 +37,22 @@ struct Allocation {
         return copy;
     }
 
-    // Writes the fields in the first `size` bytes of `info`, which is a whole number of words.
     // Field by field: a compiler clears or copies a struct this large with a string instruction,
     // which alone takes three times as long as a lookup.
     [[gnu::always_inline]] void describe_in(mlc_info_t& info, Address queried,
-                                            std::size_t size = sizeof(mlc_info_t),
                                             mlc_region_t region = {},
                                             Range region_range = {}) const {
         info.kind = kind;
         info.device = device;
-        if (size <= offsetof(mlc_info_t, base)) return;
         info.base = pointer_to(range.begin);
-        if (size <= offsetof(mlc_info_t, length)) return;
         info.length = range.length();
-        if (size <= offsetof(mlc_info_t, id)) return;
         info.id = id;
-        if (size <= offsetof(mlc_info_t, origin)) return;
         info.origin = origin;
         info.capabilities = capabilities;
-        if (size <= offsetof(mlc_info_t, context)) return;
         info.context = context;
-        if (size <= offsetof(mlc_info_t, offset)) return;
         info.offset = exists() ? queried - range.begin : 0;
-        if (size <= offsetof(mlc_info_t, region)) return;
         info.region = region;
-        if (size <= offsetof(mlc_info_t, region_base)) return;
         info.region_base = pointer_to(region_range.begin);
-        if (size <= offsetof(mlc_info_t, region_length)) return;
         info.region_length = region_range.length();
     }
 

@@ -23,12 +23,8 @@ void store_in(Options& options, std::uint64_t number) {
     options.*kField = static_cast<std::remove_reference_t<decltype(options.*kField)>>(number);
 }
 
-// For variables that only UCX acts on. They are still checked, since one bad value makes
-// UCX drop those after it.
-inline void unused(Options& /*options*/, std::uint64_t /*number*/) {}
-
-// For those that are read with setting_text, or through the API.
-inline constexpr auto& as_text = unused;
+// For an option that is read by its text: with setting_text, or through the API.
+inline void as_text(Options& /*options*/, std::uint64_t /*number*/) {}
 
 inline constexpr Option kOptions[] = {
     {"UCX_MEM_EVENTS", kBoolean, "yes", "no", store_in<&Options::events>,
@@ -45,18 +41,15 @@ inline constexpr Option kOptions[] = {
      "Feed UCX's memory events and answer its lookups. With no, UCX is left to its own hooks."},
     {"MEMLOCUS_OMPI", kBoolean, "yes", "yes", store_in<&Options::ompi_adapter>,
      "Answer Open MPI's pointer checks. With no, Open MPI asks the driver itself."},
-    {"MEMLOCUS_OMPI4", kBoolean, "yes", "yes", as_text,
+    {"MEMLOCUS_OMPI4", kBoolean, "yes", "yes", store_in<&Options::ompi4_adapter>,
      "Answer Open MPI 4.1's pointer checks. With no, it is left as it is."},
-    {"MEMLOCUS_MPICH", kBoolean, "yes", "yes", as_text,
+    {"MEMLOCUS_MPICH", kBoolean, "yes", "yes", store_in<&Options::mpich_adapter>,
      "Answer the MPICH family's pointer checks, and keep its IPC safe. With no, it is left as it "
      "is."},
     {"MEMLOCUS_CONTEXT_EVENTS", kBoolean, "yes", "no", store_in<&Options::context_events>,
      "With no, cuCtxRecordEvent is never called, and context markers use cuCtxSynchronize."},
     {"MEMLOCUS_ZERO_COPY", kBoolean, "no", "no", store_in<&Options::zero_copy>,
-     "Send pool and VMM memory by IPC, and let frees reach the peers that have mapped it."},
-    {"MEMLOCUS_ZERO_COPY_ALL_RANKS", kBoolean, "no", "no", store_in<&Options::zero_copy_all_ranks>,
-     "Vouch that every rank on the node has MEMLOCUS_ZERO_COPY, where the launcher cannot show "
-     "it."},
+     "The switch for routing messages. For now it changes nothing."},
     {"MEMLOCUS_REPORT", kReport, "no", "no", store_in<&Options::report>,
      "Write a report when the process exits."},
     {"MEMLOCUS_TIMELINE", kBoolean, "no", "no", store_in<&Options::timeline>,
@@ -64,18 +57,18 @@ inline constexpr Option kOptions[] = {
     {"MEMLOCUS_REPORT_DIR", kPath, "", "", as_text,
      "Where both go. If empty, the report goes to standard error and the timeline here."},
 
-    {"UCX_MEM_BISTRO_GRACE_DURATION", kDuration, "50ms", "50ms", unused,
+    // Only UCX acts on these. `memlocus info` reads them, since one bad value makes UCX drop the
+    // settings after it, some of those above among them.
+    {"UCX_MEM_BISTRO_GRACE_DURATION", kDuration, "50ms", "50ms", as_text,
      "memlocus patches without a wait. If this is set, UCX keeps its own wait at start-up."},
-    {"UCX_MEM_MODULE_UNLOAD_PREVENT_MODE", kUnloadMode, "lazy", "lazy", unused,
-     "No effect: memlocus is never unloaded."},
-    {"UCX_MEM_CUDA_RELOC", kBoolean, "yes", "yes", unused,
-     "No effect: replaced by UCX_MEM_CUDA_HOOK_MODE."},
-    {"UCX_MEM_MMAP_HOOK_MODE", kHookMode, "bistro", "bistro", unused, "For UCX's host hooks."},
-    {"UCX_MEM_MALLOC_HOOKS", kBoolean, "yes", "yes", unused, "For UCX's host hooks."},
-    {"UCX_MEM_MALLOC_RELOC", kBoolean, "yes", "yes", unused, "For UCX's host hooks."},
-    {"UCX_MEM_ALLOC_ALIGN", kSize, "16", "16", unused, "For UCX's host hooks."},
-    {"UCX_MEM_DYNAMIC_MMAP_THRESH", kBoolean, "yes", "yes", unused, "For UCX's host hooks."},
-    {"UCX_MEM_DLOPEN_PROCESS_RPATH", kBoolean, "yes", "yes", unused, "For UCX's host hooks."},
+    {"UCX_MEM_MODULE_UNLOAD_PREVENT_MODE", kUnloadMode, "lazy", "lazy", as_text,
+     "For UCX's own library; memlocus is never unloaded."},
+    {"UCX_MEM_MMAP_HOOK_MODE", kHookMode, "bistro", "bistro", as_text, "For UCX's host hooks."},
+    {"UCX_MEM_MALLOC_HOOKS", kBoolean, "yes", "yes", as_text, "For UCX's host hooks."},
+    {"UCX_MEM_MALLOC_RELOC", kBoolean, "yes", "yes", as_text, "For UCX's host hooks."},
+    {"UCX_MEM_ALLOC_ALIGN", kSize, "16", "16", as_text, "For UCX's host hooks."},
+    {"UCX_MEM_DYNAMIC_MMAP_THRESH", kBoolean, "yes", "yes", as_text, "For UCX's host hooks."},
+    {"UCX_MEM_DLOPEN_PROCESS_RPATH", kBoolean, "yes", "yes", as_text, "For UCX's host hooks."},
 };
 
 }  // namespace mlc::config

@@ -16,9 +16,10 @@ struct Options {
     mlc_log_level_t log_level = MLC_LOG_WARN;  // UCX_MEM_LOG_LEVEL
     bool ucx_adapter = true;                   // MEMLOCUS_UCX
     bool ompi_adapter = true;                  // MEMLOCUS_OMPI
+    bool ompi4_adapter = true;                 // MEMLOCUS_OMPI4
+    bool mpich_adapter = true;                 // MEMLOCUS_MPICH
     bool context_events = true;                // MEMLOCUS_CONTEXT_EVENTS
     bool zero_copy = false;                    // MEMLOCUS_ZERO_COPY
-    bool zero_copy_all_ranks = false;          // MEMLOCUS_ZERO_COPY_ALL_RANKS
     enum class Report { kNo, kText, kJson };
     Report report = Report::kNo;  // MEMLOCUS_REPORT
     bool timeline = false;        // MEMLOCUS_TIMELINE

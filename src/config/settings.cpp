@@ -23,6 +23,11 @@ std::optional<std::size_t> index_of(std::string_view name) {
     return std::nullopt;
 }
 
+// A stored ucx.conf may hold these. They have no effect, and are no mistake.
+bool is_retired(std::string_view name) {
+    return equal_in_any_case(name, "MEMLOCUS_ZERO_COPY_ALL_RANKS");
+}
+
 }  // namespace
 
 Settings::Settings() {
@@ -78,7 +83,7 @@ void Settings::read_environment(const char* const* variables) {
 
 std::optional<std::size_t> Settings::find(std::string_view name, const char* source) {
     const std::optional<std::size_t> index = index_of(name);
-    if (std::string_view rest = name; !index && skip(rest, "MEMLOCUS_")) {
+    if (std::string_view rest = name; !index && !is_retired(name) && skip(rest, "MEMLOCUS_")) {
         note("%s: %.*s is not a setting; `memlocus info` lists them", source, quoted_length(name),
              name.data());
     }

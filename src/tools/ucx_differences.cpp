@@ -73,7 +73,7 @@ struct UcxSetting {
     bool stops_ucx = true;  // if it is rejected, those after it keep their defaults
 };
 
-// In the order in which UCX applies them. It ignores the value of UCX_MEM_CUDA_RELOC.
+// In the order in which UCX applies them.
 constexpr UcxSetting kUcxSettings[] = {
     {"UCX_MEMTYPE_CACHE", ternary, /*stops_ucx=*/false},
     {"UCX_MEM_LOG_LEVEL", log_level},

@@ -79,13 +79,16 @@ TEST(OptionTable, DefaultsAreThoseOfTheFields) { EXPECT_TRUE(Settings().options(
 TEST(OptionTable, EachOptionReachesItsField) {
     const Settings settings = from_file(
         "UCX_MEM_EVENTS=n\nUCX_MEM_CUDA_HOOK_MODE=reloc,bistro\nUCX_MEMTYPE_CACHE=n\n"
-        "UCX_MEM_BISTRO_FORCE_FAR_JUMP=y\nUCX_MEM_LOG_LEVEL=debug\nMEMLOCUS_UCX=n\n");
+        "UCX_MEM_BISTRO_FORCE_FAR_JUMP=y\nUCX_MEM_LOG_LEVEL=debug\nMEMLOCUS_UCX=n\n"
+        "MEMLOCUS_OMPI4=n\nMEMLOCUS_MPICH=n\n");
     const Options expected{.events = false,
                            .hooks = MLC_HOOKS_BISTRO | MLC_HOOKS_RELOC,
                            .cache = false,
                            .far_jump = true,
                            .log_level = MLC_LOG_DEBUG,
-                           .ucx_adapter = false};
+                           .ucx_adapter = false,
+                           .ompi4_adapter = false,
+                           .mpich_adapter = false};
     EXPECT_TRUE(settings.options() == expected);
 }
 

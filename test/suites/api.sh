@@ -9,22 +9,29 @@ for mode in bistro reloc none; do
 done
 
 exports_only_its_own_names() {
-    local library=$build_dir/src/api/.libs/libmemlocus.so.0
-    expect_equal "$(nm -D --defined-only "$library" | grep -vcE ' (mlc_|MEMLOCUS_)')" 0
-    expect_equal "$(readelf -d "$library" | grep NEEDED | grep -cE 'cuda|uc[mps]|mpi|stdc')" 0
-    expect_equal "$(nm -D --undefined-only "$library" | grep -c ' _Z')" 0
+    local library=$build_dir/src/api/.libs/libmemlocus.so.0 defined needed undefined
+    defined=$(nm -DC --defined-only "$library")
+    needed=$(readelf -d "$library" | grep NEEDED)
+    undefined=$(nm -D --undefined-only "$library")
+    expect_match "$defined" ' T mlc_init@@MEMLOCUS_0\.1$'
+    expect_match "$needed" 'libc\.so'
+    expect_match "$undefined" ' U mmap'
+    # The adapters' private interface is namespace mlc, in a version without a number.
+    expect_equal "$(sed -E '/^\S+ \S (mlc_|MEMLOCUS_)|mlc::.*@MEMLOCUS_[A-Z]/d' <<<"$defined")" ""
+    expect_equal "$(sed -nE '/cuda|uc[mps]|mpi|stdc/p' <<<"$needed")" ""
+    expect_equal "$(sed -n '/ _Z/p' <<<"$undefined")" ""
 }
 preload_shares_no_cxx_symbol() {
     local symbols
     symbols=$(nm -D "$build_dir/src/adapter/.libs/libmemlocus-mpi.so.0")
     expect_match "$symbols" ' T MPI_Abort$'
-    expect_equal "$(sed -n '/ _Z/p' <<<"$symbols")" ""
+    expect_equal "$(sed -nE '/ U _Z[A-Z]*3mlc/d; / _Z/p' <<<"$symbols")" ""
 }
 # This describes the library as it is shipped. A sanitizer brings dependencies of its own.
 if [[ $(readelf -d "$build_dir/src/api/.libs/libmemlocus.so.0") != *lib[at]san* ]]; then
-    check "libmemlocus exports only mlc_*, and needs no CUDA, UCX, MPI or libstdc++" \
+    check "libmemlocus exports only its own names, and needs no CUDA, UCX, MPI or libstdc++" \
         exports_only_its_own_names
-    check "libmemlocus-mpi exports and needs no C++ symbol" preload_shares_no_cxx_symbol
+    check "libmemlocus-mpi exports no C++ symbol, and needs only libmemlocus's" preload_shares_no_cxx_symbol
 fi
 
 on_gpu && exit

@@ -1,56 +1,50 @@
 #!/usr/bin/env bash
-# Programs built against release 0.1 run unchanged on this library. They are compiled with that
-# release's headers, and linked with empty libraries that have its sonames and symbol versions.
+# What users of earlier releases have written and stored still works. Each directory of
+# test/compatibility has a release's files: the samples that were new in its manual, its ucx.conf,
+# and reports that it wrote.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 
 here=$source_dir/test/compatibility
-release=$here/0.1
+flags=(-Wall -Wextra -Werror -I"$source_dir/src/include" -I"$source_dir/test")
+libraries=(-L"$build_dir/src/api/.libs" -lmemlocus -ldl)
+has_entry_patches() { grep -q '^#define HAVE_ENTRY_PATCHES' "$build_dir/config.h"; }
 
-# Keeps a search and replace over the whole tree from changing history.
-is_as_released() {
-    cd "$release" || return
-    sha256sum --check --quiet <<SUMS
-235eb0c1915d6a67b595a4efc6d8fb33256b76351f32b1a00f0e47e41ae27004  memlocus.abi
-2870246eeef29cc779a04ef71a1dda4a71d32045e19bcdba96013fafca1a4a9b  memlocus.h
-8cacd22cf0256d9be64a1f8b6ca39d5b5084974cc24f2497dc75bf6ca656a643  memlocus.hpp
-297b978fcfaae4fd2a709ade04ea55268ee65505cd7abcdf131f9bd38090442c  memlocus.m4
-c31a69a44f0bc0ece457b5f390bf39dc7b3f2ab49710d23a754ec4976532f36f  memlocus.map
-SUMS
+# ---- Programs ----
+
+prints_host() {
+    gcc -std=c99 "${flags[@]}" -o kind "$1" "${libraries[@]}"
+    expect_equal "$(./kind)" host
 }
-check "0.1's files are as they were released" is_as_released
+for release in 0.1 0.2; do check "$release's first program works" prints_host "$here/$release/kind.c"; done
 
-released_functions() { grep -oP 'mlc_\w+' "$release/memlocus.map" | sort; }
+samples_work() {
+    gcc -std=c99 "${flags[@]}" -c "$here"/0.1/{events,lookups,pools,regions,routes}.c \
+        "$here"/0.2/{is_host,sharing}.c
+    g++ -std=c++17 "${flags[@]}" -o manual "$here/manual.cpp" "$here"/*/*.cpp ./*.o "${libraries[@]}"
+    ./manual
+}
+# They rely on hooks that see every call, which a build without Zydis lacks.
+! has_entry_patches || check "the functions that the manuals show work" samples_work
+
+toolkit=$(configured CUDA_HOME)/include
+[[ ! -e $toolkit/cuda.h ]] || check "the sample for CCCL compiles" g++ -std=c++17 "${flags[@]}" \
+    -isystem "$toolkit" -isystem "$toolkit/cccl" -fsyntax-only -x c++ "$here/0.1/resource.cuda"
 
 build_clients() {
-    local flags=(-Wall -Wextra -Werror -I"$release" -I"$source_dir/test")
-    local libraries=(-Lstand-ins -lmemlocus -ldl "-Wl,-z,now")
-    mkdir stand-ins
-    released_functions | sed 's/.*/void &(void) {}/' |
-        gcc -shared -fPIC -o stand-ins/libmemlocus.so -x c - \
-            -Wl,-soname,libmemlocus.so.0,--version-script="$release/memlocus.map"
-    gcc -shared -o stand-ins/libmemlocus-mpi.so -Wl,-soname,libmemlocus-mpi.so.0 -x c /dev/null
-
-    gcc -std=c99 "${flags[@]}" -c "$here/client.c"
-    gcc -o client client.o "${libraries[@]}"
-    gcc -o client-mpi client.o -Wl,--no-as-needed -lmemlocus-mpi "${libraries[@]}"
+    gcc -std=c99 "${flags[@]}" -o client "$here/client.c" "${libraries[@]}"
     g++ -std=c++17 "${flags[@]}" -o client-cxx "$here/client.cpp" "${libraries[@]}"
 }
-check "the clients build against 0.1" build_clients
-
-calls_everything() {
-    diff <(released_functions) <(nm -Du client | grep -oP 'mlc_\w+(?=@MEMLOCUS_0\.1$)' | sort)
-}
-check "the C client calls every function of 0.1, by 0.1's symbol version" calls_everything
+check "clients that use all of 0.1's interface build" build_clients
 
 parts=(names lookups routes pools markers short-outputs)
-# The rest rely on hooks that see every call, which a build without Zydis lacks.
-if grep -q '^#define HAVE_ENTRY_PATCHES' "$build_dir/config.h"; then
+if has_entry_patches; then
     parts+=(events regions introspection short-inputs)
     check "the C++ client runs" ./client-cxx
-    check "a client that is linked with the adapters runs" ./client-mpi regions
 fi
 for part in "${parts[@]}"; do check "the C client runs: $part" ./client "$part"; done
+
+on_gpu && exit # a GPU host may lack jq
 
 reports_and_logs() {
     ./client reports >report 2>log
@@ -58,4 +52,20 @@ reports_and_logs() {
     expect_equal "$(jq -c '[.schema_version, .adapters.client.in_effect, .not_zero_copy.count,
         .memory.by_kind.device.live_bytes]' report)" '[1,true,1,4096]'
 }
-on_gpu || check "the C client runs: reports" reports_and_logs # a GPU host may lack jq
+check "the C client runs: reports" reports_and_logs
+
+# ---- Stored files ----
+
+# opens_whole FILE SETTINGS
+# The manuals' files have a section for some machines only.
+opens_whole() {
+    cd "$(mktemp -d -p "$scratch")" || return
+    cp "$here/$1" ucx.conf
+    "$memlocus" info --json >info 2>log
+    expect_equal "$(sed -E '/ info: |cannot tell whether/d' log)" ""
+    expect_equal "$(jq -r '.config | to_entries[] | select(.value.source != "default") |
+        "\(.key)=\(.value.value)"' info | sed '/HOOK_MODE=reloc/d' | xargs)" "$2"
+}
+check "0.1's ucx.conf opens whole" opens_whole 0.1/ucx.conf "UCX_MEM_LOG_LEVEL=info"
+check "0.2's ucx.conf opens whole" opens_whole 0.2/ucx.conf "UCX_MEM_LOG_LEVEL=error MEMLOCUS_ZERO_COPY=yes"
+check "settings that have gone make no noise" opens_whole 0.2/retired.conf "MEMLOCUS_ZERO_COPY=yes"

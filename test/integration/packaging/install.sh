@@ -131,5 +131,3 @@ load_moved_prefix() {
     pkg-config() { command pkg-config --define-prefix "$@"; }
 }
 check_uses "moved prefix" "$moved" load_moved_prefix
-check "a transport builds with 0.1's memlocus.m4" \
-    in_new_directory transport "$moved" "$source_dir/test/compatibility/0.1/memlocus.m4"

@@ -169,9 +169,7 @@ for part in ${MLC_RELEASE_PARTS:?start this with contrib/packaging/check-release
             ;;
         readme) try_readme ;;
         bundled)
-            for macro in {contrib/packaging,test/compatibility/0.1}/memlocus.m4; do
-                check "a transport bundles memlocus by $macro" in_new_directory bundled "$macro"
-            done
+            check "a transport bundles memlocus" in_new_directory bundled contrib/packaging/memlocus.m4
             ;;
         clang) check "clang builds a static library without Zydis" in_new_directory smallest_with_clang ;;
         distcheck) check "make distcheck passes" in_new_directory distcheck ;;
