@@ -78,6 +78,7 @@ EXTRA_DIST += \
     contrib/bench/harness/headline.py \
     contrib/bench/harness/hooks.py \
     contrib/bench/harness/jobs.py \
+    contrib/bench/harness/large_messages.py \
     contrib/bench/harness/lookups.py \
     contrib/bench/harness/messages.py \
     contrib/bench/harness/million.py \
@@ -87,7 +88,7 @@ EXTRA_DIST += \
     contrib/bench/harness/results.py \
     contrib/bench/harness/session.py \
     contrib/bench/harness/tuning.py \
-    contrib/bench/harness/zero_copy.py \
+    contrib/bench/large_messages.c \
     contrib/bench/messages.c \
     contrib/bench/publish \
     contrib/bench/run \
@@ -95,5 +96,4 @@ EXTRA_DIST += \
     contrib/bench/stencil.cu \
     contrib/bench/stencil.h \
     contrib/bench/support/buffers.h \
-    contrib/bench/support/ranks.h \
-    contrib/bench/zero_copy.c
+    contrib/bench/support/ranks.h

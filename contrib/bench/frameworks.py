@@ -2,8 +2,7 @@
 
     frameworks.py GATE ROUNDS TRIPS torch|cupy
 
-It knows nothing of memlocus, and otherwise behaves as zero_copy.c does. It fails unless the
-framework's memory statistics follow its arrays.
+It knows nothing of memlocus, and otherwise behaves as large_messages.c does.
 """
 
 import ctypes
@@ -16,8 +15,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-MIB = 1 << 20
-SIZE = 16 * MIB
+SIZE = 16 << 20
 WORDS = SIZE // 4
 
 
@@ -26,8 +24,6 @@ class Torch:
 
     def __init__(self) -> None:
         self.torch = importlib.import_module("torch")
-        self.used, self.reserved = self.torch.cuda.memory_allocated, self.torch.cuda.memory_reserved
-        self.trim = self.torch.cuda.empty_cache
 
     def empty(self, words: int) -> Any:
         return self.torch.empty(words, dtype=self.torch.int32, device="cuda")
@@ -47,8 +43,6 @@ class CuPy:
         self.cupy = importlib.import_module("cupy")
         pool = self.cupy.cuda.MemoryAsyncPool()
         self.cupy.cuda.set_allocator(pool.malloc)
-        self.used, self.reserved = pool.used_bytes, pool.total_bytes
-        self.trim = pool.free_all_blocks
 
     def empty(self, words: int) -> Any:
         return self.cupy.empty(words, dtype="int32")
@@ -122,27 +116,6 @@ class Job:
         require(bool((array == self.payload()).all()), "a message brought wrong data")
         return 1e6 * elapsed / (2 * self.trips)
 
-    def check_statistics(self) -> None:
-        """Of an array that is sent, and is larger than what a pool may keep after a trim."""
-        framework, size = self.framework, 256 * MIB
-        framework.synchronize()
-        before = framework.used()
-        array = framework.empty(size // 4)
-        self.write_next_payload(array[:WORDS], 0)
-        self.round_trip(array[:WORDS], 0)
-        used, reserved = framework.used(), framework.reserved()
-        require(
-            size <= used - before <= size + 2 * MIB, f"{used - before} bytes counted for {size}"
-        )
-        require(reserved >= used, f"{reserved} bytes are reserved, but {used} in use")
-        del array
-        framework.synchronize()
-        require(
-            framework.used() == before, f"{framework.used() - before} freed bytes count as used"
-        )
-        framework.trim()
-        require(framework.reserved() <= reserved - size // 2, "a trim released too little")
-
 
 def main() -> None:
     gate, rounds, trips, name = sys.argv[1:]
@@ -165,7 +138,6 @@ def main() -> None:
     for round_number in range(int(rounds)):
         for row, array in rows.items():
             times[row].append(job.microseconds_one_way(row.split("/")[0], array, round_number % 2))
-    job.check_statistics()
     if job.world.rank == 0:
         print(json.dumps({row: statistics.median(each) for row, each in times.items()}))
 

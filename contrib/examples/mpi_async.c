@@ -2,12 +2,14 @@
  * Rank 0 sends messages from stream-ordered GPU memory to rank 1, which checks and times them.
  *
  * This is an ordinary MPI program that knows nothing of memlocus. Legacy CUDA IPC refuses such
- * memory, so stock Open MPI 5 stages each message, and MVAPICH 4.1 crashes. Under `--zero-copy`
- * they go by IPC; add `--report` to see the path that they took.
+ * memory, so Open MPI 5 stages each message, and stock MVAPICH 4.1 crashes. `--report` says so, and
+ * names the cure. With the argument `plain` the program follows it, and the messages go by IPC.
  *
  *     mpicc mpi_async.c -o example -l:libcuda.so.1
- *     mpirun -n 2 memlocus run --zero-copy -- ./example
+ *     mpirun -n 2 memlocus run --report -- ./example [plain]
  */
+#include <string.h>
+
 #include "mpi_common.h"
 
 enum { MESSAGES = 9, MEBIBYTES = 16, LENGTH = MEBIBYTES << 20 };
@@ -17,15 +19,18 @@ static int compare(const void* left, const void* right) {
     return (a > b) - (a < b);
 }
 
-int main(void) {
+int main(int argc, char** argv) {
     const int rank = start();
+    const int plain = argc == 2 && strcmp(argv[1], "plain") == 0;
+    require(argc == 1 || plain, "the only argument is `plain`");
     char* buffer = NULL;
     double seconds[MESSAGES];
-    CUDA(cuMemAllocAsync(&buffer, LENGTH, NULL)); /* as cudaMallocAsync does */
+    /* As cudaMalloc does, or as cudaMallocAsync does. */
+    CUDA(plain ? cuMemAlloc_v2(&buffer, LENGTH) : cuMemAllocAsync(&buffer, LENGTH, NULL));
     for (int number = 0; number < MESSAGES; ++number) {
         seconds[number] = pass_message(rank, buffer, LENGTH, number);
     }
-    CUDA(cuMemFreeAsync(buffer, NULL));
+    CUDA(plain ? cuMemFree_v2(buffer) : cuMemFreeAsync(buffer, NULL));
     CUDA(cuStreamSynchronize(NULL));
 
     if (rank == 1) {

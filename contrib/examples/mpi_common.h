@@ -16,6 +16,7 @@ int cuDeviceGet(int* device, int ordinal);
 int cuDevicePrimaryCtxRetain(void** context, int device);
 int cuCtxSetCurrent(void* context);
 int cuStreamSynchronize(void* stream);
+int cuMemAlloc_v2(char** buffer, size_t length);
 int cuMemAllocAsync(char** buffer, size_t length, void* stream);
 int cuMemAllocPitch_v2(char** buffer, size_t* pitch, size_t width, size_t height, unsigned element);
 int cuMemcpyHtoD_v2(void* to, const void* from, size_t length);

@@ -19,11 +19,10 @@ Explanation explain(mlc_refusal_t refusal) {
                     "allocate message buffers with cudaMalloc or mlc_pool_alloc"};
         case MLC_REFUSAL_POOL_MEMORY:
             return {"memory from cudaMallocAsync or a CUDA pool is unfit for legacy IPC and RDMA",
-                    "run under `memlocus run --zero-copy`, or allocate it with mlc_pool_alloc"};
+                    "allocate message buffers with cudaMalloc or mlc_pool_alloc"};
         case MLC_REFUSAL_VMM_MEMORY:
             return {"memory from cuMemMap is unfit for legacy IPC",
-                    "run every rank under `memlocus run --zero-copy`, or use cudaMalloc (in "
-                    "PyTorch, turn "
+                    "allocate message buffers with cudaMalloc or mlc_pool_alloc (in PyTorch, turn "
                     "expandable_segments off)"};
         case MLC_REFUSAL_GRAPH_MEMORY:
             return {

@@ -41,11 +41,11 @@ struct Command {
 constexpr Command kCommands[] = {
     {"run",
      "[--zero-copy] [--report[=json]] [--timeline] [--report-dir=DIR] [--] PROGRAM [ARGUMENT...]",
-     "Run a program with memlocus feeding UCX. The exit status is the program's, or\n"
-     "    125 if memlocus fails, 126 if the program cannot be run, 127 if it is not found.\n"
-     "    --zero-copy sends pool and VMM memory by IPC, and lets frees reach the peers.\n"
-     "    --report says at exit what took effect, what was allocated and what could not go\n"
-     "    zero-copy; --timeline writes a file for Perfetto; --report-dir puts both in DIR.\n"
+     "Run a program with memlocus serving its UCX and MPI. The exit status is the program's,\n"
+     "    or 125 if memlocus fails, 126 if the program cannot be run, 127 if it is not found.\n"
+     "    --report says at exit which messages were slow and why, what took effect, and what\n"
+     "    was allocated; --timeline writes a file for Perfetto; --report-dir puts both in DIR.\n"
+     "    --zero-copy is the switch for routing, and changes nothing at present.\n"
      "    Under MPI: mpirun -n 2 memlocus run -- ./app",
      run},
     {"doctor", "[--json] [--] [PROGRAM]",

@@ -43,13 +43,9 @@ mpirun() {
     launch --oversubscribe --bind-to none --mca pml ucx "${options[@]}" -- "$@" </dev/null
 }
 
-# Two ranks, which have Slurm's variables in place of the one that memlocus reads from Open MPI's.
 srun() {
     [[ $1 != --mpi=pmix ]] || shift
-    # shellcheck disable=SC2016 # for each rank to expand
-    mpirun -n 2 sh -c 'export SLURM_JOB_ID=$PPID SLURM_STEP_ID=0 SLURM_NODEID=0 \
-        SLURM_STEP_TASKS_PER_NODE=2 SLURM_LOCALID=$OMPI_COMM_WORLD_LOCAL_RANK
-        unset OMPI_COMM_WORLD_LOCAL_SIZE && exec "$@"' srun "$@"
+    mpirun -n 2 "$@"
 }
 
 # shellcheck disable=SC1090

@@ -30,8 +30,8 @@ if [[ ${MLC_CUDA_MPI:-} ]]; then
     filter=ob1 check "messages and start-up are measured" reports messages \
         "allreduce, us \|($figure){3}" "16 MiB from .cudaMallocAsync., us \|$figure  \|$figure" \
         "MPI_Init. first, us \|$figure  \|$figure" "MPI_Init., ms \|$figure  \|$figure"
-    filter=ucx check "each kind of memory is sent, stock, tuned and with --zero-copy" \
-        reports zero-copy "per-thread stream \| crashes \|($figure){2}" \
+    filter=ucx check "each kind of memory is sent, stock, tuned and under memlocus" \
+        reports large-messages "per-thread stream \| crashes \|($figure){2}" \
         "a pool of the program's \|($figure){6}" "9 chunks \|($figure){6}"
     filter=ob1 check "the halo job is measured" reports halo "4 ranks, .pml ob1. \|($figure){5}"
 else
@@ -43,8 +43,7 @@ if [[ -e $build_dir/contrib/bench/lookups ]]; then
 else
     skip "lookups are measured" "needs Google Benchmark (libbenchmark-dev)"
 fi
-check "allocation pairs are measured" reports pairs "with .--zero-copy. \|$figure" \
-    "$last_pair \|$figure"
+check "allocation pairs are measured" reports pairs "$last_pair \|$figure"
 check "a contender that prints no time is stopped" a_contender_that_prints_no_time_is_stopped
 check "the hooks' cost is measured" reports hooks "second context, 100,000 plain \|($figure){3}" \
     "100,000 from a pool \|($figure){3}" "64 threads \|($figure){3}" "^\| 8 threads \|($figure){3}"

@@ -49,6 +49,11 @@ changes_only_preload() {
 }
 check "run changes no variable but LD_PRELOAD" changes_only_preload
 
+sets_the_switch() {
+    expect_equal "$("$memlocus" run --zero-copy -- printenv MEMLOCUS_ZERO_COPY 2>&1)" yes
+}
+check "run accepts --zero-copy, and passes it on as MEMLOCUS_ZERO_COPY" sets_the_switch
+
 keeps_preload() {
     export LD_PRELOAD="libm.so.6 libdl.so.2"
     expect_equal "$(run printenv LD_PRELOAD)" "$LD_PRELOAD:$adapter"

@@ -18,21 +18,22 @@ shows_both_cures() {
     expect_match "$output" '^    It crashed with a segmentation fault'
     expect_match "$output" '^    The last 4 rows arrived intact\.$'
     expect_match "$output" '^    rank 0: staged: 144.0 MiB'
+    expect_match "$output" '^    rank 0: cure: .*with cudaMalloc'
     expect_match "$output" '^    rank .: transfers: ipc 144.0 MiB'
 }
 
-# A build whose command ignores --zero-copy.
+# A build whose command keeps IPC from the job.
 fails_without_the_cure() {
     local broken=$scratch/broken
     mkdir -p "$broken/src/tools/.libs"
     ln -s "$build_dir"/{test,host-libs} "$broken"
     ln -s "$build_dir"/src/{api,adapter} "$broken/src"
     # shellcheck disable=SC2016 # for the script
-    printf '#!/usr/bin/env bash\nexec %q "${@/--zero-copy/--report}"\n' "$memlocus" \
+    printf '#!/usr/bin/env bash\nUCX_TLS=self,sm,cuda_copy exec %q "$@"\n' "$memlocus" \
         >"$broken/src/tools/.libs/memlocus"
     chmod +x "$broken/src/tools/.libs/memlocus"
     demo 1 MLC_BUILD_DIR="$broken"
-    expect_match "$output" '^demo: --zero-copy did not cure the example: 0 MiB of 144 went by IPC$'
+    expect_match "$output" '^demo: cudaMalloc did not cure the example: 0 MiB of 144 went by IPC$'
 }
 
 says_what_it_cannot_show() {

@@ -71,9 +71,9 @@ figures_are_the_samples() {
     diff same/README.md "$source_dir/README.md"
     diff -r same/docs "$source_dir/docs"
     grep -qF "$(jq -r '.machine.GPU | split(",")[0]' "$samples")" same/docs/performance.md
-    jq '.samples["halo/ob1/4/work/zero-copy"] = [1, 12345, 99999]' "$samples" >other.json
+    jq '.samples["messages/ob1/start/memlocus"] = [1, 12345, 99999]' "$samples" >other.json
     published other other.json
-    expect_match "$(<other/README.md)" 'pml ob1. \|( [0-9,]+ ms \|){2} 12,345 ms \|'
+    expect_match "$(<other/README.md)" 'pml ob1. \| [0-9.]+ ms \|  \| 12,345 ms \|'
 }
 check "the figures in the README and the docs are those of performance.json" figures_are_the_samples
 

@@ -8,10 +8,10 @@ from itertools import product
 
 from . import jobs
 from .jobs import CONTENDERS, STACKS, Job
+from .large_messages import BOUND, COLUMNS, amount_of_work, rows, worst_over_stock
 from .messages import PMLS
-from .results import Results, Target, table
+from .results import Results, Target, measured_columns
 from .session import HERE, Session
-from .zero_copy import BOUND, COLUMNS, amount_of_work, rows
 
 # The label, the module and its settings.
 ALLOCATORS = {
@@ -27,6 +27,7 @@ ALLOCATORS = {
     ),
     "cupy-async": ("CuPy, async pool", "cupy", ()),
 }
+KINDS = {"own": "its array", "malloc": "`cudaMalloc`"}
 
 
 def has_modules(python: str, *modules: str) -> bool:
@@ -60,23 +61,17 @@ def measure(session: Session, results: Results) -> None:
 
 def targets(results: Results) -> Iterator[Target]:
     for pml, (name, (label, _, _)) in product(PMLS, ALLOCATORS.items()):
-        path = f"frameworks/{pml}/{name}/zero-copy"
-        ratio = max(
-            results.median(path, ours, "own") / results.median(path, plain, "malloc")
-            for ours, plain in (("message", "message"), ("loop", "kept"))
-        )
-        measure = f"{label}: message or loop over `cudaMalloc`'s, `--zero-copy`, {STACKS[pml]}"
-        yield Target(measure, ratio, "at most", BOUND)
+        ratio = worst_over_stock(results, f"frameworks/{pml}/{name}", KINDS)
+        yield Target(f"{label}: worst time over stock's, {STACKS[pml]}", ratio, "at most", BOUND)
 
 
 def tables(results: Results) -> Iterator[str]:
-    kinds = {"own": "its array", "malloc": "`cudaMalloc`"}
     for pml in PMLS:
-        yield table(
+        yield measured_columns(
             [f"us per 16 MiB through mpi4py, {STACKS[pml]}", *COLUMNS],
             (
                 [f"{label}: {kind}", *cells]
                 for name, (label, _, _) in ALLOCATORS.items()
-                for kind, *cells in rows(results, f"frameworks/{pml}/{name}", kinds)
+                for kind, *cells in rows(results, f"frameworks/{pml}/{name}", KINDS)
             ),
         )

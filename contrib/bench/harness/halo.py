@@ -6,7 +6,7 @@ from itertools import product
 from . import jobs
 from .jobs import STACKS, Job
 from .messages import PMLS
-from .results import Results, Target, figures
+from .results import Results, Target, measured_columns, number
 from .session import Session
 
 RANKS = (2, 4)
@@ -14,8 +14,8 @@ RANKS = (2, 4)
 VERSIONS = {
     "stock": ("`cudaMallocAsync`, stock", "stock", "async"),
     "tuned": ("tuned", "tuned", "async"),
-    "zero-copy": ("`--zero-copy`", "zero-copy", "async"),
-    "report": ("`--zero-copy --report`", "report", "async"),
+    "memlocus": ("memlocus", "memlocus", "async"),
+    "report": ("memlocus with `--report`", "report", "async"),
     "malloc": ("`cudaMalloc`, stock", "stock", "malloc"),
 }
 SPANS = {"work": "first allocation to last free", "wall": "launch to exit"}
@@ -39,26 +39,23 @@ def measure(session: Session, results: Results) -> None:
 def targets(results: Results) -> Iterator[Target]:
     for pml, ranks in product(PMLS, RANKS):
         path = f"halo/{pml}/{ranks}/work"
-        ratio = results.median(path, "zero-copy") / results.median(path, "malloc")
-        measure = f"Halo job, `--zero-copy` over `cudaMalloc`, {ranks} ranks, {STACKS[pml]}"
-        yield Target(measure, ratio, "at most", 1.1)
-        ratio = results.median(path, "zero-copy") / results.median(path, "tuned")
-        measure = f"Halo job, `--zero-copy` over tuned stock, {ranks} ranks, {STACKS[pml]}"
-        yield Target(measure, ratio, "under", 1)
-        ratio = results.median(path, "report") / results.median(path, "zero-copy")
+        ratio = results.median(path, "memlocus") / results.median(path, "stock")
+        measure = f"Halo job, memlocus over stock, {ranks} ranks, {STACKS[pml]}"
+        yield Target(measure, ratio, "at most", 1.05)
+        ratio = results.median(path, "report") / results.median(path, "memlocus")
         measure = f"Halo job, with `--report` over without, {ranks} ranks, {STACKS[pml]}"
         yield Target(measure, ratio, "at most", 1.03)
 
 
 def tables(results: Results) -> Iterator[str]:
     for span, label in SPANS.items():
-        yield figures(
+        yield measured_columns(
             [f"Halo job, ms from {label}", *(VERSIONS[version][0] for version in VERSIONS)],
             (
-                (
+                [
                     f"{ranks} ranks, {STACKS[pml]}",
-                    [results.median("halo", pml, ranks, span, version) for version in VERSIONS],
-                )
+                    *(number(results.median("halo", pml, ranks, span, each)) for each in VERSIONS),
+                ]
                 for pml, ranks in product(PMLS, RANKS)
             ),
         )

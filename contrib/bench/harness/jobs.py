@@ -23,12 +23,8 @@ STACKS = {
     "ompi4": "Open MPI 4.1",
     "mvapich": "MVAPICH",
 }
-CONTENDERS = ("stock", "tuned", "zero-copy")
-RUN_OPTIONS = {  # any other contender is stock
-    "memlocus": (),
-    "zero-copy": ("--zero-copy",),
-    "report": ("--zero-copy", "--report"),
-}
+CONTENDERS = ("stock", "tuned", "memlocus")
+RUN_OPTIONS = {"memlocus": (), "report": ("--report",)}  # any other contender is stock
 MISSING_STACK = 77
 TIME_LIMIT_SECONDS = 30  # for a job that has started up
 

@@ -16,10 +16,7 @@ CONTENDERS = {
     "memlocus": "memlocus, no handler",
     "feeding": "memlocus feeding UCX",
     "stock": "stock UCX's hooks",
-    "slabs": "memlocus with `--zero-copy`",
-    "slabs-feeding": "memlocus with `--zero-copy`, feeding UCX",
 }
-UNDER_ZERO_COPY = {"slabs": "memlocus", "slabs-feeding": "feeding"}
 PAIRS_PER_BURST = 1000
 
 
@@ -40,16 +37,14 @@ def burst(process: "subprocess.Popen[str]") -> float:
 def measure(session: Session, results: Results) -> None:
     """Each sample is one process's median burst. Address layout alone moves it by a few percent."""
     platform = session.platform
-    contenders = list(CONTENDERS) if platform.launcher else ["unhooked", "memlocus", "slabs"]
+    contenders = list(CONTENDERS) if platform.launcher else ["unhooked", "memlocus"]
     core = max(os.sched_getaffinity(0))
 
     def start(contender: str) -> "subprocess.Popen[str]":
-        hooks = UNDER_ZERO_COPY.get(contender, contender)
-        prefix = platform.under_memlocus() if hooks == "feeding" else []
-        setting = {"MEMLOCUS_ZERO_COPY": "yes"} if contender in UNDER_ZERO_COPY else {}
+        prefix = platform.under_memlocus() if contender == "feeding" else []
         return subprocess.Popen(
-            [*prefix, session.program("pairs"), hooks],
-            env={**platform.environment, **setting},
+            [*prefix, session.program("pairs"), contender],
+            env=platform.environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -81,9 +76,6 @@ def targets(results: Results) -> Iterator[Target]:
     yield Target("Added to an allocation and its free, no handler", share, "at most", 15, "%")
     ratio = added(results, "feeding") / added(results, "stock")
     yield Target("Added when feeding UCX, over what stock's hooks add", ratio, "under", 1)
-    ratio = max(results.median("pairs", name) for name in UNDER_ZERO_COPY)
-    ratio /= results.median("pairs/unhooked")
-    yield Target("An allocation and its free with `--zero-copy`, over CUDA's", ratio, "at most", 1)
 
 
 def tables(results: Results) -> Iterator[str]:

@@ -9,12 +9,12 @@ from . import (
     frameworks,
     halo,
     hooks,
+    large_messages,
     lookups,
     messages,
     million,
     pairs,
     pools,
-    zero_copy,
 )
 from .results import Results, Target, table
 from .session import Session
@@ -33,7 +33,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "pairs": pairs,
     "hooks": hooks,
     "messages": messages,
-    "zero-copy": zero_copy,
+    "large-messages": large_messages,
     "frameworks": frameworks,
     "halo": halo,
     "pools": pools,

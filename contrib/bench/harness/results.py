@@ -74,6 +74,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join([lines[0], "|---" * len(header) + "|\n", *lines[1:]]) if lines[1:] else ""
 
 
+def measured_columns(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A table without the columns that have no figure, and without the rows that have none."""
+    filled = [row for row in rows if any(row[1:])]
+    kept = [at for at in range(len(header)) if any(row[at] for row in filled)]
+    return table([header[at] for at in kept], ([row[at] for at in kept] for row in filled))
+
+
 def figures(header: Sequence[str], rows: Iterable[tuple[str, Sequence[float]]]) -> str:
     """A table of labelled rows, without those that have no figure."""
     cells = ([label, *map(number, values)] for label, values in rows)

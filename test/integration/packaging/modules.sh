@@ -39,7 +39,7 @@ module_works() {
     expect_match "$(manpath 2>/dev/null)" '(^|:)/usr/share/man(:|$)'
     expect_equal "$(pkg-config --variable=pcfiledir memlocus)" "$2/lib/pkgconfig"
     test -f "$ACLOCAL_PATH/memlocus.m4"
-    expect_match "$(module help memlocus 2>&1)" 'memlocus run --zero-copy'
+    expect_match "$(module help memlocus 2>&1)" 'memlocus run -- \./app'
 
     module unload memlocus
     settings | diff before -

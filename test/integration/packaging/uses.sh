@@ -23,15 +23,15 @@ imports() {
     expect_match "$(<maps)" " $1/lib.*/libmemlocus\.so"
 }
 
-# job_with OPTION...
+# job_with [ARGUMENT]
 # Runs ./app, and leaves the ranks' merged report in the file "merged".
 job_with() {
     rm -rf reports && mkdir reports
-    succeeds ucx memlocus run "$@" --report=json --report-dir=reports -- ./app
+    succeeds ucx memlocus run --report=json --report-dir=reports -- ./app "$@"
     memlocus report --json reports >merged
 }
 
-# The example knows nothing of memlocus. The job without --zero-copy shows that staging is seen.
+# The example knows nothing of memlocus. Its pool memory is staged, and its plain memory is not.
 main_job() {
     local mebibytes
     expect_equal "$(command -v memlocus)" "$1/bin/memlocus"
@@ -41,7 +41,7 @@ main_job() {
     job_with
     expect_match "$(jq -r '.findings[].code' merged)" '^staged$'
 
-    job_with --zero-copy
+    job_with plain
     mebibytes=$(grep -aoP '^\d+(?= MiB arrived intact)' <<<"$output")
     expect_equal "$(jq -c '[.ranks, .findings, .transfers.by_path.ipc.bytes]' merged)" \
         "[2,[],$((mebibytes << 20))]"
@@ -116,7 +116,7 @@ as_user() {
 check_uses() {
     local components=(mpi)
     check "$1: the command starts, and Python imports the package" as_user "$3" imports "$2"
-    check "$1: the MPI example goes by IPC under --zero-copy" as_user "$3" main_job "$2"
+    check "$1: reports show the MPI example's staging, and its cure" as_user "$3" main_job "$2"
     check "$1: a C99 program builds with pkg-config" as_user "$3" shared_c99 "$2"
     if [[ ${4:-} != no-static ]]; then
         components+=(static)

@@ -1,12 +1,12 @@
-"""A 16 MiB message from each kind of device memory, under each stack: see zero_copy.c."""
+"""A 16 MiB message from each kind of device memory, under each stack: see large_messages.c."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 from . import jobs
 from .jobs import CONTENDERS, STACKS, Job
-from .results import Results, Target, number, table
+from .results import Results, Target, measured_columns, number
 from .session import Session
 from .tuning import NO_MEMTYPE_CACHE
 
@@ -22,7 +22,7 @@ VMM_STACKS = ("ucx", "ob1")
 # A stock stack may crash on these, so each gets a job of its own.
 CRASHES = {"ucx": ("per-thread",), "mvapich": POOLS}
 BOUND = 1.15
-COLUMNS = ["message, stock", "tuned", "`--zero-copy`", "loop, stock", "tuned", "`--zero-copy`"]
+COLUMNS = ["message, stock", "tuned", "memlocus", "loop, stock", "tuned", "memlocus"]
 
 
 def amount_of_work(session: Session, contender: str) -> tuple[str, str]:
@@ -49,7 +49,7 @@ def plan(session: Session, stack: str, program: str) -> Iterator[Job]:
         arguments = (*amount_of_work(session, contender), *groups(stack, some))
         return Job(stack, contender, (program,), arguments, settings)
 
-    yield job("zero-copy", kinds)
+    yield job("memlocus", kinds)
     yield job("tuned", [kind for kind in kinds if kind not in misjudged])
     if misjudged:
         yield job("tuned", misjudged, NO_MEMTYPE_CACHE)
@@ -58,13 +58,13 @@ def plan(session: Session, stack: str, program: str) -> Iterator[Job]:
 
 
 def measure(session: Session, results: Results) -> None:
-    programs = jobs.build(session, STACKS, "zero_copy")
+    programs = jobs.build(session, STACKS, "large_messages")
     planned = [job for stack, path in programs.items() for job in plan(session, stack, path)]
     outcomes = []
     for _ in range(session.repetitions):
         for outcome in jobs.run_in_turn(session, planned):
             job = outcome.job
-            path = f"zero-copy/{job.stack}/{job.contender}"
+            path = f"large-messages/{job.stack}/{job.contender}"
             kind = job.arguments[2].removeprefix("message/")
             if outcome.status and job.contender == "stock" and kind in CRASHES.get(job.stack, ()):
                 results.add(f"{path}/crashed/{kind}", 1)
@@ -74,50 +74,36 @@ def measure(session: Session, results: Results) -> None:
     jobs.require_success(outcomes)
 
 
+def worst_over_stock(results: Results, path: str, kinds: Iterable[str]) -> float:
+    """memlocus's time over stock's, in the row where that is highest."""
+    ratios = (
+        results.median(path, "memlocus", *row) / results.median(path, "stock", *row)
+        for row in product(("message", "kept", "loop"), kinds)
+    )
+    return max((ratio for ratio in ratios if not math.isnan(ratio)), default=math.nan)
+
+
 def targets(results: Results) -> Iterator[Target]:
     for stack, label in STACKS.items():
-
-        def ours(measure: str, kind: str, stack: str = stack) -> float:
-            return results.median("zero-copy", stack, "zero-copy", measure, kind)
-
-        message, kept = ours("message", "malloc"), ours("kept", "malloc")
-        stock = results.median("zero-copy", stack, "stock/message/malloc")
-        tuned = results.median("zero-copy", stack, "tuned/message/async")
-        measure = f"`cudaMallocAsync` message over tuned stock's, `--zero-copy`, {label}"
-        yield Target(measure, ours("message", "async") / tuned, "under", 1)
-        ratios = {
-            "`cudaMalloc` message over stock's": message / stock,
-            "Slowest pool's message over `cudaMalloc`'s": (
-                max(ours("message", kind) for kind in POOLS) / message
-            ),
-            "Slowest pool's loop over a kept `cudaMalloc` buffer's": (
-                max(ours("loop", kind) for kind in POOLS) / kept
-            ),
-            "VMM message over `cudaMalloc`'s": ours("message", "vmm") / message,
-            "VMM loop over `cudaMalloc`'s": ours("loop", "vmm") / ours("loop", "malloc"),
-        }
-        for name, ratio in ratios.items():
-            yield Target(f"{name}, `--zero-copy`, {label}", ratio, "at most", BOUND)
+        ratio = worst_over_stock(results, f"large-messages/{stack}", KINDS)
+        yield Target(f"16 MiB, worst time over stock's, {label}", ratio, "at most", BOUND)
 
 
 def rows(results: Results, path: str, kinds: dict[str, str]) -> Iterator[list[str]]:
-    """One for each kind that was measured, to go under COLUMNS."""
+    """One for each kind, to go under COLUMNS."""
 
     def cell(measure: str, contender: str, kind: str) -> str:
         crashed = not math.isnan(results.median(path, contender, "crashed", kind))
         return "crashes" if crashed else number(results.median(path, contender, measure, kind))
 
     for kind, label in kinds.items():
-        cells = [cell(*each, kind) for each in product(("message", "loop"), CONTENDERS)]
-        if any(cells):
-            yield [label, *cells]
+        yield [label, *(cell(*each, kind) for each in product(("message", "loop"), CONTENDERS))]
     kept = [cell("kept", contender, "malloc") for contender in CONTENDERS]
-    if any(kept):
-        yield ["`cudaMalloc`, one buffer kept", *[""] * len(CONTENDERS), *kept]
+    yield ["`cudaMalloc`, one buffer kept", *[""] * len(CONTENDERS), *kept]
 
 
 def tables(results: Results) -> Iterator[str]:
     for stack, label in STACKS.items():
-        yield table(
-            [f"us per 16 MiB, {label}", *COLUMNS], rows(results, f"zero-copy/{stack}", KINDS)
+        yield measured_columns(
+            [f"us per 16 MiB, {label}", *COLUMNS], rows(results, f"large-messages/{stack}", KINDS)
         )

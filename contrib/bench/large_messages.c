@@ -1,7 +1,7 @@
 /* Times a 16 MiB message between two ranks, from each kind of device memory. It knows
  * nothing of memlocus. Rank 0 prints a JSON object for each row, in microseconds.
  *
- *     zero_copy GATE ROUNDS TRIPS GROUP...
+ *     large_messages GATE ROUNDS TRIPS GROUP...
  *
  * A group is a list of rows that take turns, such as "message/malloc,message/async".
  * It starts up, says "ready", and times nothing until it can lock the file GATE. */
@@ -87,7 +87,7 @@ static void time_group(char* group, int rounds) {
 }
 
 int main(int argc, char** argv) {
-    require(argc > 4, "usage: mpirun -n 2 zero_copy GATE ROUNDS TRIPS GROUP...");
+    require(argc > 4, "usage: mpirun -n 2 large_messages GATE ROUNDS TRIPS GROUP...");
     const int rounds = (int)strtol(argv[2], NULL, 10);
     trips = (int)strtol(argv[3], NULL, 10);
     require(rounds > 0 && rounds <= MOST_ROUNDS && trips > 0, "ROUNDS or TRIPS is out of range");
