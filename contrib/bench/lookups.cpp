@@ -176,15 +176,11 @@ void add_memlocus(const Stage& stage) {
     stage.add("mlc_kind", [kind](const void* pointer) { return kind(pointer) == MLC_KIND_DEVICE; });
     stage.add("mlc_is_host",
               [](const void* pointer) { return mlc_is_host(pointer, kMessageSize) == 0; });
-    const auto query_with = [query](std::size_t struct_size) {
-        return [query, struct_size](const void* pointer) {
-            mlc_info_t info;
-            info.struct_size = struct_size;
-            return query(pointer, kMessageSize, &info) == MLC_OK && info.kind == MLC_KIND_DEVICE;
-        };
-    };
-    stage.add("mlc_query", query_with(sizeof(mlc_info_t)));
-    stage.add("short_query", query_with(offsetof(mlc_info_t, region)));
+    stage.add("mlc_query", [query](const void* pointer) {
+        mlc_info_t info;
+        info.struct_size = sizeof info;
+        return query(pointer, kMessageSize, &info) == MLC_OK && info.kind == MLC_KIND_DEVICE;
+    });
     const auto call_empty = [empty](const void* pointer) { return empty(pointer) != 0; };
     stage.add("empty", call_empty, /*answers=*/false);
 }

@@ -26,7 +26,7 @@ with Popen(["sh", "-c", "echo warning; exec sleep 99"], stdin=PIPE, stdout=PIPE,
 
 figure=' -?[0-9][0-9,.]* \|'
 if [[ ${MLC_CUDA_MPI:-} ]]; then
-    lookups="($figure){7}" last_pair="stock UCX's hooks"
+    lookups="($figure){6}" last_pair="stock UCX's hooks"
     filter=ob1 check "messages and start-up are measured" reports messages \
         "allreduce, us \|($figure){3}" "16 MiB from .cudaMallocAsync., us \|$figure  \|$figure" \
         "MPI_Init. first, us \|$figure  \|$figure" "MPI_Init., ms \|$figure  \|$figure"
@@ -35,7 +35,7 @@ if [[ ${MLC_CUDA_MPI:-} ]]; then
         "a pool of the program's \|($figure){6}" "9 chunks \|($figure){6}"
     filter=ob1 check "the halo job is measured" reports halo "4 ranks, .pml ob1. \|($figure){5}"
 else
-    lookups="($figure){5}  \|$figure" last_pair="memlocus, no handler"
+    lookups="($figure){4}  \|$figure" last_pair="memlocus, no handler"
     skip "messages and start-up are measured" "needs MLC_CUDA_MPI"
 fi
 if [[ -e $build_dir/contrib/bench/lookups ]]; then

@@ -13,7 +13,6 @@ CALLS = {
     "mlc_is_host": "`mlc_is_host`",
     "mlc_kind": "`mlc_kind`",
     "mlc_query": "`mlc_query`",
-    "short_query": "short `mlc_query`",
     "ucx": "UCX",
     "driver": "driver",
 }
@@ -73,7 +72,6 @@ def targets(results: Results) -> Iterator[Target]:
             ("mlc_kind", "ucx", 1, 3 if kind == "host" else 5),
             ("mlc_kind", "ucx", 8, 200),
             ("mlc_query", "ucx", 1, 2),
-            ("short_query", "ucx", 1, 2),
             ("mlc_kind", "driver", 1, 1),
         ):
             on = "1 thread" if threads == 1 else f"{threads} threads"

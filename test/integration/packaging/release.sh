@@ -113,10 +113,9 @@ try_readme() {
     done
 }
 
-# bundled MEMLOCUS_M4
 bundled() {
     unpack_into memlocus
-    prepare_transport "memlocus/$1"
+    prepare_transport memlocus/contrib/packaging/memlocus.m4
     rm -rf "$HOME/bundled"
     mkdir build && cd build
     quietly ../configure --prefix="$HOME/bundled" --with-memlocus=bundled
@@ -168,9 +167,7 @@ for part in ${MLC_RELEASE_PARTS:?start this with contrib/packaging/check-release
             check "pip installs from the tarball" in_new_directory by_pip "$tarball"
             ;;
         readme) try_readme ;;
-        bundled)
-            check "a transport bundles memlocus" in_new_directory bundled contrib/packaging/memlocus.m4
-            ;;
+        bundled) check "a transport bundles memlocus" in_new_directory bundled ;;
         clang) check "clang builds a static library without Zydis" in_new_directory smallest_with_clang ;;
         distcheck) check "make distcheck passes" in_new_directory distcheck ;;
     esac

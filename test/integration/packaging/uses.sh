@@ -89,9 +89,9 @@ prepare_transport() {
 
 expect_transport_works() { expect_equal "$("$1")" "A buffer on the stack goes by memcpy."; }
 
-# transport PREFIX [MEMLOCUS_M4]
+# transport PREFIX
 transport() {
-    prepare_transport "${2:-$1/share/aclocal/memlocus.m4}"
+    prepare_transport "$1/share/aclocal/memlocus.m4"
     expect_status 1 ./configure --quiet --with-memlocus=/nowhere 2>error
     expect_match "$(<error)" 'with-memlocus=/nowhere was given'
     quietly ./configure --with-memlocus="$1"
