@@ -40,14 +40,14 @@ uint64_t mlc_sim_calls(const char* entry);
 uint64_t mlc_sim_errors(const char* entry);
 
 /* How many calls have waited for all the work of a context, even if there was none:
- * cuCtxSynchronize, cuCtxRecordEvent, frees of a context's memory, and the last cuIpcCloseMemHandle
- * of a mapping. */
+ * cuCtxSynchronize, cuCtxRecordEvent, frees of a context's memory, loads of a module or library,
+ * and the last cuIpcCloseMemHandle of a mapping. */
 uint64_t mlc_sim_context_waits(void);
 
 /* The bytes that this process has copied to or from imported memory (legacy IPC, chunks or pools);
  * and those that it has staged: copied between a device and the host, or within its own device
- * memory. A message went zero-copy if neither of its processes staged it. Imported bytes alone do
- * not show that, since UCX imports its peer's bounce buffers. */
+ * memory. A message went straight across if neither of its processes staged it. Imported bytes
+ * alone do not show that, since UCX imports its peer's bounce buffers. */
 uint64_t mlc_sim_imported_bytes(void);
 uint64_t mlc_sim_staged_bytes(void);
 

@@ -147,6 +147,61 @@ TEST_F(Sharing, OpeningTwiceTakesClosingTwice) {
     });
 }
 
+TEST_F(Sharing, AHandleOfAnInnerAddressOpensTheBase) {
+    const auto exporter = [](Peer peer) {
+        const Address address = allocate();
+        write_word(address, 1);
+        write_word(address + kMiB, 2);
+        peer.give(address + kMiB);
+        peer.wait_for_exit();
+    };
+    run(exporter, [](Peer peer) { EXPECT_EQ(read_word(open_handle(peer.take())), 1U); });
+}
+
+// Gives a buffer that starts with 1. Once the peer has it, frees it, and gives one with 2.
+void lend_one_after_another(Peer peer, size_t size) {
+    allocate(size);  // keeps the block that small buffers share
+    for (const unsigned word : {1U, 2U}) {
+        const Address address = allocate(size);
+        write_word(address, word);
+        peer.give(address);
+        peer.meet();
+        EXPECT_CALL_OK("cuMemFree_v2", address);
+    }
+}
+
+bool are_same(const IpcHandle& one, const IpcHandle& other) {
+    return std::memcmp(&one, &other, sizeof one) == 0;
+}
+
+TEST_F(Sharing, ASmallBuffersSuccessorHasItsHandleAndItsMapping) {
+    const auto exporter = [](Peer peer) { lend_one_after_another(peer, kMiB / 4); };
+    run(exporter, [](Peer peer) {
+        const IpcHandle first = peer.take();
+        const Address address = open_handle(first);
+        EXPECT_EQ(read_word(address), 1U);
+        peer.meet();
+        const IpcHandle second = peer.take();
+        EXPECT_TRUE(are_same(first, second));
+        EXPECT_EQ(read_word(address), 2U);
+        EXPECT_EQ(open_handle(second), address);
+        EXPECT_CALL_OK("cuIpcCloseMemHandle", address);
+        EXPECT_EQ(read_word(address), 2U);
+        peer.meet();
+    });
+}
+
+TEST_F(Sharing, ALargeBuffersSuccessorHasAnotherHandle) {
+    const auto exporter = [](Peer peer) { lend_one_after_another(peer, kLarge); };
+    run(exporter, [](Peer peer) {
+        const IpcHandle first = peer.take();
+        open_handle(first);
+        peer.meet();
+        EXPECT_FALSE(are_same(first, peer.take()));
+        peer.meet();
+    });
+}
+
 TEST_F(Sharing, AMappingKeepsTheOldDataAfterAFreeAndAnExit) {
     const auto exporter = [](Peer peer) {
         const Address address = allocate();

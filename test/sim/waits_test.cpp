@@ -28,6 +28,48 @@ TEST_F(Waits, AFreeOfPlainMemoryOfAnySizeWaitsForOtherStreams) {
     }
 }
 
+constexpr char kPtx[] =
+    ".version 7.0\n.target sm_70\n.address_size 64\n"
+    ".visible .global .align 8 .b8 table[64];\n.visible .entry nothing() { ret; }\n";
+
+void load_module() {
+    Handle module = nullptr;
+    EXPECT_CALL_OK("cuModuleLoadData", &module, kPtx);
+}
+
+Handle load_library() {
+    Handle library = nullptr;
+    EXPECT_CALL_OK("cuLibraryLoadData", &library, kPtx, nullptr, nullptr, 0U, nullptr, nullptr, 0U);
+    return library;
+}
+
+void use_library(Handle library) {
+    Address table = 0;
+    size_t size = 0;
+    EXPECT_CALL_OK("cuLibraryGetGlobal", &table, &size, library, "table");
+}
+
+// A real driver may load a library only at its first use in a context.
+TEST_F(Waits, LoadingAModuleOrALibraryWaitsForOtherStreams) {
+    for (void (*const load)() : {load_module, +[] { use_library(load_library()); }}) {
+        load();  // the first compiles, which alone would look like a wait
+        LongKernel kernel;
+        kernel.expect_to_hold_up([&] {
+            EXPECT_CALL_OK("cuCtxSetCurrent", context_);
+            load();
+        });
+    }
+}
+
+TEST_F(WaitsSim, ALibraryWaitsWhenItIsLoadedAndAtItsFirstUseOnly) {
+    const uint64_t before = SIM_COUNT(mlc_sim_context_waits);
+    Handle library = load_library();
+    EXPECT_EQ(SIM_COUNT(mlc_sim_context_waits), before + 1);
+    use_library(library);
+    use_library(library);
+    EXPECT_EQ(SIM_COUNT(mlc_sim_context_waits), before + 2);
+}
+
 TEST_F(Waits, PoolsChunksAndAllocationsDoNotWait) {
     Handle stream = new_stream(), pool = nullptr;
     EXPECT_CALL_OK("cuDeviceGetDefaultMemPool", &pool, 0);

@@ -11,11 +11,11 @@ build() {
         "$build_dir/test/sim/.libs/libcuda.so.1"
 }
 
-# delivers KIND PATH
+# delivers KIND [PATH]
 # PATH counts the copies of the message, which only the simulation can do.
 delivers() {
     output=$(stack_run "./message-$stack" "$1" 2>&1 | tr -d '\0') || { echo "$output" && return 1; }
-    if on_gpu; then
+    if on_gpu || (($# == 1)); then
         expect_match "$output" '^delivered$'
     else
         expect_match "$output" "^delivered: $2$"
@@ -34,6 +34,7 @@ for name in "${stacks[@]}"; do
     fi
     check "$name: the program builds" build
     check "$name: plain memory goes by IPC" delivers plain "1 imported, 0 staged"
+    check "$name: a small buffer's successor arrives" delivers successor
     case $name in
         ucx | ob1)
             for kind in pool chunks; do

@@ -43,9 +43,8 @@ struct Allocation {
     uint64_t id = next_id();
     std::shared_ptr<Pool> pool;
     std::shared_ptr<Physical> physical;
-    Access access;            // of a mapping
-    unsigned opens = 1;       // of an IPC import
-    uint64_t foreign_id = 0;  // likewise
+    Access access;       // of a mapping
+    unsigned opens = 1;  // of an IPC import
     unsigned host_flags = 0;
     bool sync_memops = false;
     bool free_is_queued = false;

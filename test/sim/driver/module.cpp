@@ -7,6 +7,7 @@
 
 #include "allocation.hpp"
 #include "api.hpp"
+#include "stream.hpp"
 
 namespace mlc::sim {
 namespace {
@@ -74,6 +75,23 @@ Result look_up(const Variables& variables, const char* name, Address* address, s
     return kNotFound;
 }
 
+// Loading waits for the current context's work, during which that context may end.
+Result wait_to_load() {
+    wait_for_context(current().owner());
+    return check_current();
+}
+
+// In the current context, or null.
+Handle module_of(const Library& library) {
+    Handle found = nullptr;
+    table<Module>().for_each([&](Module& module) {
+        if (module.library == &library && module.context == &current().owner()) {
+            found = module.handle;
+        }
+    });
+    return found;
+}
+
 void unload(Module& module) {
     release(module.variables);
     destroy(module);
@@ -104,8 +122,9 @@ Address variable_address(const char* name) {
 
 Result module_load_data(Handle& handle, const char& ptx) {
     Module module;
-    module.context = &current().owner();
     SIM_TRY(parse(&ptx, module.variables));
+    SIM_TRY(wait_to_load());
+    module.context = &current().owner();
     SIM_TRY(place(module.variables, module.context));
     SIM_TRY(place(module.variables, nullptr));
     handle = add(std::move(module));
@@ -131,6 +150,7 @@ Result module_unload(Module& module) {
 Result library_load_data(Handle& handle, const char& ptx) {
     Library library;
     SIM_TRY(parse(&ptx, library.variables));
+    if (check_current() == kSuccess) SIM_TRY(wait_to_load());
     SIM_TRY(place(library.variables, nullptr));
     handle = add(std::move(library));
     return kSuccess;
@@ -143,12 +163,11 @@ Result library_load_file(Handle& handle, const char& path) {
 }
 
 Result library_get_module(Handle& handle, Library& library) {
-    const Context* context = &current().owner();
-    handle = nullptr;
-    table<Module>().for_each([&](Module& module) {
-        if (module.library == &library && module.context == context) handle = module.handle;
-    });
+    if (!module_of(library)) SIM_TRY(wait_to_load());
+    if (table<Library>().find(library.handle).get() != &library) return kInvalidHandle;
+    handle = module_of(library);  // another thread may have loaded it meanwhile
     if (handle) return kSuccess;
+    const Context* context = &current().owner();
     Module module{{}, context, &library, library.variables};
     std::erase_if(module.variables, [](const Variable& variable) { return variable.managed; });
     SIM_TRY(place(module.variables, context));

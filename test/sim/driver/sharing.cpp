@@ -20,13 +20,13 @@ struct Exporter {
     int fd = device_file()->fd();
 };
 
-// What an IPC handle, or a pool pointer's export data, holds.
+// What an IPC handle, or a pool pointer's export data, holds. It names a place in a block, and no
+// allocation. So a small buffer that takes the place of a freed one has the same bytes.
 struct Ticket {
     Exporter exporter;
     Range charge;  // of the block
     Range part;    // of the block, counted from its start
-    uint64_t id;
-    uint64_t unused = 0;
+    uint64_t unused[2] = {};
 };
 static_assert(sizeof(Ticket) == sizeof(IpcHandle));
 
@@ -49,7 +49,7 @@ IpcHandle ticket_for(const Allocation& allocation) {
     block.share();
     const Range range = allocation.range();
     const Range part = Range::at(range.begin - block.range.begin, range.length());
-    const Ticket ticket{{}, block.charge->numbers(), part, allocation.id};
+    const Ticket ticket{{}, block.charge->numbers(), part};
     IpcHandle handle;
     std::memcpy(handle.bytes, &ticket, sizeof ticket);
     return handle;
@@ -103,10 +103,10 @@ Result ipc_open(Address& address, IpcHandle handle, unsigned) {
     const auto piece = import_piece(ticket, context.space, context.device, nullptr);
     if (!piece) return kInvalidHandle;
     if (Allocation* open = first_allocation_in(piece->range)) {
-        if (open->foreign_id != ticket.id) return kAlreadyMapped;
+        if (open->range() != piece->range) return kAlreadyMapped;
         ++open->opens;
     } else {
-        publish(piece, Origin::kIpcImport, &context).foreign_id = ticket.id;
+        publish(piece, Origin::kIpcImport, &context);
     }
     address = piece->range.begin;
     return kSuccess;

@@ -104,17 +104,6 @@ Address Space::take(size_t size, size_t alignment) {
     return prime() ? free_.take(size) : 0;
 }
 
-bool Space::take_at(Range wish) {
-    if (wish.begin == 0 || wish.begin % kArenaSize != 0) return false;
-    const size_t size = align_up(wish.length(), kArenaSize);
-    void* const start = mmap64(pointer_to(wish.begin), size, PROT_NONE, kReserveFlags, -1, 0);
-    if (start == MAP_FAILED) return false;
-    const Range taken = Range::at(address_of(start), size);
-    if (taken.begin == wish.begin) return dedicated_.emplace(taken.begin, taken).second;
-    unmap(taken);
-    return false;
-}
-
 void Space::give(Range range) {
     if (const auto own = dedicated_.extract(range.begin)) {
         unmap(own.mapped());

@@ -45,7 +45,6 @@ class Space {
 
     bool prime();                                              // reserves one more arena
     Address take(size_t size, size_t alignment = kBlockSize);  // 0 if there is no room
-    bool take_at(Range wish);                                  // only whole arenas that nobody has
     void give(Range range);
 
   private:

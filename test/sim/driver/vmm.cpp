@@ -60,11 +60,9 @@ bool is_mapped_uniformly(Range range) {
     return true;
 }
 
-Result address_reserve(Address& address, size_t size, size_t alignment, Address wish,
-                       uint64_t flags) {
+Result address_reserve(Address& address, size_t size, size_t alignment, Address, uint64_t flags) {
     if (!is_granular(size) || std::popcount(alignment) > 1 || flags) return kInvalidValue;
-    Space& space = *shared_space();
-    const Address taken = space.take_at(Range::at(wish, size)) ? wish : space.take(size, alignment);
+    const Address taken = shared_space()->take(size, alignment);
     if (!taken) return kOutOfMemory;
     reservations().emplace(taken, Range::at(taken, size));
     address = taken;

@@ -1,8 +1,9 @@
 /*
  * Sends one large message between two ranks, checks it, and says which way it went.
  *
- *     message plain|pool|chunks
+ *     message plain|pool|chunks|successor
  *
+ * A successor is a small buffer that takes the place, and the IPC handle, of one that was sent.
  * On a real driver, which counts no bytes, it prints only "delivered".
  */
 #define _GNU_SOURCE
@@ -68,6 +69,26 @@ static void send_from_rank_0(int rank, CUdeviceptr buffer, int size) {
     }
 }
 
+static void send_successors(int rank) {
+    enum { kSmall = 256 << 10 };
+    const CUdeviceptr other = allocate("plain");
+    CUdeviceptr neighbour = 0; /* keeps the block that small buffers share */
+    TRY(cuMemAlloc(&neighbour, kSmall));
+    for (unsigned char round = 1; round <= 3; ++round) {
+        CUdeviceptr buffer = 0;
+        unsigned char last = 0;
+        TRY(cuMemAlloc(&buffer, kSmall));
+        TRY(cuMemsetD8(buffer, rank == 0 ? round : 0, kSmall));
+        TRY(cuCtxSynchronize());
+        send_from_rank_0(rank, buffer, kSmall);
+        TRY(cuMemcpy((CUdeviceptr)&last, buffer + kSmall - 1, 1));
+        REQUIRE(last == round);
+        TRY(cuMemFree(buffer));
+        send_from_rank_0(rank, other, kSmall); /* takes the address of a mapping that was closed */
+    }
+    if (rank == 1) puts("delivered");
+}
+
 int main(int argc, char** argv) {
     static unsigned payload[kSize / sizeof(unsigned)], arrived[kSize / sizeof(unsigned)];
     CUcontext context = NULL;
@@ -84,6 +105,11 @@ int main(int argc, char** argv) {
     for (int round = 0; round < 3; ++round) {
         send_from_rank_0(rank, greeting, kSize / 16);
         MPI_Barrier(MPI_COMM_WORLD);
+    }
+
+    if (strcmp(argv[1], "successor") == 0) {
+        send_successors(rank);
+        return MPI_Finalize();
     }
 
     const CUdeviceptr buffer = allocate(argv[1]);
