@@ -10,7 +10,7 @@ namespace {
 
 using mlc::share::Error;
 
-// Revocation needs the hooks, and so does closing a mapping at a safe moment.
+// Revocation needs the hooks, and so does a wait for a context that is safe beside a capture.
 void attach_once() {
     static constinit std::atomic<bool> attached{false};
     if (attached.load(std::memory_order_acquire)) return;

@@ -552,8 +552,8 @@ MLC_API mlc_status_t mlc_share_export(const void* ptr, size_t length, mlc_token_
 MLC_API mlc_status_t mlc_share_open(const mlc_token_t* token, void** ptr);
 
 /*
- * Undoes one mlc_share_open; finish the work on the memory first. The mapping is kept for the next
- * open, and dropped once its exporter has freed it. MLC_ERR_FOREIGN_POINTER if ptr is not open.
+ * Undoes one mlc_share_open; finish the work on the memory first. The last close may unmap it, and
+ * then waits for the context's work. MLC_ERR_FOREIGN_POINTER if ptr is not open.
  */
 MLC_API mlc_status_t mlc_share_close(void* ptr);
 

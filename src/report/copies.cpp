@@ -8,7 +8,6 @@
 #include "report/collector.hpp"
 #include "report/timeline.hpp"
 #include "report/transfers.hpp"
-#include "share/mirrors.hpp"
 #include "track/lookup.hpp"
 #include "track/mode.hpp"
 
@@ -33,10 +32,6 @@ Side side_of(const cache::Allocation& allocation, bool is_transports) {
 }
 
 Side side_at(Address address) {
-    if (share::has_open_mirrors()) {
-        const Lock held(share::lock);
-        if (share::is_in_mirror(address)) return {Place::kPeer, {}};
-    }
     {
         const Lock lock(state_lock);
         if (const SitedBuffer* buffer = find_sited_buffer(address)) {

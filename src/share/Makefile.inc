@@ -6,15 +6,11 @@ src_share_libshare_la_SOURCES = \
     src/share/chunks.cpp src/share/chunks.hpp \
     src/share/error.hpp \
     src/share/exports.cpp src/share/exports.hpp \
-    src/share/fetch.hpp \
-    src/share/ipc_imports.cpp src/share/ipc_imports.hpp \
-    src/share/late_closes.cpp src/share/late_closes.hpp \
-    src/share/launch_gate.cpp src/share/launch_gate.hpp \
+    src/share/imports.cpp src/share/imports.hpp \
     src/share/lock.cpp src/share/lock.hpp \
+    src/share/mapping.cpp src/share/mapping.hpp \
     src/share/message.cpp src/share/message.hpp \
-    src/share/mirrors.cpp src/share/mirrors.hpp \
     src/share/openings.cpp src/share/openings.hpp \
-    src/share/ranks.cpp src/share/ranks.hpp \
     src/share/service.cpp src/share/service.hpp \
     src/share/socket.cpp src/share/socket.hpp \
     src/share/stamp.cpp src/share/stamp.hpp \

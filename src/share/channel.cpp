@@ -2,9 +2,7 @@
 
 #include <pthread.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 
-#include <algorithm>
 #include <cinttypes>
 
 #include "base/log.hpp"
@@ -14,10 +12,9 @@
 namespace mlc::share {
 namespace {
 
-// What the poller reports for the two descriptors that are not links.
-constexpr LinkId kListener = ~LinkId{0};
-constexpr LinkId kWakeUp = kListener - 1;
+constexpr LinkId kListener = ~LinkId{0};  // what the poller reports for it
 
+constexpr Milliseconds kPatience{5000};
 constexpr int kMostAccepts = 256;  // at a time, since the lock is held
 constexpr Milliseconds kAcceptRetry{50};
 
@@ -26,15 +23,13 @@ struct Link {
     int socket;
     Role peer;
 
-    // To an exporter. The instance and the board come with its hello.
-    Identity exporter{};
+    // To an exporter. The board comes with its hello.
+    Stamp exporter = 0;
     Board board{};
 
     // To an importer. It has at most one kChanged to read, so its socket never fills.
     std::uint64_t withdrawals_told = 0;
     bool awaits_seen = false;
-    std::uint64_t release_asked = 0;
-    std::uint64_t release_done = 0;
 };
 
 // A request that waits for its answer.
@@ -47,16 +42,14 @@ struct Question {
 };
 
 struct Channel {
-    Identity identity;
+    Stamp name = 0;
     int listener = -1;
     bool must_accept_again = false;  // the poller will not report the connections that are left
     int board_file = -1;
     Board board;
     std::uint64_t withdrawals = 0;
-    std::uint64_t withdrawals_released = 0;
 
     int poller = -1;
-    int wake_up = -1;
     SortedTable<Link> links;
     LinkId lacked_descriptor = 0;  // the last link whose board this process had no room for
     SortedTable<Question> questions;
@@ -70,11 +63,11 @@ constexpr Error kNoAnswer{MLC_ERR_IO, "its exporter does not answer, and may be 
                           ETIMEDOUT};
 constexpr Error kNoDescriptor{MLC_ERR_IO, "cannot receive a descriptor", EMFILE};
 
-// A child that kept the sockets would make its parent seem alive, and keep its name taken.
+// A child that kept the sockets would make its parent seem alive.
 void close_all_in_child() MLC_UNANALYSED {
     if (channel.listener >= 0 || channel.poller >= 0) forked.store(true);
     for (Link& link : channel.links) Descriptor::close(link.socket);
-    for (int* own : {&channel.listener, &channel.board_file, &channel.poller, &channel.wake_up}) {
+    for (int* own : {&channel.listener, &channel.board_file, &channel.poller}) {
         Descriptor::close(*own);
     }
     channel.board.unmap();
@@ -118,10 +111,10 @@ void drop_link(LinkId id, const char* why) MLC_REQUIRES(lock) {
 
 Link* find_or_connect(Stamp name) MLC_REQUIRES(lock) {
     for (Link& link : channel.links) {
-        if (link.peer == Role::kExporter && link.exporter.name == name) return &link;
+        if (link.exporter == name) return &link;
     }
     Link* const link = add_link(socket::connect(name), Role::kExporter);
-    if (link != nullptr) link->exporter.name = name;
+    if (link != nullptr) link->exporter = name;
     return link;
 }
 
@@ -136,7 +129,6 @@ void tell_of_withdrawals(Link& link) MLC_REQUIRES(lock) {
 
 bool take_hello(Link& link, const socket::Received& received) {
     if (link.board) return false;
-    link.exporter.instance = received.message.stamp;
     link.board = Board::map(received.descriptor.get());
     return static_cast<bool>(link.board);
 }
@@ -171,11 +163,9 @@ std::optional<Request> read_link(LinkId id) MLC_REQUIRES(lock) {
         case Type::kChanged:
             (void)socket::send(link->socket, {.type = Type::kSeen});
             return changed;
-        case Type::kFetch:
-        case Type::kRelease: return Request{id, received.message};
+        case Type::kFetch: return Request{id, received.message};
         case Type::kPiece:
         case Type::kRefused: take_answer(*link, received); break;
-        case Type::kReleased: link->release_done = received.message.serial; break;
         case Type::kSeen:
             link->awaits_seen = false;
             tell_of_withdrawals(*link);
@@ -184,21 +174,22 @@ std::optional<Request> read_link(LinkId id) MLC_REQUIRES(lock) {
     return std::nullopt;
 }
 
-Descriptor bind_first_free(const Ranks* ranks, Stamp& name) {
-    if (ranks != nullptr) {
-        const unsigned first = ranks->own.value_or(0);
-        for (unsigned rank = first; rank < (ranks->own ? first + 1 : ranks->count); ++rank) {
-            name = ranks->name_of(rank);
-            if (Descriptor listener = socket::listen(name)) return listener;
+void accept_importers() MLC_REQUIRES(lock) {
+    for (int count = 0; count < kMostAccepts; ++count) {
+        Descriptor socket = socket::accept(channel.listener);
+        channel.must_accept_again = socket || errno != EAGAIN;
+        if (!socket && errno != EACCES && errno != ECONNABORTED) break;
+        const Message hello{.type = Type::kHello};
+        if (!socket || !socket::send(socket.get(), hello, channel.board_file)) continue;
+        if (Link* const link = add_link(std::move(socket), Role::kImporter)) {
+            link->withdrawals_told = channel.withdrawals;
         }
     }
-    name = random_stamp();
-    return socket::listen(name);
 }
 
 }  // namespace
 
-Error listen(const Ranks* ranks) {
+Error listen() {
     const Lock held(lock);
     if (forked.load()) return kForked;
     if (channel.listener >= 0) return {};
@@ -206,26 +197,35 @@ Error listen(const Ranks* ranks) {
     Descriptor board_file;
     Board board = Board::create(board_file);
     if (!board) return system_failure("cannot make a table in shared memory");
-    Identity identity{.instance = random_stamp()};
-    Descriptor listener = bind_first_free(ranks, identity.name);
+    const Stamp name = random_stamp();
+    Descriptor listener = socket::listen(name);
     if (!listener || !watch_listener(listener.get())) {
         const Error error = system_failure("cannot listen on a Unix socket");
         board.unmap();
         return error;
     }
-    channel.identity = identity;
+    channel.name = name;
     channel.listener = listener.release();
     channel.board = board;
     channel.board_file = board_file.release();
-    MLC_DEBUG_LOG("share: listening as %016" PRIx64, identity.name);
+    MLC_DEBUG_LOG("share: listening as %016" PRIx64, name);
     return {};
 }
 
-Identity own_identity() { return channel.identity; }
+Stamp own_name() { return channel.name; }
+
+Error open_poller() {
+    if (forked.load()) return kForked;
+    if (channel.poller >= 0) return {};
+    channel.poller = epoll_create1(EPOLL_CLOEXEC);
+    if (channel.poller >= 0 && watch_listener(channel.listener)) return {};
+    Descriptor::close(channel.poller);
+    return system_failure("cannot watch the sockets");
+}
 
 bool is_forked_child() { return forked.load(); }
 
-bool post(Stamp stamp) { return channel.board && channel.board.post(stamp); }
+bool post(Stamp stamp) { return channel.board.post(stamp); }
 
 void withdraw(Stamp stamp) {
     const os::KeepErrno keep_errno;
@@ -235,73 +235,23 @@ void withdraw(Stamp stamp) {
     for (Link& link : channel.links) tell_of_withdrawals(link);
 }
 
-bool accept_importers() {
-    for (int count = 0; count < kMostAccepts && channel.listener >= 0 && !open_poller(); ++count) {
-        Descriptor socket = socket::accept(channel.listener);
-        channel.must_accept_again = socket || errno != EAGAIN;
-        if (!socket && errno != EACCES && errno != ECONNABORTED) break;
-        const Message hello{.type = Type::kHello, .stamp = channel.identity.instance};
-        if (!socket || !socket::send(socket.get(), hello, channel.board_file)) continue;
-        if (Link* const link = add_link(std::move(socket), Role::kImporter)) {
-            link->withdrawals_told = channel.withdrawals;
-        }
-    }
-    return std::ranges::find(channel.links, Role::kImporter, &Link::peer) != channel.links.end();
-}
-
-// An importer that has yet to answer the last request is stopped or stuck, and is not asked again.
-void ask_importers_to_release(Urgency urgency, Milliseconds limit) {
-    Message request{.type = Type::kRelease, .detail = static_cast<std::uint32_t>(urgency)};
+Error link_to(Stamp exporter, LinkId& link) {
     {
         const Lock held(lock);
-        const auto released = std::exchange(channel.withdrawals_released, channel.withdrawals);
-        if (urgency == Urgency::kIfIdle && released == channel.withdrawals) return;
-        request.serial = ++channel.last_serial;
-        for (Link& link : channel.links) {
-            if (link.peer == Role::kImporter && link.release_asked == link.release_done &&
-                socket::send(link.socket, request)) {
-                link.release_asked = request.serial;
-            }
-        }
-    }
-    const auto is_awaited = [&](const Link& link) {
-        return link.release_asked == request.serial && link.release_done != request.serial;
-    };
-    (void)wait_until(
-        [&]() MLC_REQUIRES(lock) { return std::ranges::none_of(channel.links, is_awaited); },
-        limit);
-}
-
-Error link_to(const Identity& exporter, Milliseconds limit, LinkId& link) {
-    {
-        const Lock held(lock);
-        const Link* const found = find_or_connect(exporter.name);
+        const Link* const found = find_or_connect(exporter);
         if (found == nullptr) return system_failure("cannot connect to its exporter");
         link = found->key;
-        if (found->exporter == exporter) return {};
     }
     Error error;
     const auto is_settled = [&]() MLC_REQUIRES(lock) {
-        const Link* const found = channel.links.find(link);
+        if (const Link* const found = channel.links.find(link)) return bool(found->board);
         error = channel.lacked_descriptor == link ? kNoDescriptor : kExporterGone;
-        if (found != nullptr && found->exporter == exporter) error = {};
-        return found == nullptr || found->board;
+        return true;
     };
-    return wait_until(is_settled, limit) ? error : kNoAnswer;
+    return wait_until(is_settled, kPatience) ? error : kNoAnswer;
 }
 
-std::optional<unsigned> link_to_ranks(const Ranks& ranks) {
-    const Lock held(lock);
-    std::optional<unsigned> missing;
-    for (unsigned rank = 0; rank < ranks.count; ++rank) {
-        const Stamp name = ranks.name_of(rank);
-        if (rank == ranks.own || name == channel.identity.name) continue;
-        if (find_or_connect(name) == nullptr && !missing) missing = rank;
-    }
-    return missing;
-}
-
-Error ask(LinkId link, Message request, Milliseconds limit, Answer& answer) {
+Error ask(LinkId link, Message request, Answer& answer) {
     {
         const Lock held(lock);
         const Link* const found = channel.links.find(link);
@@ -319,7 +269,7 @@ Error ask(LinkId link, Message request, Milliseconds limit, Answer& answer) {
             return channel.questions.find(request.serial)->answered ||
                    channel.links.find(link) == nullptr;
         },
-        limit);
+        kPatience);
 
     const Lock held(lock);
     Question* const row = channel.questions.find(request.serial);
@@ -329,41 +279,31 @@ Error ask(LinkId link, Message request, Milliseconds limit, Answer& answer) {
     return question.descriptor_was_lost ? kNoDescriptor : Error{};
 }
 
-Standing standing_of(LinkId link, Stamp stamp) {
+Error check_live(LinkId link, Stamp piece) {
     const Link* const found = channel.links.find(link);
-    if (found == nullptr) return Standing::kOrphaned;
-    return found->board.state_of(stamp) == Board::State::kLive ? Standing::kLive : Standing::kEnded;
+    if (found == nullptr) return kExporterGone;
+    return found->board.lists(piece) ? Error{} : kRevoked;
 }
 
-LinkId link_listing(Stamp stamp) {
-    for (const Link& link : channel.links) {
-        if (link.board.state_of(stamp) != Board::State::kAbsent) return link.key;
-    }
-    return 0;
-}
-
-std::optional<Request> next_request(std::optional<Milliseconds> limit) {
-    int poller = -1;
-    {
-        const Lock held(lock);
-        poller = channel.poller;
-        if (channel.must_accept_again) accept_importers();
-        if (channel.must_accept_again) limit = std::min(limit.value_or(kAcceptRetry), kAcceptRetry);
-    }
-    for (epoll_event event{};;) {
-        const int count = epoll_wait(poller, &event, 1, limit ? int(limit->count()) : -1);
+Request next_request() {
+    for (;;) {
+        int poller = -1;
+        int limit = -1;
+        {
+            const Lock held(lock);
+            poller = channel.poller;
+            if (channel.must_accept_again) accept_importers();
+            if (channel.must_accept_again) limit = kAcceptRetry.count();
+        }
+        epoll_event event{};
+        const int count = epoll_wait(poller, &event, 1, limit);
         if (count < 0 && errno != EINTR) ::pause();  // the program has closed our descriptor
-        if (count <= 0) return std::nullopt;
+        if (count <= 0) continue;
         const Lock held(lock);
         if (event.data.u64 == kListener) {
             accept_importers();
-            if (channel.must_accept_again) return std::nullopt;
-        } else if (event.data.u64 == kWakeUp) {
-            eventfd_t ignored = 0;
-            eventfd_read(channel.wake_up, &ignored);
-            return std::nullopt;
         } else if (const std::optional<Request> request = read_link(event.data.u64)) {
-            return request;
+            return *request;
         }
     }
 }
@@ -372,25 +312,6 @@ void answer(const Request& request, Message message, int descriptor) {
     message.serial = request.message.serial;
     const Link* const link = channel.links.find(request.link);
     if (link != nullptr) (void)socket::send(link->socket, message, descriptor);
-}
-
-void wake_thread() {
-    const Lock held(lock);
-    const eventfd_t one = 1;
-    if (channel.wake_up >= 0) syscall(SYS_write, channel.wake_up, &one, sizeof one);
-}
-
-Error open_poller() {
-    if (forked.load()) return kForked;
-    if (channel.poller >= 0) return {};
-    Descriptor wake_up(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-    if (wake_up) channel.poller = epoll_create1(EPOLL_CLOEXEC);
-    if (channel.poller < 0 || !watch(wake_up.get(), kWakeUp) || !watch_listener(channel.listener)) {
-        Descriptor::close(channel.poller);
-        return system_failure("cannot watch the sockets");
-    }
-    channel.wake_up = wake_up.release();
-    return {};
 }
 
 }  // namespace mlc::share

@@ -70,7 +70,7 @@ Error map_chunk(int descriptor, Range place, cuda::Device device) {
     if (result == cuda::kSuccess) return {};
     calls().unmap_chunks(place.begin, place.length());
     if (result == cuda::kOutOfMemory) return driver_failure("cannot map a chunk", result);
-    return {MLC_ERR_UNSUPPORTED, kNoAccess, 0, result};
+    return {MLC_ERR_UNSUPPORTED, "this GPU cannot access its exporter's", 0, result};
 }
 
 }  // namespace mlc::share

@@ -16,7 +16,4 @@ Descriptor export_chunk(Address address, cuda::Device device);
 // Maps all of the chunk, for reading and writing by `device`; or changes nothing.
 Error map_chunk(int descriptor, Range place, cuda::Device device);
 
-// The cause of map_chunk's failure when the two GPUs have no peer access.
-inline constexpr char kNoAccess[] = "this GPU cannot access its exporter's";
-
 }  // namespace mlc::share

@@ -5,23 +5,19 @@
 namespace mlc::share {
 namespace {
 
-bool is_stamp(Stamp stamp) { return stamp != 0 && stamp % 2 == 0; }
-
 bool exporter_may_send(const Message& message, bool has_descriptor) {
     switch (message.type) {
-        case Type::kHello: return has_descriptor && is_stamp(message.stamp);
+        case Type::kHello: return has_descriptor;
         case Type::kChanged: return !has_descriptor;
         case Type::kPiece:
             return is_stamp(message.stamp) && message.address + message.length > message.address;
-        case Type::kRefused:
-            return !has_descriptor && Refusal{message.detail} <= Refusal::kExportFailed;
-        case Type::kRelease: return !has_descriptor && Urgency{message.detail} <= Urgency::kNow;
+        case Type::kRefused: return !has_descriptor && message.refusal <= Refusal::kExportFailed;
         default: return false;
     }
 }
 
 bool importer_may_send(const Message& message, bool has_descriptor) {
-    return !has_descriptor && (message.type == Type::kSeen || message.type == Type::kReleased ||
+    return !has_descriptor && (message.type == Type::kSeen ||
                                (message.type == Type::kFetch && is_stamp(message.stamp)));
 }
 

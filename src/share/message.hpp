@@ -12,32 +12,23 @@ namespace mlc::share {
 
 enum class Type : std::uint32_t {
     // From the exporter.
-    kHello = 1,    // `stamp` is its instance; carries its board
+    kHello = 1,    // carries its board
     kChanged = 2,  // something on the board has ended; no other follows before kSeen
     kPiece = 3,    // answers kFetch; carries a chunk's descriptor, or has a legacy `handle`
-    kRefused = 4,  // answers kFetch; `detail` is a Refusal
-    kRelease = 5,  // drop what has ended; `detail` is an Urgency
+    kRefused = 4,  // answers kFetch
     // From the importer.
-    kSeen = 6,
-    kFetch = 7,     // the piece at `address` of the export that has `stamp` and begins at `base`
-    kReleased = 8,  // answers kRelease
+    kSeen = 5,
+    kFetch = 6,  // the piece at `address`; the proof is the `stamp` of the piece at `base`
 };
 
 enum class Refusal : std::uint32_t { kUnknown, kExportFailed };
 
-enum class Urgency : std::uint32_t {
-    kIfIdle,  // only where that waits for nothing
-    kNow,     // somebody has run out of memory
-};
-
-constexpr std::uint64_t kAnyAddress = 0;
-
 struct Message {
-    static constexpr std::uint64_t kMagic = 0x3167736d636c6d00;  // "\0mlcmsg1"
+    static constexpr std::uint64_t kMagic = 0x3267736d636c6d00;  // "\0mlcmsg2"
 
     std::uint64_t magic = kMagic;
     Type type{};
-    std::uint32_t detail = 0;
+    Refusal refusal{};
     std::uint64_t serial = 0;  // of a request, and repeated in its answer
     Stamp stamp = 0;
     std::uint64_t base = 0;  // addresses are the exporter's

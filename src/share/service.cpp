@@ -8,14 +8,10 @@
 
 #include "base/bounded_wait.hpp"
 #include "share/exports.hpp"
-#include "share/mirrors.hpp"
+#include "share/imports.hpp"
 
 namespace mlc::share {
 namespace {
-
-// While a busy context keeps an import open, the thread looks again after a time between these.
-constexpr Milliseconds kFirstRetry{1};
-constexpr Milliseconds kLastRetry{128};
 
 constinit std::atomic<bool> started{false};
 
@@ -29,39 +25,22 @@ void stop_at_exit() {
     if (!is_forked_child()) wait_for_a_while([] { return !working.load(); });
 }
 
-bool release_all_that_can_go(Moment moment) {
-    release_ended_chunks();
-    return release_ended_allocations(moment);
-}
-
-// Returns whether an import that has ended is still open.
-bool handle(const std::optional<Request>& request) {
-    const Type type = request ? request->message.type : Type::kChanged;
-    if (type == Type::kChanged) return release_all_that_can_go(Moment::kAny);
-    if (type == Type::kFetch) {
-        serve_fetch(*request);
+void handle(const Request& request) {
+    if (request.message.type == Type::kFetch) {
+        serve_fetch(request);
     } else {
-        const bool is_urgent = Urgency{request->message.detail} == Urgency::kNow;
-        release_ended(is_urgent ? Moment::kUrgent : Moment::kAny);
-        const Lock held(lock);
-        answer(*request, {.type = Type::kReleased});
+        unmap_unwanted_chunks();
     }
-    return has_ended_allocations();
 }
 
 void* serve(void* /*argument*/) {
     int mode = cuda::kCaptureRelaxed;
     stream::calls().exchange_capture_mode(&mode);
-    for (std::optional<Milliseconds> retry;;) {
-        const std::optional<Request> request = next_request(retry);
+    for (;;) {
+        const Request request = next_request();
         working.store(true);
-        const bool try_again = !exiting.load() && handle(request);
+        if (!exiting.load()) handle(request);
         working.store(false);
-        if (!try_again) {
-            retry.reset();
-        } else {
-            retry = retry && !request ? std::min(2 * *retry, kLastRetry) : kFirstRetry;
-        }
     }
 }
 
@@ -93,13 +72,6 @@ Error start_service() {
     const int error = create_thread();
     started.store(error == 0);
     return error == 0 ? Error{} : system_failure("cannot start a thread", error);
-}
-
-void release_ended(Moment moment) {
-    release_all_that_can_go(moment);
-    (void)wait_until(
-        []() MLC_REQUIRES(lock) { return !is_releasing_chunks() && !is_releasing_allocations(); },
-        Milliseconds(moment == Moment::kUrgent ? 1000 : 100));
 }
 
 }  // namespace mlc::share

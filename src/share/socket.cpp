@@ -17,7 +17,7 @@ constexpr int kFlags = SOCK_CLOEXEC | SOCK_NONBLOCK;
 Descriptor open(Stamp name, long call) {
     sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
     const int length = std::snprintf(&address.sun_path[1], sizeof address.sun_path - 1,
-                                     "memlocus-1.%u.%016" PRIx64, geteuid(), name);
+                                     "memlocus-2.%u.%016" PRIx64, geteuid(), name);
     const std::size_t size = offsetof(sockaddr_un, sun_path) + 1 + length;
     Descriptor socket(syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | kFlags, 0));
     if (!socket || syscall(call, socket.get(), &address, size) != 0) return {};

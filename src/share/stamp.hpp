@@ -7,12 +7,14 @@
 
 namespace mlc::share {
 
-using Stamp = std::uint64_t;  // even, and never zero
+using Stamp = std::uint64_t;
+
+constexpr bool is_stamp(std::uint64_t word) { return word != 0 && word % 2 == 0; }
 
 // Not to be guessed, and not repeated.
 Stamp random_stamp();
 
-// The same for the same bytes, in every process and every release.
+// The same for the same bytes, in every process.
 Stamp stamp_of(std::span<const std::byte> bytes, Stamp so_far = 0);
 
 template <class Plain>

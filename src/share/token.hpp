@@ -4,49 +4,38 @@
 
 #include <optional>
 
-#include "cuda/abi.hpp"
+#include "base/range.hpp"
 #include "memlocus.h"
 #include "share/stamp.hpp"
 
 namespace mlc::share {
 
-// Whom to ask.
-struct Identity {
-    Stamp name = 0;      // of its socket, which a later process may take over
-    Stamp instance = 0;  // of the process itself
-
-    bool operator==(const Identity&) const = default;
+enum class Backing : std::uint64_t {
+    kAllocation = 1,  // one allocation that legacy IPC accepts
+    kChunks = 2,      // VMM chunks that lie side by side in one reservation
 };
 
-enum class Shape : std::uint64_t {
-    kAllocation = 1,   // one allocation that legacy IPC accepts
-    kReservation = 2,  // a range of addresses with VMM chunks in it
-};
-
-// An export, as its importers know it.
-struct Source {
-    Identity exporter;
-    Shape shape = Shape::kAllocation;
-    Stamp stamp = 0;  // also the proof that the exporter asks for
+// The whole pieces under an exported range, which an importer maps as one. A piece is an allocation
+// or a chunk.
+struct ExportedMemory {
+    Stamp exporter = 0;  // the name of its socket
+    Backing backing = Backing::kAllocation;
+    Stamp first_piece = 0;  // also the proof that the exporter asks for
+    Stamp all_pieces = 0;   // made from their stamps, in order
     std::uint64_t base = 0;
     std::uint64_t size = 0;
 
-    bool operator==(const Source&) const = default;
+    Range range() const { return Range::at(base, size); }
+    bool operator==(const ExportedMemory&) const = default;
 };
 
-// A range of an export.
 struct Token {
-    Source source;
+    ExportedMemory memory;
     std::uint64_t offset = 0;
     std::uint64_t length = 0;
-    Stamp chunks = 0;  // in a reservation, made from the stamps of the chunks under the range
 };
 
 mlc_token_t encode(const Token& token);
 std::optional<Token> decode(const mlc_token_t& bytes);
-
-// A whole reservation, in the space of one of the driver's IPC handles.
-cuda::IpcHandle encode_as_handle(const Source& source);
-std::optional<Source> decode(const cuda::IpcHandle& handle);
 
 }  // namespace mlc::share

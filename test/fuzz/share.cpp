@@ -1,5 +1,5 @@
-// The input is read as a message, as a token and as an IPC handle. No fuzzer finds a checksum, so
-// it is also read as the contents of the last two, and sealed.
+// The input is read as a message and as a token. No fuzzer finds a checksum, so it is also read as
+// the contents of a token, and sealed.
 #include <algorithm>
 #include <cstring>
 
@@ -10,7 +10,7 @@
 namespace mlc::fuzz {
 namespace {
 
-using share::Message, share::Role, share::Source, share::Token, share::Type;
+using share::Message, share::Role, share::Token, share::Type;
 using Bytes = std::span<const std::byte>;
 
 template <class Plain>
@@ -34,7 +34,7 @@ void check_message(Bytes bytes, bool has_descriptor) {
     const Message message = from_importer ? *from_importer : *from_exporter;
     require(bytes.size() == sizeof message && same_bytes(message, read_as<Message>(bytes)),
             "a message is all of its bytes");
-    require(message.type >= Type::kHello && message.type <= Type::kReleased, "its type is known");
+    require(message.type >= Type::kHello && message.type <= Type::kFetch, "its type is known");
     if (message.type == Type::kPiece) {
         require(message.length != 0 && message.length <= ~message.address, "a piece is a range");
     } else {
@@ -42,36 +42,22 @@ void check_message(Bytes bytes, bool has_descriptor) {
     }
 }
 
-void check_source(const Source& source) {
-    require(source.base != 0 && source.size != 0 && source.size <= ~source.base,
-            "a source is a range");
-    require(source.stamp != 0 && source.stamp % 2 == 0, "its stamp can be on a board");
-}
-
 void check_token(const mlc_token_t& bytes) {
     const std::optional<Token> token = share::decode(bytes);
     if (!token) return;
-    check_source(token->source);
-    require(token->length != 0 && token->length <= token->source.size &&
-                token->offset <= token->source.size - token->length,
-            "a token lies in its source");
+    const share::ExportedMemory& memory = token->memory;
+    require(memory.base != 0 && memory.size <= ~memory.base, "its memory is a range");
+    require(share::is_stamp(memory.first_piece), "its stamp can be on a board");
+    require(token->length != 0 && token->length <= memory.size &&
+                token->offset <= memory.size - token->length,
+            "a token lies in its memory");
     require(same_bytes(share::encode(*token), bytes), "a token has one encoding");
-}
-
-void check_handle(const cuda::IpcHandle& bytes) {
-    const std::optional<Source> source = share::decode(bytes);
-    if (!source) return;
-    check_source(*source);
-    require(source->shape == share::Shape::kReservation, "a handle is of a reservation");
-    require(same_bytes(share::encode_as_handle(*source), bytes), "a handle has one encoding");
 }
 
 void check(Bytes bytes) {
     for (const bool has_descriptor : {false, true}) check_message(bytes, has_descriptor);
     check_token(read_as<mlc_token_t>(bytes));
     check_token(share::encode(read_as<Token>(bytes)));
-    check_handle(read_as<cuda::IpcHandle>(bytes));
-    check_handle(share::encode_as_handle(read_as<Source>(bytes)));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@ check_PROGRAMS += test/share/share_test
 test_share_share_test_SOURCES = \
     test/share/faults_test.cpp \
     test/share/fixture.hpp \
+    test/share/mappings_test.cpp \
     test/share/parts_test.cpp \
     test/share/peer.cpp test/share/peer.hpp \
     test/share/share_test.cpp \

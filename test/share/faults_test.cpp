@@ -1,4 +1,4 @@
-// A peer that dies, stops, forks, resets its device or has no descriptor left.
+// A peer that dies, stops, forks, resets its device or meets a limit.
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -32,16 +32,22 @@ void reset_device() {
 
 TEST_F(Faults, AKilledExportersMappingsAreDropped) {
     const Exported plain = make(Memory::kPlain, 1), chunk = make(Memory::kVmm, 1);
-    const DevicePointer first = cache(plain.token), second = cache(chunk.token);
+    const DevicePointer first = keep(plain.token), second = keep(chunk.token);
     exporter.kill();
-    EXPECT_TRUE(gets_unmapped(first) && gets_unmapped(second));
+    EXPECT_TRUE(gets_unmapped(second));
+    Peer other;
+    close(open(other([] {
+        there::use_device();
+        return there::share(there::allocate(kPage, 1), kPage);
+    })));
+    EXPECT_FALSE(is_mapped(first));
     EXPECT_EQ(try_open(plain.token), kUnreachable);
     EXPECT_EQ(try_open(chunk.token), kUnreachable);
 }
 
 TEST_F(Faults, AStoppedExporterFailsOnlyWhatIsNotMappedYet) {
     const Exported known = make(Memory::kPlain, 1), unknown = make(Memory::kVmm, 2);
-    cache(known.token);
+    keep(known.token);
     exporter.stop();
     EXPECT_EQ(read(known.token), 1U);
     EXPECT_EQ(try_open(unknown.token), (Outcome{MLC_ERR_IO, ETIMEDOUT}));
@@ -51,8 +57,8 @@ TEST_F(Faults, AStoppedExporterFailsOnlyWhatIsNotMappedYet) {
 }
 
 TEST_F(Faults, AStoppedImporterHoldsUpNoFreeAndMissesNone) {
-    const Exported last = make(Memory::kPlain, 1);
-    const DevicePointer mapped = cache(last.token);
+    const Exported last = make(Memory::kVmm, 1);
+    const DevicePointer mapped = keep(last.token);
     importer.stop();
     exporter([] {
         for (int count = 0; count < 3000; ++count) {
@@ -116,6 +122,45 @@ TEST_F(Faults, AnExporterWithoutDescriptorsSaysSoAndRecovers) {
     EXPECT_EQ(read(chunk.token), 2U);
 }
 
+TEST_F(Faults, ALimitOnFileSizesRaisesNoSignal) {
+    const DevicePointer base = exporter([] { return there::allocate(kChunk, 1); });
+    const auto export_under = [&](rlim_t bytes) {
+        return exporter([=] {
+            rlimit before{};
+            getrlimit(RLIMIT_FSIZE, &before);
+            const rlimit lower{bytes, before.rlim_max};
+            setrlimit(RLIMIT_FSIZE, &lower);
+            mlc_token_t token{};
+            const mlc_status_t status = mlc_share_export(as_pointer(base), kChunk, &token);
+            const Outcome outcome{status, status == MLC_ERR_IO ? errno : 0};
+            setrlimit(RLIMIT_FSIZE, &before);
+            return outcome;
+        });
+    };
+    EXPECT_EQ(export_under(0), (Outcome{MLC_ERR_IO, EFBIG}));
+    EXPECT_EQ(export_under(1'000'001), Outcome{});
+    EXPECT_EQ(read(exporter([=] { return there::share(base, kChunk); })), 1U);
+}
+
+TEST_F(FaultsSim, AGpuThatCannotBeMappedIsAnErrorAndLeavesNothing) {
+    constexpr int kPeerAccessUnsupported = 217;
+    const mlc_token_t plain = make(Memory::kPlain, 1).token;
+    importer([] { SIM(fail)("cuIpcOpenMemHandle_v2", 1, kPeerAccessUnsupported); });
+    EXPECT_EQ(try_open(plain), Outcome{MLC_ERR_DRIVER});
+    EXPECT_EQ(read(plain), 1U);
+
+    const mlc_token_t chunks = exporter([] {
+        const DevicePointer base = there::reserve(2);
+        for (const DevicePointer address : {base, base + kChunk}) there::map_chunk(address, 2);
+        return there::share(base, 2 * kChunk);
+    });
+    importer([] { SIM(fail)("cuMemSetAccess", 2, kPeerAccessUnsupported); });
+    EXPECT_EQ(try_open(chunks), Outcome{MLC_ERR_UNSUPPORTED});
+    EXPECT_EQ(importer([] { return SIM(calls)("cuMemAddressFree"); }), 1U);
+    EXPECT_EQ(importer([] { return SIM(errors)("cuMemAddressFree"); }), 0U);
+    EXPECT_EQ(read(chunks, 2 * kChunk), 2U);
+}
+
 // A slow machine can only make a broken exporter pass.
 TEST_F(Faults, AnImporterThatCouldNotBeAcceptedIsAcceptedLater) {
     const Exported buffer = make(Memory::kPlain, 1);
@@ -150,13 +195,12 @@ TEST_F(Faults, AForkedChildIsRefusedAndDisturbsNothing) {
     EXPECT_EQ(refusals_in_a_child(importer, as_pointer(address)), 3);
     EXPECT_EQ(read(make(Memory::kVmm, 2).token), 2U);
     close(address);
-    free(buffer);
-    EXPECT_TRUE(gets_unmapped(address));
+    EXPECT_FALSE(is_mapped(address));
 }
 
 TEST_F(Faults, AForkedChildDoesNotKeepItsDeadParentReachable) {
     const Exported buffer = make(Memory::kVmm, 1);
-    cache(buffer.token);
+    keep(buffer.token);
     exporter([] {
         char byte = 0;
         if (fork() == 0)
@@ -168,34 +212,27 @@ TEST_F(Faults, AForkedChildDoesNotKeepItsDeadParentReachable) {
 
 TEST_F(Faults, AnExportersResetRevokesItsAllocationsAndSparesItsChunks) {
     const Exported plain = make(Memory::kPlain, 1), chunk = make(Memory::kVmm, 2);
-    const DevicePointer mapped = cache(plain.token);
+    const DevicePointer mapped = keep(plain.token);
     exporter([] { reset_device(); });
     EXPECT_EQ(try_open(plain.token), kRevoked);
-    EXPECT_TRUE(gets_unmapped(mapped));
-    EXPECT_EQ(read(chunk.token), 2U);
     EXPECT_EQ(read(make(Memory::kPlain, 3).token), 3U);
+    EXPECT_FALSE(is_mapped(mapped));
+    EXPECT_EQ(read(chunk.token), 2U);
 }
 
 TEST_F(Faults, AfterAnImportersResetATokenOpensAgain) {
     for (const Memory memory : kBothKinds) {
         const Exported buffer = make(memory, 1);
-        cache(buffer.token);
+        keep(buffer.token);
         importer([] { reset_device(); });
         EXPECT_EQ(read(buffer.token), 1U);
     }
 }
 
-TEST_F(FaultsSim, AContextIsLeftAloneWhileItIsBeingReset) {
-    const Exported buffer = make(Memory::kPlain, 1);
-    const DevicePointer address = open(buffer.token);
-    free(buffer);
-    importer([=] {
-        auto meanwhile = [=] { there::close(address); };
-        SIM(before)("cuDevicePrimaryCtxReset_v2", call<decltype(meanwhile)>, &meanwhile);
-        reset_device();
-    });
-    EXPECT_EQ(importer([=] { return mlc_share_close(as_pointer(address)); }),
-              MLC_ERR_FOREIGN_POINTER);
+TEST_F(FaultsSim, ClosingWhatAResetTookLeavesTheDriverAlone) {
+    const DevicePointer address = open(make(Memory::kPlain, 1).token);
+    importer([] { reset_device(); });
+    close(address);
     EXPECT_EQ(importer([] { return SIM(calls)("cuCtxRecordEvent"); }), 0U);
     EXPECT_EQ(importer([] { return SIM(calls)("cuIpcCloseMemHandle"); }), 0U);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <list>
 #include <ostream>
 
 #include "share/peer.hpp"
@@ -135,11 +136,18 @@ class Share : public testing::Test {
         for (Peer* peer : {&exporter, &importer}) (*peer)([] { there::use_device(); });
     }
 
-    Exported make(Memory memory, std::uint32_t value) {
+    Exported make_plain(std::size_t length, std::uint32_t value) {
         return exporter([=] {
-            const bool is_vmm = memory == Memory::kVmm;
-            const DevicePointer base = is_vmm ? there::reserve(1) : there::allocate(kChunk, value);
-            if (is_vmm) there::map_chunk(base, value);
+            const DevicePointer base = there::allocate(length, value);
+            return Exported{Memory::kPlain, base, there::share(base, length)};
+        });
+    }
+
+    Exported make(Memory memory, std::uint32_t value) {
+        if (memory == Memory::kPlain) return make_plain(kChunk, value);
+        return exporter([=] {
+            const DevicePointer base = there::reserve(1);
+            there::map_chunk(base, value);
             return Exported{memory, base, there::share(base, kChunk)};
         });
     }
@@ -175,7 +183,8 @@ class Share : public testing::Test {
     }
 
     // Leaves it mapped, and not open.
-    DevicePointer cache(const mlc_token_t& token) {
+    DevicePointer keep(const mlc_token_t& token) {
+        close(open(token));
         const DevicePointer address = open(token);
         close(address);
         return address;
@@ -186,6 +195,28 @@ class Share : public testing::Test {
     }
     bool gets_unmapped(DevicePointer address) {
         return eventually([&] { return !is_mapped(address); });
+    }
+
+    // A kept allocation goes only at such a close.
+    void close_another_allocation() { close(open(make(Memory::kPlain, 1).token)); }
+
+    // It runs until it is opened.
+    const Gate* start_kernel() {
+        return importer([] {
+            Stream stream = nullptr;
+            there::cuda().cuStreamCreate(&stream, tools::kStreamNonBlocking);
+            return static_cast<const Gate*>(&kernels().emplace_back(stream));
+        });
+    }
+    void end_kernel(const Gate* kernel) {
+        importer([=] {
+            kernel->open();
+            drive("cuCtxSynchronize");
+        });
+    }
+    static std::list<Gate>& kernels() {
+        static auto* const all = new std::list<Gate>;  // outlasts the driver
+        return *all;
     }
 
     // A link keeps its order, so by the answer to a fetch the importer has acted on an earlier

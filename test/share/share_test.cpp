@@ -6,8 +6,6 @@
 namespace mlc::test {
 namespace {
 
-using ShareSim = Share;
-
 TEST_F(Share, BothSidesSeeTheOthersWritesToARange) {
     for (const Memory memory : kBothKinds) {
         const DevicePointer base = make(memory, 1).base;
@@ -41,8 +39,8 @@ TEST_F(Share, APoolsBlocksShareAMappingUntilTheirSlabGoes) {
     const Exported first = take(1), second = take(2);
     EXPECT_EQ(read(first.token, kPage), 1U);
     EXPECT_EQ(read(second.token, kPage), 2U);
-    const DevicePointer mapped = cache(first.token);
-    EXPECT_EQ(cache(second.token) - mapped, second.base - first.base);
+    const DevicePointer mapped = keep(first.token);
+    EXPECT_EQ(keep(second.token) - mapped, second.base - first.base);
 
     exporter([=] {
         there::require_ok(mlc_pool_free(as_pointer(first.base), nullptr));
@@ -51,7 +49,8 @@ TEST_F(Share, APoolsBlocksShareAMappingUntilTheirSlabGoes) {
         there::require_ok(mlc_pool_destroy(pool));
     });
     EXPECT_EQ(try_open(first.token), kRevoked);
-    EXPECT_TRUE(gets_unmapped(mapped));
+    close_another_allocation();
+    EXPECT_FALSE(is_mapped(mapped));
 }
 
 TEST_F(Share, ARangeSpansChunksAndItsReservationMayGrow) {
@@ -64,8 +63,26 @@ TEST_F(Share, ARangeSpansChunksAndItsReservationMayGrow) {
     };
     const DevicePointer first = open(grow_to(1));
     for (std::size_t chunks = 2; chunks <= 4; ++chunks) {
-        EXPECT_EQ(open(grow_to(chunks)), first);
-        EXPECT_EQ(contents(first, chunks * kChunk - kPage), 7U);
+        EXPECT_EQ(read(grow_to(chunks), chunks * kChunk - kPage), 7U);
+    }
+    EXPECT_EQ(contents(first, kChunk - kPage), 7U);
+}
+
+// Together the reservations are longer than a process's address space.
+TEST_F(Share, ChunksOfEightHugeReservationsAreOpenAtOnce) {
+    constexpr std::size_t kChunks = (std::size_t{16} << 40) / kChunk;
+    std::array<Peer, 8> ranks;
+    std::vector<DevicePointer> addresses;
+    for (Peer& rank : ranks) {
+        addresses.push_back(open(rank([value = std::uint32_t(addresses.size() + 1)] {
+            there::use_device();
+            const DevicePointer last = there::reserve(kChunks) + (kChunks - 1) * kChunk;
+            there::map_chunk(last, value);
+            return there::share(last, kChunk);
+        })));
+    }
+    for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+        EXPECT_EQ(contents(addresses[rank]), rank + 1);
     }
 }
 
@@ -112,99 +129,22 @@ TEST_F(Remapping, LeavesAnOpenRangeItsOldChunk) {
     EXPECT_EQ(contents(after, 2 * kChunk), 3U);
 }
 
-TEST_F(Remapping, ClosingOneOfTwoOpensAtAnAddressLeavesTheLonger) {
-    const DevicePointer address = open(remap(2));
-    ASSERT_EQ(open(exporter([base = base] { return there::share(base, kPage); })), address);
-    close(address);
-    exporter([base = base] { there::cuda().cuMemUnmap(base, 2 * kChunk); });
-    let_importer_catch_up();
-    EXPECT_EQ(contents(address, 2 * kChunk), 2U);
+TEST_F(Remapping, DropsAKeptMappingOverThatChunk) {
+    const DevicePointer mapped = keep(remap(2));
+    EXPECT_TRUE(is_mapped(mapped));
+    remap(3);
+    EXPECT_TRUE(gets_unmapped(mapped) && gets_unmapped(mapped + kChunk));
 }
 
-TEST_F(ShareSim, ASecondExportAndASecondOpenMapNothing) {
-    const auto calls = [] {
-        return SIM(calls)("cuIpcGetMemHandle") + SIM(calls)("cuIpcOpenMemHandle_v2") +
-               SIM(calls)("cuMemExportToShareableHandle") +
-               SIM(calls)("cuMemImportFromShareableHandle");
-    };
-    for (const Memory memory : kBothKinds) {
-        const auto at_first = importer(calls);
-        const Exported buffer = make(memory, 1);
-        cache(buffer.token);
-        const auto before = std::pair(exporter(calls), importer(calls));
-        EXPECT_GT(before.second, at_first);
-        EXPECT_EQ(read(exporter([=] { return there::share(buffer.base + kPage, kPage); }), kPage),
-                  1U);
-        EXPECT_EQ(std::pair(exporter(calls), importer(calls)), before);
-    }
-}
-
-TEST_F(Share, AFreeRevokesTheTokenAndUnmapsItInTheImporter) {
+TEST_F(Share, AFreeRevokesTheToken) {
     for (const Memory memory : kBothKinds) {
         const Exported buffer = make(memory, 1);
-        const DevicePointer mapped = cache(buffer.token);
-        EXPECT_TRUE(is_mapped(mapped));
+        keep(buffer.token);
         free(buffer);
         EXPECT_EQ(try_open(buffer.token), kRevoked);
-        EXPECT_TRUE(gets_unmapped(mapped));
         EXPECT_EQ(read(make(memory, 2).token), 2U);
         EXPECT_EQ(try_open(buffer.token), kRevoked);
     }
-}
-
-TEST_F(ShareSim, FreedMemoryComesBackToTheDevice) {
-    const auto available = [&] {
-        return exporter([] {
-            std::size_t bytes = 0, total = 0;
-            drive("cuMemGetInfo_v2", &bytes, &total);
-            return bytes;
-        });
-    };
-    let_importer_catch_up();  // each side keeps a chunk from its first use
-    for (const Memory memory : kBothKinds) {
-        const std::size_t before = available();
-        const Exported buffer = make(memory, 1);
-        const DevicePointer address = open(buffer.token);
-        free(buffer);
-        EXPECT_EQ(available(), before - kChunk);
-        close(address);
-        EXPECT_TRUE(eventually([&] { return available() == before; }));
-    }
-}
-
-TEST_F(Share, AFreeHoldsUpNothingBesideALongKernel) {
-    const Exported plain = make(Memory::kPlain, 1), chunk = make(Memory::kVmm, 1);
-    const DevicePointer plain_mapped = cache(plain.token), chunk_mapped = cache(chunk.token);
-    const DevicePointer own = importer([] { return there::allocate(kPage, 1); });
-    const Gate* const kernel = importer([] {
-        Stream stream = nullptr;
-        there::cuda().cuStreamCreate(&stream, tools::kStreamNonBlocking);
-        static const Gate gate(stream);
-        return &gate;
-    });
-    free(plain);
-    free(chunk);
-    EXPECT_TRUE(gets_unmapped(chunk_mapped));
-    let_importer_catch_up();  // which a thread that waited in the driver's close could not do
-    importer([=] { there::fill(own, kPage, 2); });
-    EXPECT_TRUE(is_mapped(plain_mapped));
-    importer([=] { kernel->open(); });
-    EXPECT_TRUE(gets_unmapped(plain_mapped));
-}
-
-class WithoutContextEvents : public Share {
-  protected:
-    WithoutContextEvents() : Share("MEMLOCUS_CONTEXT_EVENTS=no") {}
-};
-
-TEST_F(WithoutContextEvents, TheNextCloseUnmapsWhatWasFreed) {
-    const Exported freed = make(Memory::kPlain, 1), other = make(Memory::kPlain, 2);
-    const DevicePointer mapped = cache(freed.token), address = open(other.token);
-    free(freed);
-    let_importer_catch_up();
-    EXPECT_TRUE(is_mapped(mapped));
-    close(address);
-    EXPECT_FALSE(is_mapped(mapped));
 }
 
 TEST_F(Share, AnOpenRangeOutlivesItsExportersFreeAndExit) {
@@ -220,7 +160,7 @@ TEST_F(Share, AnOpenRangeOutlivesItsExportersFreeAndExit) {
     EXPECT_EQ(contents(second), 2U);
     close(first);
     close(second);
-    EXPECT_TRUE(gets_unmapped(first) && gets_unmapped(second));
+    EXPECT_FALSE(is_mapped(first) || is_mapped(second));
     EXPECT_EQ(importer.exit(), 0);
 }
 
@@ -283,23 +223,8 @@ TEST_F(Share, ThreadsOnEveryDeviceOpenAtOnce) {
             threads.clear();
             return found;
         });
-        free(buffer);
-        for (const DevicePointer address : addresses)
-            EXPECT_TRUE(address != 0 && gets_unmapped(address));
+        EXPECT_EQ(std::ranges::count(addresses, 0), 0);
     }
-}
-
-TEST_F(ShareSim, AMappingThatTwoThreadsRacedToMakeIsClosedTwice) {
-    const Exported buffer = make(Memory::kPlain, 1);
-    const DevicePointer mapped = importer([=] {
-        auto rival = [&] { there::try_open(buffer.token); };
-        SIM(before)("cuIpcOpenMemHandle_v2", call<decltype(rival)>, &rival);
-        return there::open(buffer.token);
-    });
-    EXPECT_EQ(importer([] { return SIM(calls)("cuIpcOpenMemHandle_v2"); }), 2U);
-    close(mapped);
-    free(buffer);
-    EXPECT_TRUE(gets_unmapped(mapped));
 }
 
 TEST_F(Share, WhatCannotBeExportedIsRefusedByItsCause) {
@@ -363,7 +288,7 @@ TEST_F(Share, OpeningNeedsAContextAndClosingAnOpenRange) {
         importer([] { there::cuda().cuCtxSetCurrent(nullptr); });
         EXPECT_EQ(try_open(token), Outcome{MLC_ERR_NO_CONTEXT});
         importer([] { there::use_device(); });
-        void* const closed = as_pointer(cache(token));
+        void* const closed = as_pointer(keep(token));
         EXPECT_STATUS(importer([=] { return mlc_share_close(closed); }), MLC_ERR_FOREIGN_POINTER);
         EXPECT_STATUS(mlc_share_open(&token, nullptr), MLC_ERR_INVALID_ARGUMENT);
     }

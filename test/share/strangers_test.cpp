@@ -44,8 +44,8 @@ mlc_token_t forge(const mlc_token_t& real, void (*alter)(Token&)) {
     return share::encode(token);
 }
 
-share::Source source_of(const mlc_token_t& token) {
-    return share::decode(token).value_or(Token{}).source;
+share::ExportedMemory memory_of(const mlc_token_t& token) {
+    return share::decode(token).value_or(Token{}).memory;
 }
 
 void await(const Descriptor& socket) {
@@ -99,21 +99,21 @@ TEST_F(Strangers, ATokenWithAnyBitFlippedIsRefused) {
 TEST_F(Strangers, AWellSealedForgeryIsRefusedWhetherOrNotItsMemoryIsMapped) {
     const mlc_token_t plain = make(Memory::kPlain, 1).token, chunk = make(Memory::kVmm, 1).token;
     const mlc_token_t longer =
-        forge(plain, [](Token& token) { token.length = token.source.size *= 2; });
+        forge(plain, [](Token& token) { token.length = token.memory.size *= 2; });
     for (int round = 0; round < 2; ++round) {
         for (const mlc_token_t& real : {plain, chunk}) {
-            EXPECT_EQ(try_open(forge(real, [](Token& token) { token.source.stamp += 2; })),
+            EXPECT_EQ(try_open(forge(real, [](Token& token) { token.memory.first_piece += 2; })),
                       kRevoked);
-            EXPECT_EQ(
-                try_open(forge(real, [](Token& token) { token.source.exporter.instance += 2; })),
-                kUnreachable);
+            EXPECT_EQ(try_open(forge(real, [](Token& token) { token.memory.exporter += 2; })),
+                      kUnreachable);
             EXPECT_EQ(try_open(forge(real, [](Token& token) { ++token.length; })), kNoToken);
         }
-        EXPECT_EQ(try_open(forge(chunk, [](Token& token) { token.chunks += 2; })), kRevoked);
+        EXPECT_EQ(try_open(forge(chunk, [](Token& token) { token.memory.all_pieces += 2; })),
+                  kRevoked);
         EXPECT_EQ(try_open(longer), kNoToken);
         EXPECT_EQ(read(plain) + read(chunk), 2U);
     }
-    EXPECT_EQ(exporter([=] { return there::try_open(longer); }), kNoToken);
+    EXPECT_EQ(exporter([=] { return there::try_open(longer); }), kRevoked);
 }
 
 // Where namespaces are forbidden, a name that nobody has is as unreachable.
@@ -126,7 +126,7 @@ TEST_F(Strangers, AnExporterInAnotherNetworkNamespaceIsUnreachable) {
             << std::to_string(user) + " " + std::to_string(user) + " 1";
         return true;
     });
-    if (!is_contained) token = forge(token, [](Token& real) { real.source.exporter.name += 2; });
+    if (!is_contained) token = forge(token, [](Token& real) { real.memory.exporter += 2; });
     EXPECT_EQ(contained([=] { return there::try_open(token); }), kUnreachable);
 }
 
@@ -140,8 +140,8 @@ TEST_F(Strangers, AnExporterTellsAnotherUserNothing) {
     sockaddr_un address{AF_UNIX, {}};
     const socklen_t size = offsetof(sockaddr_un, sun_path) + 1 +
                            std::snprintf(&address.sun_path[1], sizeof address.sun_path - 1,
-                                         "memlocus-1.%u.%016" PRIx64, geteuid(),
-                                         source_of(make(Memory::kPlain, 1).token).exporter.name);
+                                         "memlocus-2.%u.%016" PRIx64, geteuid(),
+                                         memory_of(make(Memory::kPlain, 1).token).exporter);
     const auto greeting = [=] {
         const Descriptor link(socket(AF_UNIX, SOCK_SEQPACKET, 0));
         if (connect(link.get(), reinterpret_cast<const sockaddr*>(&address), size) != 0)
@@ -158,10 +158,13 @@ TEST_F(Strangers, AnExporterTellsAnotherUserNothing) {
 
 TEST_F(Strangers, AMalformedMessageEndsOnlyItsOwnLinkAndLeaksNothing) {
     const mlc_token_t token = make(Memory::kPlain, 1).token;
-    const share::Source source = source_of(token);
-    const Message fetch{.type = Type::kFetch, .stamp = source.stamp, .base = source.base};
+    const share::ExportedMemory memory = memory_of(token);
+    const Message fetch{.type = Type::kFetch,
+                        .stamp = memory.first_piece,
+                        .base = memory.base,
+                        .address = memory.base};
     const auto answer_to = [&](const Message& message, std::size_t size, std::size_t descriptors) {
-        const Descriptor link = share::socket::connect(source.exporter.name);
+        const Descriptor link = share::socket::connect(memory.exporter);
         EXPECT_EQ(next_from(link, Role::kExporter).message.type, Type::kHello);
         send_raw(link, message, size, descriptors);
         return next_from(link, Role::kExporter).outcome;
@@ -176,7 +179,7 @@ TEST_F(Strangers, AMalformedMessageEndsOnlyItsOwnLinkAndLeaksNothing) {
     for (const std::size_t count : {1, 2, 9}) {
         EXPECT_EQ(answer_to(fetch, sizeof fetch, count), kClosed) << count << " descriptors";
     }
-    EXPECT_EQ(answer_to({.type = Type::kRelease}, sizeof fetch, 0), kClosed);
+    EXPECT_EQ(answer_to({.type = Type::kChanged}, sizeof fetch, 0), kClosed);
     EXPECT_EQ(answer_to({.magic = 1, .type = Type::kSeen}, sizeof fetch, 0), kClosed);
     EXPECT_TRUE(eventually([&] { return descriptors() == before; }));
     EXPECT_EQ(read(token), 1U);
@@ -186,14 +189,14 @@ TEST_F(Strangers, AMalformedMessageEndsOnlyItsOwnLinkAndLeaksNothing) {
 class MockExporter : public testing::Test {
   protected:
     MockExporter() {
-        EXPECT_TRUE(board.post(source.stamp));
+        EXPECT_TRUE(board.post(memory.first_piece));
         importer([] { there::use_device(); });
     }
     ~MockExporter() override { board.unmap(); }
 
     Outcome open_from(const std::function<void(const Descriptor&)>& behave) {
-        source.exporter.name = share::random_stamp();
-        const Descriptor listener = share::socket::listen(source.exporter.name);
+        memory.exporter = share::random_stamp();
+        const Descriptor listener = share::socket::listen(memory.exporter);
         Descriptor link;  // outlasts the open, which must not fail merely because it ends
         const std::jthread mock([&] {
             await(listener);
@@ -201,7 +204,7 @@ class MockExporter : public testing::Test {
             behave(link);
         });
         return importer(
-            [token = share::encode({source, 0, kPage})] { return there::try_open(token); });
+            [token = share::encode({memory, 0, kPage})] { return there::try_open(token); });
     }
 
     Outcome open_answered_by(Message answer, std::size_t size = sizeof(Message)) {
@@ -213,8 +216,8 @@ class MockExporter : public testing::Test {
     }
 
     Peer importer;
-    share::Source source{{0, 2}, share::Shape::kAllocation, 4, kChunk, kChunk};
-    const Message hello{.type = Type::kHello, .stamp = source.exporter.instance};
+    share::ExportedMemory memory{0, share::Backing::kAllocation, 4, 0, kChunk, kChunk};
+    const Message hello{.type = Type::kHello};
     Descriptor board_file;
     share::Board board = share::Board::create(board_file);
 };
@@ -235,7 +238,8 @@ TEST_F(MockExporter, ABadGreetingEndsTheLink) {
 }
 
 TEST_F(MockExporter, AnAnswerThatDoesNotFitTheTokenMapsNothing) {
-    Message piece{.type = Type::kPiece, .stamp = source.stamp, .address = kChunk, .length = kChunk};
+    Message piece{
+        .type = Type::kPiece, .stamp = memory.first_piece, .address = kChunk, .length = kChunk};
     EXPECT_EQ(open_answered_by({.type = Type::kRefused}), kRevoked);
     EXPECT_EQ(open_answered_by(piece, sizeof piece - 1), kUnreachable);
     EXPECT_NE(open_answered_by(piece), kOpens) << "its handle is none of the driver's";

@@ -1,5 +1,5 @@
-// The receiving side: it opens the sender's tokens and copies out of them. memlocus keeps each
-// mapping for the next message, and drops it when the sender frees the memory.
+// The receiving side: it opens the sender's tokens and copies out of them. memlocus keeps the
+// mapping of a large buffer that is sent again and again.
 #pragma once
 
 #include <vector>
