@@ -38,7 +38,7 @@ include test/report/Makefile.inc
 include test/api/Makefile.inc
 include test/api/cxx/Makefile.inc
 include test/adapter/Makefile.inc
-include test/adapter/mpi/Makefile.inc
+include test/mpi/Makefile.inc
 include test/tools/Makefile.inc
 include test/fuzz/Makefile.inc
 include test/integration/process/Makefile.inc
@@ -47,8 +47,7 @@ include test/integration/examples/Makefile.inc
 endif
 
 EXTRA_DIST += test/README.md test/aarch64 test/compatibility test/docs test/python test/run test/suites \
-    test/support/python.sh test/support/suite.sh test/support/tap.awk \
-    test/adapter/mpich test/adapter/ompi4
+    test/support/python.sh test/support/suite.sh test/support/tap.awk
 
 .PHONY: test-programs
 # Not `all`, which starts a second make that would race with this one.

@@ -8,3 +8,4 @@ test_adapter_ucx_test_LDADD = \
 
 EXTRA_DIST += test/adapter/ucx/client.c test/adapter/ucx/count_yields.c test/adapter/ucx/future_ucp.c
 EXTRA_DIST += test/adapter/loading/opener.c test/adapter/loading/stand_in.c
+EXTRA_DIST += test/adapter/mpi/ompi6.c test/adapter/mpi/other_mpi.c test/adapter/mpi/pmpi_tool.c

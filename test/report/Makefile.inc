@@ -15,5 +15,5 @@ test_report_interrupted_CPPFLAGS = $(TEST_CPPFLAGS) -D_GNU_SOURCE
 test_report_interrupted_LDFLAGS = $(TEST_LINK_FLAGS) -export-dynamic
 test_report_interrupted_LDADD = src/api/libmemlocus.la -ldl
 
-EXTRA_DIST += test/report/dying_rank.c test/report/traffic.c test/report/claims.py \
-    test/report/driver.h test/report/own_calls.c test/report/sender.c test/report/tensors.py
+EXTRA_DIST += test/report/claims.py test/report/driver.h test/report/own_calls.c \
+    test/report/tensors.py

@@ -58,7 +58,7 @@ test_sim_libcuda_la_CXXFLAGS = $(AM_CXXFLAGS) -fvisibility=hidden -fno-exception
 test_sim_libcuda_la_LDFLAGS = $(SIM_LINK_FLAGS) -version-number 1 -Wl,-z,lazy \
     -Wl,--version-script=$(srcdir)/test/sim/driver/exports.map
 test_sim_libcuda_la_LIBADD = -ldl
-EXTRA_DIST += test/sim/driver/exports.map test/sim/mpi/message.c
+EXTRA_DIST += test/sim/driver/exports.map
 
 test_sim_libnvidia_ml_la_SOURCES = test/sim/nvml.c
 test_sim_libnvidia_ml_la_LDFLAGS = $(SIM_LINK_FLAGS) -version-number 1

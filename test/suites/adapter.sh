@@ -4,8 +4,8 @@
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/support/modes.sh
 . "$source_dir/test/support/modes.sh"
-# shellcheck source=test/support/mpi.sh
-. "$source_dir/test/support/mpi.sh"
+# shellcheck source=test/support/job.sh
+. "$source_dir/test/support/job.sh"
 
 sources=$source_dir/test/adapter/ucx
 
@@ -115,9 +115,9 @@ refusal_is_explained() {
     expect_logged "UCX loses gdr_copy.*UCX_MEM_CUDA_HOOK_MODE=bistro"
 }
 
-# managed_pool_delivers WHEN [VARIABLE=VALUE...] [COMMAND...]
+# managed_pool_delivers [VARIABLE=VALUE...] COMMAND...
 managed_pool_delivers() {
-    succeeds ucx "${@:2}" ./cuda-job "$1" pool-managed
+    passes "$@" ways:pool-managed
     expect_delivered pool-managed
 }
 
@@ -128,13 +128,13 @@ test_cuda_ucx() {
     for setting in UCX_MEMTYPE_CACHE=try UCX_MEMTYPE_CACHE=no UCX_MEM_CUDA_HOOK_MODE=none; do
         on_ucx "$setting" "$libraries:$libraries/ucx" 'WithCudaModule.*' "$setting"
     done
-    check "the test program builds with CUDA" build_job cuda-job static "$source_dir/test/adapter/mpi/main.c"
+    check "the test program builds with CUDA" build_job cuda-job
     in_background check "a managed pool's memory is delivered with the plugin" \
-        managed_pool_delivers after "$plugin"
+        managed_pool_delivers "$plugin" ./cuda-job
     in_background check "a managed pool's memory that is older than the plugin is delivered" \
-        managed_pool_delivers before "$plugin"
+        managed_pool_delivers "$plugin" ./cuda-job older-buffers
     in_background check "a managed pool's memory is delivered with UCX_MEMTYPE_CACHE=no" \
-        managed_pool_delivers after UCX_MEMTYPE_CACHE=no "$memlocus" run --
+        managed_pool_delivers UCX_MEMTYPE_CACHE=no "$memlocus" run -- ./cuda-job
     wait
     check "a registration cache that is refused is explained" refusal_is_explained
     unset UCX_MEM_BISTRO_GRACE_DURATION
@@ -147,7 +147,7 @@ delivers_on() {
     local version
     version=$(sed -n 's/^Version: \([0-9]*\.[0-9]*\).*/\1/p' "$1/lib/pkgconfig/ucx.pc")
     succeeds ucx "LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$1/lib" UCX_TLS=self,sm,cuda_copy \
-        UCX_MEM_LOG_LEVEL=info "$memlocus" run -- ./job after lasting
+        UCX_MEM_LOG_LEVEL=info "$memlocus" run -- ./job ways:lasting
     expect_logged "UCX $version"
     for way in pitched async-per-thread graph-node runtime-ipc-import; do expect_delivered $way; done
 }
@@ -185,7 +185,7 @@ if ! use_system_mpi >missing; then
     skip "every way delivers on older UCX versions" "$(<missing)"
     exit
 fi
-check "the test program builds" build_job job static "$source_dir/test/adapter/mpi/main.c"
+check "the test program builds" build_job job
 for prefix in "${prefixes[@]}"; do
     check "every way that ends no context delivers on ${prefix##*/}" delivers_on "$prefix"
 done

@@ -2,39 +2,39 @@
 # Reports from processes that crash, are ended, or have nowhere to write.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
-# shellcheck source=test/support/mpi.sh
-. "$source_dir/test/support/mpi.sh"
+# shellcheck source=test/support/job.sh
+. "$source_dir/test/support/job.sh"
 
 dying=$build_dir/test/report/dying
 enter_new_directory() { cd "$(mktemp -d)" || exit; }
 
-# job "CALL MEMORY..." [VARIABLE=VALUE...]
+# job "SCENARIO..." [VARIABLE=VALUE...]
 # With the handlers of UCX and Open MPI. The launcher's output goes to the file "output".
 job() {
-    local run=(stack_run) calls
-    [[ $stack ]] || run=(mpi_run ob1)
+    local calls
     read -ra calls <<<"$1"
     enter_new_directory
-    "${run[@]}" env -u UCX_HANDLE_ERRORS -u OMPI_MCA_opal_signal OMPI_MCA_osc=sm \
+    stack_run env -u UCX_HANDLE_ERRORS -u OMPI_MCA_opal_signal OMPI_MCA_osc=sm \
         ASAN_OPTIONS="${ASAN_OPTIONS:-}:handle_segv=0" "${@:2}" \
-        "$memlocus" run --report --report-dir=. -- "${program:-$scratch/rank}" "${calls[@]}" >output 2>&1
+        "$memlocus" run --report --report-dir=. -- "${program:-$scratch/rank}" cuda-first \
+        "${calls[@]}" >output 2>&1
 }
 
 # job_finds CALL DURING CURE [VARIABLE=VALUE...]
 # The call crashes on GPU memory, and the other handlers still run.
 job_finds() {
-    expect_crash job "$1 device" "${@:4}"
+    expect_crash job "$1:device" "${@:4}"
     expect_match "$(cat memlocus.rank*.txt)" "^cpu-access.*during $2"
     expect_match "$(grep -h -m1 -A5 ^cpu-access memlocus.rank*.txt)" "cure: +$3"
     [[ $stack == mvapich ]] ||
         expect_match "$(tr -d '\0' <output)" 'Caught signal 11|Process received signal|Sanitizer'
 }
 
-# job_works "CALL MEMORY..." [VARIABLE=VALUE...]
+# job_works "SCENARIO..." [VARIABLE=VALUE...]
 job_works() { job "$@" || { cat output && false; }; }
 
 abort_leaves_a_report() {
-    expect_crash job "abort device"
+    expect_crash job abort-job
     expect_match "$(cat memlocus.rank0.*.txt)" '^ended: mpi-abort$'
 }
 
@@ -42,36 +42,36 @@ abort_leaves_a_report() {
 
 nonblocking_reduction() {
     job_finds iallreduce MPI_ 'use a blocking collective .*, or pass it host or managed memory$'
-    job_works "allreduce device iallreduce host iallreduce managed"
+    job_works "allreduce:device iallreduce:host,managed"
 }
 
 local_reduction() {
     job_finds reduce-local MPI_Reduce_local 'pass it host or managed memory$'
-    job_works "reduce-local host reduce-local managed"
+    job_works reduce-local:host,managed
 }
 
 accumulation() {
     job_finds accumulate MPI_Accumulate 'keep the window and the origin buffer in host or managed'
-    job_works "accumulate host accumulate managed"
+    job_works accumulate:host,managed
 }
 
 cuda_support_off() {
     local off=OMPI_MCA_opal_cuda_support=0
     job_finds alltoall MPI_Alltoall 'set OMPI_MCA_opal_cuda_support=1, or pass it a host copy$' $off
-    job_works "alltoall device" OMPI_MCA_opal_cuda_support=1
-    job_works "alltoall host" $off
+    job_works alltoall:device OMPI_MCA_opal_cuda_support=1
+    job_works alltoall:host $off
 }
 
 # gpu_support_off VARIABLE
 gpu_support_off() {
     job_finds alltoall MPI_Alltoall "set .*$1=1" "$1=0"
-    job_works "alltoall device" "$1=1"
+    job_works alltoall:device "$1=1"
 }
 
 ucx_without_cuda_copy() {
     job_finds alltoall MPI_Alltoall 'allow cuda_copy and cuda_ipc in UCX_TLS, or unset' UCX_TLS=self,sm
-    job_works "alltoall device" UCX_TLS=self,sm,cuda_copy,cuda_ipc
-    job_works "alltoall device" env -u UCX_TLS UCX_NET_DEVICES=lo
+    job_works alltoall:device UCX_TLS=self,sm,cuda_copy,cuda_ipc
+    job_works alltoall:device env -u UCX_TLS UCX_NET_DEVICES=lo
 }
 
 # doctor_names_it CALL DURING CURE SETTING MEMORY...
@@ -80,8 +80,8 @@ doctor_names_it() {
     local memory others=''
     job_finds "$1" "$2" "$3" "$4"
     expect_match "$(env OMPI_MCA_pml="$stack" "$4" "$memlocus" doctor "$scratch/rank")" "${4%%=*}"
-    job_works "$1 device"
-    for memory in "${@:5}"; do others+=" $1 $memory"; done
+    job_works "$1:device"
+    for memory in "${@:5}"; do others+=" $1:$memory"; done
     job_works "$others" "$4"
 }
 
@@ -91,15 +91,15 @@ ucx_left_to_itself() {
         "$build_dir/test/sim/.libs/libcuda.so.1"
     job_finds none MPI_ "$undo, such as MEMLOCUS_UCX=no, or pass it a host copy$" MEMLOCUS_UCX=no
     job_works none
-    program='' job_works "alltoall host" MEMLOCUS_UCX=no
+    program='' job_works alltoall:host MEMLOCUS_UCX=no
 }
 
 mpi_without_cuda() {
     job_finds alltoall MPI_Alltoall 'use an MPI built with CUDA .*, or pass it a host copy$'
-    job_works "alltoall host" # cuda_support_off runs the same job on an MPI with CUDA
+    job_works alltoall:host # cuda_support_off runs the same job on an MPI with CUDA
 }
 
-build_rank() { mpi_compile -o "$scratch/rank" "$source_dir/test/report/dying_rank.c" -ldl; }
+build_rank() { build_job "$scratch/rank"; }
 
 cured="is cpu-access, and its cures work"
 undo='undo any setting that .memlocus doctor. names'

@@ -4,10 +4,10 @@
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/support/modes.sh
 . "$source_dir/test/support/modes.sh"
-# shellcheck source=test/support/mpi.sh
-. "$source_dir/test/support/mpi.sh"
+# shellcheck source=test/support/job.sh
+. "$source_dir/test/support/job.sh"
 
-sources=$source_dir/test/adapter/mpi
+sources=$source_dir/test/adapter/mpi callers=$source_dir/test/mpi/callers
 adapter=$build_dir/src/adapter/.libs/libmemlocus-mpi.so
 plugins=$build_dir/src/adapter/ucx/.libs
 verbose=UCX_MEM_LOG_LEVEL=info
@@ -17,7 +17,7 @@ way=graph-node
 
 # cures PML COMMAND...
 cures() {
-    succeeds "$1" "$verbose" "${@:2}" after "$way"
+    succeeds "$1" "$verbose" "${@:2}" "ways:$way"
     expect_delivered "$way"
 }
 
@@ -43,18 +43,18 @@ chains_with_tool() {
 
 # libjob.so stands in for a library of the MPI's own.
 build_programs() {
-    build_job job static "$sources/main.c"
-    build_job libjob.so static -shared -fPIC
+    build_job job
+    build_job libjob.so -shared
     mpi_compile -shared -fPIC -o tool.so "$sources/pmpi_tool.c"
 }
 
 from_fortran() {
-    OMPI_FC=gfortran "${mpicc%cc}fort" -o fortran "$sources/main.f90" "$PWD/libjob.so"
+    OMPI_FC=gfortran "${mpicc%cc}fort" -o fortran "$callers/main.f90" "$PWD/libjob.so"
     reaches_both ob1 "$memlocus" run -- ./fortran
 }
 
 from_python() {
-    reaches_both ucx "$memlocus" run -- "$MLC_MPI4PY" "$sources/main.py" "$PWD/libjob.so"
+    reaches_both ucx "$memlocus" run -- "$MLC_MPI4PY" "$callers/main.py" "$PWD/libjob.so"
 }
 
 # Against the build tree: `make install` would relink libraries that other suites are using.
@@ -62,14 +62,15 @@ link_as_pkg_config_says() {
     local flags
     read -ra flags < <(pkg-config --define-variable=libdir="${adapter%/*}" \
         --libs "$build_dir/memlocus-mpi.pc")
-    build_job linked static "$sources/main.c" "${flags[@]}"
-    build_job liblinked.so static -shared -fPIC "${flags[@]}"
-    mpi_compile -o linked-indirectly "$sources/main.c" "$PWD/liblinked.so"
-    mpi_compile -o linked-too-late "$sources/main.c" -Wl,--no-as-needed -lmpi "$PWD/liblinked.so"
+    build_job linked "${flags[@]}"
+    build_job liblinked.so -shared "${flags[@]}"
+    # The library has the main function.
+    mpi_compile -o linked-indirectly "$PWD/liblinked.so"
+    mpi_compile -o linked-too-late -Wl,--no-as-needed -lmpi "$PWD/liblinked.so"
 }
 
 linked_too_late_is_logged() {
-    succeeds ob1 "$verbose" ./linked-too-late after small
+    succeeds ob1 "$verbose" ./linked-too-late ways:small
     expect_logged "Open MPI is left alone: it was loaded ahead of the adapter"
 }
 
@@ -81,7 +82,7 @@ other_mpi_is_left_alone() {
 }
 
 switched_off() {
-    succeeds ucx "$verbose" MEMLOCUS_UCX=no MEMLOCUS_OMPI=no "$memlocus" run -- ./job after small
+    succeeds ucx "$verbose" MEMLOCUS_UCX=no MEMLOCUS_OMPI=no "$memlocus" run -- ./job ways:small
     expect_delivered small
     expect_logged "UCX is left alone: MEMLOCUS_UCX is no"
     expect_logged "is left alone: MEMLOCUS_OMPI is no"
@@ -101,10 +102,10 @@ fi
 choose_runtime "every way in works"
 check "the test programs build" build_programs
 
-for start in MPI_Init_thread MPI_Session_init; do
-    in_background check "a job that starts with $start is cured" \
-        reaches_both ob1 MLC_TEST_START=$start "$memlocus" run -- ./job
-done
+in_background check "a job that starts with MPI_Init_thread is cured" \
+    reaches_both ob1 "$memlocus" run -- ./job threads:multiple
+in_background check "a job that starts with MPI_Session_init is cured" \
+    reaches_both ob1 "$memlocus" run -- ./job session
 if [[ ${MLC_MPI4PY:-} ]]; then
     in_background check "a job that starts in mpi4py is cured" from_python
 elif ! on_gpu; then

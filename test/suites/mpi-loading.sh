@@ -4,8 +4,8 @@
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/support/modes.sh
 . "$source_dir/test/support/modes.sh"
-# shellcheck source=test/support/mpi.sh
-. "$source_dir/test/support/mpi.sh"
+# shellcheck source=test/support/job.sh
+. "$source_dir/test/support/job.sh"
 
 sources=$source_dir/test/adapter/loading
 adapter=$build_dir/src/adapter/.libs/libmemlocus-mpi.so
@@ -116,40 +116,27 @@ fi
 
 # For each stack, its adapter, and the arguments of a job that fails without it.
 declare -A adapters=([ucx]=ucx [ob1]=ompi [ompi4]=ompi4 [mvapich]=mpich)
-declare -A jobs=([ucx]="after runtime-pitched" [ob1]="after graph-node" [ompi4]=host-vmm
-    [mvapich]="after async")
-
-# build_library OUTPUT ARGUMENT...
-build_library() {
-    if [[ $stack == ompi4 ]]; then
-        build_with_static_runtime "$@" -shared -fPIC -D_GNU_SOURCE \
-            "$source_dir/test/adapter/ompi4/job.c"
-    else
-        build_job "$1" static "${@:2}" -shared -fPIC "$source_dir/test/adapter/mpi/main.c"
-    fi
-}
+declare -A jobs=([ucx]=ways:runtime-pitched [ob1]=ways:graph-node [ompi4]=host-vmm
+    [mvapich]=ways:async)
 
 build_libraries() {
-    build_library "lib$stack.so"
-    build_library "lib$stack-linked.so" "${with_adapter[@]}"
+    build_job "lib$stack.so" -shared
+    build_job "lib$stack-linked.so" -shared "${with_adapter[@]}"
 }
-
-# shellcheck disable=SC2086 # several words
-run_job() { stack_run "$@" main ${jobs[$stack]} 2>&1 | tr -d '\0'; }
 
 # cured COMMAND...
 cured() {
-    output=$(run_job MEMLOCUS_REPORT=text "$@") || { tail -n 30 <<<"$output" && return 1; }
-    expect_delivered "${jobs[$stack]#* }"
+    passes MEMLOCUS_REPORT=text "$@" main threads:serialized "${jobs[$stack]}"
+    [[ $stack == ompi4 ]] || expect_delivered "${jobs[$stack]#ways:}"
     expect_match "$output" "^${adapters[$stack]} adapter: in effect"
     expect_equal "$(grep -aE '^(ompi4?|mpich) adapter: not' <<<"$output")" ""
 }
 
 # The job gets as far as its buffer: it is not the opening that fails.
 stock_fails() {
-    expect_crash run_job ./opener "deep:./lib$stack.so" >log
-    expect_match "$(<log)" "^trying ${jobs[$stack]#* }$|signal 11"
-    expect_equal "$(grep -a '^delivered' log)" ""
+    fails_with "^trying ${jobs[$stack]#ways:}$|signal 11" \
+        ./opener "deep:./lib$stack.so" main threads:serialized "${jobs[$stack]}"
+    expect_equal "$(grep -aE '^(delivered|passed)' <<<"$output")" ""
 }
 
 choose_runtime "a job is cured however its MPI is loaded"

@@ -4,39 +4,39 @@
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/support/modes.sh
 . "$source_dir/test/support/modes.sh"
-# shellcheck source=test/support/mpi.sh
-. "$source_dir/test/support/mpi.sh"
+# shellcheck source=test/support/job.sh
+. "$source_dir/test/support/job.sh"
 
 check_addr_agrees() {
     ranks=1 succeeds ucx "$memlocus" run -- ./job check-addr
     expect_match "$output" "^agreed on managed$"
-    on_gpu || expect_equal "$(grep -v '^agreed on ' <<<"$output")" ""
+    on_gpu || expect_equal "$(grep -Ev '^(agreed on|passed) ' <<<"$output")" ""
 }
 
 # warm_messages_are_free PML
 # smcuda would pass even a short message by IPC, which has questions of its own for the driver.
 warm_messages_are_free() {
-    succeeds "$1" OMPI_MCA_btl_smcuda_use_cuda_ipc=0 "$memlocus" run -- ./job warm
-    expect_equal "$(sort -u <<<"$output")" $'device: 0 queries\nhost: 0 queries'
+    succeeds "$1" OMPI_MCA_btl_smcuda_use_cuda_ipc=0 "$memlocus" run -- ./job cuda-first warm-queries:host,device
+    expect_equal "$(grep -v ^passed <<<"$output" | sort -u)" $'device: 0 queries\nhost: 0 queries'
 }
 
 # decisions_are_logged PML EXTENDED_REGEX
 decisions_are_logged() {
-    succeeds "$1" UCX_MEM_LOG_LEVEL=trace "$memlocus" run -- ./job after small
+    succeeds "$1" UCX_MEM_LOG_LEVEL=trace "$memlocus" run -- ./job ways:small
     expect_logged "$2"
 }
 
 # The control: the count is of the calls that stock makes.
 stock_queries() {
-    succeeds ob1 OMPI_MCA_btl_smcuda_use_cuda_ipc=0 ./job warm
+    succeeds ob1 OMPI_MCA_btl_smcuda_use_cuda_ipc=0 ./job cuda-first warm-queries:host,device
     expect_match "$output" "^host: [1-9]"
     expect_match "$output" "^device: [1-9]"
 }
 
 # sync_memops_is_set COMMAND...
 sync_memops_is_set() {
-    succeeds ucx "$@" ./job sync-memops
-    expect_match "$output" "^set on first use$"
+    succeeds ucx "$@" ./job cuda-first sync-memops
+    expect_match "$output" "^passed sync-memops$"
 }
 
 # survives_churn PML TRANSPORT
@@ -45,11 +45,11 @@ survives_churn() {
         export UCX_TLS=self,tcp,cuda_copy UCX_NET_DEVICES=lo
         [[ $1 == ucx ]] || OMPI_MCA_btl=self,tcp
     fi
-    ranks=4 succeeds "$1" MLC_TEST_START=MPI_Init_thread "$memlocus" run -- ./job churn
+    ranks=4 succeeds "$1" "$memlocus" run -- ./job cuda-first threads:multiple churn
     # UCX and smcuda log mappings that they fail to make, and go another way.
     output=$(grep -av 'cuIpcOpenMemHandle() failed: already mapped$' <<<"$output")
-    if on_gpu; then output=$(grep -a 'messages intact' <<<"$output"); fi
-    expect_equal "$output" "360 messages intact"
+    if on_gpu; then output=$(grep -a ^passed <<<"$output"); fi
+    expect_equal "$output" "passed churn"
 }
 
 if ! use_cuda_mpi >missing; then
@@ -57,7 +57,7 @@ if ! use_cuda_mpi >missing; then
     exit
 fi
 choose_runtime "the adapters answer on the send path"
-check "the test program builds" build_job job static "$source_dir/test/adapter/mpi/main.c"
+check "the test program builds" build_job job
 
 in_background check "check_addr agrees with the original, side effects included" check_addr_agrees
 in_background check "a buffer's first message sets SYNC_MEMOPS" \

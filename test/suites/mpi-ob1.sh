@@ -4,8 +4,8 @@
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/support/modes.sh
 . "$source_dir/test/support/modes.sh"
-# shellcheck source=test/support/mpi.sh
-. "$source_dir/test/support/mpi.sh"
+# shellcheck source=test/support/job.sh
+. "$source_dir/test/support/job.sh"
 
 export OMPI_MCA_osc=rdma # the one that uses ob1's transports
 sources=$source_dir/test/adapter/mpi
@@ -15,43 +15,44 @@ if on_gpu; then ipc='IPC or sm' sm='IPC or sm'; else ipc=IPC sm=sm; fi
 # 4 MiB in fragments of 128 KiB, less their headers.
 staged='33 smcuda fragments'
 
+gpu=("long-path:device,device" "short-path:device,device")
+host=short-path:host,host pool=long-path:async,async to_host=long-path:device,host
+
 # job COMMAND...
-# Runs a job, and leaves what it printed in $output. Open MPI must have had nothing to say, except
-# that a real machine may refuse to pin its memory.
+# Open MPI must have nothing to say.
 job() {
-    succeeds ob1 "$@"
-    local expected='^([a-z]+ to [a-z]+, |rank [0-9] (has|destroyed) |memlocus\[[0-9]+\] info|.* UCX +INFO )'
-    local excused='/^The call to cuMemHostRegister/,/^-{9,}$/d; /^-{9,}$/d'
-    expect_equal "$(tr -d '\0' <<<"$output" | sed -E "$excused; /$expected/d")" ""
+    passes "$@"
+    expect_quiet '^([a-z]+ to [a-z]+, |rank [0-9] (has|destroyed) |memlocus\[[0-9]+\] info|.* UCX +INFO )'
 }
 
 expect_line() { expect_match "$output" "^$1$"; }
 
-# each_takes_its_path START
+# each_takes_its_path [START]
 each_takes_its_path() {
-    job UCX_MEM_LOG_LEVEL=info "${ours[@]}" ./job "$1" \
-        gpu host long-host pool to-pool to-host from-host datatype order window reset
-    expect_line "malloc to malloc, long: $ipc"
-    expect_line "malloc to malloc, short: $ipc"
+    job UCX_MEM_LOG_LEVEL=info "${ours[@]}" ./job "$@" "${gpu[@]}" $host long-path:host,host $pool \
+        long-path:device,async $to_host long-path:host,device swapped-halves:device order-of-kinds \
+        put:host device-reset count-destroyed
+    expect_line "device to device, long: $ipc"
+    expect_line "device to device, short: $ipc"
     expect_line "host to host, short: $sm"
     expect_line "async to async, long: $staged"
-    expect_line "malloc to async, long: $ipc"
-    expect_line "malloc to host, long: $staged"
-    expect_line "host to malloc, long: 129 smcuda fragments" # of 32 KiB
+    expect_line "device to async, long: $ipc"
+    expect_line "device to host, long: $staged"
+    expect_line "host to device, long: 129 smcuda fragments" # of 32 KiB
     expect_logged "host messages go by sm, and GPU messages by smcuda"
-    [[ $1 == cuda ]] || on_gpu || expect_logged "pinned smcuda's shared segment"
+    [[ $* == cuda-first ]] || on_gpu || expect_logged "pinned smcuda's shared segment"
     expect_line "rank 0 destroyed 0 handles"
     expect_line "rank 1 destroyed 0 handles"
 }
 
 stock_has_no_ipc_if_mpi_is_first() {
-    job ./job mpi gpu
-    expect_line "malloc to malloc, long: sm"
+    job ./job "${gpu[@]}"
+    expect_line "device to device, long: sm"
 }
 
 # A real driver crashes on a handle that has outlived its context.
 stock_with_cuda_first() {
-    output=$(mpi_run ob1 ./job cuda host pool gpu reset 2>&1) || on_gpu
+    passes ./job cuda-first $host $pool device-reset count-destroyed || on_gpu
     expect_line "host to host, short: 1 smcuda fragments"
     expect_line "async to async, long: $staged"
     [[ $output != *"destroyed 0 handles"* ]]
@@ -59,8 +60,8 @@ stock_with_cuda_first() {
 
 # Rank 1 only ever has host memory, and rank 2 takes no part.
 host_ranks_get_no_context() {
-    ranks=3 job "${ours[@]}" ./job host host to-host contexts
-    expect_line "malloc to host, long: $staged"
+    ranks=3 job "${ours[@]}" ./job barrier $host $to_host contexts
+    expect_line "device to host, long: $staged"
     expect_line "rank 0 has contexts 1"
     expect_line "rank 1 has contexts 0"
     expect_line "rank 2 has contexts 0"
@@ -68,51 +69,46 @@ host_ranks_get_no_context() {
 
 # Rank 0 asks for IPC long before rank 1 has a device to answer with.
 a_late_rank_gets_ipc() {
-    job "${ours[@]}" ./job host to-host gpu
-    expect_line "malloc to malloc, long: $ipc"
+    job "${ours[@]}" ./job barrier $to_host "${gpu[@]}"
+    expect_line "device to device, long: $ipc"
 }
 
 # two_devices PATH [VARIABLE=VALUE]
 two_devices() {
-    job "${@:2}" "${ours[@]}" ./job host device-each gpu contexts
-    expect_line "malloc to malloc, long: $1"
+    job "${@:2}" "${ours[@]}" ./job gpu-each "${gpu[@]}" contexts
+    expect_line "device to device, long: $1"
     expect_line "rank 0 has contexts 1"
     expect_line "rank 1 has contexts 2"
 }
 
 # As when each rank is allowed to see one GPU, and both call theirs 0.
 ipc_that_never_works_is_given_up() {
-    succeeds ob1 "${ours[@]}" ./job host fail-imports gpu gpu
-    expect_line "malloc to malloc, long: $staged"
+    passes "${ours[@]}" ./job failing:cuIpcOpenMemHandle_v2 "${gpu[@]}" "${gpu[@]}"
+    expect_line "device to device, long: $staged"
     expect_equal "$(grep -c 'Failed to register remote memory' <<<"$output")" 3
     expect_logged "cannot map a peer's GPU memory"
 }
 
 # Open MPI starts ob1's transports before it chooses.
 ucx_is_unharmed() {
-    OMPI_MCA_btl=self,sm,smcuda succeeds ucx,ob1 OMPI_MCA_pml_ucx_priority=100 OMPI_MCA_osc=ucx "${ours[@]}" \
-        ./job mpi gpu host window
+    OMPI_MCA_btl=self,sm,smcuda succeeds ucx,ob1 OMPI_MCA_pml_ucx_priority=100 OMPI_MCA_osc=ucx \
+        "${ours[@]}" ./job "${gpu[@]}" $host put:host
     [[ $output != *smcuda* ]]
 }
 
-zero_copy_works() {
-    job "$memlocus" run --zero-copy -- ./job mpi pool
-    expect_line "async to async, long: $ipc"
-}
-
-# beside_stock START STOCK_RANK PATH
+# beside_stock STOCK_RANK PATH [START]
 beside_stock() {
     # shellcheck disable=SC2016
-    job bash -c '((OMPI_COMM_WORLD_RANK != $0)) || shift 3; exec "$@"' "$2" \
-        "${ours[@]}" ./job "$1" host gpu
-    expect_line "malloc to malloc, long: $3"
+    job bash -c '((OMPI_COMM_WORLD_RANK != $0)) || shift 3; exec "$@"' "$1" \
+        "${ours[@]}" ./job "${@:3}" $host "${gpu[@]}"
+    expect_line "device to device, long: $2"
 }
 
 settings_are_obeyed() {
     job OMPI_MCA_btl_smcuda_use_cuda_ipc=0 OMPI_MCA_btl_smcuda_exclusivity=70000 \
-        "${ours[@]}" ./job mpi host gpu
+        "${ours[@]}" ./job $host "${gpu[@]}"
     expect_line "host to host, short: 1 smcuda fragments"
-    expect_line "malloc to malloc, long: $staged"
+    expect_line "device to device, long: $staged"
 }
 
 open_mpi_6_is_answered() {
@@ -131,17 +127,15 @@ if ! use_stack ob1 >missing; then
     skip "ob1 uses IPC whatever starts first" "$(<missing)"
     exit
 fi
-check "the job builds" build_with_static_runtime job -O1 -D_GNU_SOURCE -Wall -Wextra -Werror \
-    -rdynamic "$sources/ob1_job.c"
+check "the job builds" build_job job
 
-for start in cuda mpi host; do
-    in_background check "$start first: each message takes its path, and a reset is harmless" \
+for start in cuda-first "" barrier; do
+    in_background check "each message takes its path, and a reset is harmless: ${start:-MPI first}" \
         each_takes_its_path $start
 done
 in_background check "stock, CUDA first: host messages go by smcuda, and dead handles are destroyed" \
     stock_with_cuda_first
 in_background check "a rank that never uses the GPU gets no context" host_ranks_get_no_context
-in_background check "--zero-copy works if MPI_Init is first" zero_copy_works
 if ! on_gpu; then
     in_background check "stock, MPI_Init first: there is no IPC" stock_has_no_ipc_if_mpi_is_first
     in_background check "a rank that starts CUDA late still gets IPC" a_late_rank_gets_ipc
@@ -150,10 +144,10 @@ if ! on_gpu; then
         two_devices "$staged" MLC_SIM_NO_PEER_ACCESS=1
     in_background check "IPC that never works is given up" ipc_that_never_works_is_given_up
     in_background check "pml ucx is unharmed by smcuda's being there" ucx_is_unharmed
-    in_background check "beside a stock rank, CUDA first, there is IPC" beside_stock cuda 0 IPC
+    in_background check "beside a stock rank, CUDA first, there is IPC" beside_stock 0 IPC cuda-first
     for stock_rank in 0 1; do
         in_background check "beside stock rank $stock_rank, MPI_Init first, the job runs as stock" \
-            beside_stock mpi $stock_rank sm
+            beside_stock $stock_rank sm
     done
     in_background check "the user's settings of smcuda are obeyed" settings_are_obeyed
 fi

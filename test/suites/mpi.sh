@@ -4,64 +4,133 @@
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/support/modes.sh
 . "$source_dir/test/support/modes.sh"
-# shellcheck source=test/support/mpi.sh
-. "$source_dir/test/support/mpi.sh"
+# shellcheck source=test/support/job.sh
+. "$source_dir/test/support/job.sh"
+
+under=("$memlocus" run --)
+context_ends=(context-destroy context-detach primary-reset primary-release runtime-device-reset)
 
 # host_traffic_is_unharmed PML DRIVER
 host_traffic_is_unharmed() {
     "use_$2_driver"
-    expect_equal "$(mpi_run "$1" "$memlocus" run -- ./host_traffic 2>&1)" delivered
+    pml=$1 passes_quietly "${under[@]}" ./system lengths:host vector:host allreduce:host
 }
 
-build_jobs() {
-    build_job job-shared shared "$source_dir/test/adapter/mpi/main.c"
-    build_job job-static static "$source_dir/test/adapter/mpi/main.c"
-}
-
-# delivers PML SETTING LINKAGE WHEN [WAY]
+# delivers SETTING "START..." CHOICE
 delivers() {
-    succeeds "$1" "$2" "$memlocus" run -- "./job-$3" "${@:4}"
-    if [[ ${5:-} == lasting ]]; then
+    local start last=$3
+    read -ra start <<<"$2"
+    passes_quietly "$1" "${under[@]}" "./$stack" "${start[@]}" "ways:$3"
+    [[ $3 != all ]] || last="runtime-device-reset"
+    if [[ $3 == lasting ]]; then
         expect_delivered runtime-ipc-import
     else
-        expect_delivered "${5:-runtime-device-reset}, and host memory in its place"
+        expect_delivered "$last, and host memory in its place"
     fi
-    # Nothing else is printed. Only a real machine may lack something, or refuse to pin smcuda's memory,
-    # which Open MPI reports between two rules, with or without memlocus.
-    local excused='/^unsupported /d; /^The call to cuMemHostRegister/,/^-{9,}$/d; /^-{9,}$/d'
-    on_gpu && output=$(sed -E "$excused" <<<"$output")
-    expect_equal "$(grep -Ev '^(UCX (has|lacks)|trying|delivered) ' <<<"$output")" ""
 }
 
-# delivers_until_finalize PML SETTING WAY
+# delivers_until_finalize SETTING WAY
 # For a context whose end the MPI does not notice. A real driver may crash on the handles that it
 # kept there, when MPI_Finalize destroys them.
 delivers_until_finalize() {
-    output=$(mpi_run "$1" "$2" "$memlocus" run -- ./job-static after "$3" 2>&1) || on_gpu ||
-        { echo "$output" && return 1; }
-    expect_delivered "$3"
+    passes "$1" "${under[@]}" "./$stack" "ways:$2" || on_gpu
+    expect_delivered "$2"
 }
 
-# stock_fails PML WAY EXTENDED_REGEX
-stock_fails() {
-    output=$(mpi_run "$1" ./job-static after "$2" 2>&1) || output+=$'\n'"status $?"
-    expect_match "$output" "^trying $2$"
-    expect_match "$output" "$3"
-    [[ $output != *"delivered $2"* ]]
+# stock_crashes WAY STATUS...
+stock_crashes() {
+    local status=0
+    run_job "./$stack" "ways:$1" || status=$?
+    expect_match "$output" "^trying $1$"
+    expect_match "${*:2}" "\<$status\>"
+    [[ $output != *"delivered $1"* ]]
 }
 
-# stock_delivers PML WAY [VARIABLE=VALUE]
+stock_aborts() {
+    crashes_on "$1" "./$stack"
+    expect_match "$output" "Error in accelerator memcpy"
+}
+
+# stock_delivers WAY [VARIABLE=VALUE]
 # The control: without memlocus the job fails because of the way, not because of this program.
 stock_delivers() {
-    succeeds "$1" "${@:3}" ./job-static after "$2"
-    expect_delivered "$2"
+    passes "${@:2}" "./$stack" "ways:$1"
+    expect_delivered "$1"
+}
+
+test_ucx() {
+    local row setting starts start way name
+    if on_gpu; then modes=("${modes[@]:0:2}"); fi # the suite "ways" tries the others there
+    for row in "${modes[@]}"; do
+        starts=("shared-runtime older-buffers" "")
+        # Only a mode that patches import slots alone could tell the other two from these.
+        [[ $row != *" reloc" ]] || starts+=(shared-runtime older-buffers)
+        for start in "${starts[@]}"; do
+            in_background check "ucx: every way delivers: ${row% *} $start" \
+                delivers "${row% *}" "$start" all
+        done
+    done
+    for row in "${modes[@]:0:4}"; do
+        setting=${row% *}
+        in_background check "ucx: primary-reset delivers: $setting older-buffers" \
+            delivers "$setting" older-buffers primary-reset
+        in_background check "ucx: primary-release delivers: $setting" \
+            delivers "$setting" "" primary-release
+        for way in context-destroy context-detach; do
+            in_background check "ucx: $way delivers: $setting" delivers_until_finalize "$setting" $way
+        done
+    done
+
+    for way in runtime-pitched runtime-async-per-thread graph-node runtime-kernel-address; do
+        in_background check "ucx: without memlocus or UCX's memtype cache, $way delivers" \
+            stock_delivers $way UCX_MEMTYPE_CACHE=n
+    done
+    for way in runtime-pitched runtime-async-per-thread runtime-pool-per-thread graph-node \
+        runtime-kernel-address primary-reset runtime-device-reset; do
+        in_background check "ucx: without memlocus, $way crashes" \
+            stock_crashes $way 134 139 # SIGABRT or SIGSEGV
+    done
+    name="ucx: without memlocus, pool-managed crashes"
+    if on_gpu; then
+        in_background check "$name" stock_crashes pool-managed 139
+    else
+        skip "$name" "needs a GPU that UCX finds on the PCI bus"
+    fi
+}
+
+# test_ways CHOICE "MODE START..."...
+test_ways() {
+    local variant mode start way
+    for variant in "${@:2}"; do
+        read -r mode start <<<"$variant"
+        in_background check "$stack: ways:$1 deliver: $variant" \
+            delivers "UCX_MEM_CUDA_HOOK_MODE=$mode" "$start" "$1"
+    done
+    for way in "${context_ends[@]}"; do
+        in_background check "$stack: $way delivers" \
+            delivers_until_finalize UCX_MEM_CUDA_HOOK_MODE=bistro "$way"
+    done
+}
+
+test_ob1() {
+    local way
+    test_ways lasting "bistro shared-runtime older-buffers" bistro reloc "none shared-runtime"
+    for way in graph-node runtime-managed-variable; do
+        in_background check "ob1: without memlocus, $way aborts" stock_aborts $way
+    done
+}
+
+test_ompi4() { test_ways all bistro none; }
+
+test_mvapich() {
+    test_ways lasting bistro "bistro shared-runtime older-buffers"
+    in_background check "mvapich: without memlocus, vmm crashes" crashes_on vmm ./mvapich
 }
 
 if on_gpu; then
     : # a stack without CUDA shows nothing new there
 elif use_system_mpi >missing; then
-    check "a host program builds with the system's MPI" \
-        mpi_compile -o host_traffic "$source_dir/test/adapter/mpi/host_traffic.c"
+    check "the job builds with the system's MPI" build_job system
     for pml in ucx ob1; do
         for driver in simulated system; do
             check "the system's MPI is unharmed: pml $pml, $driver driver" \
@@ -72,70 +141,14 @@ else
     skip "the system's MPI is unharmed" "$(<missing)"
 fi
 
-if ! use_cuda_mpi >missing; then
-    skip "every way delivers" "$(<missing)"
-    exit
-fi
 choose_runtime "every way delivers"
-check "the test program builds" build_jobs
-
-for row in "${modes[@]}"; do
-    setting=${row% *}
-    variants=("shared before" "static after")
-    # Only a mode that patches import slots alone could tell the other two from these.
-    [[ $row != *" reloc" ]] || variants+=("shared after" "static before")
-    for variant in "${variants[@]}"; do
-        read -r linkage when <<<"$variant"
-        in_background check \
-            "every way delivers: pml ucx, $setting, $linkage runtime, $when MPI_Init" \
-            delivers ucx "$setting" "$linkage" "$when"
-    done
-done
-for row in "${modes[@]:0:4}"; do
-    setting=${row% *}
-    for variant in "before primary-reset" "after primary-release"; do
-        read -r when way <<<"$variant"
-        in_background check "$way delivers: pml ucx, $setting, $when MPI_Init" \
-            delivers ucx "$setting" static "$when" "$way"
-    done
-    for way in context-destroy context-detach; do
-        in_background check "$way delivers: pml ucx, $setting" \
-            delivers_until_finalize ucx "$setting" $way
-    done
-done
-
-for variant in "bistro shared before" "bistro static after" "reloc static after" "none shared after"; do
-    read -r mode linkage when <<<"$variant"
-    in_background check \
-        "every way that ends no context delivers: pml ob1, $mode, $linkage runtime, $when MPI_Init" \
-        delivers ob1 "UCX_MEM_CUDA_HOOK_MODE=$mode" "$linkage" "$when" lasting
-done
-for way in context-destroy context-detach primary-reset primary-release runtime-device-reset; do
-    in_background check "$way delivers: pml ob1" \
-        delivers_until_finalize ob1 UCX_MEM_CUDA_HOOK_MODE=bistro $way
-done
-
-for pml in ucx ob1; do
-    in_background check "without memlocus, runtime-plain delivers: pml $pml" \
-        stock_delivers $pml runtime-plain
-done
-for way in runtime-pitched runtime-async-per-thread graph-node runtime-kernel-address; do
-    in_background check "without memlocus or UCX's memtype cache, $way delivers: pml ucx" \
-        stock_delivers ucx $way UCX_MEMTYPE_CACHE=n
-done
-for way in runtime-pitched runtime-async-per-thread runtime-pool-per-thread graph-node \
-    runtime-kernel-address primary-reset runtime-device-reset; do
-    in_background check "without memlocus, $way crashes: pml ucx" \
-        stock_fails ucx $way '^status (134|139)$' # SIGABRT or SIGSEGV
-done
-name="without memlocus, pool-managed crashes: pml ucx"
-if on_gpu; then
-    in_background check "$name" stock_fails ucx pool-managed '^status 139$'
-else
-    skip "$name" "needs a GPU that UCX finds on the PCI bus"
-fi
-for way in graph-node runtime-managed-variable; do
-    in_background check "without memlocus, $way aborts: pml ob1" \
-        stock_fails ob1 $way "Error in accelerator memcpy"
+for name in "${stacks[@]}"; do
+    use_stack "$name" >missing || { skip "$name: every way delivers" "$(<missing)" && continue; }
+    check "$name: the job builds" build_job "$name"
+    in_background check "$name: without memlocus, runtime-plain delivers" stock_delivers runtime-plain
+    # It may corrupt a real driver.
+    on_gpu || in_background check "$name: pool-destroyed-first delivers" \
+        delivers_until_finalize UCX_MEM_CUDA_HOOK_MODE=bistro pool-destroyed-first
+    "test_$name"
 done
 wait

@@ -2,8 +2,8 @@
 # `memlocus run --report` and --timeline, and reports through the API.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
-# shellcheck source=test/support/mpi.sh
-. "$source_dir/test/support/mpi.sh"
+# shellcheck source=test/support/job.sh
+. "$source_dir/test/support/job.sh"
 
 workload=$build_dir/test/report/workload
 hostile=$'a"b\\c\n\e[2J\xff%s'
@@ -11,7 +11,8 @@ hostile=$'a"b\\c\n\e[2J\xff%s'
 # names_the_async_buffer PML
 names_the_async_buffer() {
     local address
-    address=$(mpi_run "$1" "$memlocus" run --report --report-dir="$1" -- ./sender)
+    address=$(mpi_run "$1" "$memlocus" run --report --report-dir="$1" -- ./sender cuda-first \
+        one-from-a-pool | sed -n 's/^pool memory at //p')
     cat "$1"/memlocus.rank[01].*.txt
     expect_match "$(cat "$1"/memlocus.rank0.*.txt)" "^${1/ob1/ompi} adapter: in effect"
     expect_match "$(grep -A3 'zero-copy: 1 ' "$1"/memlocus.rank0.*.txt | tr -d '\n')" \
@@ -30,7 +31,7 @@ if ! use_cuda_mpi >missing; then
     skip "the report names a cudaMallocAsync buffer" "$(<missing)"
 else
     on_gpu && LD_LIBRARY_PATH+=:${CUDA_HOME:-/usr/local/cuda}/lib64
-    check "the sender builds" mpi_compile -o sender "$source_dir/test/report/sender.c" -ldl
+    check "the sender builds" build_job sender
     for pml in ucx ob1; do
         check "the report names a cudaMallocAsync buffer, the reason and the cure: pml $pml" \
             names_the_async_buffer $pml

@@ -2,46 +2,37 @@
 # Each stock MPI sends a message the same way on the simulated driver as on a GPU.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
-# shellcheck source=test/support/mpi.sh
-. "$source_dir/test/support/mpi.sh"
+# shellcheck source=test/support/job.sh
+. "$source_dir/test/support/job.sh"
 
-# The simulated driver only lends its names: the library path chooses the one that runs.
-build() {
-    mpi_compile -I"$source_dir/test/sim" -o "message-$stack" "$source_dir/test/sim/mpi/message.c" \
-        "$build_dir/test/sim/.libs/libcuda.so.1"
-}
-
-# delivers KIND [PATH]
-# PATH counts the copies of the message, which only the simulation can do.
+# delivers KIND COPIES
+# Only the simulation can count the copies of the message.
 delivers() {
-    output=$(stack_run "./message-$stack" "$1" 2>&1 | tr -d '\0') || { echo "$output" && return 1; }
-    if on_gpu || (($# == 1)); then
-        expect_match "$output" '^delivered$'
-    else
-        expect_match "$output" "^delivered: $2$"
-    fi
+    passes ./job cuda-first "copies:$1"
+    on_gpu || expect_match "$output" "^$1: $2$"
 }
 
 crashes() {
-    expect_crash stack_run "./message-$stack" "$1" >printed
-    [[ $(<printed) != *delivered* ]]
+    fails_with "^passed barrier$" ./job cuda-first barrier "copies:$1"
+    [[ $output != *"passed copies"* ]]
 }
 
 for name in "${stacks[@]}"; do
-    if ! use_stack "$name" >missing; then
-        skip "$name delivers" "$(<missing)"
-        continue
-    fi
-    check "$name: the program builds" build
-    check "$name: plain memory goes by IPC" delivers plain "1 imported, 0 staged"
-    check "$name: a small buffer's successor arrives" delivers successor
+    use_stack "$name" >missing || { skip "$name delivers" "$(<missing)" && continue; }
+    mkdir "$scratch/$name" && cd "$scratch/$name" || exit
+    check "$name: the job builds" build_job job
+    in_background check "$name: plain memory goes by IPC" delivers device "1 imported, 0 staged"
+    in_background check "$name: a small buffer's successor arrives" \
+        passes ./job cuda-first same-handle
     case $name in
         ucx | ob1)
-            for kind in pool chunks; do
-                check "$name: $kind memory is staged" delivers $kind ". imported, [12] staged"
+            for kind in async vmm; do
+                in_background check "$name: $kind memory is staged" \
+                    delivers $kind ". imported, [12] staged"
             done
             ;;
-        ompi4) check "$name: pool memory is staged" delivers pool "0 imported, 2 staged" ;;
-        mvapich) check "$name: pool memory crashes" crashes pool ;;
+        ompi4) in_background check "$name: async memory is staged" delivers async "0 imported, 2 staged" ;;
+        mvapich) in_background check "$name: async memory crashes" crashes async ;;
     esac
 done
+wait

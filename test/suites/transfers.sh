@@ -2,8 +2,8 @@
 # What a report says of real jobs' transfers, and that each cure removes its finding.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
-# shellcheck source=test/support/mpi.sh
-. "$source_dir/test/support/mpi.sh"
+# shellcheck source=test/support/job.sh
+. "$source_dir/test/support/job.sh"
 
 sent=$((3 * 4 * 1024 * 1024)) # by each scenario of large messages
 
@@ -13,7 +13,7 @@ job() {
     local name=$1 options=() rank
     shift
     while [[ $1 != -- ]]; do options+=("$1") && shift; done
-    stack_run "$memlocus" run --report=json --report-dir="$name" "${options[@]}" -- "$program" "${@:2}"
+    stack_run "$memlocus" run --report=json --report-dir="$name" "${options[@]}" -- "${program[@]}" "${@:2}"
     for rank in 0 1; do cat "$name"/memlocus.rank$rank.*[0-9].json >"$name.$rank"; done
 }
 
@@ -63,7 +63,7 @@ missing_ipc_is_named() {
 }
 
 text_leads_with_findings() {
-    stack_run MEMLOCUS_OMPI=no "$memlocus" run --report --report-dir=text -- "$program" \
+    stack_run MEMLOCUS_OMPI=no "$memlocus" run --report --report-dir=text -- "${program[@]}" \
         temporaries uncopied
     cat text/*rank0*
     expect_match "$(grep -m1 -B1 "^  allocated at:" text/*rank0*)" '^staged: 24.0 MiB of large messages went through'
@@ -73,7 +73,7 @@ text_leads_with_findings() {
 }
 
 healthy_text_is_short() {
-    stack_run "$memlocus" run --zero-copy --report --report-dir="short-$stack" -- "$program" \
+    stack_run "$memlocus" run --zero-copy --report --report-dir="short-$stack" -- "${program[@]}" \
         temporaries
     local file
     for file in "short-$stack"/memlocus.rank{0,1}.*.txt; do
@@ -88,9 +88,9 @@ healthy_text_is_short() {
 
 for name in "${stacks[@]}"; do
     use_stack "$name" >missing || { skip "transfers on $name" "$(<missing)" && continue; }
-    program=$scratch/traffic-${mpi_prefix##*/}
-    [[ -e $program ]] || check "the job builds for $name" build_with_static_runtime "$program" \
-        -O1 -rdynamic -D_GNU_SOURCE -I"$source_dir/src/include" "$source_dir/test/report/traffic.c"
+    mkdir "$name"
+    program=("$scratch/$name/traffic" cuda-first warm-up)
+    check "the job builds for $name" build_job "${program[0]}"
     check "$name: each slow buffer gets its finding, and bytes agree with what was sent" \
         slow_job_is_explained
     check "$name: following the cures removes every finding" cures_work

@@ -34,16 +34,3 @@ choose_runtime() {
     skip "$1" "needs a build with the CUDA Toolkit"
     exit
 }
-
-# in_background COMMAND...; ...; wait
-# Runs several checks at once where there are cores to spare. Each one's results are printed in one
-# piece as soon as it ends, so that a suite that runs out of time still shows how far it came.
-in_background() {
-    local directory
-    while (($(jobs -rp | wc -l) >= ($(nproc) + 3) / 4)); do wait -n; done
-    directory=$(mktemp -d -p "$scratch")
-    {
-        scratch=$directory "$@" >"$directory/results" 2>&1
-        flock "$scratch" cat "$directory/results"
-    } &
-}

@@ -1,14 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # For suites that start MPI programs; source it after suite.sh. Choose a stack, then build with
 # mpi_compile and start with mpi_run. Everything stays on shared memory and loopback.
-#
-# To try a program on every CUDA-aware stack:
-#
-#     for name in "${stacks[@]}"; do
-#         use_stack "$name" >missing || { skip "..." "$(<missing)" && continue; }
-#         check "..." mpi_compile -o "job-$name" job.c
-#         check "..." stack_run [VARIABLE=VALUE...] "./job-$name"
-#     done
+# job.sh adds the MPI test program.
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_mtl=^ofi OMPI_MCA_coll=^ucc
@@ -54,7 +47,7 @@ use_prefix() {
     export UCX_TLS=self,sm,cuda_copy,cuda_ipc
     export UCX_MEM_BISTRO_GRACE_DURATION=0 # or stock UCX waits after each of its patches
     [[ -e $scratch/loopback_only.so ]] || gcc -shared -fPIC -o "$scratch/loopback_only.so" \
-        "$source_dir/test/adapter/mpi/loopback_only.c" -ldl
+        "$source_dir/test/support/loopback_only.c" -ldl
     launcher_environment=("LD_PRELOAD=$scratch/loopback_only.so" "HWLOC_COMPONENTS=-gl,-opencl")
 }
 
@@ -77,10 +70,15 @@ use_ompi4() {
         PMIX_MCA_ptl_tcp_if_include=lo)
 }
 
+# Prints those that the build's programs use, each followed by a colon.
+sanitizer_runtimes() { ldd "$memlocus" | awk '$1 ~ /^lib(a|t|ub)san\./ { printf "%s:", $3 }'; }
+
 # conda-forge's MVAPICH.
 use_mvapich() {
     use_prefix MLC_MVAPICH mpiexec.hydra "CUDA-aware MVAPICH" || return
     launcher_environment+=(MPIR_CVAR_CH4_NETMOD=ucx MVP_CH4_NETMOD=ucx FI_PROVIDER=tcp FI_TCP_IFACE=lo)
+    # Hydra is linked with the driver, and a sanitized simulation needs the sanitizer's runtime.
+    launcher_environment[0]=LD_PRELOAD=$(sanitizer_runtimes)$scratch/loopback_only.so
     unset UCX_MEM_BISTRO_GRACE_DURATION # its UCX is older, and would warn
     mpi_libraries=$scratch/mvapich-libraries
     [[ ! -d $mpi_libraries ]] || return 0
@@ -105,19 +103,26 @@ use_stack() {
     esac && stack=$1
 }
 
-# mpi_compile ARGUMENT...
-# Builds against the stack, with the build's compiler and flags, which may name a sanitizer.
-mpi_compile() {
+# mpi_cc ARGUMENT...
+# The build's compiler and flags, which may name a sanitizer, with the stack's headers.
+mpi_cc() {
     local compiler flags
     compiler=$(configured CC)
     read -ra flags <<<"$(configured CFLAGS) $(configured LDFLAGS)"
     if [[ $mpicc ]]; then
-        OMPI_CC=${compiler:-gcc} "$mpicc" "${flags[@]}" "$@"
+        OMPI_CC=${compiler:-gcc} "$mpicc" -O1 "${flags[@]}" "$@"
     else
         # shellcheck disable=SC2086 # it may hold several words
-        ${compiler:-gcc} "${flags[@]}" -isystem "$mpi_prefix/include" "$@" \
-            -L"$mpi_libraries" -lmpi -Wl,-rpath,"$mpi_libraries" -Wl,--allow-shlib-undefined
+        ${compiler:-gcc} -O1 "${flags[@]}" -isystem "$mpi_prefix/include" "$@"
     fi
+}
+
+# mpi_compile ARGUMENT...
+# Compiles and links against the stack.
+mpi_compile() {
+    local link=(-L"$mpi_libraries" -lmpi "-Wl,-rpath,$mpi_libraries,--allow-shlib-undefined")
+    [[ ! $mpicc ]] || link=()
+    mpi_cc "$@" "${link[@]}"
 }
 
 # launch OPTION... -- [VARIABLE=VALUE...] COMMAND...
@@ -141,7 +146,7 @@ mpi_run() {
 }
 
 # stack_run [VARIABLE=VALUE...] COMMAND...
-# Runs a job on the stack that use_stack chose.
+# Runs a job on the stack that use_stack chose, or else on Open MPI with $pml or ob1.
 stack_run() {
     case $stack in
         ucx | ob1) mpi_run "$stack" "$@" ;;
@@ -151,27 +156,23 @@ stack_run() {
             launch -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1 -- \
                 setpriv --pdeathsig KILL env "$@"
             ;;
-        *) echo "stack_run: use_stack comes first" >&2 && false ;;
+        *) mpi_run "${pml:-ob1}" "$@" ;;
     esac
+}
+
+static_runtime() {
+    local directory=$build_dir/test/sim/.libs
+    if on_gpu; then directory=${CUDA_HOME:-/usr/local/cuda}/lib64; fi
+    echo "$directory/libcudart_static.a"
 }
 
 # build_with_static_runtime OUTPUT ARGUMENT...
 # The simulated libcuda only lends its names: LD_LIBRARY_PATH chooses the driver that runs.
 build_with_static_runtime() {
-    local cuda=${CUDA_HOME:-/usr/local/cuda} simulated=$build_dir/test/sim/.libs
-    local cudart=(-I"$source_dir/test/sim" "$simulated/libcudart_static.a")
-    if on_gpu; then cudart=(-I"$cuda/include" "$cuda/lib64/libcudart_static.a"); fi
-    mpi_compile -o "$@" "${cudart[@]}" "$simulated/libcuda.so.1" -Wl,--allow-shlib-undefined \
-        -lstdc++ -ldl -lrt -pthread
-}
-
-# build_job OUTPUT LINKAGE ARGUMENT...
-# Joins the test program's MPI half to its CUDA half, which has a shared or a static runtime.
-# choose_runtime comes first.
-build_job() {
-    local libraries=$build_dir/test/adapter/mpi/.libs
-    mpi_compile -o "$1" "$source_dir/test/adapter/mpi/messenger.c" "${@:3}" \
-        -L"$libraries" -Wl,-rpath,"$libraries" "-l${runtime}_$2"
+    local headers=$source_dir/test/sim
+    if on_gpu; then headers=${CUDA_HOME:-/usr/local/cuda}/include; fi
+    mpi_compile -o "$@" -I"$headers" "$(static_runtime)" "$build_dir/test/sim/.libs/libcuda.so.1" \
+        -Wl,--allow-shlib-undefined -lstdc++ -ldl -lrt -pthread
 }
 
 # succeeds PML COMMAND...
@@ -190,9 +191,6 @@ expect_crash() {
     "$@" || status=$?
     ((status != 0 && status != 124)) || { echo "the job ended with status $status" && return 1; }
 }
-
-# expect_delivered WAY
-expect_delivered() { expect_match "$output" "^delivered $1(,|$)"; }
 
 # expect_logged EXTENDED_REGEX
 # For a job that ran with UCX_MEM_LOG_LEVEL=info.

@@ -64,6 +64,23 @@ check() {
     if ((status == 0)); then echo "ok - $name"; else echo "not ok - $name"; fi
 }
 
+# apart COMMAND...
+# Runs checks in a scratch directory of their own, and prints their results in one piece.
+apart() {
+    local directory
+    directory=$(mktemp -d -p "$scratch")
+    scratch=$directory "$@" >"$directory/results" 2>&1
+    flock "$scratch" cat "$directory/results"
+}
+
+# in_background COMMAND...; ...; wait
+# Runs several checks at once where there are cores to spare. Each one's results are printed as soon
+# as it ends, so that a suite that runs out of time still shows how far it came.
+in_background() {
+    while (($(jobs -rp | wc -l) >= ($(nproc) + 3) / 4)); do wait -n; done
+    apart "$@" &
+}
+
 # skip NAME REASON
 skip() { printf '1..1\nok - %s # SKIP %s\n' "$1" "$2"; }
 
