@@ -8,7 +8,8 @@
 
 namespace {
 
-constexpr uint32_t kFlags = MLC_POOL_HAS_DEVICE | MLC_POOL_NO_CONTEXT_WAIT;
+constexpr uint32_t kFlags =
+    MLC_POOL_HAS_DEVICE | MLC_POOL_NO_CONTEXT_WAIT | MLC_POOL_ONE_BLOCK_PER_SLAB;
 constexpr uint64_t kHandleTypes = MLC_CAP_HANDLE_FD | MLC_CAP_HANDLE_FABRIC;
 
 // Replaces MLC_KIND_UNKNOWN with the default. False for a kind that no pool can have.
@@ -27,6 +28,7 @@ mlc_status_t validate(mlc_pool_attr_t& attr) {
         return MLC_ERR_INVALID_ARGUMENT;
     }
     if (attr.backing == MLC_BACKING_DRIVER) {
+        if ((attr.flags & MLC_POOL_ONE_BLOCK_PER_SLAB) != 0) return MLC_ERR_INVALID_ARGUMENT;
         return attr.kind == MLC_KIND_DEVICE ? MLC_OK : MLC_ERR_UNSUPPORTED;
     }
     return attr.backing == MLC_BACKING_SLAB && attr.release_threshold == 0 && attr.handle_types == 0
@@ -67,7 +69,8 @@ mlc_status_t mlc_pool_destroy(mlc_pool_t pool) {
 mlc_status_t mlc_pool_alloc(mlc_pool_t pool, size_t size, void* stream, void** ptr) {
     if (ptr == nullptr) return MLC_ERR_INVALID_ARGUMENT;
     mlc::Address base = 0;
-    const mlc_status_t status = mlc::pool::allocate(pool.value, size, stream, base);
+    const mlc_status_t status =
+        mlc::pool::allocate(pool.value, size, /*alone=*/false, stream, base);
     MLC_DEBUG_LOG("mlc_pool_alloc(%#" PRIx64 ", %zu bytes, stream %p): %p: %s", pool.value, size,
                   stream, mlc::pointer_to(base), mlc_status_string(status));
     if (status == MLC_OK) *ptr = mlc::pointer_to(base);
@@ -91,20 +94,27 @@ mlc_status_t mlc_pool_get(mlc_pool_t pool, mlc_pool_info_t* info) {
     return status;
 }
 
+// torch.multiprocessing sends a segment's IPC handle with no offset, so each has a slab to itself.
 void* mlc_torch_alloc(size_t size, int device, void* stream) {
     mlc_pool_t pool{};
-    void* block = nullptr;
+    mlc::Address base = 0;
     mlc_status_t status = mlc_pool_default(MLC_KIND_DEVICE, device, &pool);
-    if (status == MLC_OK) status = mlc_pool_alloc(pool, size, stream, &block);
+    if (status == MLC_OK)
+        status = mlc::pool::allocate(pool.value, size, /*alone=*/true, stream, base);
     if (status != MLC_OK) {
         mlc::log(MLC_LOG_ERROR, "cannot allocate %zu bytes on device %d: %s", size, device,
                  mlc_status_string(status));
     }
-    return block;
+    return mlc::pointer_to(base);
 }
 
-void mlc_torch_free(void* ptr, size_t /*size*/, int /*device*/, void* stream) {
+// PyTorch frees a segment to give memory back, so little is kept.
+void mlc_torch_free(void* ptr, size_t /*size*/, int device, void* stream) {
+    constexpr size_t kSpare = size_t{256} << 20;
     if (const mlc_status_t status = mlc_pool_free(ptr, stream)) {
         mlc::log(MLC_LOG_ERROR, "cannot free %p: %s", ptr, mlc_status_string(status));
+    } else if (mlc_pool_t pool{};
+               ptr != nullptr && mlc_pool_default(MLC_KIND_DEVICE, device, &pool) == MLC_OK) {
+        mlc::pool::shed(pool.value, kSpare);
     }
 }

@@ -285,8 +285,6 @@ Allocation describe(Address address, Hint hint) {
     }
     note_driver_in_use();
     if (values.type == 0) return host(address, "the driver has nothing there");
-    // Zero-copy names a pool for its slabs, which are plain memory and end with their context.
-    if (values.legacy_ipc != 0 && values.context != 0) values.pool = 0;
     return interpret(*cuda, address, values, hint);
 }
 

@@ -74,6 +74,7 @@
     X(cuMemAllocPitch_v2, allocate_pitched, DevicePointer*, std::size_t*, std::size_t, \
       std::size_t, unsigned) \
     X(cuMemAllocManaged, allocate_managed, DevicePointer*, std::size_t, unsigned) \
+    X(cuMemGetInfo_v2, memory_info, std::size_t*, std::size_t*) \
     X(cuMemFree_v2, free_device, DevicePointer) \
     X(cuMemAllocHost_v2, allocate_host, void**, std::size_t) \
     X(cuMemHostAlloc, allocate_pinned, void**, std::size_t, unsigned) \

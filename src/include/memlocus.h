@@ -425,10 +425,12 @@ typedef enum mlc_pool_flag {
      */
     MLC_POOL_HAS_DEVICE = 1 << 0,
     /*
-     * To move a block between streams, a slab pool makes the new stream wait for the one that freed
-     * it. With this flag the pool grows instead, and only mlc_pool_trim and mlc_pool_destroy wait.
+     * A slab pool then never makes a stream wait for another's free, and an allocation never frees
+     * a slab. The pool grows instead, or fails.
      */
-    MLC_POOL_NO_CONTEXT_WAIT = 1 << 1
+    MLC_POOL_NO_CONTEXT_WAIT = 1 << 1,
+    /* Each block begins a slab of its own, so its legacy IPC handle opens at its first byte. */
+    MLC_POOL_ONE_BLOCK_PER_SLAB = 1 << 2
 } mlc_pool_flag_t;
 
 #define MLC_POOL_ALIGNMENT 256 /* of every block, at least */
@@ -462,6 +464,12 @@ MLC_API mlc_status_t mlc_pool_default(mlc_kind_t kind, int device, mlc_pool_t* p
 MLC_API mlc_status_t mlc_pool_destroy(mlc_pool_t pool);
 
 /*
+ * In place of a stream. mlc_pool_alloc then gives a block that the CPU and every stream may use at
+ * once, and mlc_pool_free comes after the work that is queued in the whole context.
+ */
+#define MLC_ANY_STREAM ((void*)-1) /* NOLINT(performance-no-int-to-ptr) */
+
+/*
  * A block for work that is queued on stream from now on. A size of 0 gives null. When memory or the
  * limit runs out, the pool is trimmed and tried again before MLC_ERR_NO_MEMORY.
  *
@@ -477,7 +485,10 @@ MLC_API mlc_status_t mlc_pool_alloc(mlc_pool_t pool, size_t size, void* stream, 
  */
 MLC_API mlc_status_t mlc_pool_free(void* ptr, void* stream);
 
-/* Gives unused memory back until at most keep bytes are reserved. May wait for the context. */
+/*
+ * Gives unused memory back until at most keep bytes are reserved. It waits up to a second for the
+ * work that is in the way; after that, the memory stays.
+ */
 MLC_API mlc_status_t mlc_pool_trim(mlc_pool_t pool, size_t keep);
 
 typedef struct mlc_pool_info {
@@ -503,14 +514,14 @@ typedef struct mlc_pool_info {
     /* For MLC_BACKING_SLAB only. */
     size_t slabs;
     size_t free_ranges; /* as many as slabs, when all is free and coalesced */
-    uint64_t waits;     /* how often it has needed another stream's work to have finished */
+    uint64_t waits;     /* how often it has made a stream wait for another's free */
 } mlc_pool_info_t;
 
 MLC_API mlc_status_t mlc_pool_get(mlc_pool_t pool, mlc_pool_info_t* info);
 
 /*
- * The device's default pool, in the form that torch.cuda.memory.CUDAPluggableAllocator loads. A
- * failure is logged, and gives null.
+ * The device's default pool, in the form that torch.cuda.memory.CUDAPluggableAllocator loads. Each
+ * block has a slab to itself. A failure is logged, and gives null.
  */
 MLC_API void* mlc_torch_alloc(size_t size, int device, void* stream);
 MLC_API void mlc_torch_free(void* ptr, size_t size, int device, void* stream);
@@ -569,9 +580,8 @@ MLC_API mlc_status_t mlc_marker_record_stream(void* stream, mlc_marker_t* marker
 
 /*
  * Marks the work on every stream of a live CUcontext, such as mlc_info_t's; null is the current
- * one. Before CUDA 12.5, and under MEMLOCUS_CONTEXT_EVENTS=no, this waits for the work instead.
- * During a graph capture on its device, the result is MLC_ERR_CAPTURING. Only entry hooks see every
- * capture: without them, do not call this while another thread may capture.
+ * one. Without entry hooks, before CUDA 12.5, and under MEMLOCUS_CONTEXT_EVENTS=no, this waits for
+ * the work instead. During a graph capture that memlocus sees on its device: MLC_ERR_CAPTURING.
  */
 MLC_API mlc_status_t mlc_marker_record_context(void* context, mlc_marker_t* marker);
 

@@ -15,6 +15,7 @@
 #include <new>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -310,16 +311,16 @@ inline void* allocate(const Pool& pool, std::size_t size, std::size_t alignment,
     return ptr;
 }
 
-// Allocation is stream-ordered, so the block's last owner may still be using it. This waits for it.
-inline void* allocate_idle(const Pool& pool, std::size_t size, std::size_t alignment) {
-    void* ptr = allocate(pool, size, alignment, nullptr);
-    try {
-        if (ptr != nullptr) Marker::of_context(pool.info().context).wait();
-    } catch (...) {
-        mlc_pool_free(ptr, nullptr);
-        throw;
-    }
-    return ptr;
+inline const Pool& for_the_cpu(const Pool& pool, const char* user) {
+    if (pool.info().kind == MLC_KIND_DEVICE) throw Error(MLC_ERR_WRONG_KIND, user);
+    return pool;
+}
+
+// CCCL declares its properties in a namespace whose name changes with the version, so this header
+// cannot name them. The compiler can.
+template <class Property>
+constexpr bool promises_cpu_access() {
+    return std::string_view(__PRETTY_FUNCTION__).find("host_accessible") != std::string_view::npos;
 }
 
 template <class Property>
@@ -329,7 +330,7 @@ struct Has {
 
 }  // namespace detail
 
-// For standard containers, which need a pinned or a managed pool. Allocating waits for the GPU.
+// For standard containers. The CPU touches their elements, so a device pool throws Error.
 template <class T>
 class Allocator {
   public:
@@ -337,7 +338,8 @@ class Allocator {
     using propagate_on_container_move_assignment = std::true_type;
     using propagate_on_container_swap = std::true_type;
 
-    explicit Allocator(const Pool& pool) noexcept : pool_(pool) {}
+    explicit Allocator(const Pool& pool)
+        : pool_(detail::for_the_cpu(pool, "memlocus::Allocator")) {}
     template <class U>
     // NOLINTNEXTLINE(google-explicit-constructor): implicit, as in std::allocator
     Allocator(const Allocator<U>& other) noexcept : pool_(other.pool()) {}
@@ -346,10 +348,11 @@ class Allocator {
 
     [[nodiscard]] T* allocate(std::size_t count) {
         if (count > SIZE_MAX / sizeof(T)) throw std::bad_array_new_length();
-        return static_cast<T*>(detail::allocate_idle(pool_, count * sizeof(T), alignof(T)));
+        return static_cast<T*>(
+            detail::allocate(pool_, count * sizeof(T), alignof(T), MLC_ANY_STREAM));
     }
 
-    void deallocate(T* ptr, std::size_t) noexcept { mlc_pool_free(ptr, nullptr); }
+    void deallocate(T* ptr, std::size_t) noexcept { mlc_pool_free(ptr, MLC_ANY_STREAM); }
 
     template <class U>
     bool operator==(const Allocator<U>& other) const noexcept {
@@ -374,7 +377,12 @@ class Resource : public detail::Has<Properties>... {
     static constexpr std::size_t kAlignment = MLC_POOL_ALIGNMENT;
 
   public:
-    explicit Resource(const Pool& pool) noexcept : pool_(pool) {}
+    // Throws Error if it is to be host_accessible, and the pool is of device memory.
+    explicit Resource(const Pool& pool) : pool_(pool) {
+        if constexpr ((detail::promises_cpu_access<Properties>() || ...)) {
+            detail::for_the_cpu(pool, "a host_accessible memlocus::Resource");
+        }
+    }
 
     const Pool& pool() const noexcept { return pool_; }
 
@@ -389,10 +397,10 @@ class Resource : public detail::Has<Properties>... {
         mlc_pool_free(ptr, stream.get());
     }
     [[nodiscard]] void* allocate_sync(std::size_t size, std::size_t alignment = kAlignment) {
-        return detail::allocate_idle(pool_, size, alignment);
+        return detail::allocate(pool_, size, alignment, MLC_ANY_STREAM);
     }
     void deallocate_sync(void* ptr, std::size_t, std::size_t = kAlignment) noexcept {
-        mlc_pool_free(ptr, nullptr);
+        mlc_pool_free(ptr, MLC_ANY_STREAM);
     }
 
     // The names in CCCL 2 and 3.0.

@@ -11,4 +11,4 @@ src_pool_libpool_la_SOURCES = \
     src/pool/slab_backing.cpp src/pool/slab_backing.hpp \
     src/pool/slab_heap.cpp src/pool/slab_heap.hpp \
     src/pool/slab_pool.cpp src/pool/slab_pool.hpp \
-    src/pool/slab_pool_streams.cpp
+    src/pool/slab_pool_frees.cpp

@@ -14,22 +14,37 @@ namespace {
 constinit std::array<Shared<Address>, 256> last_freed;
 constinit std::atomic<std::size_t> frees{0};
 
-// The driver gives back only memory whose free it has seen complete. Needs a ScopedContext.
-Result wait_and_trim(Pool& pool, std::size_t keep) {
-    if (stream::capture_in_progress(*pool.owner)) return cuda::kCaptureUnsupported;
-    MLC_TRACE_LOG("driver pool: waiting for its streams, to trim to %zu bytes", keep);
-    if (const Result result = pool.wait_for_streams()) return result;
-    return calls().trim_pool(pool.driver_pool, keep);
+// These two need a ScopedContext.
+Result allocate_on(Pool& pool, std::size_t size, Stream stream, DevicePointer& base) {
+    if (stream == MLC_ANY_STREAM) {
+        return stream::with_own_stream([&](Stream own) {
+            const Result result = calls().allocate_from_pool(&base, size, pool.driver_pool, own);
+            return result == kSuccess ? calls().synchronize_stream(own) : result;
+        });
+    }
+    if (stream::is_capturing(stream)) stream::watch_capture(stream);
+    return calls().allocate_from_pool(&base, size, pool.driver_pool, stream);
 }
 
-// Needs a ScopedContext.
-Result allocate_or_trim(Pool& pool, std::size_t size, Stream stream, DevicePointer& base) {
-    if (stream::is_capturing(stream)) stream::watch_capture(stream);
-    const Result result = calls().allocate_from_pool(&base, size, pool.driver_pool, stream);
-    if (result != cuda::kOutOfMemory || !pool.may_wait() || wait_and_trim(pool, 0) != kSuccess) {
+Result free_on(Pool& pool, Address base, Stream stream) {
+    const auto free_and_note = [&](Stream on) {
+        const Result result = calls().free_async(base, on);
+        CallerStream caller;
+        if (result == kSuccess && stream::identify(on, *pool.owner, caller) == kSuccess) {
+            pool.note_free(caller);
+        }
         return result;
-    }
-    return calls().allocate_from_pool(&base, size, pool.driver_pool, stream);
+    };
+    if (stream != MLC_ANY_STREAM) return free_and_note(stream);
+    return stream::with_own_stream([&](Stream own) {
+        Handle event = nullptr;
+        Result result = stream::mark_context(*pool.owner, event);
+        if (result == kSuccess && event != nullptr) {
+            result = calls().wait_event(own, event, 0);
+            calls().destroy_event(event);
+        }
+        return result == kSuccess ? free_and_note(own) : result;
+    });
 }
 
 }  // namespace
@@ -77,7 +92,7 @@ mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Block*& block
         pool.usage.pending += size;
     }
     DevicePointer base = 0;
-    const Result result = allocate_or_trim(pool, size, stream, base);
+    const Result result = allocate_on(pool, size, stream, base);
     const Lock lock(pool.mutex);
     pool.usage.pending -= size;
     if (result != kSuccess) return status_of(result);
@@ -89,9 +104,7 @@ mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Block*& block
 
 mlc_status_t free(Pool& pool, Block& block, Stream stream, bool& drained) {
     if (const ScopedContext scope(*pool.owner); scope) {
-        if (const Result result = calls().free_async(block.base, stream)) return status_of(result);
-        CallerStream caller;
-        if (stream::identify(stream, caller) == kSuccess) pool.note_work(caller);
+        if (const Result result = free_on(pool, block.base, stream)) return status_of(result);
     } else {
         // The memory outlives the context, but the stream does not.
         calls().free_device(block.base);
@@ -105,9 +118,15 @@ mlc_status_t free(Pool& pool, Block& block, Stream stream, bool& drained) {
     return MLC_OK;
 }
 
-mlc_status_t trim(Pool& pool, std::size_t keep) {
+// The driver gives back only memory whose free it has seen finish.
+Result trim(Pool& pool, std::size_t keep, Patience patience) {
     const ScopedContext scope(*pool.owner);
-    return scope ? status_of(wait_and_trim(pool, keep)) : MLC_OK;
+    if (!scope) return kSuccess;
+    if (stream::capture_in_progress(*pool.owner)) return cuda::kCaptureUnsupported;
+    stream::becomes_true([&] { return pool.poll_fences(); }, patience);
+    // It looks for finished frees when a stream is synchronised.
+    stream::with_own_stream([](Stream own) { return calls().synchronize_stream(own); });
+    return calls().trim_pool(pool.driver_pool, keep);
 }
 
 void read_reserved(const Pool& pool, mlc_pool_info_t& info) {

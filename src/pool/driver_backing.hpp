@@ -14,7 +14,7 @@ mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Block*& block
 // On failure the block is as it was. `drained` is set if a closed pool has no blocks left.
 mlc_status_t free(Pool& pool, Block& block, Stream stream, bool& drained);
 
-mlc_status_t trim(Pool& pool, std::size_t keep);
+Result trim(Pool& pool, std::size_t keep, Patience patience);
 void read_reserved(const Pool& pool, mlc_pool_info_t& info);
 
 // Whether the address is among the last few that were freed to any driver pool.

@@ -75,19 +75,20 @@ mlc_status_t unless_ended_default(mlc_status_t status, std::uint64_t handle, mlc
     return status == MLC_ERR_STALE_HANDLE && ended_default_pool(handle) ? instead : status;
 }
 
-[[gnu::noinline]] mlc_status_t allocate_slow(std::uint64_t handle, std::size_t size, Stream stream,
-                                             Block*& block) {
+[[gnu::noinline]] mlc_status_t allocate_slow(std::uint64_t handle, std::size_t size, bool alone,
+                                             Stream stream, Block*& block) {
     const mlc_status_t outcome = with_pool(handle, [&](Pool& pool) {
         if (size > kLargestBlock) return MLC_ERR_NO_MEMORY;
         if (size == 0) return MLC_OK;
+        if (pool.may_wait() && stream::has_context_events()) trim_closed_pools(Patience::kNone);
+        const Request request = pool.request_for(size, alone);
         const auto attempt = [&] {
-            return (pool.is_slab() ? slab_backing::allocate : driver_backing::allocate)(
-                pool, align_up(size, kGranule), stream, block);
+            return pool.is_slab() ? slab_backing::allocate(pool, request, stream, block)
+                                  : driver_backing::allocate(pool, request.size, stream, block);
         };
         const mlc_status_t status = attempt();
-        if (status != MLC_ERR_NO_MEMORY || !pool.may_wait()) return status;
-        MLC_TRACE_LOG("pool: no memory for %zu bytes; trimming closed pools to try again", size);
-        trim_closed_pools();
+        if (status != MLC_ERR_NO_MEMORY || !pool.may_wait() || !trim_closed_pools()) return status;
+        MLC_TRACE_LOG("pool: closed pools were trimmed; trying again for %zu bytes", size);
         return attempt();
     });
     return unless_ended_default(outcome, handle, size != 0 ? MLC_ERR_CONTEXT_GONE : MLC_OK);
@@ -106,7 +107,7 @@ mlc_status_t unless_ended_default(mlc_status_t status, std::uint64_t handle, mlc
 [[gnu::cold]] mlc_status_t classify_bad_free(Address base) {
     Address block_base = 0;
     for_each_pool([&](Pool& pool) MLC_UNANALYSED {
-        if (const Block* block = pool.heap().block_around(base)) block_base = block->base;
+        if (const Block* block = pool.heap.block_around(base)) block_base = block->base;
     });
     const bool freed = block_base != 0
                            ? base % MLC_POOL_ALIGNMENT == 0 && !held_blocks.contains(block_base)
@@ -115,22 +116,23 @@ mlc_status_t unless_ended_default(mlc_status_t status, std::uint64_t handle, mlc
 }
 
 // A stream's id ends with its context, and in a slab pool only the streams of the pool's context
-// have blocks of their own. So finding one proves that the context is alive. A default stream
+// have lists of their own. So finding one proves that the context is alive. A default stream
 // belongs to the pool only if the pool's context is current.
-[[gnu::always_inline]] inline Block* reuse_own(std::uint64_t handle, std::size_t size,
+[[gnu::always_inline]] inline Block* reuse_own(std::uint64_t handle, std::size_t size, bool alone,
                                                Stream stream) {
     PoolSlot* slot = slot_of(handle);
     // Another context's default stream has another id, and so no free list here.
     CallerStream caller;
     if (slot == nullptr || size - 1 >= kLargestBlock ||
-        stream::identify(stream, caller) != kSuccess || caller.capturing) [[unlikely]] {
+        stream::identify(stream, caller) != kSuccess || caller.id == 0) [[unlikely]] {
         return nullptr;
     }
     const Lock lock(slot->mutex);
     if (slot->handle != handle) return nullptr;
     Pool& pool = *slot->pool;
     // The slot's lock is the pool's.
-    return [&]() MLC_UNANALYSED { return pool.reuse_own(align_up(size, kGranule), caller.id); }();
+    return
+        [&]() MLC_UNANALYSED { return pool.reuse_own(pool.request_for(size, alone), caller.id); }();
 }
 
 }  // namespace
@@ -151,11 +153,12 @@ mlc_status_t destroy(std::uint64_t handle) {
     return unless_ended_default(status, handle, MLC_ERR_INVALID_ARGUMENT);
 }
 
-mlc_status_t allocate(std::uint64_t handle, std::size_t size, Stream stream, Address& base) {
-    Block* block = reuse_own(handle, size, stream);
+mlc_status_t allocate(std::uint64_t handle, std::size_t size, bool alone, Stream stream,
+                      Address& base) {
+    Block* block = reuse_own(handle, size, alone, stream);
     if (block == nullptr) [[unlikely]] {
         base = 0;
-        const mlc_status_t status = allocate_slow(handle, size, stream, block);
+        const mlc_status_t status = allocate_slow(handle, size, alone, stream, block);
         if (block == nullptr) return status;
     }
     base = block->base;
@@ -183,9 +186,24 @@ mlc_status_t free(Address base, Stream stream) {
 mlc_status_t trim(std::uint64_t handle, std::size_t keep) {
     const mlc_status_t status = with_pool(handle, [&](Pool& pool) {
         trim_closed_pools();
-        return (pool.is_slab() ? slab_backing::trim : driver_backing::trim)(pool, keep);
+        const Result result = (pool.is_slab() ? slab_backing::trim : driver_backing::trim)(
+            pool, keep, Patience::kBrief);
+        // As in CUDA's pool, memory that cannot go yet just stays.
+        return result == cuda::kNotReady ? MLC_OK : status_of(result);
     });
     return unless_ended_default(status, handle, MLC_OK);
+}
+
+void shed(std::uint64_t handle, std::size_t spare) {
+    with_pool(handle, [&](Pool& pool) {
+        std::size_t keep = 0;
+        {
+            const Lock lock(pool.mutex);
+            if (pool.heap.idle_bytes() <= spare) return MLC_OK;
+            keep = pool.usage.reserved - pool.heap.idle_bytes() + spare;
+        }
+        return status_of(slab_backing::trim(pool, keep, Patience::kNone));
+    });
 }
 
 mlc_status_t describe(std::uint64_t handle, mlc_pool_info_t& info) {
@@ -208,7 +226,7 @@ mlc_status_t describe(std::uint64_t handle, mlc_pool_info_t& info) {
             info.blocks = pool.usage.blocks;
             info.allocations = pool.usage.allocations;
             info.waits = pool.usage.waits;
-            pool.heap().count(info.slabs, info.free_ranges);
+            pool.heap.count(info.slabs, info.free_ranges);
         }
         if (!pool.is_slab()) driver_backing::read_reserved(pool, info);
         return MLC_OK;

@@ -1,16 +1,18 @@
 // A pool that has a public handle. It exists while it has that handle, a reference or memory.
 //
-// Both backings use the slab pool's lock, counters and streams. The driver backing gives it no
+// Both backings use the slab pool's lock, counters and fences. The driver backing gives it no
 // slab.
 #pragma once
 
 #include "pool/block_index.hpp"
 #include "pool/slab_pool.hpp"
+#include "stream/context_wait.hpp"
 
 namespace mlc::pool {
 
 using cuda::Context, cuda::DevicePointer, cuda::Handle, cuda::Stream;
-using stream::calls, stream::status_of, stream::TrackedContext, stream::ScopedContext;
+using stream::calls, stream::status_of, stream::Patience, stream::TrackedContext,
+    stream::ScopedContext;
 
 struct PoolSlot;
 
@@ -19,6 +21,12 @@ struct Pool : SlabPool {
 
     bool is_slab() const { return attr.backing == MLC_BACKING_SLAB; }
     bool may_wait() const { return (attr.flags & MLC_POOL_NO_CONTEXT_WAIT) == 0; }
+
+    // The size is from 1 to kLargestBlock.
+    Request request_for(std::size_t size, bool alone) const {
+        return Request::of(align_up(size, kGranule),
+                           alone || (attr.flags & MLC_POOL_ONE_BLOCK_PER_SLAB) != 0);
+    }
 
     // Fixed at creation.
     PoolSlot* slot = nullptr;

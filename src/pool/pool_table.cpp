@@ -106,6 +106,11 @@ Pool* take_from_queue() {
     return pool;
 }
 
+bool has_blocks(Pool& pool) {
+    const Lock lock(pool.mutex);
+    return pool.usage.blocks != 0;
+}
+
 }  // namespace
 
 Pool* new_pool(TrackedContext& owner) {
@@ -121,7 +126,7 @@ Pool* new_pool(TrackedContext& owner) {
 
 void delete_pool(Pool* pool) {
     if (pool->driver_pool != nullptr) driver_backing::close(*pool);
-    pool->dispose();
+    pool->dispose(pool->owner->is_alive());
     stream::release_context(*pool->owner);
     PoolSlot& slot = *pool->slot;
     std::free(pool);
@@ -151,7 +156,7 @@ mlc_status_t close_handle(std::uint64_t handle, bool even_if_default) {
         pool.slot->handle = 0;
         pool.on_idle_slab = [](SlabPool& idle)
                                 MLC_UNANALYSED { queue_for_trim(static_cast<Pool&>(idle)); };
-        if (pool.idle_bytes() != 0) queue_for_trim(pool);
+        if (pool.heap.idle_bytes() != 0) queue_for_trim(pool);
         return MLC_OK;
     });
 }
@@ -200,18 +205,25 @@ void queue_for_trim(Pool& pool) {
     pool.next_queued = std::exchange(queue, &pool);
 }
 
-// It stops at the first capture, so that closing many pools during one takes linear time.
-void trim_closed_pools() {
+// It stops at the first that must stay, so that closing many pools meanwhile takes linear time.
+bool trim_closed_pools(Patience patience) {
+    bool trimmed = false;
     for (bool refused = false; !refused;) {
         Pool* pool = take_from_queue();
-        if (pool == nullptr) return;
-        refused = pool->is_slab() && slab_backing::trim(*pool, 0) == MLC_ERR_CAPTURING;
+        if (pool == nullptr) break;
+        const Result result =
+            pool->is_slab()
+                ? slab_backing::trim(*pool, 0, has_blocks(*pool) ? Patience::kNone : patience)
+                : kSuccess;
+        refused = result == cuda::kCaptureUnsupported || result == cuda::kNotReady;
         if (refused) {
             const Lock lock(pool->mutex);
             queue_for_trim(*pool);
         }
+        trimmed = trimmed || !refused;
         release_pool(pool);
     }
+    return trimmed;
 }
 
 }  // namespace mlc::pool

@@ -57,7 +57,8 @@ std::optional<EndedDefaultPool> ended_default_pool(std::uint64_t handle);
 void queue_for_trim(Pool& pool) MLC_REQUIRES(pool.mutex);
 
 // Trims the queued pools, and deletes those that are then empty. A pool stays in the queue if a
-// graph freed its last block, on a thread that may not call CUDA, or if a capture was in the way.
-void trim_closed_pools();
+// graph freed its last block, on a thread that may not call CUDA, or if its context is capturing or
+// stays busy. The patience is for pools with no blocks left. True if any was trimmed.
+bool trim_closed_pools(Patience patience = Patience::kBrief);
 
 }  // namespace mlc::pool

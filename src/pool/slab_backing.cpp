@@ -1,14 +1,12 @@
 #include "pool/slab_backing.hpp"
 
-#include <bit>
-
 #include "base/log.hpp"
 
 namespace mlc::pool::slab_backing {
 namespace {
 
-constexpr std::size_t kLeastWaste = std::size_t{32} << 20;
-constexpr std::size_t kMostHeadroom = std::size_t{256} << 20;
+constexpr std::size_t kPage = 2 * kMiB;            // the driver's unit
+constexpr std::size_t kLargeSlabStep = 32 * kMiB;  // in which CUDA's pool grows too
 
 Result allocate_slab(mlc_kind_t kind, std::size_t length, Address& base) {
     DevicePointer device = 0;
@@ -25,8 +23,8 @@ Result allocate_slab(mlc_kind_t kind, std::size_t length, Address& base) {
 
 // The driver waits for the context in each of these frees. If the context has been destroyed, its
 // slabs are gone already.
-void release_idle_slabs(Pool& pool, std::size_t keep, Idle which) {
-    pool.release_idle_slabs(keep, which, [&](Range range) {
+void release_idle_slabs(Pool& pool, std::size_t keep) {
+    pool.release_idle_slabs(keep, [&](Range range) {
         if (!pool.owner->is_alive()) return;
         MLC_DEBUG_LOG("slab pool: freeing the slab of %zu bytes at %p", range.length(),
                       pointer_to(range.begin));
@@ -38,114 +36,196 @@ void release_idle_slabs(Pool& pool, std::size_t keep, Idle which) {
     });
 }
 
-// Needs a ScopedContext. Since the frees wait too, slabs go even if their stream had no event.
-Result wait_and_release_slabs(Pool& pool, std::size_t keep) {
+// A kernel may be waiting for this very thread, so slabs are freed only once the context's work has
+// been seen to finish. Where that cannot be seen, the pool's own fences must do.
+Result release_when_idle(Pool& pool, std::size_t keep, Patience patience) {
     if (stream::capture_in_progress(*pool.owner)) return cuda::kCaptureUnsupported;
     {
         const Lock lock(pool.mutex);
-        if (pool.usage.reserved <= keep || pool.idle_bytes() == 0) return kSuccess;
-        ++pool.usage.waits;
+        if (pool.usage.reserved <= keep || pool.heap.idle_bytes() == 0) return kSuccess;
     }
-    MLC_TRACE_LOG("slab pool: waiting for its streams, to trim to %zu bytes", keep);
-    if (const Result result = pool.wait_for_streams()) return result;
+    const bool idle = stream::has_context_events()
+                          ? stream::context_work_finishes(patience)
+                          : stream::becomes_true([&] { return pool.poll_fences(); }, patience);
+    if (!idle) return cuda::kNotReady;
     const stream::NoCapture no_capture;
     if (!no_capture) return cuda::kCaptureUnsupported;
-    release_idle_slabs(pool, keep, Idle::kAll);
+    release_idle_slabs(pool, keep);
     return kSuccess;
 }
 
-// For a request that no idle slab could serve. They are given back if they hold a significant part
-// of the pool, and only while that makes nobody wait. False if they had to stay.
-bool release_waste(Pool& pool) {
-    {
-        const Lock lock(pool.mutex);
-        if (pool.idle_bytes() < std::max(pool.usage.reserved / 64, kLeastWaste)) return true;
-    }
-    const stream::NoCapture no_capture;
-    if (!no_capture || !stream::current_context_is_idle()) return false;
-    pool.poll_streams();
-    release_idle_slabs(pool, 0, Idle::kFinished);
-    return true;
-}
+// Gets a block from a pool that the fast path has failed in. Needs a ScopedContext.
+class Search {
+  public:
+    Search(Pool& pool, const Request& request, const CallerStream& caller)
+        : pool_(pool), request_(request), caller_(caller) {}
 
-// Needs a ScopedContext. Only the streams of the pool's context get free lists.
-Result identify(const Pool& pool, Stream stream, CallerStream& caller, bool& foreign) {
-    Context context = pool.owner->handle;
-    Result result = stream::identify(stream, caller);
-    if (result == kSuccess && !stream::is_default(stream)) {
-        result = calls().stream_context(stream, &context);
+    // From the cheapest source to the most expensive.
+    Result run(Block*& block) {
+        pool_.poll_fences();
+        const bool found = reuse(request_) || reuse_unrecorded(Patience::kNone) ||
+                           reuse_to_bound_growth() || grow_generously() || grow(request_.size) ||
+                           (result_ == cuda::kOutOfMemory && make_do());
+        block = block_;
+        return found ? kSuccess : result_;
     }
-    foreign = context != pool.owner->handle;
-    return result;
-}
 
-// Searches from the cheapest source to the most expensive.
-Result find_block(Pool& pool, std::size_t size, const CallerStream& caller, Block*& block) {
-    const SizeClass size_class = size_class_of(size);
-    const bool may_wait = pool.may_wait() && !caller.capturing;
-    Result result = kSuccess;
-    const auto reuse = [&](SizeClass from, Reuse at_least) {
-        block = pool.reuse(size, from, caller, pool.may_wait() ? Reuse::kWaiting : at_least);
-        return block != nullptr;
-    };
-    const auto grow = [&](std::size_t length) {
+  private:
+    bool may_wait() const { return pool_.may_wait() && !caller_.capturing; }
+
+    bool reuse(const Request& request) {
+        block_ = pool_.reuse(request, caller_);
+        return block_ != nullptr;
+    }
+
+    bool reuse_after_wait(const Request& request) {
+        block_ = may_wait() ? pool_.reuse_after_wait(request, caller_) : nullptr;
+        return block_ != nullptr;
+    }
+
+    // For frees that have no event.
+    bool reuse_unrecorded(Patience patience) {
+        std::uint64_t serial = 0;
+        {
+            const Lock lock(pool_.mutex);
+            if (!pool_.heap.has_unrecorded_fence() || !fits_in_free_blocks()) return false;
+            serial = pool_.heap.last_serial();
+        }
+        if (stream::capture_in_progress(*pool_.owner)) return false;
+        const bool finished =
+            stream::has_context_events()
+                ? stream::context_work_finishes(patience)
+                : patience != Patience::kNone && stream::wait_for_context(*pool_.owner) == kSuccess;
+        if (!finished) return false;
+        {
+            const Lock lock(pool_.mutex);
+            pool_.heap.finish_up_to(serial);
+        }
+        return reuse(request_);
+    }
+
+    bool fits_in_free_blocks() MLC_REQUIRES(pool_.mutex) {
+        return pool_.heap.find(request_, [](const Block&) { return true; }) != nullptr;
+    }
+
+    // CUDA's pool reuses an unfinished free if the program has ordered the streams by an event, and
+    // else grows. We do not see those events. But an idle stream follows no unfinished work, so it
+    // never waits; and a busy one only if unfinished frees would more than double the pool.
+    bool reuse_to_bound_growth() {
+        if (!may_wait()) return false;
+        {
+            const Lock lock(pool_.mutex);
+            const std::size_t used = pool_.usage.used + request_.size;
+            const std::size_t bound = 2 * std::max(pool_.usage.used_peak, used);
+            if (used + pool_.heap.fenced_bytes() <= std::max(bound, kLargeSlabStep)) return false;
+        }
+        return (stream::is_busy(caller_) && reuse_after_wait(request_)) ||
+               reuse_unrecorded(Patience::kBrief);
+    }
+
+    bool grow(std::size_t length) {
         const auto source = [&](std::size_t granted, Address& base) {
-            return allocate_slab(pool.attr.kind, granted, base);
+            return allocate_slab(pool_.attr.kind, granted, base);
         };
-        result = pool.grow(size, length, caller, source, block);
-        return result == kSuccess;
-    };
-
-    if (reuse(size_class, Reuse::kKnown)) return kSuccess;
-    std::size_t length = pool.preferred_slab_size(size);
-    // Slabs that were just too small are piling up, so leave room for the next larger request.
-    if (may_wait && size_class == kLarge && !release_waste(pool)) {
-        length = pool.preferred_slab_size(std::min(2 * std::bit_ceil(size), size + kMostHeadroom));
+        result_ = pool_.grow(request_, length, caller_, source, block_);
+        return result_ == kSuccess;
     }
-    if (grow(length)) return kSuccess;
 
-    MLC_TRACE_LOG("slab pool: no slab of the preferred size for %zu bytes; trying the rest", size);
-    if (grow(size) || reuse(size_class == kSmall ? kLarge : kSmall, Reuse::kFinished)) {
-        return kSuccess;
+    bool grow_generously() {
+        if (may_wait() && stream::has_context_events() && has_much_waste()) {
+            release_when_idle(pool_, 0, Patience::kNone);
+        }
+        return grow(preferred_slab_length());
     }
-    if (may_wait) wait_and_release_slabs(pool, 0);
-    return reuse(size_class, Reuse::kFinished) || grow(size) ? kSuccess : result;
-}
+
+    bool has_much_waste() {
+        const Lock lock(pool_.mutex);
+        return pool_.heap.idle_bytes() >= std::max(pool_.usage.reserved / 64, kLargeSlabStep);
+    }
+
+    std::size_t preferred_slab_length() {
+        if (request_.size_class == kSmall) return kPage;
+        if (request_.must_be_alone && request_.size <= kLargeSlabStep) return request_.size;
+        const Lock lock(pool_.mutex);
+        // A buffer that keeps outgrowing slabs which cannot be freed yet leaves few of them behind.
+        const std::size_t outgrown = pool_.heap.longest_idle_slab_below(request_.size);
+        if (request_.size_class == kAlone) {
+            return align_up(std::max(request_.size, outgrown / 4 * 7), kPage);
+        }
+        // Longer slabs waste less at their ends, so they grow with a pool that is filling up. One
+        // whose free space is too fragmented is near its peak.
+        const Usage& usage = pool_.usage;
+        const bool filling = usage.reserved - usage.used <= usage.reserved / 16;
+        const std::size_t share =
+            std::clamp(filling ? usage.reserved / 8 : 0, kLargeSlabStep, 8 * kLargeSlabStep);
+        return align_up(std::max({request_.size, 2 * outgrown, share}), kPage);
+    }
+
+    // The pool cannot grow.
+    bool make_do() {
+        MLC_TRACE_LOG("slab pool: no new slab for %zu bytes; trying the rest", request_.size);
+        Request anywhere = request_;
+        anywhere.any_slab = true;
+        if (reuse(anywhere) || reuse_after_wait(anywhere)) return true;
+        if (!may_wait()) return false;
+        // Without context events, the caller's stream is the only other work that can be seen.
+        const auto looks_idle = [&] {
+            return stream::has_context_events() || !stream::is_busy(caller_);
+        };
+        if (releasing_could_help() && stream::becomes_true(looks_idle, Patience::kBrief)) {
+            release_when_idle(pool_, 0, Patience::kBrief);
+        }
+        if (grow(request_.size)) return true;
+        request_ = anywhere;
+        return reuse_unrecorded(Patience::kBrief);
+    }
+
+    bool releasing_could_help() {
+        std::size_t available = kLargestBlock;
+        std::size_t total = 0;
+        if (pool_.attr.kind == MLC_KIND_DEVICE) calls().memory_info(&available, &total);
+        const Lock lock(pool_.mutex);
+        const std::size_t room = std::min(available, pool_.usage.room(pool_.usage.reserved));
+        return request_.size <= room + pool_.heap.idle_bytes();
+    }
+
+    Pool& pool_;
+    Request request_;
+    const CallerStream& caller_;
+    Block* block_ = nullptr;
+    Result result_ = kSuccess;
+};
 
 }  // namespace
 
-mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Block*& block) {
+mlc_status_t allocate(Pool& pool, const Request& request, Stream stream, Block*& block) {
     const ScopedContext scope(*pool.owner);
     if (!scope) return MLC_ERR_CONTEXT_GONE;
     CallerStream caller;
-    bool foreign = false;
-    if (const Result result = identify(pool, stream, caller, foreign)) return status_of(result);
-    if (!foreign) pool.add_stream(caller);
-    return status_of(find_block(pool, size, caller, block));
+    if (const Result result = stream::identify(stream, *pool.owner, caller)) {
+        return status_of(result);
+    }
+    pool.add_stream(caller);
+    return status_of(Search(pool, request, caller).run(block));
 }
 
 bool free(Pool& pool, Block& block, Stream stream) {
     const ScopedContext scope(*pool.owner);
-    CallerStream caller;
-    bool foreign = false;
     if (!scope) return pool.free_finished(block);
-    if (identify(pool, stream, caller, foreign) != kSuccess) {
-        MLC_TRACE_LOG("slab pool: stream %p is not valid; freeing on the legacy stream", stream);
-        if (stream::identify(nullptr, caller) != kSuccess) return pool.free_finished(block);
-        return pool.free(block, caller);
+    CallerStream caller;
+    if (stream::identify(stream, *pool.owner, caller) != kSuccess) {
+        MLC_TRACE_LOG("slab pool: stream %p is not valid; freeing after all streams", stream);
+        caller = {.handle = MLC_ANY_STREAM};
     }
-    if (!foreign || caller.capturing) return pool.free(block, caller);
-    MLC_TRACE_LOG("slab pool: waiting for stream %p, which is of another context", stream);
-    calls().synchronize_stream(stream);
-    return pool.free_finished(block);
+    return pool.free(block, caller);
 }
 
-mlc_status_t trim(Pool& pool, std::size_t keep) {
+Result trim(Pool& pool, std::size_t keep, Patience patience) {
     const ScopedContext scope(*pool.owner);
-    if (scope) return status_of(wait_and_release_slabs(pool, keep));
-    if (!pool.owner->gone.load()) return MLC_ERR_DRIVER;
-    release_idle_slabs(pool, keep, Idle::kAll);
-    return MLC_OK;
+    if (scope) return release_when_idle(pool, keep, patience);
+    if (!pool.owner->gone.load()) return cuda::kInvalidValue;
+    release_idle_slabs(pool, keep);
+    return kSuccess;
 }
 
 }  // namespace mlc::pool::slab_backing

@@ -6,12 +6,12 @@
 
 namespace mlc::pool::slab_backing {
 
-// `size` is a multiple of kGranule.
-mlc_status_t allocate(Pool& pool, std::size_t size, Stream stream, Block*& block);
+mlc_status_t allocate(Pool& pool, const Request& request, Stream stream, Block*& block);
 
 // True if a closed pool now has a slab to give back.
 bool free(Pool& pool, Block& block, Stream stream);
 
-mlc_status_t trim(Pool& pool, std::size_t keep);
+// kNotReady if the context is still busy when the patience ends.
+Result trim(Pool& pool, std::size_t keep, Patience patience);
 
 }  // namespace mlc::pool::slab_backing

@@ -3,65 +3,129 @@
 namespace mlc::pool {
 namespace {
 
-bool is_free(const Block* block) { return block != nullptr && block->free_list != nullptr; }
+bool is_free(const Block* block) { return block != nullptr && block->is_free; }
+bool is_ready(const Block* block) { return is_free(block) && block->fence == nullptr; }
 
-void remove_from_bins(const Block& block) {
-    block.free_list->bins[block.slab->size_class].remove(block);
+bool takes_whole_slab(const Request& request, const Slab& slab) {
+    return request.must_be_alone || (slab.size_class == kAlone && !request.any_slab);
 }
 
-// Failing to find one, it has measured the slab's longest run.
-Block* find_run_in(Slab& slab, std::size_t size, SlabHeap::Usable usable) {
-    std::size_t longest = 0;
+bool suits(const Slab& slab, const Request& request) {
+    if (request.any_slab) return true;
+    if (slab.size_class == kAlone) {
+        return request.size_class != kSmall && slab.range.length() / 2 < request.size;
+    }
+    return !request.must_be_alone && (slab.size_class == kSmall) == (request.size_class == kSmall);
+}
+
+// Replaces `best` with a smaller block of the list that will do.
+template <class Usable>
+void improve(Block*& best, const FreeList& list, const Request& request, const Usable& usable) {
+    for (const SizeBins& bins : list.bins) {
+        Block* block = bins.empty() ? nullptr : bins.best_fit(request.size);
+        if (block == nullptr || (best != nullptr && best->size <= block->size)) continue;
+        const Slab& slab = *block->slab;
+        if (suits(slab, request) && usable(*block) &&
+            (!takes_whole_slab(request, slab) || block->size == slab.range.length())) {
+            best = block;
+        }
+    }
+}
+
+struct Run {
+    Block* first = nullptr;
+    std::size_t size = SIZE_MAX;
+};
+
+// Replaces `best` with a shorter run of the slab that has `size` bytes. Measures its longest too.
+void improve(Run& best, Slab& slab, std::size_t size, SlabHeap::Usable usable) {
+    slab.longest_run = 0;
     std::size_t free_bytes = 0;
     Block* first = nullptr;
     for (Block* block = &slab.first_block; block != nullptr; block = block->above) {
-        free_bytes = is_free(block) ? free_bytes + block->size : 0;
-        if (free_bytes > block->size) longest = std::max(longest, free_bytes);
-        if (!is_free(block) || !usable(*block)) {
-            first = nullptr;
-            continue;
-        }
+        free_bytes = block->is_free ? free_bytes + block->size : 0;
+        slab.longest_run = std::max(slab.longest_run, free_bytes);
+        if (!block->is_free || !usable(*block)) continue;
         if (first == nullptr) first = block;
-        if (block->base + block->size - first->base >= size) return first;
+        if (is_free(block->above) && usable(*block->above)) continue;
+        const Run run{first, block->base + block->size - first->base};
+        if (run.size >= size && run.size < best.size) best = run;
+        first = nullptr;
     }
-    slab.longest_run = longest;
-    return nullptr;
-}
-
-bool is_all_usable(const Slab& slab, SlabHeap::Usable usable) {
-    for (const Block* block = &slab.first_block; block != nullptr; block = block->above) {
-        if (!usable(*block)) return false;
-    }
-    return true;
 }
 
 }  // namespace
 
-StreamFreeList* SlabHeap::move_to_front(UniqueId id) {
-    for (StreamFreeList** link = &free_lists_; *link != nullptr; link = &(*link)->next) {
-        StreamFreeList& list = **link;
-        if (list.id != id) continue;
+FreeList* SlabHeap::move_to_front(UniqueId stream) {
+    for (FreeList** link = &lists_; *link != nullptr; link = &(*link)->next) {
+        FreeList& list = **link;
+        if (list.stream != stream) continue;
         *link = list.next;
-        add_free_list(list);
+        add_list(list);
         return &list;
     }
     return nullptr;
 }
 
-void SlabHeap::unlink_free_list(const StreamFreeList& list) {
-    StreamFreeList** link = &free_lists_;
-    while (*link != &list) link = &(*link)->next;
-    *link = list.next;
+FreeList* SlabHeap::claim_list(UniqueId stream) {
+    constexpr std::size_t kManyLists = 16;
+    if (FreeList* own = list_of(stream)) return own;
+    FreeList* unused = nullptr;
+    std::size_t count = 0;
+    for (FreeList* list = lists_; list != nullptr; list = list->next, ++count) {
+        if (list->oldest == nullptr) unused = list;
+    }
+    if (unused == nullptr || count < kManyLists) return nullptr;
+    unused->stream = stream;
+    return move_to_front(stream);
 }
 
-void SlabHeap::share_blocks_of(StreamFreeList& list) {
-    flush_deferred();
-    for (SizeBins& bins : list.bins) {
-        while (Block* block = bins.best_fit(kGranule)) {
-            bins.remove(*block);
-            block->ticket = 0;
-            merge_and_insert(*block, shared_list_, false);
-        }
+Fence* SlabHeap::take_spare_fence() {
+    return spare_fences_ != nullptr ? std::exchange(spare_fences_, spare_fences_->newer) : nullptr;
+}
+
+void SlabHeap::begin_fence(Fence& fence, FreeList& list, Block* block) {
+    fence = {.event = fence.event,
+             .users = 1,
+             .serial = ++last_serial_,
+             .block = block,
+             .list = &list,
+             .older = list.newest};
+    (list.newest != nullptr ? list.newest->newer : list.oldest) = &fence;
+    list.newest = &fence;
+    if (block != nullptr) block->fence = &fence;
+}
+
+void SlabHeap::set_state(Fence& fence, bool recorded) {
+    fence.state = recorded ? Fence::State::kRecorded : Fence::State::kUnrecorded;
+    if (!recorded && fence.list != nullptr) ++unrecorded_fences_;
+}
+
+void SlabHeap::stop_using(Fence& fence) {
+    if (--fence.users == 0 && fence.list == nullptr) add_spare_fence(fence);
+}
+
+// Its block must be in no bin.
+void SlabHeap::unlink(Fence& fence) {
+    FreeList& list = *std::exchange(fence.list, nullptr);
+    (fence.older != nullptr ? fence.older->newer : list.oldest) = fence.newer;
+    (fence.newer != nullptr ? fence.newer->older : list.newest) = fence.older;
+    if (fence.state == Fence::State::kUnrecorded) --unrecorded_fences_;
+    if (fence.block != nullptr) fence.block->fence = nullptr;
+    if (fence.users == 0) add_spare_fence(fence);
+}
+
+void SlabHeap::finish(Fence& fence) {
+    if (fence.list == nullptr) return;
+    Block* const block = is_free(fence.block) ? fence.block : nullptr;
+    if (block != nullptr) remove(*block);
+    unlink(fence);
+    if (block != nullptr) insert(*block);
+}
+
+void SlabHeap::finish_up_to(std::uint64_t serial) {
+    for (FreeList* list = lists_; list != nullptr; list = list->next) {
+        while (list->oldest != nullptr && list->oldest->serial <= serial) finish(*list->oldest);
     }
 }
 
@@ -69,131 +133,141 @@ void SlabHeap::add_spares(std::span<Block> blocks) {
     for (Block& block : blocks) put_spare(block);
 }
 
-Block* SlabHeap::find(std::size_t size, SizeClass size_class, const StreamFreeList* own,
-                      Usable usable) {
-    flush_deferred();
-    Block* best = own != nullptr ? own->bins[size_class].best_fit(size) : nullptr;
-    if (best != nullptr) return best;
-    const auto consider = [&](const StreamFreeList& list) {
-        Block* block = list.bins[size_class].best_fit(size);
-        if (block != nullptr && (best == nullptr || block->size < best->size) && usable(*block)) {
-            best = block;
-        }
-    };
-    consider(shared_list_);
-    for (const StreamFreeList* list = free_lists_; list != nullptr; list = list->next) {
-        consider(*list);
-    }
-    return best != nullptr ? best : find_run(size, size_class, usable);
+SizeBins& SlabHeap::bins_of(const Block& block) {
+    return (block.fence != nullptr ? *block.fence->list : ready_).bins[block.slab->size_class];
 }
 
-// Free neighbours stay apart if they are in different lists. The bounds keep a pool that is only
-// filling from searching for such runs again and again.
-Block* SlabHeap::find_run(std::size_t size, SizeClass size_class, Usable usable) {
-    if (longest_run_ < size) return nullptr;
-    std::size_t longest = 0;
-    for (Slab* slab = slabs_; slab != nullptr; slab = slab->next) {
-        if (slab->size_class == size_class && slab->longest_run >= size) {
-            if (Block* first = find_run_in(*slab, size, usable)) return first;
-        }
-        longest = std::max(longest, slab->longest_run);
-    }
-    longest_run_ = longest;
-    return nullptr;
-}
-
-void SlabHeap::take(Block& block, std::size_t size) {
-    MLC_ASSERT(is_free(&block) && size <= block.size && size % kGranule == 0);
-    SizeBins& bins = block.free_list->bins[block.slab->size_class];
-    bins.remove(block);
-    if (block.size > size) {
-        MLC_ASSERT(has_spare());
-        Block& rest = *std::exchange(spares_, spares_->next);
-        rest = block;
-        rest.base += size;
-        rest.size -= size;
-        rest.below = &block;
-        if (rest.above != nullptr) rest.above->below = &rest;
-        block.above = &rest;
-        block.size = size;
-        bins.insert(rest);
-    }
-    block.free_list = nullptr;
-    if (block.slab->used_blocks++ == 0) idle_bytes_ -= block.slab->range.length();
-}
-
-void SlabHeap::join_above(Block& block) {
-    MLC_ASSERT(!is_free(&block) && !is_free(block.above));
-    --block.slab->used_blocks;
-    merge_with_above(block);
-}
-
-void SlabHeap::put_back(Block& block, StreamFreeList& list, bool kept_apart) {
-    MLC_ASSERT(!is_free(&block) && block.slab->used_blocks != 0);
-    MLC_ASSERT(block.ticket <= list.last_ticket);
-    if (--block.slab->used_blocks == 0) idle_bytes_ += block.slab->range.length();
-    merge_and_insert(block, list, kept_apart);
-}
-
-void SlabHeap::merge_and_insert(Block& block, StreamFreeList& list, bool kept_apart) {
-    Slab& slab = *block.slab;
-    const auto take_if_mergeable = [&](const Block* other) {
-        if (!is_free(other)) return false;
-        if (other->free_list != &list && (kept_apart || other->free_list != &shared_list_)) {
-            return false;
-        }
-        remove_from_bins(*other);
-        return true;
-    };
-    while (take_if_mergeable(block.above)) merge_with_above(block);
+void SlabHeap::insert(Block& block) {
     Block* whole = &block;
-    while (take_if_mergeable(whole->below)) whole = &merge_with_above(*whole->below);
-    whole->free_list = &list;
-    list.bins[slab.size_class].insert(*whole);
-    if (is_free(whole->above) || is_free(whole->below)) {
-        slab.longest_run = slab.range.length();
-        longest_run_ = std::max(longest_run_, slab.longest_run);
+    if (block.fence != nullptr) {
+        fenced_bytes_ += block.size;
+    } else {
+        if (is_ready(block.above)) {
+            remove(*block.above);
+            merge_with_above(block);
+        }
+        if (is_ready(block.below)) {
+            remove(*block.below);
+            whole = &merge_with_above(*block.below);
+        }
     }
+    whole->is_free = true;
+    bins_of(*whole).insert(*whole);
+    Slab& slab = *whole->slab;
+    const bool in_run = is_free(whole->above) || is_free(whole->below);
+    slab.longest_run = std::max(slab.longest_run, in_run ? slab.range.length() : whole->size);
+    longest_run_ = std::max(longest_run_, slab.longest_run);
+}
+
+void SlabHeap::remove(Block& block) {
+    MLC_ASSERT(block.is_free);
+    bins_of(block).remove(block);
+    block.is_free = false;
+    if (block.fence != nullptr) fenced_bytes_ -= block.size;
 }
 
 Block& SlabHeap::merge_with_above(Block& block) {
     Block& above = *block.above;
     MLC_ASSERT(above.below == &block && above.base == block.base + block.size);
     block.size += above.size;
-    block.ticket = std::max(block.ticket, above.ticket);
     block.above = above.above;
     if (block.above != nullptr) block.above->below = &block;
     put_spare(above);
     return block;
 }
 
-Block* SlabHeap::split_own(StreamFreeList& list, std::size_t size) {
-    flush_deferred();
-    Block* block = list.bins[size_class_of(size)].best_fit(size);
-    if (block == nullptr || !has_spare()) return nullptr;
-    take(*block, size);
-    return block;
+Block* SlabHeap::find_own(const Request& request, const FreeList& own) {
+    const auto any = [](const Block&) { return true; };
+    Block* best = nullptr;
+    improve(best, own, request, any);
+    if (best == nullptr || best->size != request.size) improve(best, ready_, request, any);
+    // Cutting into a run would break up what merging will make whole.
+    const bool in_run = best != nullptr && (is_free(best->below) || is_free(best->above));
+    if (!in_run || request.size_class != kLarge || best->size == request.size) return best;
+    return find_run(request, [&](const Block& block) {
+        return block.fence == nullptr || block.fence->list == &own;
+    });
 }
 
-Block& SlabHeap::add_slab(Slab& slab, SlabPool& pool, StreamFreeList& list) {
+Block* SlabHeap::find(const Request& request, Usable usable) {
+    if (request.size_class == kLarge) return find_run(request, usable);
+    Block* best = nullptr;
+    improve(best, ready_, request, usable);
+    for (const FreeList* list = lists_; list != nullptr; list = list->next) {
+        improve(best, *list, request, usable);
+    }
+    return best != nullptr ? best : find_run(request, usable);
+}
+
+// The bounds keep a pool that is only filling from searching its slabs again and again.
+Block* SlabHeap::find_run(const Request& request, Usable usable) {
+    if (longest_run_ < request.size) return nullptr;
+    Run best;
+    std::size_t longest = 0;
+    for (Slab* slab = slabs_; slab != nullptr; slab = slab->next) {
+        if (slab->longest_run >= request.size && suits(*slab, request)) {
+            const bool whole = takes_whole_slab(request, *slab);
+            improve(best, *slab, whole ? slab->range.length() : request.size, usable);
+        }
+        longest = std::max(longest, slab->longest_run);
+    }
+    longest_run_ = longest;
+    return best.first;
+}
+
+void SlabHeap::take(Block& first, const Request& request) {
+    Slab& slab = *first.slab;
+    const Address end =
+        takes_whole_slab(request, slab) ? slab.range.end : first.base + request.size;
+    for (Block* piece = &first;; piece = first.above) {
+        remove(*piece);
+        if (piece->base + piece->size > end) {
+            MLC_ASSERT(has_spare());
+            Block& rest = *std::exchange(spares_, spares_->next);
+            rest = *piece;
+            piece->size = end - piece->base;
+            rest.base = end;
+            rest.size -= piece->size;
+            rest.below = piece;
+            if (rest.above != nullptr) rest.above->below = &rest;
+            piece->above = &rest;
+            if (std::exchange(piece->fence, nullptr) != nullptr) rest.fence->block = &rest;
+            insert(rest);
+        }
+        if (piece->fence != nullptr) unlink(*piece->fence);
+        if (piece != &first) merge_with_above(first);
+        if (first.base + first.size == end) break;
+    }
+    first.requested = request.size;
+    if (slab.used_blocks++ == 0) idle_bytes_ -= slab.range.length();
+}
+
+void SlabHeap::put_back(Block& block) {
+    MLC_ASSERT(!block.is_free && block.slab->used_blocks != 0);
+    if (--block.slab->used_blocks == 0) idle_bytes_ += block.slab->range.length();
+    insert(block);
+}
+
+Block& SlabHeap::add_slab(Slab& slab, SlabPool& pool) {
     slab.first_block = {
         .base = slab.range.begin, .size = slab.range.length(), .slab = &slab, .pool = &pool};
     slab.next = std::exchange(slabs_, &slab);
     idle_bytes_ += slab.range.length();
-    merge_and_insert(slab.first_block, list, false);
+    insert(slab.first_block);
     return slab.first_block;
 }
 
-Slab* SlabHeap::remove_idle_slabs(std::size_t bytes, Usable usable) {
+Slab* SlabHeap::remove_idle_slabs(std::size_t bytes) {
     Slab* removed = nullptr;
-    for (Slab** link = &slabs_; idle_bytes() != 0 && *link != nullptr && bytes != 0;) {
+    for (Slab** link = &slabs_; idle_bytes_ != 0 && *link != nullptr && bytes != 0;) {
         Slab& slab = **link;
-        if (slab.used_blocks != 0 || !is_all_usable(slab, usable)) {
+        if (slab.used_blocks != 0) {
             link = &slab.next;
             continue;
         }
         for (Block* block = &slab.first_block; block != nullptr; block = block->above) {
-            remove_from_bins(*block);
+            remove(*block);
+            if (block->fence != nullptr) unlink(*block->fence);
             if (block != &slab.first_block) put_spare(*block);
         }
         idle_bytes_ -= slab.range.length();
@@ -202,6 +276,15 @@ Slab* SlabHeap::remove_idle_slabs(std::size_t bytes, Usable usable) {
         removed = &slab;
     }
     return removed;
+}
+
+std::size_t SlabHeap::longest_idle_slab_below(std::size_t size) const {
+    std::size_t longest = 0;
+    for (const Slab* slab = slabs_; idle_bytes_ != 0 && slab != nullptr; slab = slab->next) {
+        const std::size_t length = slab->range.length();
+        if (slab->used_blocks == 0 && length < size) longest = std::max(longest, length);
+    }
+    return longest;
 }
 
 const Block* SlabHeap::block_around(Address address) const {
@@ -214,11 +297,10 @@ const Block* SlabHeap::block_around(Address address) const {
     return nullptr;
 }
 
-void SlabHeap::count(std::size_t& slabs, std::size_t& free_ranges) {
-    flush_deferred();
+void SlabHeap::count(std::size_t& slabs, std::size_t& free_ranges) const {
     for (const Slab* slab = slabs_; slab != nullptr; slab = slab->next, ++slabs) {
         for (const Block* block = &slab->first_block; block != nullptr; block = block->above) {
-            free_ranges += is_free(block) ? 1 : 0;
+            free_ranges += block->is_free && !is_free(block->below) ? 1 : 0;
         }
     }
 }

@@ -1,5 +1,9 @@
-// Splits slabs into blocks, and keeps each free block in the list of the stream that freed it. It
-// calls neither the driver nor malloc, and has no lock.
+// Splits slabs into blocks, and keeps the free ones. It calls neither the driver nor malloc, and
+// has no lock.
+//
+// A freed block has a fence, and is in the list of the stream that freed it. When the fence is
+// finished, the block moves to the ready list. Only there does it merge with its neighbours: a
+// merged block would need the later of two fences, and so wait for work that never used it.
 #pragma once
 
 #include <algorithm>
@@ -9,18 +13,29 @@
 #include "base/function_ref.hpp"
 #include "pool/size_bins.hpp"
 
-namespace mlc::stream {
-class TrackedStream;
-}
-
 namespace mlc::pool {
 
-// Small blocks have slabs of their own, so that none keeps a large range from coalescing.
-enum SizeClass : unsigned { kSmall, kLarge };
-constexpr std::size_t kLargestSmall = std::size_t{1} << 20;
-constexpr SizeClass size_class_of(std::size_t size) {
-    return size <= kLargestSmall ? kSmall : kLarge;
-}
+// A slab stays while any block in it does. So blocks share slabs only with others of like size.
+enum SizeClass : unsigned {
+    kSmall,
+    kLarge,
+    kAlone,  // one block has the whole slab, and needs more than half of it
+    kSizeClasses
+};
+constexpr std::size_t kLargestSmall = kMiB;
+constexpr std::size_t kLargestShared = 64 * kMiB;
+
+struct Request {
+    static constexpr Request of(std::size_t size, bool alone) {
+        if (alone || size > kLargestShared) return {size, kAlone, alone};
+        return {size, size <= kLargestSmall ? kSmall : kLarge, false};
+    }
+
+    std::size_t size;  // a multiple of kGranule, up to kLargestBlock
+    SizeClass size_class;
+    bool must_be_alone;
+    bool any_slab = false;  // for a pool that cannot grow
+};
 
 struct Slab {
     Range range;
@@ -31,114 +46,119 @@ struct Slab {
     Slab* next = nullptr;
 };
 
-struct StreamFreeList {
-    bool empty() const { return bins[kSmall].empty() && bins[kLarge].empty(); }
+struct FreeList {
+    UniqueId stream = 0;  // its id
+    FreeList* next = nullptr;
+    Fence* oldest = nullptr;
+    Fence* newest = nullptr;
+    SizeBins bins[kSizeClasses];
+};
 
-    UniqueId id = 0;                          // of the stream
-    stream::TrackedStream* stream = nullptr;  // null in the shared list
-    StreamFreeList* next = nullptr;
-    Ticket last_ticket = 0;
-    unsigned pins = 0;  // calls and blocks that will come back to it
-    std::uint64_t last_visit = 0;
+// The point in the GPU's work at which a block was freed.
+struct Fence {
+    enum class State : std::uint8_t {
+        kRecording,
+        kRecorded,
+        kUnrecorded,  // only a wait for the whole context can finish it
+    };
 
-    // The last other stream that was ordered after this one, and how far.
-    UniqueId follower = 0;
-    Ticket followed = 0;
-
-    SizeBins bins[2];  // by size class
+    cuda::Handle event = nullptr;  // made when it is first needed
+    State state = State::kRecording;
+    unsigned users = 0;        // calls that use the event outside the lock
+    std::uint64_t serial = 0;  // counts the pool's fences
+    UniqueId follower = 0;     // the last other stream that was made to wait for it
+    Block* block = nullptr;
+    FreeList* list = nullptr;  // null once it is finished
+    Fence* older = nullptr;
+    Fence* newer = nullptr;  // or the next spare
 };
 
 class SlabHeap {
   public:
     using Usable = FunctionRef<bool(const Block&)>;
 
-    // ---- Free lists, most recently used first. The shared list has the blocks that no work uses.
+    // ---- The streams' lists, most recently used first
 
-    StreamFreeList* free_list_of(UniqueId id) {
-        return free_lists_ != nullptr && free_lists_->id == id ? free_lists_ : move_to_front(id);
+    FreeList* list_of(UniqueId stream) {
+        return lists_ != nullptr && lists_->stream == stream ? lists_ : move_to_front(stream);
     }
-    StreamFreeList* free_lists() const { return free_lists_; }
-    StreamFreeList& shared_list() { return shared_list_; }
-    void add_free_list(StreamFreeList& list) { list.next = std::exchange(free_lists_, &list); }
-    void unlink_free_list(const StreamFreeList& list);
+    // Takes over an unused list if there are many. Null if the caller must add one.
+    FreeList* claim_list(UniqueId stream);
+    void add_list(FreeList& list) { list.next = std::exchange(lists_, &list); }
+    FreeList* lists() const { return lists_; }
 
-    // Moves its blocks to the shared list.
-    void share_blocks_of(StreamFreeList& list);
+    // ---- Fences
+
+    Fence* take_spare_fence();
+
+    // The caller becomes its user. A driver pool's fence has no block.
+    void begin_fence(Fence& fence, FreeList& list, Block* block);
+    void set_state(Fence& fence, bool recorded);
+    void stop_using(Fence& fence);
+    void finish(Fence& fence);
+    void finish_up_to(std::uint64_t serial);
+
+    std::uint64_t last_serial() const { return last_serial_; }
+    bool has_unrecorded_fence() const { return unrecorded_fences_ != 0; }
 
     // ---- Blocks
 
     bool has_spare() const { return spares_ != nullptr; }
     void add_spares(std::span<Block> blocks);
 
-    // The first of some usable free neighbours that have `size` bytes together, or null. Where one
-    // block is enough it is one of the smallest, and from `own` if possible.
-    Block* find(std::size_t size, SizeClass size_class, const StreamFreeList* own, Usable usable);
+    // As `find`, for the blocks that are ready or in `own`. It is quick, and may miss a run.
+    Block* find_own(const Request& request, const FreeList& own);
 
-    // Takes the start of a free block. It needs a spare.
-    void take(Block& block, std::size_t size);
+    // The first of some usable free neighbours that are enough together, or null.
+    Block* find(const Request& request, Usable usable);
 
-    // Joins a taken block and the taken block above it.
-    void join_above(Block& block);
+    // Makes one block of what was found. It needs a spare.
+    void take(Block& first, const Request& request);
 
-    // The block's ticket must be of that list's stream. Unless it is `kept_apart`, it takes in its
-    // neighbours from the shared list.
-    void put_back(Block& block, StreamFreeList& list, bool kept_apart = false);
+    void put_back(Block& block);
 
-    // Like put_back, but deferred until the heap is next used. The next request is often for this
-    // same block, which then needs neither merging nor splitting.
-    void put_back_lazily(Block& block, StreamFreeList& list) {
-        flush_deferred();
-        deferred_ = &block;
-        deferred_list_ = &list;
-    }
-
-    void flush_deferred() {
-        if (deferred_ != nullptr) put_back(*std::exchange(deferred_, nullptr), *deferred_list_);
-    }
-
-    // A block from this free list alone, or null.
-    Block* take_own(StreamFreeList& list, std::size_t size) {
-        if (deferred_ != nullptr && deferred_->size == size && deferred_list_ == &list) {
-            return std::exchange(deferred_, nullptr);
-        }
-        return split_own(list, size);
-    }
+    // The bytes of the free blocks that have a fence.
+    std::size_t fenced_bytes() const { return fenced_bytes_; }
 
     // ---- Slabs
 
     // Returns its one free block.
-    Block& add_slab(Slab& slab, SlabPool& pool, StreamFreeList& list);
+    Block& add_slab(Slab& slab, SlabPool& pool);
 
-    // Unlinks and returns slabs whose blocks are all free and usable, until they amount to `bytes`.
-    Slab* remove_idle_slabs(std::size_t bytes, Usable usable);
+    // Unlinks and returns wholly free slabs, until they amount to `bytes`.
+    Slab* remove_idle_slabs(std::size_t bytes);
 
     // The bytes in slabs that are wholly free, even if queued work may still use them.
-    std::size_t idle_bytes() {
-        flush_deferred();
-        return idle_bytes_;
-    }
+    std::size_t idle_bytes() const { return idle_bytes_; }
 
-    const Slab* slabs() const { return slabs_; }
+    // The length of the longest of those that is shorter than `size`.
+    std::size_t longest_idle_slab_below(std::size_t size) const;
+
     const Block* block_around(Address address) const;
-    void count(std::size_t& slabs, std::size_t& free_ranges);
+    void count(std::size_t& slabs, std::size_t& free_ranges) const;
 
   private:
-    StreamFreeList* move_to_front(UniqueId id);
-    Block* split_own(StreamFreeList& list, std::size_t size);
-    Block* find_run(std::size_t size, SizeClass size_class, Usable usable);
-    void merge_and_insert(Block& block, StreamFreeList& list, bool kept_apart);
+    FreeList* move_to_front(UniqueId stream);
+    void unlink(Fence& fence);
+    SizeBins& bins_of(const Block& block);
+    void insert(Block& block);
+    void remove(Block& block);
+    Block* find_run(const Request& request, Usable usable);
     Block& merge_with_above(Block& block);
 
+    void add_spare_fence(Fence& fence) { fence.newer = std::exchange(spare_fences_, &fence); }
     void put_spare(Block& block) { block.next = std::exchange(spares_, &block); }
 
-    StreamFreeList* free_lists_ = nullptr;
-    Block* deferred_ = nullptr;
-    StreamFreeList* deferred_list_ = nullptr;
+    FreeList* lists_ = nullptr;
+    Fence* spare_fences_ = nullptr;
+    std::uint64_t last_serial_ = 0;
+    std::size_t unrecorded_fences_ = 0;
     Block* spares_ = nullptr;
     Slab* slabs_ = nullptr;
     std::size_t idle_bytes_ = 0;
+    std::size_t fenced_bytes_ = 0;
     std::size_t longest_run_ = 0;  // of all slabs
-    StreamFreeList shared_list_;
+    FreeList ready_;
 };
 
 }  // namespace mlc::pool

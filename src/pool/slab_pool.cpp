@@ -1,27 +1,18 @@
-// A slab pool's blocks and slabs. Its free lists are in slab_pool_streams.cpp.
+// A slab pool's blocks and slabs. Its frees and their fences are in slab_pool_frees.cpp.
 #include "pool/slab_pool.hpp"
 
 #include <array>
 
-#include "base/log.hpp"
 #include "base/malloc_ptr.hpp"
 
 namespace mlc::pool {
 namespace {
 
-constexpr std::size_t kMiB = std::size_t{1} << 20;
-constexpr std::size_t kPage = 2 * kMiB;            // the driver's unit
-constexpr std::size_t kLargeSlabStep = 32 * kMiB;  // the smallest preferred large slab
-
-bool has_finished(const StreamFreeList& list, Ticket ticket) {
-    return ticket == 0 || ticket <= list.stream->reached();
-}
-
-// A graph is not ordered after the stream that captured it.
-bool is_ordered(const CallerStream& caller, const StreamFreeList& list, Ticket ticket) {
-    if (has_finished(list, ticket)) return true;
-    return !caller.capturing &&
-           (list.id == caller.id || (list.follower == caller.id && ticket <= list.followed));
+// A capturing stream has no id: its graph is not ordered after the stream's earlier work.
+bool needs_no_wait(const Block& block, const CallerStream& caller) {
+    const Fence* fence = block.fence;
+    return fence == nullptr ||
+           (caller.id != 0 && (fence->list->stream == caller.id || fence->follower == caller.id));
 }
 
 }  // namespace
@@ -31,13 +22,16 @@ struct SlabPool::SpareBlocks {
     SpareBlocks* next = nullptr;
 };
 
-void SlabPool::dispose() MLC_UNANALYSED {
+void SlabPool::dispose(bool context_is_alive) MLC_UNANALYSED {
     MLC_ASSERT(usage.reserved == 0 && usage.pending == 0 && usage.blocks == 0);
-    for (StreamFreeList* list = heap_.free_lists(); list != nullptr;) {
-        MLC_ASSERT(list->pins == 0);
-        list->stream->release();
-        std::free(std::exchange(list, list->next));
+    heap.finish_up_to(heap.last_serial());
+    while (Fence* fence = heap.take_spare_fence()) {
+        if (context_is_alive && fence->event != nullptr)
+            stream::calls().destroy_event(fence->event);
+        std::free(fence);
     }
+    for (FreeList* list = heap.lists(); list != nullptr;)
+        std::free(std::exchange(list, list->next));
     while (spare_blocks_ != nullptr) std::free(std::exchange(spare_blocks_, spare_blocks_->next));
 }
 
@@ -46,11 +40,11 @@ bool SlabPool::with_spare(FunctionRef<void()> action) {
         {
             const Lock lock(mutex);
             if (created) {
-                heap_.add_spares(created->blocks);
+                heap.add_spares(created->blocks);
                 created->next = spare_blocks_;
                 spare_blocks_ = created.release();
             }
-            if (heap_.has_spare()) {
+            if (heap.has_spare()) {
                 action();
                 return true;
             }
@@ -60,114 +54,57 @@ bool SlabPool::with_spare(FunctionRef<void()> action) {
     }
 }
 
-Block* SlabPool::reuse(std::size_t size, SizeClass size_class, const CallerStream& caller,
-                       Reuse how) {
-    MLC_ASSERT(size - 1 < kLargestBlock && size % kGranule == 0);
-    const auto is_ready = [&](const Block& block) {
-        return is_ordered(caller, *block.free_list, block.ticket);
-    };
-    const auto can_be_ready = [&](const Block& block) {
-        return is_ready(block) || block.free_list->stream->can_wait_for(block.ticket);
-    };
-    if (Block* block = take(size, size_class, caller, is_ready)) return block;
-    if (how == Reuse::kKnown) return nullptr;
-    {
-        const Lock lock(mutex);
-        const auto any = [](const Block&) { return true; };
-        if (heap_.find(size, size_class, nullptr, any) == nullptr) return nullptr;
-        ++usage.waits;
-    }
-    poll_streams();
-    if (Block* block = take(size, size_class, caller, is_ready)) return block;
-    if (how == Reuse::kFinished || caller.capturing) return nullptr;
-    return take(size, size_class, caller, can_be_ready);
-}
-
-// The pieces are taken before the driver is asked to order them, so nobody can take them meanwhile.
-Block* SlabPool::take(std::size_t size, SizeClass size_class, const CallerStream& caller,
-                      Usable usable) {
-    Block* first = nullptr;
-    bool ready = true;
+Block* SlabPool::reuse(const Request& request, const CallerStream& caller) {
+    Block* block = nullptr;
     with_spare([&]() MLC_REQUIRES(mutex) {
-        first = heap_.find(size, size_class, own_list(caller), usable);
-        if (first == nullptr) return;
-        for (Block* piece = first;; piece = piece->above) {
-            const std::size_t missing = first->base + size - piece->base;
-            ready = ready && is_ordered(caller, *piece->free_list, piece->ticket);
-            set_last_user(*piece, *piece->free_list);
-            heap_.take(*piece, std::min(missing, piece->size));
-            if (piece->size == missing) break;
-        }
-        if (ready) finish_pieces(*first, size, true);
+        block =
+            heap.find(request, [&](const Block& piece) { return needs_no_wait(piece, caller); });
+        if (block != nullptr) hand_out(*block, request);
     });
-    if (!ready) {
-        const bool ordered = order_after_pieces(*first, size, caller);
-        const Lock lock(mutex);
-        first = finish_pieces(*first, size, ordered);
-    }
-    if (first != nullptr && caller.capturing) share_with_graph(*first, caller);
-    return first;
+    if (block != nullptr && caller.capturing) share_with_graph(*block, caller);
+    return block;
 }
 
-bool SlabPool::order_after_pieces(const Block& first, std::size_t size,
-                                  const CallerStream& caller) {
-    for (const Block* piece = &first;; piece = piece->above) {
-        StreamFreeList& list = *piece->last_user;
-        bool ordered = false;
+// Each turn waits for one fence, and then looks again, since the lock is not held meanwhile.
+Block* SlabPool::reuse_after_wait(const Request& request, const CallerStream& caller) {
+    if (caller.id == 0) return reuse(request, caller);
+    for (;;) {
+        if (Block* block = reuse(request, caller)) return block;
+        Fence* fence = nullptr;
         {
             const Lock lock(mutex);
-            ordered = is_ordered(caller, list, piece->ticket);
+            const Block* piece = heap.find(request, [&](const Block& block) {
+                return needs_no_wait(block, caller) ||
+                       block.fence->state == Fence::State::kRecorded;
+            });
+            while (piece != nullptr && piece->is_free && needs_no_wait(*piece, caller)) {
+                piece = piece->above;
+            }
+            if (piece == nullptr || !piece->is_free ||
+                piece->fence->state != Fence::State::kRecorded) {
+                break;
+            }
+            fence = piece->fence;
+            ++fence->users;
+            ++usage.waits;
         }
-        if (!ordered) {
-            const Ticket followed = list.stream->make_wait(caller.handle, piece->ticket);
-            if (followed == 0) return false;
-            const Lock lock(mutex);
-            list.follower = caller.id;
-            list.followed = followed;
-        }
-        if (piece->base + piece->size == first.base + size) return true;
+        const bool waits = stream::make_wait(caller, fence->event);
+        const Lock lock(mutex);
+        if (waits) fence->follower = caller.id;
+        heap.stop_using(*fence);
+        if (!waits) break;
     }
+    return reuse(request, caller);
 }
 
-// Joins the pieces into one block, or returns each to where it came from.
-Block* SlabPool::finish_pieces(Block& first, std::size_t size, bool ordered) {
-    if (!ordered) {
-        const Address end = first.base + size;
-        for (Block* piece = &first; piece != nullptr;) {
-            Block* const next = piece->base + piece->size != end ? piece->above : nullptr;
-            return_to_last_user(*std::exchange(piece, next));
-        }
-        return nullptr;
-    }
-    --std::exchange(first.last_user, nullptr)->pins;
-    while (first.size != size) {
-        --first.above->last_user->pins;
-        heap_.join_above(first);
-    }
-    hand_out(first);
-    return &first;
-}
-
-// Larger slabs waste less at their ends, so slabs grow with a pool that is filling up. A pool with
-// free space that is too fragmented is near its peak, and a large slab would stay mostly unused.
-std::size_t SlabPool::preferred_slab_size(std::size_t size) {
-    if (size_class_of(size) == kSmall) return kPage;
-    const Lock lock(mutex);
-    const bool filling = usage.reserved - usage.used <= usage.reserved / 16;
-    const std::size_t least =
-        filling ? std::clamp(usage.reserved / 8, kLargeSlabStep, 8 * kLargeSlabStep)
-                : kLargeSlabStep;
-    return align_up(std::max(size, least), kPage);
-}
-
-Result SlabPool::grow(std::size_t size, std::size_t length, const CallerStream& caller,
-                      Source source, Block*& block) {
+Result SlabPool::grow(const Request& request, std::size_t length, const CallerStream& caller,
+                      SlabSource source, Block*& block) {
     block = nullptr;
     MallocPtr<Slab> slab(malloc_object<Slab>());
     {
         const Lock lock(mutex);
         length = std::min(length, align_down(usage.room(usage.reserved), kGranule));
-        if (!slab || length < size) return cuda::kOutOfMemory;
+        if (!slab || length < request.size) return cuda::kOutOfMemory;
         usage.pending += length;
     }
     Address base = 0;
@@ -178,13 +115,10 @@ Result SlabPool::grow(std::size_t size, std::size_t length, const CallerStream& 
         usage.reserved += length;
         usage.reserved_peak = std::max(usage.reserved_peak, usage.reserved);
         slab->range = Range::at(base, length);
-        slab->size_class = size_class_of(size);
-        StreamFreeList* own = own_list(caller);
-        Block& whole =
-            heap_.add_slab(*slab.release(), *this, own != nullptr ? *own : heap_.shared_list());
-        if (!heap_.has_spare()) return;
-        heap_.take(whole, size);
-        hand_out(whole);
+        slab->size_class = request.size_class;
+        Block& whole = heap.add_slab(*slab.release(), *this);
+        if (!heap.has_spare()) return;
+        hand_out(whole, request);
         block = &whole;
     };
     if (!with_spare(add_slab)) {
@@ -216,85 +150,27 @@ void SlabPool::release_from_graph(void* block) {
 bool SlabPool::drop_reference(Block& block) {
     MLC_ASSERT(block.references != 0);
     if (--block.references != 0) return false;
-    usage.remove_block(block.size);
-    return return_to_last_user(block);
-}
-
-// Memory that any stream could have is not merged into a block that none can wait for.
-bool SlabPool::return_to_last_user(Block& block) {
-    StreamFreeList& list = *std::exchange(block.last_user, nullptr);
+    usage.remove_block(block.requested);
     const Slab& slab = *block.slab;
-    --list.pins;
-    heap_.flush_deferred();
-    heap_.put_back(block, list, block.ticket != 0 && !list.stream->can_wait_for(block.ticket));
+    heap.put_back(block);
     if (on_idle_slab == nullptr || slab.used_blocks != 0) return false;
     on_idle_slab(*this);
     return true;
 }
 
-bool SlabPool::let_go_and_unpin(Block& block, StreamFreeList& list, Ticket ticket) {
-    const Lock lock(mutex);
-    --list.pins;
-    return let_go(block, list, ticket);
-}
-
-bool SlabPool::free_finished(Block& block) {
-    const Lock lock(mutex);
-    return let_go(block, heap_.shared_list(), 0);
-}
-
-bool SlabPool::free_slowly(Block& block, const CallerStream& caller) {
-    if (caller.capturing) return free_in_capture(block, caller);
-    if (StreamFreeList* list = pin_list(caller)) {
-        return let_go_and_unpin(block, *list, list->stream->mark());
-    }
-    MLC_TRACE_LOG("slab pool: stream %p can have no event, so waiting for it", caller.handle);
-    const stream::RelaxedCaptureMode relaxed;
-    stream::calls().synchronize_stream(caller.handle);
-    return free_finished(block);
-}
-
-// The stream may still be running work from before the capture, which cannot have used a block that
-// the capture itself allocated.
-bool SlabPool::free_in_capture(Block& block, const CallerStream& caller) {
-    MLC_TRACE_LOG("slab pool: %p is freed in a capture", pointer_to(block.base));
-    const bool only_captured = stream::is_watched_and_open(block.capture);
-    share_with_graph(block, caller);
-    if (only_captured) return free_finished(block);
-    // Without a list the block is lost, which is safe.
-    StreamFreeList* list = pin_list(caller);
-    return list != nullptr && let_go_and_unpin(block, *list, list->stream->promise());
-}
-
-Slab* SlabPool::remove_idle_slab(Address base, Idle which) {
-    Slab* slab = heap_.remove_idle_slabs(1, [&](const Block& block) {
-        return block.slab->range.begin == base &&
-               (which == Idle::kAll || has_finished(*block.free_list, block.ticket));
-    });
-    if (slab != nullptr) usage.reserved -= slab->range.length();
-    return slab;
-}
-
-std::size_t SlabPool::release_idle_slabs(std::size_t keep, Idle which,
-                                         FunctionRef<void(Range)> release) {
-    const auto may_go = [&](const Block& block) {
-        return which == Idle::kAll || has_finished(*block.free_list, block.ticket);
-    };
+void SlabPool::release_idle_slabs(std::size_t keep, FunctionRef<void(Range)> release) {
     Slab* slabs = nullptr;
-    std::size_t bytes = 0;
     {
         const Lock lock(mutex);
-        slabs = heap_.remove_idle_slabs(usage.reserved - std::min(usage.reserved, keep), may_go);
+        slabs = heap.remove_idle_slabs(usage.reserved - std::min(usage.reserved, keep));
         for (const Slab* slab = slabs; slab != nullptr; slab = slab->next) {
-            bytes += slab->range.length();
+            usage.reserved -= slab->range.length();
         }
-        usage.reserved -= bytes;
     }
     while (slabs != nullptr) {
         const MallocPtr<Slab> slab(std::exchange(slabs, slabs->next));
         release(slab->range);
     }
-    return bytes;
 }
 
 }  // namespace mlc::pool

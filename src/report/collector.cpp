@@ -12,7 +12,6 @@
 #include "report/diagnosis.hpp"
 #include "report/transfers.hpp"
 #include "route/route.hpp"
-#include "track/blocks.hpp"
 #include "track/lookup.hpp"
 #include "track/record.hpp"
 #include "track/registration.hpp"
@@ -66,7 +65,6 @@ void count_allocation(const mlc_event_t& event) {
     const mlc_info_t& info = *event.info;
     if (event.type == MLC_EVENT_FREE) count_free(address_of(event.base));
     note_site(event);
-    if (track::is_block(info)) return;  // its slab is counted
     watch_for_exit();
     const Lock lock(state_lock);
     MLC_ASSERT(info.kind < data.by_kind.size() && info.origin < data.by_origin.size());
@@ -112,7 +110,7 @@ void count_region(const mlc_event_t& event) {
 void count(const mlc_event_t* event, void* /*arg*/) {
     if (event->type == MLC_EVENT_ALLOC || event->type == MLC_EVENT_FREE) {
         count_allocation(*event);
-        if (event->info->kind != MLC_KIND_DEVICE || track::is_block(*event->info)) return;
+        if (event->info->kind != MLC_KIND_DEVICE) return;
         const Lock lock(state_lock);
         sample_memory(data);
     } else {

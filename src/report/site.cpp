@@ -14,7 +14,6 @@
 #include "base/strings.hpp"
 #include "base/text.hpp"
 #include "hook/elf_object.hpp"
-#include "track/blocks.hpp"
 
 namespace mlc::report {
 namespace {
@@ -27,7 +26,6 @@ struct Row {
 
 constinit std::array<Site, kMostSites> sites;  // an open hash table; a row never changes once set
 constinit SortedTable<Row> allocations MLC_GUARDED_BY(state_lock);
-constinit SortedTable<Row> blocks MLC_GUARDED_BY(state_lock);
 
 constinit std::array<char, PATH_MAX> program_path{};
 constinit std::array<char, PATH_MAX> first_directory{};
@@ -192,20 +190,18 @@ void note_site(const mlc_event_t& event) {
     buffer.allocation.range = range;
 
     const Lock lock(state_lock);
-    SortedTable<Row>& table = track::is_block(*event.info) ? blocks : allocations;
     if (begins) {
         buffer.site = intern(site);
-        table.erase(table.overlapping(range));
-        table.insert({range.begin, range.length(), buffer});
-    } else if (Row* row = table.find(range.begin);
+        allocations.erase(allocations.overlapping(range));
+        allocations.insert({range.begin, range.length(), buffer});
+    } else if (Row* row = allocations.find(range.begin);
                row != nullptr && row->buffer.allocation.id == event.info->id) {
-        table.erase(row);
+        allocations.erase(row);
     }
 }
 
 SitedBuffer* find_sited_buffer(Address address) {
-    Row* row = blocks.containing(address);
-    if (row == nullptr) row = allocations.containing(address);
+    Row* row = allocations.containing(address);
     return row != nullptr ? &row->buffer : nullptr;
 }
 

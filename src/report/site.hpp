@@ -24,7 +24,7 @@ using SiteId = std::uint16_t;
 constexpr std::size_t kMostSites = 1024;
 const Site& site_of(SiteId id);
 
-// A live allocation, or a block that memlocus cut from a slab.
+// A live allocation.
 struct SitedBuffer {
     cache::Allocation allocation;
     SiteId site = 0;
@@ -46,7 +46,7 @@ void start_sites();
 // For each alloc and free event, on the thread that raised it.
 void note_site(const mlc_event_t& event) MLC_EXCLUDES(state_lock);
 
-// The block at the address, or else the allocation. It calls nothing, and no holder of the lock
+// The allocation at the address. It calls nothing, and no holder of the lock
 // touches GPU memory, so the handler of a fault there may take the lock and ask.
 std::optional<SitedBuffer> sited_buffer_at(Address address) MLC_REQUIRES(state_lock);
 

@@ -4,7 +4,7 @@
 
 #include "base/bounded_wait.hpp"
 #include "base/sorted_table.hpp"
-#include "stream/capture.hpp"
+#include "stream/context_wait.hpp"
 
 namespace mlc::share {
 namespace {
@@ -72,7 +72,7 @@ void unmap_closed(FunctionRef<bool(const Import&)> goes) MLC_EXCLUDES(lock) {
 // Waits for the work that the context has now, within the limit. Without context events that is
 // left to the driver's close. Beside a capture it cannot be asked safely, and counts as unfinished.
 bool wait_for_work(cuda::Context context, long limit_microseconds) {
-    if (!stream::has_context_events() || !stream::hooks_see_streams()) return true;
+    if (!stream::has_context_events()) return true;
     const stream::ScopedContext scope(context);
     cuda::Handle event = nullptr;
     if (!scope || calls().create_event(&event, cuda::kEventDisableTiming) != cuda::kSuccess) {

@@ -3,7 +3,6 @@
 #include "base/log.hpp"
 #include "base/malloc_ptr.hpp"
 #include "base/range.hpp"
-#include "config/options.hpp"
 #include "cuda/hooks/captures.hpp"
 #include "track/mode.hpp"
 
@@ -81,36 +80,6 @@ NoCapture::NoCapture() {
 
 NoCapture::~NoCapture() {
     if (held_) cuda::release_captures(*held_);
-}
-
-bool has_context_events() {
-    return options().context_events && calls().record_context_event.address() != nullptr &&
-           calls().version() >= cuda::kContextEventsSince;
-}
-
-bool current_context_is_idle() {
-    Context context = nullptr;
-    if (!hooks_see_streams() || !bind_calls() || !has_context_events() ||
-        calls().current_context(&context) != kSuccess || context == nullptr) {
-        return false;
-    }
-    const ScopedContext scope(context);
-    const NoCapture no_capture;
-    Handle event = nullptr;
-    if (!no_capture || calls().create_event(&event, cuda::kEventDisableTiming) != kSuccess) {
-        return false;
-    }
-    // An idle device takes a few microseconds to pass the event.
-    constexpr int kMostQueries = 200;
-    Result result = calls().record_context_event(context, event);
-    if (result == kSuccess) {
-        int queries = 0;
-        do {
-            result = calls().query_event(event);
-        } while (result == cuda::kNotReady && ++queries < kMostQueries);
-    }
-    calls().destroy_event(event);
-    return result == kSuccess;
 }
 
 UniqueId watch_capture(Stream stream) {

@@ -7,7 +7,7 @@
 
 namespace mlc::stream {
 
-// Whether every capture that begins from now on, and every stream's end, is seen.
+// Whether every capture that begins from now on is seen.
 bool hooks_see_streams();
 
 // True if no capture is in progress on the current context's device, as far as can be seen. While
@@ -26,13 +26,6 @@ class NoCapture {
     std::optional<Device> held_;
     bool clear_ = false;
 };
-
-// Whether the driver has cuCtxRecordEvent, and the settings allow it.
-bool has_context_events();
-
-// True only if all the work of the current context has finished. It never waits. False if that
-// cannot be told safely: during a capture, without entry hooks, or without context events.
-bool current_context_is_idle();
 
 // Makes the two functions below see the capture that `stream` is in, even without hooks. Returns
 // the capture's id, or zero if it has been invalidated.

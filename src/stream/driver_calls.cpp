@@ -30,6 +30,14 @@ bool bind_calls() {
 
 bool calls_disabled_by_fork() { return disabled.load(); }
 
+Result new_event(Handle& event, FunctionRef<Result()> record) {
+    if (const Result result = calls().create_event(&event, cuda::kEventDisableTiming))
+        return result;
+    const Result result = record();
+    if (result != kSuccess) calls().destroy_event(event);
+    return result;
+}
+
 mlc_status_t status_of(Result result) {
     switch (result) {
         case kSuccess: return MLC_OK;

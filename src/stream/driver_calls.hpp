@@ -1,6 +1,7 @@
 // The driver as pools and markers see it.
 #pragma once
 
+#include "base/function_ref.hpp"
 #include "base/shared.hpp"
 #include "cuda/driver.hpp"
 #include "memlocus.h"
@@ -23,6 +24,9 @@ bool calls_disabled_by_fork();
 
 mlc_status_t status_of(Result result);
 
+// Creates the event, and destroys it again if `record` fails.
+Result new_event(Handle& event, FunctionRef<Result()> record);
+
 // Whether the handle's meaning depends on the current context.
 inline bool is_default(Stream stream) {
     return reinterpret_cast<std::uintptr_t>(stream) <= cuda::kPerThreadStream;
@@ -30,24 +34,6 @@ inline bool is_default(Stream stream) {
 
 inline bool is_legacy(Stream stream) {
     return reinterpret_cast<std::uintptr_t>(stream) <= cuda::kLegacyStream;
-}
-
-// Asking for the legacy stream's id or context crashes driver 580 while another thread captures. So
-// its id is made from its context's.
-constexpr UniqueId legacy_stream_id(UniqueId context) { return context | UniqueId{1} << 63; }
-
-inline Result get_stream_id(Stream stream, UniqueId& id, const cuda::Driver& driver = calls()) {
-    if (!is_legacy(stream)) return driver.stream_id(stream, &id);
-    const Result result = driver.context_id(nullptr, &id);
-    id = legacy_stream_id(id);
-    return result;
-}
-
-inline Result get_stream_context(Stream stream, Context& context,
-                                 const cuda::Driver& driver = calls()) {
-    if (!is_legacy(stream)) return driver.stream_context(stream, &context);
-    const Result result = driver.current_context(&context);
-    return result == kSuccess && context == nullptr ? cuda::kInvalidContext : result;
 }
 
 // The legacy stream cannot be captured, which saves the query.

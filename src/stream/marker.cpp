@@ -7,7 +7,7 @@
 #include "base/assert.hpp"
 #include "base/function_ref.hpp"
 #include "base/log.hpp"
-#include "stream/capture.hpp"
+#include "stream/context_wait.hpp"
 #include "stream/handle_table.hpp"
 
 namespace mlc::stream {
@@ -36,25 +36,6 @@ Result outside_capture(Stream stream, FunctionRef<Result()> use) {
     int capturing = 0;
     if (const Result result = calls().is_capturing(stream, &capturing)) return result;
     return capturing != 0 ? cuda::kCaptureUnsupported : use();
-}
-
-Result new_event(Handle& event, FunctionRef<Result()> record) {
-    if (const Result result = calls().create_event(&event, cuda::kEventDisableTiming))
-        return result;
-    const Result result = record();
-    if (result != kSuccess) calls().destroy_event(event);
-    return result;
-}
-
-// Without context events, waits for the context's work and leaves `event` null.
-Result record_context_event(const TrackedContext& owner, Handle& event) {
-    const NoCapture no_capture;
-    if (!no_capture || capture_in_progress(owner)) return cuda::kCaptureUnsupported;
-    if (!has_context_events()) {
-        MLC_TRACE_LOG("context %p: no context events, so waiting for its work now", owner.handle);
-        return calls().synchronize_context();
-    }
-    return new_event(event, [&] { return calls().record_context_event(owner.handle, event); });
 }
 
 using Record = FunctionRef<Result(const TrackedContext&, Handle&)>;
@@ -122,6 +103,7 @@ mlc_status_t with_event(std::uint64_t handle, FunctionRef<Result(const Marker&)>
 }  // namespace
 
 mlc_status_t record_stream_marker(Stream stream, std::uint64_t& handle) {
+    if (stream == MLC_ANY_STREAM) return MLC_ERR_INVALID_ARGUMENT;
     TrackedContext* owner = nullptr;
     if (const mlc_status_t status = track_stream_context(stream, owner)) return status;
     return add_marker(*owner, handle, [&](const TrackedContext&, Handle& event) {
@@ -135,7 +117,7 @@ mlc_status_t record_context_marker(Context context, std::uint64_t& handle) {
     TrackedContext* owner = nullptr;
     if (const mlc_status_t status = track_context(context, owner)) return status;
     return add_marker(*owner, handle, [](const TrackedContext& context_owner, Handle& event) {
-        return record_context_event(context_owner, event);
+        return mark_context(context_owner, event);
     });
 }
 
@@ -157,6 +139,7 @@ mlc_status_t wait_for_marker(std::uint64_t handle) {
 }
 
 mlc_status_t make_stream_wait(std::uint64_t handle, Stream stream) {
+    if (stream == MLC_ANY_STREAM) return MLC_ERR_INVALID_ARGUMENT;
     return with_event(handle, [&](const Marker& marker) {
         return outside_capture(stream, [&] { return calls().wait_event(stream, marker.event, 0); });
     });

@@ -3,7 +3,6 @@ src_track_libtrack_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_track_libtrack_la_SOURCES = \
     src/track/alloc.cpp src/track/alloc.hpp \
     src/track/backend.hpp \
-    src/track/blocks.cpp src/track/blocks.hpp \
     src/track/finish_call.cpp src/track/finish_call.hpp \
     src/track/free.cpp src/track/free.hpp \
     src/track/groups.cpp src/track/groups.hpp \

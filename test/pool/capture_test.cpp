@@ -36,21 +36,20 @@ TEST_F(Captures, TenThousandSurviveBesideAThreadThatUsesPoolsAndMarkers) {
     std::atomic<int> rounds{0};
     std::jthread user([&](const std::stop_token& stop) {
         cuda.cuCtxSetCurrent(primary);
-        // Only hooks can keep the legacy stream and context markers clear of every capture.
+        // Only hooks can keep the legacy stream clear of every capture.
         const Stream streams[] = {side, other, hooked ? nullptr : side};
         for (; !stop.stop_requested(); ++rounds) {
             const Stream from = streams[rounds % 3];
             const Stream to = streams[(rounds + 1) % 3];
             EXPECT_OK(mlc_pool_free(take(pool, 4096, from), to));
             mlc_marker_t marker{};
-            const mlc_status_t status = hooked ? mlc_marker_record_context(nullptr, &marker)
-                                               : mlc_marker_record_stream(from, &marker);
-            if (!hooked || status != MLC_ERR_CAPTURING) {
+            const mlc_status_t status = mlc_marker_record_context(nullptr, &marker);
+            if (status != MLC_ERR_CAPTURING) {
                 EXPECT_OK(status);
                 EXPECT_OK(mlc_marker_wait(marker));
                 EXPECT_OK(mlc_marker_destroy(marker));
             }
-            if (hooked && rounds % 256 == 0) mlc_pool_trim(pool, 0);
+            if (rounds % 256 == 0) mlc_pool_trim(pool, 0);
         }
     });
 
@@ -108,6 +107,22 @@ TEST_F(Captures, WorkFromBeforeACaptureOutlastsAFreeInIt) {
     cuda.cuStreamSynchronize(side);
     EXPECT_EQ(read(next, other), kSecond);
     EXPECT_OK(mlc_pool_free(next, other));
+}
+
+TEST_F(Captures, OlderBlocksThatAreFreedInCapturesDoNotPileUp) {
+    const mlc_pool_t pool = make_pool();
+    for (int round = 0; round < 10; ++round) {
+        void* block = take(pool, 32 * kMiB, other);
+        const Stream stream = make_stream();
+        Handle graph = nullptr;
+        cuda.cuStreamBeginCapture_v2(stream, kCaptureGlobal);
+        EXPECT_OK(mlc_pool_free(block, stream));
+        cuda.cuStreamEndCapture(stream, &graph);
+        cuda.cuGraphDestroy(graph);
+        cuda.cuStreamDestroy_v2(stream);
+        ASSERT_TRUE(comes_to_have_no_blocks(pool));
+    }
+    EXPECT_LE(about(pool).reserved_peak, 64 * kMiB);
 }
 
 TEST_F(Captures, ABlockMovesBetweenStreamsWhileItsLastStreamIsCapturing) {

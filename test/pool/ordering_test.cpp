@@ -11,11 +11,11 @@ const Stream kPerThread = as_pointer(2);
 
 class Order : public GatedStreams<Pools> {
   protected:
-    // `held` writes a block late and frees it; then `next` has it and writes at once. Returns the
-    // write that came last.
+    // `held` writes the only block of a pool late and frees it; then `next` has it and writes at
+    // once. Returns the write that came last.
     std::uint32_t reuse(Stream held, const std::function<Stream()>& next,
                         bool through_pool = true) {
-        const mlc_pool_t pool = make_pool();
+        const mlc_pool_t pool = make_pool(MLC_BACKING_SLAB, 4096);
         void* block = take(pool, 4096, held);
         const Gate gate(held);
         write(block, kFirst, held);
@@ -89,6 +89,7 @@ TEST_F(Order, ReuseAndGrowthDoNotWaitForAnUnrelatedStream) {
     void* block = take(pool, 32 * kMiB, side);
     const Gate gate(unrelated);
     EXPECT_OK(mlc_pool_free(block, side));
+    cuda.cuStreamSynchronize(side);
     EXPECT_EQ(take(pool, 32 * kMiB, other), block);
     write(block, kSecond, other);
     EXPECT_EQ(read(block, other), kSecond);
@@ -116,16 +117,16 @@ TEST_F(Order, ABlockOfSeveralStreamsPiecesWaitsForEachOfThem) {
     }
 }
 
-TEST_F(OrderSim, AFailedWaitLeavesTheBlockToItsStreamAndThePoolGrows) {
-    const mlc_pool_t pool = make_pool();
+TEST_F(OrderSim, AFailedWaitLeavesTheBlockToItsStream) {
+    const mlc_pool_t pool = make_pool(MLC_BACKING_SLAB, 4096);
     void* block = take(pool, 4096, side);
     const Gate gate(side);
     EXPECT_OK(mlc_pool_free(block, side));
     SIM(fail)("cuStreamWaitEvent", 1, cuda::kInvalidValue);
-    void* instead = take(pool, 4096, other);
-    EXPECT_EQ(about(pool).slabs, 2);
+    void* refused = nullptr;
+    EXPECT_STATUS(mlc_pool_alloc(pool, 4096, other, &refused), MLC_ERR_NO_MEMORY);
     EXPECT_EQ(take(pool, 4096, side), block);
-    for (void* each : {block, instead}) EXPECT_OK(mlc_pool_free(each, side));
+    EXPECT_OK(mlc_pool_free(block, side));
 }
 
 TEST_F(OrderSim, ADriverPoolsTrimWaitsForTheFreeingStreamAndNotForTheContext) {
@@ -142,28 +143,52 @@ TEST_F(OrderSim, ADriverPoolsTrimWaitsForTheFreeingStreamAndNotForTheContext) {
     EXPECT_EQ(SIM(context_waits)(), before);
 }
 
-TEST_F(Order, TwoStreamsSoonStopWaitingForEachOther) {
-    const mlc_pool_t pool = make_pool();
-    for (int round = 0; round < 50; ++round) {
-        for (Stream stream : {side, other}) mlc_pool_free(take(pool, 4096, stream), stream);
-    }
-    EXPECT_EQ(about(pool).waits, 1);
-}
-
-TEST_F(Order, APoolThatMayNotWaitGrowsInstead) {
-    const mlc_pool_t pool = make_pool([](auto& attr) { attr.flags = MLC_POOL_NO_CONTEXT_WAIT; });
-    for (Stream stream : {side, other}) mlc_pool_free(take(pool, 4096, stream), stream);
+TEST_F(Order, APoolThatMayNotWaitFailsInstead) {
+    const mlc_pool_t pool = make_pool([](auto& attr) {
+        attr.flags = MLC_POOL_NO_CONTEXT_WAIT;
+        attr.limit = 4096;
+    });
+    const Gate gate(side);
+    EXPECT_OK(mlc_pool_free(take(pool, 4096, side), side));
+    void* refused = nullptr;
+    EXPECT_STATUS(mlc_pool_alloc(pool, 4096, other, &refused), MLC_ERR_NO_MEMORY);
     EXPECT_EQ(about(pool).waits, 0);
-    EXPECT_EQ(about(pool).slabs, 2);
 }
 
-TEST_F(OrderSim, AFreeOnAnotherContextsStreamWaitsForThatStream) {
+TEST_F(OrderSim, AFreeOnAnotherContextsStreamHoldsUpOnlyTheBlocksNextUser) {
     const mlc_pool_t pool = make_pool([](auto& attr) {
         attr.flags = MLC_POOL_HAS_DEVICE;
         attr.device = 1;
+        attr.limit = 4096;
     });
-    void* block = take(pool, 1, side);
-    EXPECT_EQ(read_after([&] { EXPECT_OK(mlc_pool_free(block, side)); }), kFirst);
+    void* block = take(pool, 4096, side);
+    const auto pass_on = [&] {
+        EXPECT_OK(mlc_pool_free(block, side));
+        EXPECT_EQ(take(pool, 4096, other), block);
+    };
+    EXPECT_EQ(read_after(pass_on), kFirst);
+    const Gate gate(side);
+    EXPECT_OK(mlc_pool_free(block, side));
+}
+
+TEST_F(Order, ABlockForAnyStreamIsNotOneThatWorkStillUses) {
+    for (const mlc_backing_t backing : {MLC_BACKING_SLAB, MLC_BACKING_DRIVER}) {
+        for (const Stream freed_on : {side, MLC_ANY_STREAM}) {
+            const mlc_pool_t pool = make_pool(backing);
+            void* block = take(pool, 32 * kMiB, MLC_ANY_STREAM);
+            const Gate gate(side);
+            write(block, kFirst, side);
+            gate.open_during([&] {
+                EXPECT_OK(mlc_pool_free(block, freed_on));
+                block = take(pool, 32 * kMiB, MLC_ANY_STREAM);
+                write(block, kSecond, other);
+                cuda.cuStreamSynchronize(other);
+            });
+            cuda.cuStreamSynchronize(side);
+            EXPECT_EQ(read(block, other), kSecond);
+            EXPECT_OK(mlc_pool_free(block, other));
+        }
+    }
 }
 
 constexpr int kCaptureGlobal = 0;

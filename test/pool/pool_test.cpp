@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "pool/fixture.hpp"
+#include "stream/gate.hpp"
 
 namespace mlc::test {
 namespace {
@@ -165,18 +166,41 @@ TEST_F(PoolsSim, MemoryComesFromTheDeviceAskedFor) {
     EXPECT_EQ(current_context(), primary);
 }
 
-TEST_F(PoolsSim, ReuseOnOneStreamCostsFiveQueriesAndWithoutEntryHooksOneRecord) {
+TEST_F(PoolsSim, ReuseOnOneStreamCostsFiveQueriesAndOneRecord) {
     const mlc_pool_t pool = make_pool();
     const Stream stream = make_stream();
+    EXPECT_OK(mlc_pool_free(take(pool, 4096, stream), stream));
     void* first = take(pool, 4096, stream);
     const std::uint64_t before = SIM(calls)(nullptr);
     const std::uint64_t records_before = SIM(calls)("cuEventRecord");
     EXPECT_OK(mlc_pool_free(first, stream));
     EXPECT_EQ(take(pool, 4096, stream), first);
-    const std::uint64_t records = SIM(calls)("cuEventRecord") - records_before;
-    EXPECT_EQ(records, has_entry_hooks() ? 0 : 1);
-    EXPECT_EQ(SIM(calls)(nullptr) - before, 5 + records);
+    EXPECT_EQ(SIM(calls)("cuEventRecord") - records_before, 1);
+    EXPECT_EQ(SIM(calls)(nullptr) - before, 6);
     EXPECT_OK(mlc_pool_free(first, stream));
+}
+
+TEST_F(Pools, ABlockThatIsAloneBeginsItsAllocation) {
+    const mlc_pool_t pool = make_pool([](auto& attr) { attr.flags = MLC_POOL_ONE_BLOCK_PER_SLAB; });
+    mlc_pool_t shared{};
+    EXPECT_OK(mlc_pool_default(MLC_KIND_DEVICE, 0, &shared));
+    std::vector<void*> blocks{take(shared, 1), take(shared, 2 * kMiB)};
+    for (const std::size_t size : {std::size_t{512}, 2 * kMiB, 20 * kMiB}) {
+        EXPECT_OK(mlc_pool_free(take(pool, 3 * size), nullptr));
+        for (void* block : {take(pool, size), take(pool, size), take(pool, 2 * size),
+                            mlc_torch_alloc(size, 0, nullptr), mlc_torch_alloc(size, 0, nullptr)}) {
+            EXPECT_EQ(query(as_address(block)).info.base, block) << size << " bytes";
+            blocks.push_back(block);
+        }
+    }
+    for (void* block : blocks) EXPECT_OK(mlc_pool_free(block, nullptr));
+}
+
+TEST_F(Pools, SegmentsThatPyTorchReleasesGoBackToTheDriver) {
+    void* segment = mlc_torch_alloc(512 * kMiB, 0, nullptr);
+    cuda.cuCtxSynchronize();
+    mlc_torch_free(segment, 512 * kMiB, 0, nullptr);
+    EXPECT_EQ(mlc_kind(segment), MLC_KIND_HOST);
 }
 
 TEST_F(PoolsSim, AFullDeviceTrimsRetriesAndThenFailsCleanly) {
@@ -250,9 +274,20 @@ TEST_F(TraceSim, OneStreamLeavesNoOverlapNoLeakAndNoSplitAndWastesLittle) {
     }
 }
 
+TEST_F(TraceSim, AStreamThatFinishesNothingWastesLittleMore) {
+    const mlc_pool_t pool = make_pool();
+    const Stream stream = make_stream();
+    const Gate gate(stream);
+    play(pool, {stream}, 1, 8000);
+    const mlc_pool_info_t info = about(pool);
+    const double waste = double(info.reserved_peak) / double(info.used_peak);
+    std::printf("# peak reserved over peak used is %.3f\n", waste);
+    EXPECT_LT(waste, 1.5);
+}
+
 TEST_F(TraceSim, ManyThreadsAndStreamsLeaveNoOverlapAndNoLeak) {
     const mlc_pool_t pool = make_pool();
-    std::vector<Stream> streams(80);  // more than a pool keeps apart
+    std::vector<Stream> streams(80);
     for (Stream& stream : streams) stream = make_stream();
     {
         std::vector<std::jthread> threads;
@@ -270,6 +305,7 @@ TEST_F(Pools, PiecesFreedOnDifferentStreamsCoalesceBeforeThePoolGrows) {
     void* pieces[4];
     for (void*& piece : pieces) piece = take(pool, 8 * kMiB);
     for (void* piece : pieces) EXPECT_OK(mlc_pool_free(piece, make_stream()));
+    cuda.cuCtxSynchronize();
     void* whole = take(pool, 32 * kMiB);
     EXPECT_EQ(whole, pieces[0]);
     EXPECT_EQ(about(pool).reserved_peak, 32 * kMiB);

@@ -44,13 +44,13 @@ class Promises:
         self.assertFalse(self.started_cuda)
         self.assertTrue(self.first_array_was_pooled)
 
-    def test_arrays_share_a_slab_that_ipc_accepts_and_keep_their_data(self):
+    def test_arrays_begin_allocations_that_ipc_accepts_and_keep_their_data(self):
         sources = [numpy.full(12 * MIB, value, "u1") for value in (1, 2)]
         arrays = [self.framework.upload(source) for source in sources]
         self.assertEqual(memlocus.pool_usage(0).used, 24 * MIB)
         for array, source in zip(arrays, sources):
             self.assertEqual(memlocus.kind(array), "device")
-            self.assertGreater(memlocus.query(array).length, 12 * MIB)
+            self.assertEqual(memlocus.query(array).offset, 0)
             self.assertEqual(memlocus.route(array).paths[0], "legacy-ipc")
             self.assertTrue((self.framework.download(array) == source).all())
 
@@ -93,15 +93,35 @@ class Promises:
         self.assertEqual(memlocus.kind(self.empty(tenth * 19 // 2)), "device")
 
     @simulated_only
-    def test_half_empty_slabs_strand_a_gibibyte_at_most(self):
+    def test_freeing_every_other_array_strands_nothing(self):
         self.empty(1)
-        memlocus._library.c.mlc_python_give_back(0)  # or the limit would, with a wait
+        memlocus._library.c.mlc_python_give_back(0)
         room = driver.free_and_total()[0]
         waits = driver.library.mlc_sim_context_waits()
         arrays = [self.empty(16 * MIB) for _ in range(room * 7 // 10 // (16 * MIB))]
         self.assertEqual(driver.library.mlc_sim_context_waits(), waits)
         del arrays[::2]
-        self.empty(room - len(arrays) * 16 * MIB - 1024 * MIB)
+        self.empty(room - len(arrays) * 16 * MIB - 64 * MIB)
+
+    def test_a_small_array_does_not_keep_the_memory_of_a_large_one(self):
+        self.empty(1024 * MIB)
+        self.framework.empty_cache()
+        small = self.empty(4 * MIB)
+        self.framework.empty_cache()
+        self.assertLessEqual(memlocus.pool_usage(0).reserved, 8 * len(small))
+
+    def test_a_growing_array_leaves_little_behind(self):
+        for size in range(100, 300, 18):
+            self.empty(size * MIB)
+            self.framework.empty_cache()
+            self.assertLessEqual(memlocus.pool_usage(0).reserved, self.spare)
+
+    def test_an_allocation_waits_for_no_kernel(self):
+        self.empty(40 * MIB)
+        self.framework.empty_cache()
+        with driver.held_up(driver.nonblocking_stream()):
+            arrays = in_another_thread(lambda: [self.empty(n * MIB) for n in (40, 100)]).result(60)
+        self.assertEqual(memlocus.pool_usage(0).used, sum(map(len, arrays)))
 
     def test_a_block_is_not_handed_on_while_any_stream_is_busy(self):
         neighbour, array = self.empty(12 * MIB), self.empty(12 * MIB)
@@ -167,7 +187,7 @@ class Numba(Promises, unittest.TestCase):
         def slabs():
             return {memlocus.query(self.empty(4 * MIB)).id for _ in range(50)}
 
-        self.assertLessEqual(len(slabs() | slabs()), 4)
+        self.assertLessEqual(len(slabs() | slabs()), 24)  # Numba frees ten at a time
 
     def test_defer_cleanup_holds_frees(self):
         with self.framework.cuda.defer_cleanup():
@@ -175,11 +195,9 @@ class Numba(Promises, unittest.TestCase):
                 self.empty(MIB)
             self.assertEqual(memlocus.pool_usage(0).used, 20 * MIB)
 
-    def test_an_ipc_handle_has_the_offset_in_the_slab(self):
+    def test_an_ipc_handle_needs_no_offset(self):
         arrays = self.empty(MIB // 2), self.empty(MIB // 2)
-        offsets = [array.get_ipc_handle()._ipc_handle.offset for array in arrays]
-        self.assertEqual(offsets, [memlocus.query(array).offset for array in arrays])
-        self.assertTrue(any(offsets))
+        self.assertEqual([array.get_ipc_handle()._ipc_handle.offset for array in arrays], [0, 0])
 
 
 def first_bytes(tensors, results):
@@ -203,7 +221,6 @@ class Torch(Promises, unittest.TestCase):
 
     def test_another_process_finds_each_shared_tensor(self):
         tensors = [self.framework.upload(numpy.full(12 * MIB, value, "u1")) for value in (1, 2)]
-        self.assertTrue(any(memlocus.query(tensor).offset for tensor in tensors))
         processes = multiprocessing.get_context("spawn")
         results = processes.Queue()
         child = processes.Process(target=first_bytes, args=(tensors, results))

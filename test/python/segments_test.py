@@ -15,20 +15,11 @@ from driver import MIB
 CUDA_OUT_OF_MEMORY = 2
 
 
-class Storage:
-    def __init__(self, address):
-        self.data_ptr = lambda: address
-
-    def _share_cuda_(self):
-        return 0, b"handle", 100, 0, "rest"
-
-
 torch = sys.modules["torch"] = types.SimpleNamespace(
     version=types.SimpleNamespace(cuda="13.0"),
     cuda=types.SimpleNamespace(
         get_allocator_backend=lambda: "native", memory=types.SimpleNamespace(_snapshot=dict)
     ),
-    UntypedStorage=Storage,
 )
 
 
@@ -60,8 +51,8 @@ class Segments(unittest.TestCase):
 
     def test_segments_come_from_the_pool_and_their_memory_goes_back(self):
         first, second = self.malloc(12 * MIB), self.malloc(12 * MIB)
-        self.assertEqual(memlocus.pool_usage(), memlocus.PoolUsage(24 * MIB, 32 * MIB))
-        self.assertEqual(Storage(second)._share_cuda_(), (0, b"handle", 100, 12 * MIB, "rest"))
+        self.assertEqual(memlocus.pool_usage(), memlocus.PoolUsage(24 * MIB, 24 * MIB))
+        self.assertEqual([memlocus.query(block).offset for block in (first, second)], [0, 0])
         self.free(first, second)
         self.assertEqual(memlocus.pool_usage(), memlocus.PoolUsage(0, 0))
 
@@ -95,13 +86,12 @@ class Refusals(unittest.TestCase):
 
     def refused(self, cause):
         self.assertRaisesRegex(memlocus.Error, cause, memlocus.use_pool, "torch")
-        self.assertFalse(hasattr(Storage._share_cuda_, "__wrapped__"))
 
     def test_a_pytorch_that_cannot_be_served_is_told_why(self):
         with mock.patch.object(torch.version, "cuda", None):
             self.refused("this build has no CUDA")
         with mock.patch.object(torch.cuda, "get_allocator_backend", lambda: "cudaMallocAsync"):
-            self.refused("its allocator is cudaMallocAsync; .*--zero-copy")
+            self.refused("its allocator is cudaMallocAsync; remove that setting")
         with mock.patch.dict(os.environ, PYTORCH_ALLOC_CONF="a:1, expandable_segments: True"):
             self.refused("PYTORCH_ALLOC_CONF asks for expandable segments")
         settings = {"allocator_settings": {"expandable_segments": True}}

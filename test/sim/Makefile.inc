@@ -107,6 +107,7 @@ check_PROGRAMS += test/sim/facts_test
 test_sim_facts_test_SOURCES = \
     test/sim/facts.hpp \
     test/sim/memory_test.cpp \
+    test/sim/packing_test.cpp \
     test/sim/sharing_test.cpp \
     test/sim/waits_test.cpp
 test_sim_facts_test_CPPFLAGS = $(TEST_CPPFLAGS)

@@ -106,6 +106,7 @@ class LongKernel {
     LongKernel& operator=(const LongKernel&) = delete;
 
     bool running() const { return call("cuStreamQuery", stream_) == kNotReady; }
+    Handle stream() const { return stream_; }
     void release() { *word_ = 1; }
 
     // Runs `action` on another thread, and releases the kernel once it has had time to end early.

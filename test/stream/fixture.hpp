@@ -39,7 +39,8 @@ class Streams : public Api {
     static bool has_entry_hooks() { return (state().hooks & MLC_HOOKS_BISTRO) != 0; }
 
     static bool has_context_events() {
-        return state().driver_version >= 12050 && std::getenv("MEMLOCUS_CONTEXT_EVENTS") == nullptr;
+        return has_entry_hooks() && state().driver_version >= 12050 &&
+               std::getenv("MEMLOCUS_CONTEXT_EVENTS") == nullptr;
     }
 
     static Context current_context() {

@@ -66,7 +66,22 @@ TEST_F(Markers, AStreamsMarkerHeedsThatStreamAlone) {
 TEST_F(MarkersSim, AContextIsSynchronisedOnlyWhereItsEventsAreMissingOrSwitchedOff) {
     const std::uint64_t before = SIM(calls)("cuCtxSynchronize");
     EXPECT_OK(mlc_marker_destroy(mark(true)));
-    EXPECT_EQ(SIM(calls)("cuCtxSynchronize") - before, has_context_events() ? 0 : 1);
+    EXPECT_EQ(SIM(calls)("cuCtxSynchronize") - before,
+              has_entry_hooks() && !has_context_events() ? 1 : 0);
+}
+
+// The simulated driver aborts where a real one may crash.
+TEST_F(Markers, AContextsMarkerSparesAnotherThreadsCapture) {
+    cuda.cuStreamBeginCapture_v2(other, /*global*/ 0);
+    std::jthread([&] {
+        mlc_marker_t marker{};
+        EXPECT_STATUS(mlc_marker_record_context(primary, &marker),
+                      has_entry_hooks() ? MLC_ERR_CAPTURING : MLC_OK);
+        mlc_marker_destroy(marker);
+    }).join();
+    Handle graph = nullptr;
+    ASSERT_EQ(cuda.cuStreamEndCapture.attempt(other, &graph), 0);
+    cuda.cuGraphDestroy(graph);
 }
 
 TEST_F(MarkersSim, AForkedChildSeesAMarkerAsReachedWithoutCallingTheDriver) {

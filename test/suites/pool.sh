@@ -12,7 +12,7 @@ export CUDA_DEVICE_MAX_CONNECTIONS=32
 
 for mode in bistro reloc bistro,reloc none; do
     pool "$mode" '-Teardown*' UCX_MEM_CUDA_HOOK_MODE=$mode
-    pool "$mode, plain" 'Order*:Captures*' UCX_MEM_CUDA_HOOK_MODE=$mode MEMLOCUS_CONTEXT_EVENTS=no
+    pool "$mode, plain" 'Order*:Captures*:*BesideCuda*' UCX_MEM_CUDA_HOOK_MODE=$mode MEMLOCUS_CONTEXT_EVENTS=no
     # Contexts are slow to make on a GPU, and pools do not rely on the hooks to see them end.
     if [[ $mode == bistro ]] || ! on_gpu; then
         pool "$mode" 'Teardown*' UCX_MEM_CUDA_HOOK_MODE=$mode CUDA_DEVICE_MAX_CONNECTIONS=1

@@ -64,7 +64,7 @@ framework() {
 
 manuals_job_runs() {
     use_stack ucx
-    stack_run "$memlocus" run --zero-copy -- "$python" "$python_tests/manual_test.py"
+    stack_run "$memlocus" run -- "$python" "$python_tests/manual_test.py"
 }
 if has_module "$python" cupy && has_module "$python" mpi4py && (use_stack ucx >missing); then
     in_background python_test manual "$python" manual_test

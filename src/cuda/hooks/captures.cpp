@@ -43,7 +43,6 @@ constinit Capture* captures MLC_GUARDED_BY(capture_lock) = nullptr;
 constinit std::uint64_t last_number MLC_GUARDED_BY(capture_lock) = 0;
 constinit bool missed_one MLC_GUARDED_BY(capture_lock) = false;  // for lack of memory
 constinit std::array<unsigned, 16> holds MLC_GUARDED_BY(capture_lock){};
-constinit Shared<const StreamListener*> stream_listener;
 
 [[gnu::constructor(101)]] void hold_lock_across_fork() {
     pthread_atfork([]() MLC_UNANALYSED { capture_lock.lock(); },
@@ -152,7 +151,6 @@ void release_captures(Device device) {
 
 Result watch_capture_begin(Stream stream, FunctionRef<Result()> forward) {
     if (address_of(stream) == kLegacyStream) return forward();  // which the driver refuses
-    if (const StreamListener* listener = stream_listener.load()) listener->before_capture();
     Capture capture;
     locate(stream, capture);
     const std::uint64_t number = add_to_list(capture);
@@ -177,7 +175,6 @@ Result watch_capture_end(Stream stream, FunctionRef<Result()> forward) {
 }
 
 Result watch_stream_destroy(Stream stream, FunctionRef<Result()> forward) {
-    if (const StreamListener* listener = stream_listener.load()) listener->before_destroy(stream);
     return remove_if_ended(stream, forward, [](Result result) { return result == kSuccess; });
 }
 
@@ -185,7 +182,5 @@ void forget_captures_of(Context context) {
     if (context == nullptr || captures_listed.load() == 0) return;
     remove_from_list([&](const Capture& capture) { return capture.context == context; });
 }
-
-void set_stream_listener(const StreamListener& listener) { stream_listener.store(&listener); }
 
 }  // namespace mlc::cuda

@@ -26,11 +26,4 @@ Result watch_stream_destroy(Stream stream, FunctionRef<Result()> forward);
 // The context has ended, and its captures with it.
 void forget_captures_of(Context context);
 
-// Is called on the program's thread, before the driver acts.
-struct StreamListener {
-    void (*before_capture)();
-    void (*before_destroy)(Stream);
-};
-void set_stream_listener(const StreamListener& listener);
-
 }  // namespace mlc::cuda

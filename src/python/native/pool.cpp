@@ -1,6 +1,7 @@
 // The slab pools under the frameworks' own allocators. They expect cudaMalloc's rules, so a block
 // comes back only when its context is idle, and no free block has work left on any stream. That is
-// why they are not the default pool, whose other users free in stream order.
+// why they are not the default pool, whose other users free in stream order. They also
+// expect a block's IPC handle to open at its first byte, so blocks share no slabs.
 #include "python/native/pool.hpp"
 
 #include <array>
@@ -15,18 +16,12 @@
 namespace mlc::python {
 namespace {
 
-// A slab that holds several blocks stays until the last has gone, which can strand memory that the
-// framework believes it has given back. So only this much is ever in such slabs.
-constexpr std::size_t kSharedLimit = std::size_t{1} << 30;
-// From this size on, a block has a slab to itself.
-constexpr std::size_t kLargeBlock = std::size_t{256} << 20;
-
 // Other threads may still be reading one that has been replaced, so it is never freed.
-struct DevicePools {
+struct DevicePool {
     mlc_pool_t default_pool;  // tells the context apart, even from itself before a reset
-    mlc_pool_t shared, large;
+    mlc_pool_t pool;
 };
-constinit std::array<std::atomic<DevicePools*>, 64> devices{};
+constinit std::array<std::atomic<DevicePool*>, 64> devices{};
 
 struct DeferredFree {
     void* block;
@@ -37,7 +32,7 @@ struct DeferredFree {
 constinit std::atomic<DeferredFree*> deferred{nullptr};
 
 // Null if there are too many devices.
-std::atomic<DevicePools*>* entry_of(int device) {
+std::atomic<DevicePool*>* entry_of(int device) {
     return device >= 0 && std::cmp_less(device, devices.size()) ? &devices[device] : nullptr;
 }
 
@@ -50,55 +45,45 @@ mlc_pool_info_t describe(mlc_pool_t pool) {
 }
 
 // For one device, or for all if that is negative.
-void for_each_device(int device, FunctionRef<void(const DevicePools&)> visit) {
-    for (const std::atomic<DevicePools*>& entry : devices) {
-        const DevicePools* const pools = entry.load();
-        if (pools != nullptr && (device < 0 || &entry == entry_of(device))) visit(*pools);
+void for_each_device(int device, FunctionRef<void(mlc_pool_t)> visit) {
+    for (const std::atomic<DevicePool*>& entry : devices) {
+        const DevicePool* const known = entry.load();
+        if (known != nullptr && (device < 0 || &entry == entry_of(device))) visit(known->pool);
     }
 }
 
-// Their blocks stay valid.
-void destroy(const DevicePools& pools) {
-    mlc_pool_destroy(pools.shared);
-    mlc_pool_destroy(pools.large);
-}
-
-mlc_status_t create(DevicePools& pools) {
+// When memory runs out, the framework empties its cache and so the pool. No allocation need wait.
+mlc_status_t create(mlc_pool_t& pool) {
     mlc_pool_attr_t attr{};
     attr.struct_size = sizeof attr;
-    if (const mlc_status_t status = mlc_pool_create(&attr, &pools.large)) return status;
-    attr.limit = kSharedLimit;
-    const mlc_status_t status = mlc_pool_create(&attr, &pools.shared);
-    if (status != MLC_OK) mlc_pool_destroy(pools.large);
-    return status;
+    attr.flags = MLC_POOL_ONE_BLOCK_PER_SLAB | MLC_POOL_NO_CONTEXT_WAIT;
+    return mlc_pool_create(&attr, &pool);
 }
 
-mlc_status_t find_current(DevicePools*& found) {
+mlc_status_t find_current(DevicePool*& found) {
     mlc_pool_t context{};
     if (const mlc_status_t status = mlc_pool_default(MLC_KIND_DEVICE, MLC_CURRENT_DEVICE, &context))
         return status;
-    std::atomic<DevicePools*>* const entry = entry_of(describe(context).device);
+    std::atomic<DevicePool*>* const entry = entry_of(describe(context).device);
     if (entry == nullptr) return MLC_ERR_LIMIT;
 
     for (found = entry->load(); found == nullptr || found->default_pool.value != context.value;) {
-        MallocPtr<DevicePools> ours(malloc_object<DevicePools>());
+        MallocPtr<DevicePool> ours(malloc_object<DevicePool>());
         if (!ours) return MLC_ERR_NO_MEMORY;
         ours->default_pool = context;
-        if (const mlc_status_t status = create(*ours)) return status;
+        if (const mlc_status_t status = create(ours->pool)) return status;
         if (!entry->compare_exchange_strong(found, ours.get())) {
-            destroy(*ours);
-        } else if (const DevicePools* const replaced = std::exchange(found, ours.release())) {
-            destroy(*replaced);
+            mlc_pool_destroy(ours->pool);
+        } else if (const DevicePool* const replaced = std::exchange(found, ours.release())) {
+            mlc_pool_destroy(replaced->pool);  // its blocks stay valid
         }
     }
     return MLC_OK;
 }
 
 void trim(int device, std::size_t spare) {
-    for_each_device(device, [&](const DevicePools& pools) {
-        mlc_pool_trim(pools.shared, describe(pools.shared).used + spare);
-        mlc_pool_trim(pools.large, 0);
-    });
+    for_each_device(device,
+                    [&](mlc_pool_t pool) { mlc_pool_trim(pool, describe(pool).used + spare); });
 }
 
 // False if the wait could not be made now. A context that has ended or failed runs nothing more.
@@ -157,9 +142,9 @@ using namespace mlc::python;  // NOLINT(google-build-using-namespace)
 const char* mlc_python_version() { return PACKAGE_VERSION; }
 
 mlc_status_t mlc_python_allocate(std::size_t size, void** block) {
-    DevicePools* pools = nullptr;
-    if (const mlc_status_t status = find_current(pools)) return status;
-    return mlc_pool_alloc(size < kLargeBlock ? pools->shared : pools->large, size, nullptr, block);
+    DevicePool* current = nullptr;
+    if (const mlc_status_t status = find_current(current)) return status;
+    return mlc_pool_alloc(current->pool, size, nullptr, block);
 }
 
 void mlc_python_free(void* block, std::size_t spare) { free_block(block, spare, nullptr); }
@@ -171,10 +156,9 @@ void mlc_python_give_back(int device) {
 
 void mlc_python_usage(int device, std::size_t* used, std::size_t* reserved) {
     *used = *reserved = 0;
-    for_each_device(device, [&](const DevicePools& pools) {
-        for (const mlc_pool_info_t& info : {describe(pools.shared), describe(pools.large)}) {
-            *used += info.used;
-            *reserved += info.reserved;
-        }
+    for_each_device(device, [&](mlc_pool_t pool) {
+        const mlc_pool_info_t info = describe(pool);
+        *used += info.used;
+        *reserved += info.reserved;
     });
 }

@@ -52,6 +52,12 @@ int main() {
         cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING)) {
         return 1;
     }
+    try {
+        const Both refused{memlocus::Pool()};
+        return 2;
+    } catch (const memlocus::Error& error) {
+        if (error.status() != MLC_ERR_WRONG_KIND) return 3;
+    }
     Device resource{memlocus::Pool()};
     void* block = allocate(resource, stream);
     std::printf("%s, %zu held", mlc_kind_string(mlc_kind(block)), resource.pool().info().blocks);

@@ -17,6 +17,7 @@ constexpr std::size_t kSize = 4096;
 
 // Stand-ins for CCCL's types; cccl_resource.cpp has the real ones.
 struct OnDevice {};
+struct host_accessible {};  // NOLINT(readability-identifier-naming)
 struct StreamRef {
     CUstream stream;
     CUstream get() const { return stream; }
@@ -183,8 +184,28 @@ TEST_F(Cxx, ContainersLiveInAPoolThatTheyKeepAlive) {
     }
 }
 
+TEST_F(Cxx, ADevicePoolIsRefusedToWhatTheCpuWouldTouch) {
+    using Numbers = std::vector<int, Allocator<int>>;
+    using Both = Resource<OnDevice, host_accessible>;
+    EXPECT_EQ(status_of([] { Numbers(10, Allocator<int>(Pool())); }), MLC_ERR_WRONG_KIND);
+    EXPECT_EQ(status_of([] { Both{Pool()}; }), MLC_ERR_WRONG_KIND);
+    EXPECT_EQ(status_of([] { Both{Pool(MLC_KIND_MANAGED)}; }), MLC_OK);
+}
+
+TEST_F(Cxx, AContainerNeitherWaitsForAKernelNorGetsMemoryThatOneMayUse) {
+    const Allocator<int> pinned{Pool(MLC_KIND_PINNED)};
+    std::optional<std::vector<int, Allocator<int>>> first(std::in_place, 1000, pinned);
+    const int* const in_use = first->data();
+    const Gate gate;
+    first.reset();
+    const std::vector<int, Allocator<int>> second(1000, pinned);
+    EXPECT_NE(second.data(), in_use);
+    EXPECT_FALSE(gate.passed);
+}
+
 TEST_F(Cxx, RunningOutIsBadAllocWhereCallersExpectThat) {
     auto attr = sized<mlc_pool_attr_t>();
+    attr.kind = MLC_KIND_PINNED;
     attr.limit = 4 << 20;
     const Pool pool(attr);
     EXPECT_EQ(status_of([&] { Block(pool, 2 * attr.limit); }), MLC_ERR_NO_MEMORY);

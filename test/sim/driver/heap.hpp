@@ -31,6 +31,7 @@ struct Block {
     std::shared_ptr<File> file;  // null where the bytes lie at their addresses
     size_t file_offset = 0;
     std::shared_ptr<Charge> charge;  // where the file is a process's device_file
+    bool owns_bytes = false;         // in a device_file, even once it has lost its charge
     bool shared = false;
     bool imported = false;
     bool cpu_mapped = false;  // by the driver
@@ -56,6 +57,10 @@ struct Piece {
     std::shared_ptr<Heap> heap;
 };
 
+using Pieces = std::vector<std::shared_ptr<Piece>>;
+
+// A real pool maps its unused memory anew where it needs it. So a heap that keeps empty blocks ends
+// them to make a block of another length, and keeps what is left over as spare memory.
 class Heap : public std::enable_shared_from_this<Heap> {
   public:
     struct Shape {
@@ -70,16 +75,22 @@ class Heap : public std::enable_shared_from_this<Heap> {
     Heap(std::shared_ptr<Space> space, Memory memory, Device device, Shape shape = kPlain)
         : space_(std::move(space)), memory_(memory), device_(device), shape_(shape) {}
 
-    std::shared_ptr<Piece> cut(size_t size);  // null when out of memory
+    // Null when out of memory. A block that has only `freed` pieces counts as empty.
+    std::shared_ptr<Piece> cut(size_t size, const Pieces& freed = {});
+    bool holds(const Block& block) const { return blocks_.contains(block.range.begin); }
     void trim_to(size_t bytes);
 
-    size_t reserved() const { return reserved_; }
+    size_t reserved() const { return reserved_ + spare_bytes_; }
     size_t used() const { return used_; }
 
   private:
     friend Piece;
 
     Address grow(size_t size);
+    bool is_divided(const Block& block) const;
+    void make_spare(Block& block);
+    void gather_spare(size_t bytes, const Pieces& freed);
+    void set_spare(size_t bytes);
     void take_back(const Piece& piece);
     void drop(Range block);
 
@@ -89,7 +100,9 @@ class Heap : public std::enable_shared_from_this<Heap> {
     Shape shape_;
     std::map<Address, std::shared_ptr<Block>> blocks_;
     Extents free_;
-    size_t reserved_ = 0;
+    size_t reserved_ = 0;  // in blocks
+    size_t spare_bytes_ = 0;
+    std::shared_ptr<Charge> spare_charge_;
     size_t used_ = 0;
 };
 

@@ -107,8 +107,11 @@ Result memory_free_async(Address base, Stream& stream) {
     Allocation* allocation = allocation_at(base);
     if (!allocation || allocation->free_is_queued) return kInvalidValue;
     if (is_stream_ordered(allocation->origin)) {
-        // Gone at once, but the addresses are not reused before the stream gets here.
+        // Gone at once, but the memory is held until the stream gets here.
         SIM_TRY(submit(stream, [held = allocation->piece] { return true; }));
+        if (allocation->origin == Origin::kPool) {
+            allocation->pool->queued_frees.push_back({allocation->piece, end_of(stream)});
+        }
         retract(base);
         return kSuccess;
     }

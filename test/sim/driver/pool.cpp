@@ -33,6 +33,54 @@ Memory memory_of(const PoolProperties& properties) {
     return properties.location.type == Location::kDevice ? Memory::kDevice : Memory::kPinned;
 }
 
+// The pieces of the queued frees that the stream is ordered after; or of all, without a stream.
+Pieces freed_before(Pool& pool, Stream* stream) {
+    std::erase_if(pool.queued_frees, [](auto& queued) { return queued.piece.expired(); });
+    Pieces pieces;
+    for (const Pool::QueuedFree& queued : pool.queued_frees) {
+        if (!stream || is_ordered_after(*stream, queued.after))
+            pieces.push_back(queued.piece.lock());
+    }
+    return pieces;
+}
+
+size_t bytes_in(const Pieces& pieces) {
+    size_t bytes = 0;
+    for (const auto& piece : pieces) bytes += piece->range.length();
+    return bytes;
+}
+
+size_t used_in(Pool& pool) {
+    return pool.heap ? pool.heap->used() - bytes_in(freed_before(pool, nullptr)) : 0;
+}
+
+std::shared_ptr<Piece> cut_for(Pool& pool, size_t size, Stream& stream) {
+    const Pieces freed = freed_before(pool, &stream);
+    const size_t limit = align_up(pool.properties.max_size, Heap::kPooled.block_size);
+    if (limit && size > limit - std::min(limit, pool.heap->used() - bytes_in(freed)))
+        return nullptr;
+    for (const auto& piece : freed) {
+        if (piece->range.length() != size || !pool.heap->holds(*piece->block)) continue;
+        std::erase_if(pool.queued_frees,
+                      [&](auto& queued) { return queued.piece.lock() == piece; });
+        return piece;
+    }
+    return with_idle_pool_memory([&] { return pool.heap->cut(size, freed); });
+}
+
+// Only a pool that cannot grow makes the stream wait for other streams' frees.
+std::shared_ptr<Piece> cut_after_queued_frees(Pool& pool, size_t size, Stream& stream) {
+    const size_t limit = align_up(pool.properties.max_size, Heap::kPooled.block_size);
+    const size_t most =
+        limit ? limit : pool.heap->reserved() + available_on(device_of(pool.properties));
+    if (size > most - std::min(most, used_in(pool))) return nullptr;
+    for (const Pool::QueuedFree& queued : std::vector(pool.queued_frees)) {
+        if (submit_wait(stream, queued.after) != kSuccess) return nullptr;
+        if (auto piece = cut_for(pool, size, stream)) return piece;
+    }
+    return nullptr;
+}
+
 }  // namespace
 
 Result check_placement(Location location, unsigned handle_types, unsigned short usage) {
@@ -119,14 +167,13 @@ Result pool_allocate(Address& address, size_t size, Pool& pool, Stream& stream) 
     if (stream.capturing()) return capture_allocation(stream, size, address);
     SIM_TRY(check_no_implicit_capture(stream));
     SIM_TRY(check_no_strict_capture());
-    const size_t limit = align_up(pool.properties.max_size, Heap::kPooled.block_size);
-    if (limit && size > limit - pool.heap->used()) return kOutOfMemory;
-    auto piece = with_idle_pool_memory([&] { return pool.heap->cut(size); });
+    auto piece = cut_for(pool, size, stream);
+    if (!piece) piece = cut_after_queued_frees(pool, size, stream);
     if (!piece) return kOutOfMemory;
     address = piece->range.begin;
     publish(std::move(piece), Origin::kPool).pool = table<Pool>().find(pool.handle);
     pool.reserved_high = std::max(pool.reserved_high, pool.heap->reserved());
-    pool.used_high = std::max(pool.used_high, pool.heap->used());
+    pool.used_high = std::max(pool.used_high, used_in(pool));
     return kSuccess;
 }
 
@@ -152,7 +199,7 @@ Result pool_get_attribute(Pool& pool, int attribute, void* value) {
         case kReleaseThreshold: bytes = pool.release_threshold; break;
         case kReserved: bytes = pool.heap ? pool.heap->reserved() : 0; break;
         case kReservedHigh: bytes = pool.reserved_high; break;
-        case kUsed: bytes = pool.heap ? pool.heap->used() : 0; break;
+        case kUsed: bytes = used_in(pool); break;
         case kUsedHigh: bytes = pool.used_high; break;
         default: return kInvalidValue;
     }
@@ -171,7 +218,7 @@ Result pool_set_attribute(Pool& pool, int attribute, const void* value) {
     } else if (bytes == 0 && attribute == kReservedHigh) {
         pool.reserved_high = pool.heap ? pool.heap->reserved() : 0;
     } else if (bytes == 0 && attribute == kUsedHigh) {
-        pool.used_high = pool.heap ? pool.heap->used() : 0;
+        pool.used_high = used_in(pool);
     } else {
         return kInvalidValue;
     }

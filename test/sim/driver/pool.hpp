@@ -1,10 +1,18 @@
 #pragma once
 
 #include "allocation.hpp"
+#include "stream.hpp"
 
 namespace mlc::sim {
 
 struct Pool : Object {
+    // A free that its stream has not reached. The piece ends when it does.
+    struct QueuedFree {
+        std::weak_ptr<Piece> piece;
+        Positions after;
+    };
+
+    std::vector<QueuedFree> queued_frees;
     PoolProperties properties{};
     std::shared_ptr<Space> space;
     std::shared_ptr<Heap> heap;     // null in an imported pool

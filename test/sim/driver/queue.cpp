@@ -37,6 +37,17 @@ bool implicitly_ordered(const Stream& one, const Stream& other) {
            !((one.flags | other.flags) & kStreamNonBlocking);
 }
 
+void add_latest(Positions& positions, const Positions& more) {
+    for (const Position& at : more) {
+        const auto same = std::ranges::find(positions, at.stream, &Position::stream);
+        if (same == positions.end()) {
+            positions.push_back(at);
+        } else {
+            same->count = std::max(same->count, at.count);
+        }
+    }
+}
+
 void advance() {
     for (bool moved = true; std::exchange(moved, false);) {
         for (const auto& stream : scheduler().busy) {
@@ -44,6 +55,7 @@ void advance() {
                 stream->queue.pop_front();
                 ++stream->finished;
             }
+            if (stream->queue.empty()) stream->follows.clear();
         }
     }
     std::erase_if(scheduler().busy, [](auto& stream) { return stream->queue.empty(); });
@@ -72,6 +84,7 @@ Result submit(Stream& stream, Work work) {
     Positions before =
         ends_of_busy_streams([&](Stream& other) { return implicitly_ordered(stream, other); });
     if (stream.queue.empty()) scheduler().busy.push_back(stream.shared_from_this());
+    add_latest(stream.follows, before);
     if (!before.empty()) stream.queue.emplace_back([before] { return reached(before); });
     stream.queue.push_back(std::move(work));
     advance();
@@ -82,14 +95,26 @@ Result submit(Stream& stream, Work work) {
 }
 
 Result submit_wait(Stream& stream, Positions positions) {
-    return submit(stream, [awaited = std::move(positions)] { return reached(awaited); });
+    SIM_TRY(submit(stream, [positions] { return reached(positions); }));
+    if (!stream.capturing() && !stream.queue.empty()) add_latest(stream.follows, positions);
+    return kSuccess;
 }
 
 bool all_streams_idle() { return scheduler().busy.empty(); }
 
 Positions end_of(Stream& stream) {
-    return ends_of_busy_streams([&](Stream& other) {
+    Positions ends = ends_of_busy_streams([&](Stream& other) {
         return &other == &stream || (stream.legacy && implicitly_ordered(stream, other));
+    });
+    add_latest(ends, stream.follows);
+    return ends;
+}
+
+bool is_ordered_after(Stream& stream, const Positions& positions) {
+    const Positions ends = end_of(stream);
+    return std::ranges::all_of(positions, [&](const Position& at) {
+        const auto end = std::ranges::find(ends, at.stream, &Position::stream);
+        return at.count <= at.stream->finished || (end != ends.end() && at.count <= end->count);
     });
 }
 

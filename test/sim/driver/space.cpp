@@ -62,8 +62,9 @@ void Extents::give(Range range, Range merge_within) {
     insert(next, range);
 }
 
-void Extents::remove(Address start) {
-    if (const auto found = by_address_.find(start); found != by_address_.end()) erase(found);
+void Extents::remove(Range range) {
+    auto next = by_address_.lower_bound(range.begin);
+    while (next != by_address_.end() && next->first < range.end) next = erase(next);
 }
 
 void Extents::insert(Position next, Range range) {

@@ -22,7 +22,7 @@ class Extents {
   public:
     Address take(size_t size);  // 0 if none fits
     void give(Range range, Range merge_within = {0, ~Address{0}});
-    void remove(Address start);  // the free range that starts there, if any
+    void remove(Range range);  // the free ranges that start in it
 
   private:
     using Position = std::map<Address, size_t>::iterator;

@@ -23,6 +23,13 @@ struct Capture {
     uint64_t id = next_id();
 };
 
+// A point in a stream's work.
+struct Position {
+    std::shared_ptr<Stream> stream;
+    uint64_t count;
+};
+using Positions = std::vector<Position>;
+
 struct Stream : Object, std::enable_shared_from_this<Stream> {
     bool capturing() const { return capture && !capture->ended; }
 
@@ -32,17 +39,11 @@ struct Stream : Object, std::enable_shared_from_this<Stream> {
     bool legacy = false;
     std::deque<Work> queue;
     uint64_t finished = 0;  // how much has left the queue
+    Positions follows;      // what its queue waits for, directly or not
     std::shared_ptr<Capture> capture;
 };
 
 constexpr unsigned kStreamNonBlocking = 1;
-
-// A point in a stream's work.
-struct Position {
-    std::shared_ptr<Stream> stream;
-    uint64_t count;
-};
-using Positions = std::vector<Position>;
 
 struct Event : Object {
     std::shared_ptr<Context> context;
@@ -62,6 +63,9 @@ bool all_streams_idle();
 Positions end_of(Stream& stream);
 Positions end_of(const Context& context);
 bool poll(const Positions& positions);
+
+// Whether the stream's next work is sure to come after them.
+bool is_ordered_after(Stream& stream, const Positions& positions);
 
 // Drops the lock while it waits, so look up again whatever was found before.
 void wait_for(const Positions& positions);
