@@ -2,14 +2,11 @@
 
 #include <array>
 
-#include "base/bounded_wait.hpp"
 #include "base/sorted_table.hpp"
 #include "stream/context_wait.hpp"
 
 namespace mlc::share {
 namespace {
-
-using stream::calls;
 
 // Of all the closed mappings that are kept.
 constexpr std::size_t kMostKeptBytes = std::size_t{256} << 20;
@@ -17,10 +14,6 @@ constexpr std::size_t kMostKeptBytes = std::size_t{256} << 20;
 // The successor of a smaller allocation may have the same handle bytes. The driver counts opens by
 // those, so a mapping that we kept would be in the way of the process's own IPC, or a transport's.
 constexpr std::size_t kSmallestKeptAllocation = std::size_t{2} << 20;
-
-// For a context's work. Even an idle device takes some microseconds to reach an event.
-constexpr long kLeastWaitMicroseconds = 500;
-constexpr long kMostWaitMicroseconds = 1'000'000;
 
 struct Import {
     Stamp key;  // all_pieces
@@ -44,8 +37,9 @@ bool is_worth_keeping(const Import& import) MLC_REQUIRES(lock) {
     Stamp& last = recently_closed[import.key / 2 % recently_closed.size()];
     if (std::exchange(last, import.key) != import.key) return false;
     std::size_t bytes = memory.size;
-    for (const Import& other : closed_imports)
-        bytes += other.is_kept ? other.mapping.memory.size : 0;
+    for (const Import& other : closed_imports) {
+        if (other.is_kept) bytes += other.mapping.memory.size;
+    }
     return bytes <= kMostKeptBytes;
 }
 
@@ -69,40 +63,30 @@ void unmap_closed(FunctionRef<bool(const Import&)> goes) MLC_EXCLUDES(lock) {
     }
 }
 
-// Waits for the work that the context has now, within the limit. Without context events that is
-// left to the driver's close. Beside a capture it cannot be asked safely, and counts as unfinished.
-bool wait_for_work(cuda::Context context, long limit_microseconds) {
-    if (!stream::has_context_events()) return true;
-    const stream::ScopedContext scope(context);
-    cuda::Handle event = nullptr;
-    if (!scope || calls().create_event(&event, cuda::kEventDisableTiming) != cuda::kSuccess) {
-        return false;
+// Nothing if no mapping of the context is unwanted. Waits in vain must stay few beside a kernel
+// that never ends, so the next comes only when twice as many mappings are unwanted as at the last.
+std::optional<stream::Patience> patience_for(cuda::Context context) MLC_EXCLUDES(lock) {
+    const Lock held(lock);
+    std::size_t unwanted = 0;
+    std::size_t waited_for = 0;
+    for (const Import& row : closed_imports) {
+        if (!is_unwanted(row, context)) continue;
+        ++unwanted;
+        waited_for += row.was_waited_for ? 1 : 0;
     }
-    const auto record = [&] {
-        const stream::NoCapture no_capture;
-        return no_capture && calls().record_context_event(context, event) == cuda::kSuccess;
-    };
-    const auto is_reached = [&] { return calls().query_event(event) != cuda::kNotReady; };
-    const bool is_finished = record() && wait_for_a_while(is_reached, limit_microseconds);
-    calls().destroy_event(event);
-    return is_finished;
+    if (unwanted == 0) return std::nullopt;
+    if (unwanted < 2 * waited_for) return stream::Patience::kNone;
+    for (Import& row : closed_imports) row.was_waited_for |= is_unwanted(row, context);
+    return stream::Patience::kBrief;
 }
 
-// The driver's close would wait for ever beside a kernel that waits for this thread. So each
-// mapping is waited for once, and for less time the more are left over. Those go at a later close.
+// The driver's close would wait for ever beside a kernel that waits for this thread. So where the
+// context's work can be watched and does not finish, the mappings stay until a later close.
 void unmap_unwanted_allocations(cuda::Context context) MLC_EXCLUDES(lock) {
-    long count = 0;
-    long left_over = 0;
-    {
-        const Lock held(lock);
-        for (Import& row : closed_imports) {
-            if (!is_unwanted(row, context)) continue;
-            ++count;
-            left_over += std::exchange(row.was_waited_for, true) ? 1 : 0;
-        }
-    }
-    const long limit = count == left_over ? 0 : kMostWaitMicroseconds / (1 + left_over);
-    if (count == 0 || !wait_for_work(context, kLeastWaitMicroseconds + limit)) return;
+    const std::optional<stream::Patience> patience = patience_for(context);
+    if (!patience) return;
+    const stream::ScopedContext scope(context);
+    if (stream::has_context_events() && !stream::context_work_finishes(*patience)) return;
     unmap_closed([&](const Import& row) MLC_REQUIRES(lock) { return is_unwanted(row, context); });
 }
 
