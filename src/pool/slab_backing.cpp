@@ -154,10 +154,10 @@ class Search {
         }
         // Longer slabs waste less at their ends, so they grow with a pool that is filling up. One
         // whose free space is too fragmented is near its peak.
-        const Usage& usage = pool_.usage;
-        const bool filling = usage.reserved - usage.used <= usage.reserved / 16;
+        const std::size_t reserved = pool_.usage.reserved;
+        const bool filling = reserved - pool_.usage.used <= reserved / 16;
         const std::size_t share =
-            std::clamp(filling ? usage.reserved / 8 : 0, kLargeSlabStep, 8 * kLargeSlabStep);
+            std::clamp(filling ? reserved / 8 : 0, kLargeSlabStep, 8 * kLargeSlabStep);
         return align_up(std::max({request_.size, 2 * outgrown, share}), kPage);
     }
 

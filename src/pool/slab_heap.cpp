@@ -155,6 +155,7 @@ void SlabHeap::insert(Block& block) {
     bins_of(*whole).insert(*whole);
     Slab& slab = *whole->slab;
     const bool in_run = is_free(whole->above) || is_free(whole->below);
+    if (!in_run && slab.size_class != kLarge) return;  // the bins find it
     slab.longest_run = std::max(slab.longest_run, in_run ? slab.range.length() : whole->size);
     longest_run_ = std::max(longest_run_, slab.longest_run);
 }
@@ -190,13 +191,14 @@ Block* SlabHeap::find_own(const Request& request, const FreeList& own) {
 }
 
 Block* SlabHeap::find(const Request& request, Usable usable) {
-    if (request.size_class == kLarge) return find_run(request, usable);
-    Block* best = nullptr;
+    // Large blocks are few, and pack better if a run counts as one block.
+    Block* best = request.size_class == kLarge ? find_run(request, usable) : nullptr;
+    if (best != nullptr) return best;
     improve(best, ready_, request, usable);
     for (const FreeList* list = lists_; list != nullptr; list = list->next) {
         improve(best, *list, request, usable);
     }
-    return best != nullptr ? best : find_run(request, usable);
+    return best != nullptr || request.size_class == kLarge ? best : find_run(request, usable);
 }
 
 // The bounds keep a pool that is only filling from searching its slabs again and again.

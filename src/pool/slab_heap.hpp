@@ -41,7 +41,7 @@ struct Slab {
     Range range;
     SizeClass size_class = kSmall;
     std::size_t used_blocks = 0;  // blocks that are not free
-    std::size_t longest_run = 0;  // no run of several free blocks is longer
+    std::size_t longest_run = 0;  // no run of free blocks that find_run must know is longer
     Block first_block;
     Slab* next = nullptr;
 };

@@ -196,6 +196,16 @@ TEST_F(Pools, ABlockThatIsAloneBeginsItsAllocation) {
     for (void* block : blocks) EXPECT_OK(mlc_pool_free(block, nullptr));
 }
 
+TEST_F(Pools, APoolThatCannotGrowCutsSmallerBlocksFromALargeOnesSlab) {
+    const mlc_pool_t pool = make_pool(MLC_BACKING_SLAB, 256 * kMiB);
+    EXPECT_OK(mlc_pool_free(take(pool, 256 * kMiB), nullptr));
+    for (void* block : {take(pool, 1), take(pool, 40 * kMiB), take(pool, 200 * kMiB)}) {
+        EXPECT_OK(mlc_pool_free(block, nullptr));
+    }
+    EXPECT_OK(mlc_pool_free(take(pool, 256 * kMiB), nullptr));
+    EXPECT_EQ(about(pool).reserved_peak, 256 * kMiB);
+}
+
 TEST_F(Pools, SegmentsThatPyTorchReleasesGoBackToTheDriver) {
     void* segment = mlc_torch_alloc(512 * kMiB, 0, nullptr);
     cuda.cuCtxSynchronize();

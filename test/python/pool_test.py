@@ -108,7 +108,7 @@ class Promises:
         self.framework.empty_cache()
         small = self.empty(4 * MIB)
         self.framework.empty_cache()
-        self.assertLessEqual(memlocus.pool_usage(0).reserved, 8 * len(small))
+        self.assertLessEqual(memlocus.pool_usage(0).reserved, len(small) + self.spare)
 
     def test_a_growing_array_leaves_little_behind(self):
         for size in range(100, 300, 18):
