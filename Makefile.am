@@ -10,6 +10,8 @@ AM_CXXFLAGS = -std=c++20 $(MLC_WARNINGS)
 # library: preloading ours could displace the newer one that a program brings along.
 GUEST_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti -fno-threadsafe-statics \
     -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt $(MLC_FRAME_LIMIT)
+# For what is linked into libmemlocus-mpi.
+PRELOAD_CXXFLAGS = $(GUEST_CXXFLAGS) -DMLC_USES_PRIVATE_INTERFACE
 # Patched code points into these libraries, so they are never unloaded. They are bound at load time:
 # a hook or a signal handler is no place to enter the loader.
 GUEST_LINK_FLAGS = -pthread -Wl,-z,nodelete -Wl,-z,now
@@ -42,6 +44,7 @@ include src/event/Makefile.inc
 include src/track/Makefile.inc
 include src/cuda/Makefile.inc
 include src/stream/Makefile.inc
+include src/stack/Makefile.inc
 include src/route/Makefile.inc
 include src/pool/Makefile.inc
 include src/share/Makefile.inc

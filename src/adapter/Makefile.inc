@@ -1,20 +1,16 @@
 noinst_LTLIBRARIES += src/adapter/libadapter.la
-src_adapter_libadapter_la_CXXFLAGS = $(GUEST_CXXFLAGS)
+src_adapter_libadapter_la_CXXFLAGS = $(PRELOAD_CXXFLAGS)
 src_adapter_libadapter_la_SOURCES = \
     src/adapter/buffer.hpp \
-    src/adapter/core_access.cpp src/adapter/core_access.hpp \
-    src/adapter/exports.cpp src/adapter/exports.hpp \
-    src/adapter/imports.cpp src/adapter/imports.hpp \
-    src/adapter/load_order.hpp \
     src/adapter/loading.cpp \
     src/adapter/milestones.cpp \
+    src/adapter/outcome.cpp src/adapter/outcome.hpp \
     src/adapter/presence.cpp src/adapter/presence.hpp \
     src/adapter/mpich/attach.cpp src/adapter/mpich/attach.hpp \
     src/adapter/mpich/handles.cpp src/adapter/mpich/handles.hpp \
     src/adapter/mpich/pointers.cpp src/adapter/mpich/pointers.hpp \
     src/adapter/mpich/reset.cpp src/adapter/mpich/reset.hpp \
-    src/adapter/mpich/slots.cpp src/adapter/mpich/slots.hpp \
-    src/adapter/mpich/calls.hpp src/adapter/mpich/held.hpp \
+    src/adapter/mpich/calls.hpp \
     src/adapter/ompi/abi.hpp \
     src/adapter/ompi/check_addr.cpp src/adapter/ompi/check_addr.hpp \
     src/adapter/ompi/device.cpp src/adapter/ompi/device.hpp \
@@ -28,28 +24,24 @@ src_adapter_libadapter_la_SOURCES = \
     src/adapter/ompi4/interpose.cpp \
     src/adapter/ompi4/ipc.cpp src/adapter/ompi4/ipc.hpp \
     src/adapter/ompi4/vader.cpp src/adapter/ompi4/vader.hpp \
-    src/adapter/symbols.cpp src/adapter/symbols.hpp \
     src/adapter/thread_context.cpp src/adapter/thread_context.hpp \
     src/adapter/ucx/abi.hpp \
     src/adapter/ucx/clients.cpp src/adapter/ucx/clients.hpp \
-    src/adapter/ucx/copy.cpp src/adapter/ucx/copy.hpp \
     src/adapter/ucx/dma_buf.cpp src/adapter/ucx/dma_buf.hpp \
     src/adapter/ucx/events.cpp src/adapter/ucx/events.hpp \
     src/adapter/ucx/grace.cpp \
+    src/adapter/ucx/instance.cpp src/adapter/ucx/instance.hpp \
     src/adapter/ucx/interpose.cpp \
     src/adapter/ucx/layout.cpp src/adapter/ucx/layout.hpp \
     src/adapter/ucx/lookups.cpp src/adapter/ucx/lookups.hpp \
     src/adapter/ucx/plugin.h \
     src/adapter/ucx/refusal.cpp src/adapter/ucx/refusal.hpp
 
-# These keep no state, so a copy of them is as good as libmemlocus's own.
-src_adapter_libadapter_la_SOURCES += \
-    src/base/os.cpp src/base/proc_maps.cpp src/hook/elf_object.cpp src/hook/writable_pages.cpp
-
 # It finds libmemlocus beside itself, wherever the two are moved.
 lib_LTLIBRARIES += src/adapter/libmemlocus-mpi.la
 src_adapter_libmemlocus_mpi_la_SOURCES =
-src_adapter_libmemlocus_mpi_la_LIBADD = src/adapter/libadapter.la src/api/libmemlocus.la -ldl
+src_adapter_libmemlocus_mpi_la_LIBADD = src/adapter/libadapter.la src/hook/libinterpose.la \
+    src/api/libmemlocus.la -ldl
 src_adapter_libmemlocus_mpi_la_LDFLAGS = $(GUEST_LINK_FLAGS) -version-info $(LIBRARY_VERSION) \
     -Wl,-rpath,'$$ORIGIN' -Wl,--version-script=$(srcdir)/src/adapter/memlocus-mpi.map
 EXTRA_src_adapter_libmemlocus_mpi_la_DEPENDENCIES = src/adapter/memlocus-mpi.map

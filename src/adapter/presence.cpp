@@ -3,120 +3,90 @@
 #include <atomic>
 #include <string_view>
 
-#include "adapter/core_access.hpp"
+#include "adapter/outcome.hpp"
+#include "hook/interpose/symbols.hpp"
 
 namespace mlc::adapter {
 namespace {
 
-bool never(const LoadOrder& /*order*/) { return false; }
-bool always(const LoadOrder& /*order*/) { return true; }
+using hook::LoadOrder;
+using stack::Status;
 
-bool has_ucx_plugin(const LoadOrder& order) {
-    return std::ranges::any_of(order.all, [&](const hook::Object& object) {
+bool any_holds(Software software, LoadOrder::Objects objects) {
+    return std::ranges::any_of(objects,
+                               [&](const hook::Object& object) { return holds(software, object); });
+}
+
+// The MPICH adapter redirects slots, and UCX calls its plugin. The others must come first.
+bool is_served_from_behind(Software software, const LoadOrder& order) {
+    const auto is_our_plugin = [&](const hook::Object& object) {
         return object.soname() != nullptr &&
                std::string_view(object.soname()) == "libucm_cuda.so.0" &&
                object.depends_on(*order.self, "");
-    });
+    };
+    return software == Software::kMpich ||
+           (software == Software::kUcx && std::ranges::any_of(order.all, is_our_plugin));
 }
 
-struct Software {
-    const char* adapter;
-    const char* name;
-    const char* mark;               // a function that its library defines
-    const char* with = nullptr;     // a variable that the process has, or lacks: the program may
-    const char* without = nullptr;  // hold the copy that is in use
-    const char* unused;
-    bool (*is_served_from_behind)(const LoadOrder&) = never;
-};
-constexpr std::array<Software, 4> kSoftware{{
-    {.adapter = "ompi",
-     .name = "Open MPI",
-     .mark = "opal_init",
-     .with = "opal_accelerator",
-     .unused = "Open MPI was not initialised"},
-    {.adapter = "ompi4",
-     .name = "Open MPI",
-     .mark = "opal_init",
-     .without = "opal_accelerator",
-     .unused = "Open MPI was not initialised"},
-    {.adapter = "mpich",
-     .name = "MPICH",
-     .mark = "MPIR_Dup_fn",
-     .unused = "MPICH did not start a shared CUDA runtime",
-     .is_served_from_behind = always},
-    {.adapter = "ucx",
-     .name = "UCX",
-     .mark = "ucm_set_event_handler",
-     .unused = "UCX was not asked about any memory",
-     .is_served_from_behind = has_ucx_plugin},
-}};
-
-// The text report leaves out a row that says this.
-constexpr const char* kNotLoaded = "not loaded";
-
-enum class Said { kNothing, kAbsent, kPresent, kOutcome };
-constinit std::array<std::atomic<Said>, kSoftware.size()> said{};
-
-bool advance(std::size_t index, Said to) {
-    for (Said now = said[index].load(); now < to;) {
-        if (said[index].compare_exchange_weak(now, to)) return true;
-    }
-    return false;
+const char* why_idle(Software software) {
+    if (software == Software::kUcx) return "UCX was not asked about any memory";
+    return software == Software::kMpich ? "MPICH did not start a shared CUDA runtime"
+                                        : "Open MPI was not initialised";
 }
 
 }  // namespace
 
 Presence::Presence(const LoadOrder& order) {
-    static_assert(std::tuple_size_v<decltype(places_)> == kSoftware.size());
-    for (std::size_t index = 0; index < kSoftware.size(); ++index) {
-        const Software& software = kSoftware[index];
+    for (const Software software : stack::kAllSoftware) {
         for (const hook::Object& object : order.fresh) {
-            if (&object == order.self || object.definition_of(software.mark) == nullptr ||
-                (software.with != nullptr && !order.another_defines(software.with)) ||
-                (software.without != nullptr && order.another_defines(software.without))) {
-                continue;
-            }
-            const bool is_ahead = &object < order.self && !software.is_served_from_behind(order);
-            places_[index] = is_ahead ? Place::kAhead : Place::kBehind;
+            if (&object == order.self || !holds(software, object)) continue;
+            const bool is_ahead = &object < order.self && !is_served_from_behind(software, order);
+            places_[static_cast<std::size_t>(software)] = is_ahead ? Place::kAhead : Place::kBehind;
         }
     }
     has_unknown_mpi_ = LoadOrder::any_defines(order.fresh, "PMPI_Init") &&
                        !order.another_defines("ompi_mpi_comm_world") &&
-                       !order.another_defines("MPIR_Dup_fn");
+                       !any_holds(Software::kMpich, order.all);
 }
 
 void Presence::report(const char* obstacle, mlc_log_level_t level) const {
-    for (std::size_t index = 0; index < kSoftware.size(); ++index) {
-        const Software& software = kSoftware[index];
+    static constinit std::array<std::atomic<bool>, stack::kAllSoftware.size()> was_seen{};
+    for (const Software software : stack::kAllSoftware) {
+        const auto index = static_cast<std::size_t>(software);
         if (places_[index] == Place::kAbsent) {
-            if (advance(index, Said::kAbsent)) mlc_report_adapter(software.adapter, 0, kNotLoaded);
-        } else if (!advance(index, Said::kPresent)) {
+            report_presence(software, Status::kAbsent, "not loaded");
+        } else if (was_seen[index].exchange(true) || has_outcome(software)) {
             continue;
         } else if (places_[index] == Place::kAhead) {
-            report_outcome({software.adapter, false},
-                           "%s is left alone: it was loaded ahead of the adapter", software.name);
+            Decision{software}.leave_alone("it was loaded ahead of the adapter",
+                                           Status::kLoadedAhead);
         } else if (obstacle != nullptr) {
-            report_outcome({software.adapter, false, level}, "%s did not reach the adapter: %s",
-                           software.name, obstacle);
+            report_outcome(software, Status::kUnreached,
+                           Text::format("%s did not reach the adapter: %s",
+                                        traits_of(software).name, obstacle),
+                           level);
         } else {
-            mlc_report_adapter(software.adapter, 0, software.unused);
+            report_presence(software, Status::kIdle, why_idle(software));
         }
     }
     if (has_unknown_mpi_) {
-        mlc_log(MLC_LOG_INFO, "this MPI is left alone: it is not Open MPI, nor of MPICH's family");
+        log(MLC_LOG_INFO, "this MPI is left alone: it is not Open MPI, nor of MPICH's family");
     }
+}
+
+bool holds(Software software, const hook::Object& object) {
+    return stack::holds(software,
+                        [&](const char* name) { return object.definition_of(name) != nullptr; });
+}
+
+bool holds(Software software, void* library) {
+    return stack::holds(
+        software, [&](const char* name) { return hook::find_symbol(library, name) != nullptr; });
 }
 
 bool has_software_ahead(const LoadOrder& order) {
-    return std::ranges::any_of(kSoftware, [&](const Software& software) {
-        return LoadOrder::any_defines(order.ahead(), software.mark);
-    });
-}
-
-void note_outcome(const char* adapter) {
-    for (std::size_t index = 0; index < kSoftware.size(); ++index) {
-        if (std::string_view(kSoftware[index].adapter) == adapter) advance(index, Said::kOutcome);
-    }
+    return std::ranges::any_of(
+        stack::kAllSoftware, [&](Software software) { return any_holds(software, order.ahead()); });
 }
 
 }  // namespace mlc::adapter

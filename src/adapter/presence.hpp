@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "adapter/load_order.hpp"
-#include "memlocus.h"
+#include "hook/interpose/load_order.hpp"
+#include "stack/software.hpp"
 
 namespace mlc::adapter {
 
@@ -14,7 +14,7 @@ class Presence {
     Presence() = default;
 
     // Looks at the fresh objects, under the loader's list lock.
-    explicit Presence(const LoadOrder& order);
+    explicit Presence(const hook::LoadOrder& order);
 
     // Outside that lock. `obstacle` is why their calls may not reach us, or null.
     void report(const char* obstacle, mlc_log_level_t level = MLC_LOG_WARN) const;
@@ -22,14 +22,14 @@ class Presence {
   private:
     enum class Place { kAbsent, kBehind, kAhead };
 
-    std::array<Place, 4> places_{};  // one for each adapter
+    std::array<Place, stack::kAllSoftware.size()> places_{};
     bool has_unknown_mpi_ = false;
 };
 
-// Whether an MPI or a UCX was loaded before this library.
-bool has_software_ahead(const LoadOrder& order);
+bool holds(stack::Software software, const hook::Object& object);
+bool holds(stack::Software software, void* library);  // or a library that it needs
 
-// The adapter has reported an outcome, which stands from now on.
-void note_outcome(const char* adapter);
+// Whether an MPI or a UCX was loaded before this library.
+bool has_software_ahead(const hook::LoadOrder& order);
 
 }  // namespace mlc::adapter

@@ -22,7 +22,7 @@ noinst_LTLIBRARIES += src/api/libcore.la
 src_api_libcore_la_SOURCES =
 src_api_libcore_la_LIBADD = src/api/libapi.la \
     src/report/libreport.la src/share/libshare.la \
-    src/route/libroute.la src/pool/libpool.la src/stream/libstream.la \
+    src/stack/libstack.la src/route/libroute.la src/pool/libpool.la src/stream/libstream.la \
     src/cuda/libcuda_layer.la src/track/libtrack.la src/event/libevent.la \
     src/cache/libcache.la src/hook/libhook.la src/config/libconfig.la src/base/libbase.la -ldl
 

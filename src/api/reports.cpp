@@ -1,8 +1,6 @@
 #include "api/sized.hpp"
 #include "memlocus.h"
 #include "report/collector.hpp"
-#include "report/deaths.hpp"
-#include "report/milestones.hpp"
 #include "report/output.hpp"
 
 mlc_status_t mlc_report_start() {
@@ -19,11 +17,8 @@ mlc_status_t mlc_report_write(mlc_report_format_t format, int fd) {
 
 void mlc_report_adapter(const char* name, int in_effect, const char* detail) {
     if (name == nullptr) return;
-    if (detail != nullptr && std::string_view(name) == mlc::report::milestone::kName) {
-        return mlc::report::reach_milestone(detail);
-    }
-    if (in_effect != 0) mlc::report::renew_handlers();
-    mlc::report::record_adapter(name, in_effect != 0,
+    using mlc::stack::Status;
+    mlc::report::record_adapter(name, in_effect != 0 ? Status::kInEffect : Status::kIdle,
                                 mlc::Text::format("%s", detail != nullptr ? detail : ""));
 }
 

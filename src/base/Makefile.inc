@@ -15,6 +15,7 @@ src_base_libbase_la_SOURCES = \
     src/base/mutex.cpp src/base/mutex.hpp \
     src/base/names.hpp \
     src/base/os.cpp src/base/os.hpp \
+    src/base/private.hpp \
     src/base/proc_maps.cpp src/base/proc_maps.hpp \
     src/base/range.hpp \
     src/base/shared.hpp \

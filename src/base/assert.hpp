@@ -1,6 +1,8 @@
 // Assertions, which are checked only in a build configured with --enable-debug.
 #pragma once
 
+#include "base/private.hpp"
+
 namespace mlc {
 
 #ifdef MLC_DEBUG
@@ -9,7 +11,8 @@ constexpr bool kDebugBuild = true;
 constexpr bool kDebugBuild = false;
 #endif
 
-[[noreturn, gnu::cold]] void assertion_failed(const char* condition, const char* file, int line);
+[[noreturn, gnu::cold]] MLC_PRIVATE void assertion_failed(const char* condition, const char* file,
+                                                          int line);
 
 }  // namespace mlc
 

@@ -5,18 +5,19 @@
 #include <atomic>
 #include <cstdarg>
 
+#include "base/private.hpp"
 #include "memlocus.h"
 
 namespace mlc {
 
-extern constinit std::atomic<mlc_log_level_t> log_level;
+MLC_PRIVATE extern constinit std::atomic<mlc_log_level_t> log_level;
 
 inline bool is_logged(mlc_log_level_t level) {
     return level <= log_level.load(std::memory_order_relaxed);
 }
 
 // Control characters in the message are escaped: users' text cannot forge a line.
-[[gnu::format(printf, 2, 3)]] void log(mlc_log_level_t level, const char* pattern, ...);
+[[gnu::format(printf, 2, 3)]] MLC_PRIVATE void log(mlc_log_level_t level, const char* pattern, ...);
 [[gnu::format(printf, 2, 0)]] void vlog(mlc_log_level_t level, const char* pattern,
                                         va_list arguments);
 

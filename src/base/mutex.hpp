@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "base/private.hpp"
+
 // Clang checks the locking rules from these annotations (-Wthread-safety).
 #ifdef __clang__
 #define MLC_ANALYSED(attribute) __attribute__((attribute))
@@ -43,8 +45,8 @@ class MLC_ANALYSED(capability("mutex")) Mutex {
     bool is_held() const { return held_.load(); }
 
   private:
-    void wait_and_lock();
-    void wake_one();
+    MLC_PRIVATE void wait_and_lock();
+    MLC_PRIVATE void wake_one();
 
     std::atomic<bool> held_{false};
     std::atomic<int> has_sleepers_{0};  // the futex

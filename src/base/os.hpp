@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstddef>
 
+#include "base/private.hpp"
 #include "base/range.hpp"
 
 namespace mlc::os {
@@ -14,19 +15,19 @@ namespace mlc::os {
 std::size_t page_size();
 
 // Maps private, zeroed memory, with `flags` added to mmap's. Null on failure, with errno set.
-void* map(Address hint, std::size_t length, int protection, int flags = 0);
+MLC_PRIVATE void* map(Address hint, std::size_t length, int protection, int flags = 0);
 
 // Maps the start of a file so that other processes see the stores. Null on failure, with errno set.
 void* map_shared(int file, std::size_t length, int protection);
 
-void unmap(Range range);
+MLC_PRIVATE void unmap(Range range);
 
 // Acts on every page that `range` touches. False on failure, with errno set.
 [[nodiscard]] bool protect(Range range, int protection);
 
 // Gives up the processor for about kPauseMicroseconds. Not a cancellation point.
 constexpr long kPauseMicroseconds = 50;
-void pause();
+MLC_PRIVATE void pause();
 
 // Leaves errno as the host program had it.
 class KeepErrno {

@@ -59,6 +59,8 @@ inline constexpr Option kOptions[] = {
 
     // Only UCX acts on these. `memlocus info` reads them, since one bad value makes UCX drop the
     // settings after it, some of those above among them.
+    {"UCX_TLS", kText, "", "", as_text,
+     "UCX's transports. A report reads them to say why a message was staged."},
     {"UCX_MEM_BISTRO_GRACE_DURATION", kDuration, "50ms", "50ms", as_text,
      "memlocus patches without a wait. If this is set, UCX keeps its own wait at start-up."},
     {"UCX_MEM_MODULE_UNLOAD_PREVENT_MODE", kUnloadMode, "lazy", "lazy", as_text,

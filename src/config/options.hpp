@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "base/private.hpp"
 #include "memlocus.h"
 
 namespace mlc {
@@ -28,7 +29,7 @@ struct Options {
 };
 
 // The first call reads the settings, sets the log level and warns of bad values.
-const Options& options();
+MLC_PRIVATE const Options& options();
 
 // Row `index` of the option table, with the value in force; nothing past the last row.
 std::optional<mlc_setting_t> setting(std::size_t index);

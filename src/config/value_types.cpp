@@ -122,11 +122,11 @@ std::optional<Value> parse_duration(std::string_view text) {
     return duration;
 }
 
-std::optional<Value> parse_path(std::string_view text) {
-    Value path;
-    if (text.size() >= sizeof path.text) return std::nullopt;
-    std::ranges::copy(text, path.text);
-    return path;
+std::optional<Value> parse_text(std::string_view text) {
+    Value value;
+    if (text.size() >= sizeof value.text) return std::nullopt;
+    std::ranges::copy(text, value.text);
+    return value;
 }
 
 }  // namespace
@@ -141,6 +141,7 @@ constinit const Type kUnloadMode{"lazy, now, none", parse_word<kUnloadModes>};
 constinit const Type kDuration{"a number with m, s, ms, us or ns", parse_duration};
 constinit const Type kSize{"a number with an optional K, M, G or T; inf; auto", parse_size};
 constinit const Type kReport{"no, text, json", parse_word<kReports>};
-constinit const Type kPath{"a path of up to 255 bytes", parse_path};
+constinit const Type kPath{"a path of up to 255 bytes", parse_text};
+constinit const Type kText{"up to 255 bytes", parse_text};
 
 }  // namespace mlc::config

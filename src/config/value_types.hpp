@@ -27,5 +27,6 @@ extern const Type kDuration;    // has no number
 extern const Type kSize;        // bytes
 extern const Type kReport;      // Options::Report
 extern const Type kPath;        // has no number, and keeps its letter case
+extern const Type kText;        // likewise
 
 }  // namespace mlc::config

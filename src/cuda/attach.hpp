@@ -1,6 +1,7 @@
 // Finds the driver and chooses the mode. It happens once; until it has, the driver is asked.
 #pragma once
 
+#include "base/private.hpp"
 #include "memlocus.h"
 
 namespace mlc::cuda {
@@ -13,6 +14,6 @@ void attach();
 void attach_if_driver_arrived();
 
 // The driver, the mode and the reason for it.
-mlc_state_t state();
+MLC_PRIVATE mlc_state_t state();
 
 }  // namespace mlc::cuda

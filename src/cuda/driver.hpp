@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "base/private.hpp"
 #include "cuda/functions.hpp"
 
 namespace mlc::cuda {
@@ -38,13 +39,13 @@ struct Driver {
 };
 
 // Null until one of the two functions below has found it.
-const Driver* driver();
+MLC_PRIVATE const Driver* driver();
 
 // False if nothing has been loaded since notice_driver last found no driver. Takes no lock.
 bool driver_may_have_arrived();
 
 // Takes a libcuda that is loaded. Takes the loader's locks.
-const Driver* notice_driver();
+MLC_PRIVATE const Driver* notice_driver();
 
 // The same, but failing that it opens the one that the program would get. Never calls cuInit.
 const Driver* open_driver();

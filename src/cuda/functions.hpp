@@ -84,6 +84,12 @@
     X(cuMemcpyHtoD_v2, copy_to_device, DevicePointer, const void*, std::size_t) \
     X(cuMemcpyDtoD_v2, copy_on_device, DevicePointer, DevicePointer, std::size_t) \
     X(cuMemcpyDtoH_v2, copy_to_host, void*, DevicePointer, std::size_t) \
+    X(cuMemcpy, copy, DevicePointer, DevicePointer, std::size_t) \
+    X(cuMemcpyAsync, copy_async, DevicePointer, DevicePointer, std::size_t, Stream) \
+    X(cuMemcpyHtoDAsync_v2, copy_to_device_async, DevicePointer, const void*, std::size_t, Stream) \
+    X(cuMemcpyDtoDAsync_v2, copy_on_device_async, DevicePointer, DevicePointer, std::size_t, \
+      Stream) \
+    X(cuMemcpyDtoHAsync_v2, copy_to_host_async, void*, DevicePointer, std::size_t, Stream) \
     /* Stream-ordered memory */ \
     X(cuMemAllocAsync, allocate_async, DevicePointer*, std::size_t, Stream) \
     X(cuMemAllocAsync_ptsz, allocate_async_ptsz, DevicePointer*, std::size_t, Stream) \

@@ -169,6 +169,15 @@ const void* Object::definition_of(const char* name) const {
     return nullptr;
 }
 
+const char* Object::function_at(Address code) const {
+    const char* found = nullptr;
+    for_each_export([&](const char* name, const Elf64_Sym& symbol) {
+        const Range range = Range::at(bias_ + symbol.st_value, symbol.st_size);
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && range.contains(code)) found = name;
+    });
+    return found;
+}
+
 bool Object::depends_on(const Object& other, const char* path) const {
     const std::string_view name = file_name(other.soname() != nullptr ? other.soname() : path);
     for (const Elf64_Dyn* entry = dynamic_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/function_ref.hpp"
+#include "base/private.hpp"
 #include "base/range.hpp"
 
 namespace mlc::hook {
@@ -19,12 +20,13 @@ struct Import {
 };
 
 // Its tables may be read only during for_each_object's visit, or while ObjectRefs holds it.
-class Object {
+class MLC_PRIVATE Object {
   public:
     Object(Address bias, std::span<const Elf64_Phdr> segments);
 
     Address bias() const { return bias_; }
     const Elf64_Dyn* dynamic_section() const { return dynamic_; }
+    Range extent() const { return extent_; }
     bool contains(const void* address) const { return extent_.contains(address_of(address)); }
 
     // Whether it was linked for aarch64's branch target identification.
@@ -42,6 +44,9 @@ class Object {
 
     // Where it defines and exports a symbol; null if it does not. Does not call the loader.
     const void* definition_of(const char* name) const;
+
+    // The exported function that holds `code`; null if there is none.
+    const char* function_at(Address code) const;
 
     // Whether it names `other`, which was loaded from `path`, as a direct dependency.
     bool depends_on(const Object& other, const char* path) const;
@@ -74,11 +79,11 @@ class Object {
 // In the order of loading, so the main program, whose path is empty, comes first. The visit runs
 // under the loader's list lock: it may not call the loader, nor write to the object, which may be
 // only half relocated.
-void for_each_object(FunctionRef<void(const Object&, const char* path)> visit);
+MLC_PRIVATE void for_each_object(FunctionRef<void(const Object&, const char* path)> visit);
 
 // Runs `work` under that lock, and with cancellation off. It is the one lock that all copies of
 // memlocus in a process share: without it, one could write to a page that another has just made
 // read-only, or overwrite a patch that it has not seen.
-void with_loader_lock(FunctionRef<void()> work);
+MLC_PRIVATE void with_loader_lock(FunctionRef<void()> work);
 
 }  // namespace mlc::hook

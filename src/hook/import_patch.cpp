@@ -1,5 +1,5 @@
-// Every step that can fail comes first, and changes no slot: holding the objects, finding where
-// each slot leads, making the pages writable. Only then are originals published and slots stored.
+// Every step that can fail comes first, and changes no slot: holding the objects, and finding where
+// each slot leads. Only then are originals published and slots stored.
 #include "hook/import_patch.hpp"
 
 #include <algorithm>
@@ -12,7 +12,7 @@
 #include "hook/mmap_vector.hpp"
 #include "hook/object_refs.hpp"
 #include "hook/slot_destination.hpp"
-#include "hook/writable_pages.hpp"
+#include "hook/slots.hpp"
 
 namespace mlc::hook {
 namespace {
@@ -77,20 +77,18 @@ class Installation {
 
     std::optional<Text> commit() {
         MLC_ASSERT(outcomes_.size() == patches_.size() && stores_.complete());
-        WritablePages pages;
-        for (const Store& store : stores_) {
-            pages.add(Range::at(address_of(static_cast<void*>(store.slot)), sizeof(void*)));
-        }
-        if (std::optional<Text> why_not = pages.open()) return why_not;
+        MmapVector<SlotStore> stores;
+        for (const Store& store : stores_) stores.add({store.slot, store.patch->hook});
+        if (!stores.complete()) return Text::format("out of memory");
 
         for (std::size_t index = 0; index < patches_.size(); ++index) {
-            const Outcome& outcome = outcomes_[index];
-            if (outcome.original != nullptr) patches_[index].original->store(outcome.original);
-            patches_[index].redirected = outcome.redirected;
-            patches_[index].left_alone = outcome.left_alone;
+            void* const original = outcomes_[index].original;
+            if (original != nullptr) patches_[index].original->store(original);
         }
-        for (const Store& store : stores_) {
-            __atomic_store_n(store.slot, store.patch->hook, __ATOMIC_SEQ_CST);
+        if (std::optional<Text> why_not = store_in_slots(stores)) return why_not;
+        for (std::size_t index = 0; index < patches_.size(); ++index) {
+            patches_[index].redirected = outcomes_[index].redirected;
+            patches_[index].left_alone = outcomes_[index].left_alone;
         }
         return std::nullopt;
     }

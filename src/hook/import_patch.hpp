@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "base/private.hpp"
 #include "base/text.hpp"
 
 namespace mlc::hook {
@@ -19,12 +20,30 @@ struct ImportPatch {
     unsigned left_alone = 0;  // output
 };
 
+// Where an import led before it was patched.
+template <class Function>
+class Forward;
+
+template <class Result, class... Parameters>
+class Forward<Result(Parameters...)> {
+  public:
+    ImportPatch patch(const char* name, Result (*hook)(Parameters...)) {
+        return {name, reinterpret_cast<void*>(hook), &original_};
+    }
+
+    auto* function() const { return reinterpret_cast<Result (*)(Parameters...)>(original_.load()); }
+    Result operator()(Parameters... arguments) const { return function()(arguments...); }
+
+  private:
+    std::atomic<void*> original_{};
+};
+
 // Both functions patch every matching slot, or patch none and return the reason. Both may be called
 // again, to cover new objects and slots that a lazy binding overwrote. One call at a time.
 
 // In the one object that contains `address`.
-[[nodiscard]] std::optional<Text> patch_imports_of(const void* address,
-                                                   std::span<ImportPatch> patches);
+[[nodiscard]] MLC_PRIVATE std::optional<Text> patch_imports_of(const void* address,
+                                                               std::span<ImportPatch> patches);
 
 // In every loaded object except those that contain one of `except`.
 [[nodiscard]] std::optional<Text> patch_imports_everywhere(std::span<ImportPatch> patches,

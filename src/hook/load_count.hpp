@@ -3,10 +3,12 @@
 
 #include <cstdint>
 
+#include "base/private.hpp"
+
 namespace mlc::hook {
 
 // Changes whenever an object is loaded. Takes the loader's list lock.
-std::uint64_t load_count();
+MLC_PRIVATE std::uint64_t load_count();
 
 // True only if load_count() would return `count`. Takes no lock and writes nothing. It can be false
 // although nothing has been loaded: until load_count() is next called, or always with a C library

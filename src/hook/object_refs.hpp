@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/function_ref.hpp"
+#include "base/private.hpp"
 #include "hook/elf_object.hpp"
 #include "hook/mmap_vector.hpp"
 
@@ -40,6 +41,6 @@ class ObjectRefs {
 };
 
 // Returns `result`. If that is null, clears dlerror(), so that the program does not see our error.
-void* clear_dlerror_if_null(void* result);
+MLC_PRIVATE void* clear_dlerror_if_null(void* result);
 
 }  // namespace mlc::hook

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/private.hpp"
 #include "base/range.hpp"
 #include "base/text.hpp"
 #include "hook/mmap_vector.hpp"
@@ -10,7 +11,7 @@ namespace mlc::hook {
 
 // Adds write access to pages that we do not own, and takes it away again when destroyed. No other
 // permission changes: code stays executable throughout.
-class WritablePages {
+class MLC_PRIVATE WritablePages {
   public:
     WritablePages() = default;
     ~WritablePages();

@@ -21,16 +21,15 @@ src_python_libnative_la_SOURCES = \
     src/python/native/pool.cpp src/python/native/pool.hpp \
     src/python/native/torch.cpp
 
-# These keep no state, so a copy of them is as good as libmemlocus's own.
-src_python_libnative_la_SOURCES += \
-    src/base/os.cpp src/base/proc_maps.cpp src/hook/elf_object.cpp src/hook/writable_pages.cpp
-
-# It finds libmemlocus beside itself in a wheel, and by a relative path in a prefix. That library is
+# It uses only the public API, since a process may hold another release's libmemlocus.
+# It finds that beside itself in a wheel, and by a relative path in a prefix. That library is
 # hidden from libtool, which would add absolute paths.
 pkgpython_LTLIBRARIES = src/python/libmemlocus-python.la
 src_python_libmemlocus_python_la_SOURCES =
-src_python_libmemlocus_python_la_LIBADD = src/python/libnative.la -ldl
+src_python_libmemlocus_python_la_LIBADD = src/python/libnative.la \
+    src/hook/libimports.la src/base/libbase.la -ldl
 src_python_libmemlocus_python_la_LDFLAGS = $(GUEST_LINK_FLAGS) -module -shared -avoid-version \
+    -Wl,--version-script=$(srcdir)/src/adapter/memlocus-mpi.map \
     -Wl,src/api/.libs/libmemlocus.so -Wl,-rpath,'$$ORIGIN' \
     -Wl,-rpath,'$$ORIGIN'/"`realpath -ms --relative-to='$(pkgpythondir)' '$(libdir)'`"
 EXTRA_src_python_libmemlocus_python_la_DEPENDENCIES = src/api/libmemlocus.la

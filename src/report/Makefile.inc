@@ -9,12 +9,12 @@ src_report_libreport_la_SOURCES = \
     src/report/process_info.cpp src/report/process_info.hpp \
     src/report/cpu_access.cpp src/report/cpu_access.hpp \
     src/report/deaths.cpp src/report/deaths.hpp \
-    src/report/milestones.hpp src/report/name_key.hpp \
+    src/report/name_key.hpp \
     src/report/collector.cpp src/report/collector.hpp \
     src/report/copies.cpp src/report/copies.hpp \
     src/report/transfers.cpp src/report/transfers.hpp \
     src/report/diagnosis.cpp src/report/diagnosis.hpp \
-    src/report/environment.hpp src/report/finding.hpp \
+    src/report/finding.hpp \
     src/report/site.cpp src/report/site.hpp \
     src/report/render_text.cpp \
     src/report/timeline.cpp src/report/timeline.hpp

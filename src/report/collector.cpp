@@ -9,6 +9,7 @@
 #include "cache/address_set.hpp"
 #include "cache/records.hpp"
 #include "report/copies.hpp"
+#include "report/deaths.hpp"
 #include "report/diagnosis.hpp"
 #include "report/transfers.hpp"
 #include "route/route.hpp"
@@ -24,7 +25,6 @@ using cache::Allocation;
 
 constinit std::atomic<bool> collecting{false};
 constinit std::atomic<bool> exiting{false};
-constinit std::atomic<bool (*)(Address)> exemption{nullptr};
 constinit std::uint64_t start_time = 0;
 constinit ReportData data MLC_GUARDED_BY(state_lock);
 
@@ -162,27 +162,18 @@ mlc_status_t start_collecting() {
 
 bool is_collecting() { return collecting.load(std::memory_order_relaxed); }
 
-void record_adapter(const char* name, bool in_effect, const Text& detail) {
-    if (name == std::string_view("mpich") && detail.c_str() != std::string_view("not loaded")) {
+void record_adapter(const char* name, stack::Status status, const Text& detail) {
+    const Adapter adapter{name_from(name), status, detail};
+    if (adapter.serves(stack::Software::kMpich) && status != stack::Status::kAbsent) {
         expect_copies_through_runtime();
     }
-    record({name_from(name), in_effect, detail});
-}
-
-void record_part(const char* name, bool in_effect, const Text& detail) {
-    record({name_from(name), in_effect, detail, /*is_part=*/true});
+    if (adapter.is_in_effect()) renew_handlers();
+    record(adapter);
 }
 
 void add_finding(const Finding& finding) {
     const Lock lock(state_lock);
     if (Finding* room = data.room_for_finding(finding.cost_microseconds)) *room = finding;
-}
-
-void exempt_transfers(bool (*goes_zero_copy)(Address)) { exemption.store(goes_zero_copy); }
-
-bool is_exempt(Address address) {
-    const auto goes_zero_copy = exemption.load();
-    return goes_zero_copy != nullptr && goes_zero_copy(address);
 }
 
 Name region_name_at(Range range) {
@@ -196,7 +187,7 @@ void record_transfer(Range range, std::uint32_t paths) {
     const Name region = region_name_at(range);
     count_handed(range, region);
     const mlc_refusal_t refusal = zero_copy_refusal({first, range}, paths);
-    if (refusal == MLC_REFUSAL_NONE || is_exempt(range.begin)) return;
+    if (refusal == MLC_REFUSAL_NONE) return;
     const Lock lock(state_lock);
     const SitedBuffer* const sited = find_sited_buffer(range.begin);
     if (sited != nullptr && sited->is_transports) return;
@@ -209,8 +200,7 @@ bool has_anything_to_report() {
     const Lock lock(state_lock);
     return std::ranges::any_of(data.by_kind, [](const Usage& usage) { return usage.made != 0; }) ||
            !data.by_region_name.items().empty() ||
-           std::ranges::any_of(data.adapters.items(),
-                               [](const Adapter& one) { return one.in_effect && !one.is_part; });
+           std::ranges::any_of(data.adapters.items(), &Adapter::is_in_effect);
 }
 
 void copy_data(ReportData& copy) {

@@ -3,18 +3,20 @@
 #include <array>
 
 #include "base/os.hpp"
-#include "config/options.hpp"
 #include "cuda/hooks/override.hpp"
 #include "report/collector.hpp"
 #include "report/timeline.hpp"
 #include "report/transfers.hpp"
+#include "stack/owner.hpp"
 #include "track/lookup.hpp"
 #include "track/mode.hpp"
 
 namespace mlc::report {
 namespace {
 
-using cuda::DevicePointer, cuda::IpcHandle, cuda::kOverride, cuda::Next, cuda::Result, cuda::Stream;
+using cuda::DevicePointer, cuda::IpcHandle, cuda::kOverride, cuda::Next, cuda::Result;
+
+using stack::Owner;
 
 constinit Shared<bool> looks_behind_runtime;
 
@@ -47,9 +49,9 @@ Path path_to(Place other) {
 }
 
 Owner asker(const void* caller) {
-    const Owner owner = owner_of(address_of(caller));
+    const Owner owner = stack::owner_of(address_of(caller));
     const bool may_be_runtime = owner == Owner::kRuntime || owner == Owner::kProgram;  // if static
-    return may_be_runtime && looks_behind_runtime.load() ? nearby_transport() : owner;
+    return may_be_runtime && looks_behind_runtime.load() ? stack::nearby_transport() : owner;
 }
 
 // A message counts where it leaves or enters the program's buffer. So the hops between a
@@ -70,17 +72,21 @@ Owner asker(const void* caller) {
                     .other = is_outgoing ? to : from,
                     .is_outgoing = is_outgoing,
                     .is_ucx = owner == Owner::kUcx,
-                    .is_exempt = allocation.origin == MLC_ORIGIN_VMM && is_exempt(range.begin),
                     .allocation = allocation};
     count_copy(copy, region_name_at(range));
     add_to_timeline(copy);
 }
 
-template <class... Rest>
-Result on_copy(Next<DevicePointer, DevicePointer, std::size_t, Rest...> next, DevicePointer to,
-               DevicePointer from, std::size_t size, Rest... rest) {
+Address address_in(DevicePointer pointer) { return pointer; }
+Address address_in(const void* pointer) { return address_of(pointer); }
+
+template <class To, class From, class... Rest>
+Result on_copy(Next<To, From, std::size_t, Rest...> next, To to, From from, std::size_t size,
+               Rest... rest) {
     const Result result = next(to, from, size, rest...);
-    if (result == cuda::kSuccess && size != 0) note_copy(next.caller(), to, from, size);
+    if (result == cuda::kSuccess && size != 0) {
+        note_copy(next.caller(), address_in(to), address_in(from), size);
+    }
     return result;
 }
 
@@ -88,23 +94,22 @@ Result on_export(Next<IpcHandle*, DevicePointer> next, IpcHandle* handle, Device
     const Result result = next(handle, address);
     const os::KeepErrno keep_errno;
     if (result == cuda::kSuccess && is_transport(asker(next.caller()))) {
-        // --zero-copy closes the mappings of UCX and Open MPI, which call the driver themselves.
-        count_export(address, !options().zero_copy && is_transport_code(address_of(next.caller())));
+        // UCX and Open MPI, which keep their mappings, call the driver themselves.
+        count_export(address, is_transport(stack::owner_of(address_of(next.caller()))));
     }
     return result;
 }
 
-// A host pointer is passed as a device pointer is.
 constexpr std::array kOverrides{
-    kOverride<"cuMemcpy", on_copy<>>,
-    kOverride<"cuMemcpyDtoD_v2", on_copy<>>,
-    kOverride<"cuMemcpyDtoH_v2", on_copy<>>,
-    kOverride<"cuMemcpyHtoD_v2", on_copy<>>,
-    kOverride<"cuMemcpyAsync", on_copy<Stream>>,
-    kOverride<"cuMemcpyDtoDAsync_v2", on_copy<Stream>>,
-    kOverride<"cuMemcpyDtoHAsync_v2", on_copy<Stream>>,
-    kOverride<"cuMemcpyHtoDAsync_v2", on_copy<Stream>>,
-    kOverride<"cuIpcGetMemHandle", on_export>,
+    kOverride<cuda::entry::cuMemcpy, on_copy>,
+    kOverride<cuda::entry::cuMemcpyDtoD_v2, on_copy>,
+    kOverride<cuda::entry::cuMemcpyDtoH_v2, on_copy>,
+    kOverride<cuda::entry::cuMemcpyHtoD_v2, on_copy>,
+    kOverride<cuda::entry::cuMemcpyAsync, on_copy>,
+    kOverride<cuda::entry::cuMemcpyDtoDAsync_v2, on_copy>,
+    kOverride<cuda::entry::cuMemcpyDtoHAsync_v2, on_copy>,
+    kOverride<cuda::entry::cuMemcpyHtoDAsync_v2, on_copy>,
+    kOverride<cuda::entry::cuIpcGetMemHandle, on_export>,
 };
 
 }  // namespace
@@ -113,7 +118,7 @@ std::optional<Text> watch_copies() {
     if (cuda::driver() == nullptr) return Text::format("there is no CUDA driver");
     if (!track::mode().frees_complete())
         return Text::format("the driver's entries are not patched");
-    return cuda::install_overrides(*cuda::driver(), kOverrides);
+    return cuda::install_overrides(*cuda::driver(), cuda::Stage::kReport, kOverrides);
 }
 
 void expect_copies_through_runtime() { looks_behind_runtime.store(true); }

@@ -9,8 +9,9 @@
 #include "base/names.hpp"
 #include "base/strings.hpp"
 #include "hook/elf_object.hpp"
-#include "report/environment.hpp"
 #include "report/finding.hpp"
+#include "stack/owner.hpp"
+#include "stack/transports.hpp"
 
 namespace mlc::report {
 namespace {
@@ -22,7 +23,7 @@ struct Advice {
 
 // What the stack and the loaded libraries say.
 struct Clues {
-    const char* library = nullptr;   // the innermost that is not the C library
+    const char* library = nullptr;   // the innermost that is not the system's
     const char* function = nullptr;  // the innermost exported one there
     const char* mpi_call = nullptr;  // the outermost
     bool in_transport = false;
@@ -41,25 +42,18 @@ struct Clues {
     }
 };
 
-const char* function_at(const hook::Object& object, Address return_address) {
-    const char* found = nullptr;
-    object.for_each_export([&](const char* name, const Elf64_Sym& symbol) {
-        const Range code = Range::at(object.bias() + symbol.st_value, symbol.st_size);
-        if (code.contains(return_address - 1)) found = name;
-    });
-    return found;
-}
-
 void read_frame(Address frame, Clues& clues) {
-    clues.in_transport = clues.in_transport || is_transport_code(frame);
+    const stack::Owner owner = stack::owner_of(frame);
+    if (owner == stack::Owner::kSystem) return;
+    clues.in_transport = clues.in_transport || is_transport(owner);
     hook::for_each_object([&](const hook::Object& object, const char* path) {
         const std::string_view file = file_name(path);
-        if (!object.contains(pointer_to(frame)) || file.starts_with("libc.so")) return;
+        if (!object.contains(pointer_to(frame))) return;
         const char* library = file.empty() ? "the program" : file.data();
-        const char* function = function_at(object, frame);
+        const char* function = object.function_at(frame - 1);
         if (clues.library == nullptr) {
             clues.library = library;
-            clues.in_ucx = file.starts_with("libuc");
+            clues.in_ucx = owner == stack::Owner::kUcx;
         }
         if (function == nullptr) return;
         if (clues.function == nullptr && clues.library == library) clues.function = function;
@@ -86,7 +80,7 @@ Advice advice_for_ucx(const Clues& clues) {
                 "use a UCX that has and can load them (`memlocus doctor` tells), or pass it a host "
                 "copy"};
     }
-    if (leaves_out("UCX_TLS", {"cuda_copy", "cuda", "all"})) {
+    if (!stack::ucx_allows("cuda_copy")) {
         return {"UCX_TLS leaves out cuda_copy, so UCX took the buffer for host memory",
                 "allow cuda_copy and cuda_ipc in UCX_TLS, or unset UCX_TLS"};
     }
@@ -108,7 +102,7 @@ Advice advice_from(const Clues& clues) {
         return {"Open MPI's CUDA support is turned off",
                 "set OMPI_MCA_opal_cuda_support=1, or pass it a host copy"};
     }
-    if (is_set_to("MPIR_CVAR_ENABLE_GPU", "0") || is_set_to("MVP_ENABLE_GPU", "0")) {
+    if (!stack::mpich_allows_gpu()) {
         return {"the MPI's GPU support is turned off",
                 "set MPIR_CVAR_ENABLE_GPU=1 (MVP_ENABLE_GPU=1 for MVAPICH)"};
     }
@@ -180,7 +174,8 @@ void find_cpu_access(const Fault& fault) {
     auto& kept = finding.touched_by.frames;
     std::size_t count = 0;
     for (const Address frame : stack) {
-        if (count < 3 || (count < kept.size() && !is_transport_code(frame))) kept[count++] = frame;
+        if (count < 3 || (count < kept.size() && !is_transport(stack::owner_of(frame))))
+            kept[count++] = frame;
     }
     add_finding(finding);
 }

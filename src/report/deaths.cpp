@@ -20,7 +20,6 @@
 #include "base/state_lock.hpp"
 #include "cache/records.hpp"
 #include "report/cpu_access.hpp"
-#include "report/milestones.hpp"
 #include "report/output.hpp"
 
 // The C library's own. Some releases of UCX wrap `sigaction`, and drop others' handlers.
@@ -195,14 +194,14 @@ void renew_handlers() {
     });
 }
 
-void reach_milestone(std::string_view name) {
+void reach(Milestone milestone) {
     if (getpid() != watched_pid) return;
-    if (name == milestone::kAbort && state_lock_comes_free()) {
+    if (milestone == Milestone::kAbort && state_lock_comes_free()) {
         take_turn([] { leave_report({"mpi-abort"}); });
     }
     // Open MPI sets a handler only where it finds none.
-    if (name == milestone::kBeforeHandlers) change_layers([] { uncover(SIGSEGV); });
-    if (name == milestone::kAfterHandlers) change_layers([] { cover(SIGSEGV); });
+    if (milestone == Milestone::kBeforeHandlers) change_layers([] { uncover(SIGSEGV); });
+    if (milestone == Milestone::kAfterHandlers) change_layers([] { cover(SIGSEGV); });
 }
 
 void report_exit() {

@@ -1,7 +1,7 @@
 // Leaves a report when the process ends by SIGTERM, by a fault on GPU memory, or by MPI_Abort.
 #pragma once
 
-#include <string_view>
+#include "base/private.hpp"
 
 namespace mlc::report {
 
@@ -12,7 +12,13 @@ void watch_for_deaths();
 // Puts our handlers in front of any that have come since. Does nothing unless deaths are watched.
 void renew_handlers();
 
-void reach_milestone(std::string_view name);  // see milestones.hpp
+// Moments in the MPI's life that only the preload sees.
+enum class Milestone {
+    kAbort,
+    kBeforeHandlers,  // the MPI is about to set its signal handlers
+    kAfterHandlers,
+};
+MLC_PRIVATE void reach(Milestone milestone);
 
 void report_exit();
 

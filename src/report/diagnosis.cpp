@@ -1,16 +1,16 @@
 #include "report/diagnosis.hpp"
 
 #include <cinttypes>
-#include <string_view>
 
 #include "base/names.hpp"
-#include "config/options.hpp"
-#include "report/environment.hpp"
 #include "report/render.hpp"
 #include "route/refusals.hpp"
+#include "stack/transports.hpp"
 
 namespace mlc::report {
 namespace {
+
+using stack::Software, stack::Status;
 
 constexpr std::uint64_t kKiB = 1024;
 constexpr std::uint64_t kLeastStaged = 256 * kKiB;
@@ -21,9 +21,9 @@ constexpr std::uint64_t kMostWarmUpMessages = 16;
 // MPICH stages a shorter buffer on purpose, until it is used again.
 constexpr std::uint64_t kMpichIpcThreshold = kKiB * kKiB;
 
-bool is_in_effect(const ReportData& data, std::string_view name) {
+bool is_in_effect(const ReportData& data, Software software) {
     return std::ranges::any_of(data.adapters.items(), [&](const Adapter& adapter) {
-        return adapter.in_effect && name == adapter.name.data();
+        return adapter.is_in_effect() && adapter.serves(software);
     });
 }
 
@@ -55,31 +55,25 @@ mlc_refusal_t refusal_of(const SiteTraffic& traffic) {
     }
 }
 
-void blame_memory(const ReportData& data, const SiteTraffic& traffic, Finding& finding) {
-    const mlc_refusal_t refusal = refusal_of(traffic);
-    const route::Explanation why = route::explain(refusal);
-    const bool is_vmm = refusal == MLC_REFUSAL_VMM_MEMORY;
-    const bool has_no_help = options().zero_copy ? is_vmm || refusal == MLC_REFUSAL_POOL_MEMORY
-                                                 : is_vmm && is_in_effect(data, "mpich");
-    explain(finding, why.reason,
-            has_no_help ? "allocate it with cudaMalloc or mlc_pool_alloc: --zero-copy cannot "
-                          "share this buffer here"
-                        : why.cure);
+void blame_memory(const SiteTraffic& traffic, Finding& finding) {
+    const route::Explanation why = route::explain(refusal_of(traffic));
+    explain(finding, why.reason, why.cure);
 }
 
 // Whether a setting is known to keep IPC out of the stack. If so, and `finding` is given, says so.
 bool blame_setting(const ReportData& data, const SiteTraffic& traffic, Finding* finding) {
-    if (is_in_effect(data, "mpich")) return false;  // it has IPC of its own
+    if (is_in_effect(data, Software::kMpich)) return false;  // it has IPC of its own
     if (traffic.is_staged_by_ucx) {
-        if (!leaves_out("UCX_TLS", {"cuda_ipc", "cuda", "all"})) return false;
+        if (stack::ucx_allows("cuda_ipc")) return false;
         if (finding != nullptr) {
             explain(*finding, "UCX_TLS leaves out cuda_ipc, so UCX has no IPC",
                     "allow cuda_ipc in UCX_TLS, or unset UCX_TLS");
         }
         return true;
     }
-    const bool may_be_ob1 = !is_in_effect(data, "ucx") || is_set_to("OMPI_MCA_pml", "ob1");
-    if (!may_be_ob1 || !leaves_out("OMPI_MCA_btl", {"smcuda"})) return false;
+    const bool may_be_ob1 =
+        !is_in_effect(data, Software::kUcx) || !stack::open_mpi_allows_pml_ucx();
+    if (!may_be_ob1 || stack::open_mpi_allows_smcuda()) return false;
     if (finding != nullptr) {
         explain(*finding, "Open MPI's btl list leaves out smcuda, the one with IPC under pml ob1",
                 "allow smcuda in --mca btl (OMPI_MCA_btl), or leave that list unset");
@@ -104,7 +98,8 @@ void blame_stack(const ReportData& data, const SiteTraffic& traffic, Finding& fi
 bool is_staged(const ReportData& data, const SiteTraffic& traffic) {
     if (traffic.staged.bytes < kLeastStaged) return false;
     if (traffic.is_unfit) return true;
-    if (is_in_effect(data, "mpich") && traffic.longest_staged < kMpichIpcThreshold) return false;
+    if (is_in_effect(data, Software::kMpich) && traffic.longest_staged < kMpichIpcThreshold)
+        return false;
     if (!data.transfers.has_used_ipc || blame_setting(data, traffic, nullptr)) return true;
     return traffic.staged_messages > kMostWarmUpMessages &&
            traffic.staged.bytes > traffic.by_path[Path::kIpc].bytes / 4;
@@ -123,8 +118,9 @@ void find_staged(ReportData& data, const SiteTraffic& traffic) {
         size_text(traffic.by_path[Path::kHost].bytes).data(),
         size_text(traffic.by_path[Path::kBounce].bytes).data(),
         size_text(traffic.by_path[Path::kIpc].bytes).data());
-    (traffic.is_unfit ? blame_memory : blame_stack)(data, traffic, *finding);
-    if (!traffic.is_unfit || !blame_setting(data, traffic, nullptr)) return;
+    if (!traffic.is_unfit) return blame_stack(data, traffic, *finding);
+    blame_memory(traffic, *finding);
+    if (!blame_setting(data, traffic, nullptr)) return;
     const Text first_cure = finding->cure;  // neither cure is enough alone
     const Text first_cause = finding->cause;
     blame_setting(data, traffic, finding);
@@ -169,24 +165,15 @@ void find_held(ReportData& data) {
     explain(*finding,
             "UCX and Open MPI keep a peer's buffer mapped, and the driver frees it only when the "
             "last mapping is closed",
-            "run every rank under `memlocus run --zero-copy`, or reuse the message buffers");
-}
-
-// An adapter whose MPI was never started, or never asked about memory, is merely idle.
-bool is_kept_out(const Adapter& adapter) {
-    const std::string_view detail = adapter.detail.c_str();
-    return !adapter.in_effect && !adapter.is_part &&
-           (detail.find(" is left alone") != std::string_view::npos ||
-            detail.find(" did not reach ") != std::string_view::npos);
+            "reuse the message buffers, or take them from a memlocus pool");
 }
 
 void find_adapter(ReportData& data, const Adapter& adapter) {
     Finding* const finding = begin_finding(data, "adapter-off", 0, 0);
     if (finding == nullptr) return;
-    const std::string_view detail = adapter.detail.c_str();
     const char* cure = "remove that cause; `memlocus doctor` says what this MPI can get";
-    if (detail.ends_with(" is no")) cure = "unset that variable";
-    if (detail.ends_with("ahead of the adapter")) cure = "start the program with `memlocus run`";
+    if (adapter.status == Status::kSwitchedOff) cure = "unset that variable";
+    if (adapter.status == Status::kLoadedAhead) cure = "start the program with `memlocus run`";
     finding->summary = Text::format("the %s adapter is not in effect", adapter.name.data());
     finding->evidence = Text::format("the process allocated GPU memory, and ran without it");
     explain(*finding, adapter.detail.c_str(), cure);
@@ -206,7 +193,7 @@ void diagnose(ReportData& data) {
     if (data.transfers.held_bytes >= kLeastHeld) find_held(data);
     if (data.by_kind[MLC_KIND_DEVICE].made + data.by_kind[MLC_KIND_MANAGED].made == 0) return;
     for (const Adapter& adapter : data.adapters.items()) {
-        if (is_kept_out(adapter)) find_adapter(data, adapter);
+        if (is_kept_out(adapter.status)) find_adapter(data, adapter);
     }
 }
 

@@ -49,7 +49,7 @@ void write_adapters(Json& json, const ReportData& data) {
     json.object([&] {
         for (const Adapter& adapter : data.adapters.items()) {
             json.key(adapter.name.data()).object([&] {
-                json.key("in_effect").boolean(adapter.in_effect);
+                json.key("in_effect").boolean(adapter.is_in_effect());
                 json.key("detail").string(adapter.detail.c_str());
             });
         }

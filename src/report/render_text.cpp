@@ -117,24 +117,9 @@ void transfer_list(const ReportData& data, OutputBuffer& out) {
 
 void adapter_line(const Adapter& adapter, OutputBuffer& out) {
     out.printable(adapter.name.data());
-    out.print("%s: %s (", adapter.is_part ? "" : " adapter",
-              adapter.in_effect ? "in effect" : "not in effect");
+    out.print(" adapter: %s (", adapter.is_in_effect() ? "in effect" : "not in effect");
     out.printable(adapter.detail.c_str());
     out.print(")\n");
-}
-
-// Leaves out the adapters that had nothing to do, and names the working parts of zero-copy at once.
-void short_adapter_list(std::span<const Adapter> adapters, OutputBuffer& out) {
-    for (const Adapter& adapter : adapters) {
-        const bool is_worth_a_line = adapter.is_part ? !adapter.in_effect : adapter.in_effect;
-        if (is_worth_a_line) adapter_line(adapter, out);
-    }
-    bool has_any = false;
-    for (const Adapter& adapter : adapters) {
-        if (!adapter.is_part || !adapter.in_effect) continue;
-        out.print("%s%s", std::exchange(has_any, true) ? ", " : "", adapter.name.data());
-    }
-    if (has_any) out.print(": in effect\n");
 }
 
 void usage_heading(OutputBuffer& out) { out.print("  %10s %10s %9s\n", "live", "peak", "made"); }
@@ -159,7 +144,9 @@ bool is_healthy_rank(const ProcessInfo& process, const ReportData& data) {
 void short_form(const ReportData& data, OutputBuffer& out) {
     finding_list(data.findings.items(), out);
     transfer_list(data, out);
-    short_adapter_list(data.adapters.items(), out);
+    for (const Adapter& adapter : data.adapters.items()) {
+        if (adapter.is_in_effect()) adapter_line(adapter, out);
+    }
     buffer_list(kNotZeroCopy, data.not_zero_copy, out);
     for (const mlc_kind_t kind : {MLC_KIND_DEVICE, MLC_KIND_MANAGED}) {
         const Usage& usage = data.by_kind[kind];
@@ -182,8 +169,7 @@ void long_form(const ProcessInfo& process, const ReportData& data, OutputBuffer&
     out.printable(process.state.reason);
     out.print("\n");
     for (const Adapter& adapter : data.adapters.items()) {
-        const bool is_absent = std::string_view(adapter.detail.c_str()) == "not loaded";
-        if (adapter.in_effect || !is_absent) adapter_line(adapter, out);
+        if (adapter.status != stack::Status::kAbsent) adapter_line(adapter, out);
     }
 
     const bool sees_all = (process.state.hooks & MLC_HOOKS_BISTRO) != 0;

@@ -5,10 +5,12 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #include "base/text.hpp"
 #include "cache/allocation.hpp"
 #include "report/finding.hpp"
+#include "stack/software.hpp"
 
 namespace mlc::report {
 
@@ -67,9 +69,13 @@ struct NamedUsage {
 
 struct Adapter {
     Name name{};
-    bool in_effect = false;
+    stack::Status status = stack::Status::kAbsent;
     Text detail;
-    bool is_part = false;  // of zero-copy
+
+    bool is_in_effect() const { return status == stack::Status::kInEffect; }
+    bool serves(stack::Software software) const {
+        return std::string_view(name.data()) == traits_of(software).adapter;
+    }
 };
 
 struct Buffer {

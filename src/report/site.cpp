@@ -14,9 +14,12 @@
 #include "base/strings.hpp"
 #include "base/text.hpp"
 #include "hook/elf_object.hpp"
+#include "stack/owner.hpp"
 
 namespace mlc::report {
 namespace {
+
+using stack::Owner, stack::owner_of;
 
 struct Row {
     Address key;
@@ -29,19 +32,6 @@ constinit SortedTable<Row> allocations MLC_GUARDED_BY(state_lock);
 
 constinit std::array<char, PATH_MAX> program_path{};
 constinit std::array<char, PATH_MAX> first_directory{};
-
-// By how their names begin, since a Python wheel adds a hash to each.
-Owner owner_named(std::string_view name) {
-    if (name.starts_with("libmemlocus")) return Owner::kMemlocus;
-    if (name.starts_with("libcuda.")) return Owner::kDriver;
-    if (name.starts_with("libcudart")) return Owner::kRuntime;
-    if (name.starts_with("libuct") || name.starts_with("libucp")) return Owner::kUcx;
-    for (const char* start :
-         {"libmpi.", "libmpi-", "libmpich", "libopen-pal", "libmca_", "mca_", "libyaksa"}) {
-        if (name.starts_with(start)) return Owner::kMpi;
-    }
-    return Owner::kProgram;
-}
 
 // The innermost frame outside the CUDA runtime; or 0.
 Address caller_in(const Site& site) {
@@ -92,12 +82,8 @@ int describe_in(dl_phdr_info* loaded, std::size_t /*size*/, void* arg) {
     const hook::Object object(loaded->dlpi_addr, segments);
     if (!object.contains(pointer_to(frame.offset))) return 0;
     frame.path = *loaded->dlpi_name != '\0' ? loaded->dlpi_name : program_path.data();
+    if (const char* function = object.function_at(frame.offset - 1)) frame.symbol = function;
     frame.offset -= object.bias();
-    object.for_each_export([&](const char* name, const Elf64_Sym& symbol) {
-        const bool holds_call =
-            Range::at(symbol.st_value, symbol.st_size).contains(frame.offset - 1);
-        if (holds_call && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) frame.symbol = name;
-    });
     for (const Elf64_Phdr& segment : segments) {
         if (segment.p_type != PT_NOTE || !frame.build_id.empty()) continue;
         frame.build_id = build_id_in(Range::at(object.bias() + segment.p_vaddr, segment.p_memsz),
@@ -157,36 +143,13 @@ Site current_site() {
     return site;
 }
 
-Owner owner_of(Address code) {
-    static constinit std::array<std::atomic<Address>, 4093> known{};  // addresses over owners
-    std::atomic<Address>& slot = known[code % known.size()];
-    const Address entry = slot.load(std::memory_order_relaxed);
-    if (entry >> 3 == code) return static_cast<Owner>(entry & 7);
-
-    Owner owner = Owner::kProgram;
-    hook::for_each_object([&](const hook::Object& object, const char* path) {
-        if (object.contains(pointer_to(code))) owner = owner_named(file_name(path));
-    });
-    slot.store(code << 3 | static_cast<Address>(owner), std::memory_order_relaxed);
-    return owner;
-}
-
-Owner nearby_transport() {
-    std::array<void*, 20> stack{};
-    const int depth = backtrace(stack.data(), stack.size());
-    for (int at = 0; at < depth; ++at) {
-        if (const Owner owner = owner_of(address_of(stack[at])); is_transport(owner)) return owner;
-    }
-    return Owner::kProgram;
-}
-
 void note_site(const mlc_event_t& event) {
     const Range range = Range::at(address_of(event.base), event.length);
     const bool begins = event.type == MLC_EVENT_ALLOC;
     const bool is_replayed = (event.flags & MLC_EVENT_FLAG_REPLAYED) != 0;
     const Site site = begins && !is_replayed ? current_site() : Site{};
     SitedBuffer buffer{cache::Allocation::from(*event.info), 0,
-                       !site.empty() && is_transport_code(caller_in(site))};
+                       !site.empty() && is_transport(owner_of(caller_in(site)))};
     buffer.allocation.range = range;
 
     const Lock lock(state_lock);

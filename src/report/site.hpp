@@ -52,17 +52,6 @@ std::optional<SitedBuffer> sited_buffer_at(Address address) MLC_REQUIRES(state_l
 
 SitedBuffer* find_sited_buffer(Address address) MLC_REQUIRES(state_lock);
 
-// Whose code an address is in. It fits in three bits.
-enum class Owner : std::uint8_t { kProgram, kMemlocus, kDriver, kRuntime, kUcx, kMpi };
-inline bool is_transport(Owner owner) { return owner == Owner::kUcx || owner == Owner::kMpi; }
-
-// Quick for an address that it has seen before.
-Owner owner_of(Address code);
-inline bool is_transport_code(Address code) { return is_transport(owner_of(code)); }
-
-// The transport among the thread's innermost frames; or kProgram.
-Owner nearby_transport();
-
 // The calling thread's stack, less the frames of memlocus and the driver.
 Site current_site();
 

@@ -79,7 +79,7 @@ void follow_run(const Copy& copy, SiteTraffic& traffic) MLC_REQUIRES(state_lock)
     traffic.longest_staged = std::max(traffic.longest_staged, run->range.length());
     traffic.kind = copy.allocation.kind;
     traffic.origin = copy.allocation.origin;
-    traffic.is_unfit = (copy.allocation.capabilities & MLC_CAP_LEGACY_IPC) == 0 && !copy.is_exempt;
+    traffic.is_unfit = (copy.allocation.capabilities & MLC_CAP_LEGACY_IPC) == 0;
     traffic.is_staged_by_ucx = copy.is_ucx;
 }
 

@@ -12,7 +12,6 @@ struct Copy {
     Address other;  // where the other side begins
     bool is_outgoing;
     bool is_ucx;
-    bool is_exempt;  // --zero-copy shares it, although legacy IPC does not
     cache::Allocation allocation;
 };
 

@@ -6,9 +6,9 @@ include src/tools/report/Makefile.inc
 bin_PROGRAMS += src/tools/memlocus
 src_tools_memlocus_SOURCES = \
     src/tools/command.cpp src/tools/command.hpp \
+    src/tools/elf_file.cpp src/tools/elf_file.hpp \
     src/tools/info.cpp \
     src/tools/main.cpp \
-    src/tools/needed_libraries.cpp src/tools/needed_libraries.hpp \
     src/tools/run.cpp \
     src/tools/ucx_conf.cpp src/tools/ucx_conf.hpp \
     src/tools/ucx_differences.cpp src/tools/ucx_differences.hpp

@@ -13,7 +13,7 @@
 
 #include "memlocus.h"
 #include "tools/command.hpp"
-#include "tools/needed_libraries.hpp"
+#include "tools/elf_file.hpp"
 
 namespace mlc::tools {
 namespace {
@@ -93,9 +93,10 @@ int preload_adapter() {
 // might define malloc. Ours does not. Preloading the runtime instead would force it on the
 // program's children.
 void allow_asan_link_order(const std::string& program) {
-    if (std::ranges::any_of(needed_libraries(program), [](const std::string& library) {
-            return library.starts_with("libasan.") || library.starts_with("libclang_rt.asan");
-        })) {
+    if (std::ranges::any_of(
+            ElfFile(find_program(program)).needed_libraries(), [](const std::string& library) {
+                return library.starts_with("libasan.") || library.starts_with("libclang_rt.asan");
+            })) {
         append_to("ASAN_OPTIONS", "verify_asan_link_order=0");
     }
 }

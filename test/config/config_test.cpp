@@ -154,7 +154,7 @@ TEST(File, ReadsTheSameHoweverItWasTypedOrSaved) {
              "export UCX_MEM_EVENTS=no;\nexport  UCX_MEM_CUDA_HOOK_MODE=\"bistro,reloc\"\n",
              "# it's\n;UCX_MEMTYPE_CACHE=n\nUCX_MEM_EVENTS=\"no\" # don't\n"
              "UCX_MEM_CUDA_HOOK_MODE=bistro,reloc ; both\n",
-             "[site] # ours\nUCX_MEM_EVENTS: no\nUCX_TLS=rc\nUCX_NET_DEVICES=mlx5_0:1\n"
+             "[site] # ours\nUCX_MEM_EVENTS: no\nUCX_RNDV_SCHEME=rc\nUCX_NET_DEVICES=mlx5_0:1\n"
              "UCX_MEM_CUDA_HOOK_MODE=none\nUCX_MEM_CUDA_HOOK_MODE=bistro,reloc\n",
          }) {
         const Settings settings = from_file(text);
@@ -176,7 +176,7 @@ TEST(File, ASectionAppliesWhereAllOfItsFiltersFit) {
         {"[a]\nCPU model=Milan\nCPU vendor=Intel\n", false},
         {"[a]\nCPU vendor=Intel\n[a]\n", false},
         {"[a]\nCPU vendor=Intel\n[b]\n", true},
-        {"[a]\nCPU model=Milan\nUCX_TLS=rc\n[b]\n", true},
+        {"[a]\nCPU model=Milan\nUCX_RNDV_SCHEME=rc\n[b]\n", true},
     };
     for (const auto& [head, applies] : cases) {
         const Settings settings = from_file(head + "UCX_MEM_EVENTS=no\n"s);
@@ -196,7 +196,7 @@ TEST(File, AFilterThatCannotBeEvaluatedHoldsItsSectionBackAloud) {
 
 TEST(File, AFaultyLineIsReportedAndTheNextIsRead) {
     for (const std::string& line : {"words"s, "[open"s, "=no"s, "setenv UCX_MEMTYPE_CACHE=no"s,
-                                    "UCX_TLS=" + std::string(kMaxLineLength, 'x')}) {
+                                    "UCX_RNDV_SCHEME=" + std::string(kMaxLineLength, 'x')}) {
         const Settings settings = from_file("\r\n" + line + "\nUCX_MEM_EVENTS=no\n");
         EXPECT_EQ(changes(settings), Strings{"UCX_MEM_EVENTS=no"});
         EXPECT_TRUE(warns_once(settings, "ucx.conf:2: line ignored"));
@@ -284,7 +284,7 @@ TEST(BadValue, IsReportedAmidAFloodOfOtherWarnings) {
 
 TEST(Names, OnlyAnUnknownOneOfOursIsReported) {
     Settings settings;
-    for (const char* other : {"UCX_TLS=?", "UCX_MEM_EVENTS_2=?", "PATH=/", "UCX_", "MEMLOCUS=1"}) {
+    for (const char* other : {"UCX_RNDV_SCHEME=?", "UCX_MEM_EVENTS_2=?", "PATH=/", "UCX_", "MEMLOCUS=1"}) {
         set(settings, other);
     }
     set(settings, "MEMLOCUS_UXC=no");

@@ -103,7 +103,7 @@ as_shipped() {
     expect '.problems[0].setting.source' \
         "$(realpath "$file"):$(grep -n ^opal_cuda_support "$file" | cut -d: -f1)"
     expect_cured ./five
-    expect '.mpi.version[:4], .adapters[].in_effect' "5.0. true true false false false"
+    expect '.mpi.version[:4], .adapters[].in_effect' "5.0. true true"
     [[ ! -e ran ]]
 }
 
@@ -174,10 +174,10 @@ ucx_files() {
 }
 
 own_settings() {
-    examine 0 $on MEMLOCUS_ZERO_COPY=yes MEMLOCUS_OMPI=no ./five
-    expect '.mode, .adapters[].in_effect' "bistro false true true true true"
-    examine 0 $on MEMLOCUS_ZERO_COPY=yes UCX_MEM_CUDA_HOOK_MODE=none ./five
-    expect '.mode, .adapters[].in_effect' "none true true false false false"
+    examine 0 $on MEMLOCUS_OMPI=no ./five
+    expect '.mode, .adapters[].in_effect' "bistro false true"
+    examine 0 $on UCX_MEM_CUDA_HOOK_MODE=none ./five
+    expect '.mode, .adapters[].in_effect' "none true true"
 }
 
 opened_later() {
@@ -199,10 +199,9 @@ open_mpi_4() {
 }
 
 mvapich() {
-    examine 0 MEMLOCUS_ZERO_COPY=yes ./mvapich
+    examine 0 ./mvapich
     expect '.mpi | .name, .version, .cuda, .ipc' "MVAPICH 4.1 true true"
-    expect '.adapters | .mpich.in_effect, ."zero-copy pools".in_effect, ."zero-copy vmm".in_effect' \
-        "true true false"
+    expect '.adapters.mpich.in_effect' true
     for name in MPIR_CVAR_ENABLE_GPU MVP_ENABLE_GPU; do
         examine 1 "$name=0" ./mvapich
         expect '.mpi.cuda, .adapters.mpich.in_effect, .problems[].setting.name' "false false $name"

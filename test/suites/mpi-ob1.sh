@@ -111,6 +111,14 @@ settings_are_obeyed() {
     expect_line "device to device, long: $staged"
 }
 
+# tcp, on loopback, stands for a network that ranks with sm, as uct does.
+no_network_joins_the_pair() {
+    OMPI_MCA_btl=self,sm,smcuda,tcp passes OMPI_MCA_btl_tcp_exclusivity=65536 \
+        OMPI_MCA_btl_base_verbose=1 "${ours[@]}" ./job $host "${gpu[@]}"
+    expect_equal "$(grep -oP 'Using \K\w+(?= btl for send)' <<<"$output" | sort -u | xargs)" \
+        "self sm smcuda"
+}
+
 open_mpi_6_is_answered() {
     local sim=$build_dir/test/sim/.libs
     local flags=(-I"$source_dir/test/sim" "$sources/ompi6.c" "-Wl,--no-as-needed")
@@ -149,6 +157,7 @@ if ! on_gpu; then
         in_background check "beside stock rank $stock_rank, MPI_Init first, the job runs as stock" \
             beside_stock $stock_rank sm
     done
+    in_background check "no network carries a node's messages" no_network_joins_the_pair
     in_background check "the user's settings of smcuda are obeyed" settings_are_obeyed
 fi
 wait

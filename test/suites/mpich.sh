@@ -27,6 +27,17 @@ the_setting_turns_it_off() {
     expect_logged "MPICH is left alone: MEMLOCUS_MPICH is no"
 }
 
+# MPICH 5's library for the standard ABI exports none of MPICH's inner names.
+attaches_without_inner_names() {
+    local library
+    library=$(readelf -d ./static | grep -oP 'libmpi\.so[.0-9]*')
+    cp -a "$mpi_libraries" plain-names
+    sed 's/MPIR_Dup_fn/MPIR_Dup_xx/g' "$mpi_libraries/$library" >plain-names/copy
+    mv plain-names/copy "plain-names/$library"
+    passes "LD_PRELOAD=$PWD/plain-names/$library" UCX_MEM_LOG_LEVEL=info "${adapted[@]}" ./static mpich-reuse
+    expect_logged "answering MPICH's pointer checks"
+}
+
 # report_counts_what_was_sent SCENARIO COUNT
 # With this order of linking, MPICH asks the same questions at a free as at a send.
 report_counts_what_was_sent() {
@@ -57,6 +68,7 @@ not_on_gpu
 in_background check "stock asks the driver about host messages" \
     fails_with "warm messages asked the driver" ./static mpich-asks-once:host
 in_background check "MEMLOCUS_MPICH=no turns the adapter off" the_setting_turns_it_off
+in_background check "it attaches to a library that exports only the standard names" attaches_without_inner_names
 in_background check "no handle is stale without hooks" \
     passes_quietly UCX_MEM_CUDA_HOOK_MODE=none "${adapted[@]}" ./static "${all[@]:1}"
 in_background check "nor with redirected imports alone" \
@@ -69,7 +81,7 @@ in_background check "the report lists buffers that were kept off IPC" \
     report_counts_what_was_sent both-ways:$refused '[1-9]'
 in_background check "but none that was only freed" report_counts_what_was_sent mpich-frees-unsent 0
 in_background check "a setting that forces IPC on pool memory is named" \
-    fails_with "error: MPICH insists on IPC.*P2P_THRESHOLD" \
+    fails_with "fatal: MPICH insists on IPC.*P2P_THRESHOLD" \
     MPIR_CVAR_CH4_IPC_GPU_P2P_THRESHOLD=0 "${adapted[@]}" ./static both-ways:async
 in_background check "so is a reset that came before a GPU message" \
     fails_with "warn.*the device was reset" "${adapted[@]}" ./static device-reset both-ways:device

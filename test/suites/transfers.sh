@@ -30,35 +30,46 @@ slow_job_is_explained() {
         "sum(r['transfers']['by_region']['halo']['ipc']['bytes'] for r in ranks) == $sent" \
         "moved('small', 'host', 'bounce', 'ipc', by=[1]) == 300 * 1024" \
         "not (found('plain') or found('small') or found('idle') or found('warm_up'))" \
-        "says('temporaries', 'staged', '--zero-copy')" \
+        "says('temporaries', 'staged', 'cudaMalloc')" \
         "moved('temporaries', 'host', 'bounce', 'ipc', by=[0]) == 2 * $sent" \
         "at(ranks[0]['findings'][0], 'temporaries')" \
         "max(bytes for _, bytes in ranks[0]['memory_over_time']) >= 512 << 20"
     [[ $stack != ucx ]] || holds slow-ucx "moved('plain', 'unseen') == $sent" \
         "moved('temporaries', 'unseen') == moved('small', 'unseen') == 0"
     [[ $stack != mvapich ]] || return 0
-    holds "slow-$stack" "says('shareable', 'staged', '--zero-copy')" \
+    holds "slow-$stack" "says('shareable', 'staged', 'cudaMalloc')" \
         "found('managed') and all('managed' in f['cause'] for f in found('managed'))" \
         "says('strided', 'small-copies', 'cudaMemcpy2D')" \
-        "says('abandoned', 'held-mappings', '--zero-copy')"
+        "says('abandoned', 'held-mappings', 'reuse')"
 }
 
 cures_work() {
-    local more=(shareable packed abandoned)
+    local more=(packed)
     [[ $stack != mvapich ]] || more=()
-    job "cured-$stack" --zero-copy --timeline -- plain idle temporaries "${more[@]}"
+    job "cured-$stack" --timeline -- plain idle temporaries:device "${more[@]}"
     holds "cured-$stack" "not any(rank['findings'] for rank in ranks)" \
         "moved('temporaries', 'ipc') == 2 * $sent"
-    [[ $stack == mvapich ]] || holds "cured-$stack" "moved('shareable', 'ipc') == $sent"
     expect_match "$(cat "cured-$stack"/*.timeline.json)" '"name": "ipc", "cat": "copy".*"length": 4194304'
 }
 
+# missing_ipc_is_named environment|file
 missing_ipc_is_named() {
-    local cure=smcuda
-    export OMPI_MCA_btl=sm,self
-    [[ $stack != ucx ]] || export UCX_TLS=self,sm,cuda_copy cure=cuda_ipc
-    job "without-$stack" -- plain
-    holds "without-$stack" "says('plain', 'staged', '$cure')" \
+    local cure=smcuda name=without-$stack-$1
+    [[ $stack != ucx ]] || cure=cuda_ipc
+    if [[ $1 == environment ]]; then
+        export OMPI_MCA_btl=sm,self UCX_TLS=self,sm,cuda_copy
+    elif [[ $stack == ucx ]]; then
+        unset UCX_TLS
+        export UCX_CONFIG_DIR=$scratch/$name.conf
+        mkdir "$UCX_CONFIG_DIR"
+        echo UCX_TLS=self,sm,cuda_copy >"$UCX_CONFIG_DIR/ucx.conf"
+    else
+        echo "btl = sm,self" >"$name.conf"
+        export OMPI_MCA_mca_base_param_files=$scratch/$name.conf
+        program=(env -u OMPI_MCA_btl "${program[@]}")
+    fi
+    job "$name" -- plain
+    holds "$name" "says('plain', 'staged', '$cure')" \
         "moved('plain', 'host', by=[0]) == moved('plain', 'host', by=[1]) == $sent"
 }
 
@@ -73,8 +84,8 @@ text_leads_with_findings() {
 }
 
 healthy_text_is_short() {
-    stack_run "$memlocus" run --zero-copy --report --report-dir="short-$stack" -- "${program[@]}" \
-        temporaries
+    stack_run "$memlocus" run --report --report-dir="short-$stack" -- "${program[@]}" \
+        temporaries:device
     local file
     for file in "short-$stack"/memlocus.rank{0,1}.*.txt; do
         cat "$file"
@@ -95,7 +106,9 @@ for name in "${stacks[@]}"; do
         slow_job_is_explained
     check "$name: following the cures removes every finding" cures_work
     check "$name: a healthy rank's text is a few lines, with no alarm" healthy_text_is_short
-    [[ $name != ucx && $name != ob1 ]] ||
-        check "$name: a setting that keeps IPC out is named" missing_ipc_is_named
+    for source in environment file; do
+        [[ $name != ucx && $name != ob1 ]] ||
+            check "$name: a setting that keeps IPC out is named: $source" missing_ipc_is_named $source
+    done
     [[ $name != ucx ]] || check "the text leads with the findings" text_leads_with_findings
 done

@@ -2,14 +2,18 @@
 
 #include <array>
 #include <atomic>
+#include <string_view>
 
-#include "adapter/core_access.hpp"
 #include "adapter/mpich/calls.hpp"
 #include "adapter/mpich/handles.hpp"
 #include "adapter/mpich/pointers.hpp"
 #include "adapter/mpich/reset.hpp"
-#include "adapter/mpich/slots.hpp"
-#include "adapter/symbols.hpp"
+#include "adapter/outcome.hpp"
+#include "adapter/presence.hpp"
+#include "cuda/driver.hpp"
+#include "hook/interpose/symbols.hpp"
+#include "hook/slot_destination.hpp"
+#include "hook/slots.hpp"
 
 namespace mlc::adapter::mpich {
 
@@ -17,7 +21,7 @@ constinit Calls call{};
 
 namespace {
 
-constexpr const char* kFirstCall = "cudaGetDeviceCount";
+constexpr std::string_view kFirstCall = "cudaGetDeviceCount";
 
 // One MPI is served. Changed under the loader's list lock, and not once that MPI has started.
 struct Awaited {
@@ -28,49 +32,39 @@ struct Awaited {
 constinit std::optional<Awaited> awaited;
 constinit std::atomic<bool> has_started{false};
 
-void leave_alone(const char* why) {
-    report_outcome({"mpich", false}, "MPICH is left alone: %s", why);
+bool imports(const hook::Object& library, std::string_view name) {
+    bool found = false;
+    library.for_each_import([&](const hook::Import& import) { found |= import.name == name; });
+    return found;
 }
 
 void attach(const hook::Object& mpi) {
-    if (!is_enabled("MEMLOCUS_MPICH")) return leave_alone("MEMLOCUS_MPICH is no");
-    void* const scope = library_at(mpi.dynamic_section());
+    const Decision decision{Software::kMpich};
+    if (decision.is_switched_off()) return;
     // cudaPointerAttributes was laid out differently before 11.0.
-    if (find_symbol(scope, "cudaMallocAsync") == nullptr) {
-        return leave_alone("its CUDA runtime is older than 11.2");
+    if (hook::find_symbol(hook::library_at(mpi.dynamic_section()), "cudaMallocAsync") == nullptr) {
+        return decision.leave_alone("its CUDA runtime is older than 11.2");
     }
-    bool is_complete = bind(scope, "cuCtxGetCurrent", call.current_context) &&
-                       bind(scope, "cuThreadExchangeStreamCaptureMode", call.exchange_capture_mode);
-    bind(scope, "cuCtxGetId", call.context_id);
-
-    const auto replace = [&]<class Function>(const char* name, Function*& original,
-                                             Function* ours) {
-        if (const std::optional<hook::Import> import = import_of(mpi, name)) {
-            original = reinterpret_cast<Function*>(destination(mpi, *import, *import->slot));
-            is_complete = is_complete && original != nullptr;
-        }
-        return Store{name, reinterpret_cast<const void*>(ours)};
+    std::array patches{
+        call.pointer_attributes.patch("cudaPointerGetAttributes", pointer_attributes),
+        call.address_range.patch("cuMemGetAddressRange_v2", address_range),
+        call.get_handle.patch("cudaIpcGetMemHandle", get_handle),
+        call.close_handle.patch("cudaIpcCloseMemHandle", release<&Calls::close_handle>),
+        call.free_device.patch("cudaFree", release<&Calls::free_device>),
+        call.free_host.patch("cudaFreeHost", release<&Calls::free_host>),
+        call.unregister.patch("cudaHostUnregister", release<&Calls::unregister>),
+        call.create_stream.patch("cudaStreamCreateWithFlags", create_stream),
+        call.destroy_stream.patch("cudaStreamDestroy", destroy_stream),
     };
-    const std::array stores{
-        replace("cudaPointerGetAttributes", call.pointer_attributes, pointer_attributes),
-        replace("cuMemGetAddressRange_v2", call.address_range, address_range),
-        replace("cudaIpcGetMemHandle", call.get_handle, get_handle),
-        replace("cudaIpcCloseMemHandle", call.close_handle, release<&Calls::close_handle>),
-        replace("cudaFree", call.free_device, release<&Calls::free_device>),
-        replace("cudaFreeHost", call.free_host, release<&Calls::free_host>),
-        replace("cudaHostUnregister", call.unregister, release<&Calls::unregister>),
-        replace("cudaStreamCreateWithFlags", call.create_stream, create_stream),
-        replace("cudaStreamDestroy", call.destroy_stream, destroy_stream),
-    };
-    if (!is_complete || call.pointer_attributes == nullptr || call.address_range == nullptr) {
-        return leave_alone("it does not call CUDA as MPICH 4.1 to 5.0 do");
+    if (cuda::notice_driver() == nullptr || !imports(mpi, patches[0].name) ||
+        !imports(mpi, patches[1].name)) {
+        return decision.leave_alone("it does not call CUDA as MPICH 4.1 to 5.0 do");
     }
     note_free_functions(mpi.definition_of("cuMemFree_v2"), mpi.definition_of("cudaFree"));
-
-    std::optional<Text> obstacle;
-    hook::with_loader_lock([&] { obstacle = store_in_slots(mpi, stores); });
-    if (obstacle) return leave_alone(obstacle->c_str());
-    report_outcome({"mpich", true}, "answering MPICH's pointer checks, and guarding its IPC");
+    if (const auto obstacle = hook::patch_imports_of(mpi.dynamic_section(), patches)) {
+        return decision.leave_alone(obstacle->c_str(), stack::Status::kUnreached);
+    }
+    decision.take_effect(Text::format("answering MPICH's pointer checks, and guarding its IPC"));
 }
 
 // MPICH calls this only a few times, so it stays in the slot.
@@ -80,8 +74,12 @@ Result on_first_call(int* count) {
         start();
         attach(awaited->library);
     }
-    auto* const original = reinterpret_cast<decltype(&on_first_call)>(
-        destination(awaited->library, awaited->first_call, awaited->former));
+    hook::Import as_it_was = awaited->first_call;
+    as_it_was.slot = &awaited->former;
+    const hook::ObjectRef mpi{awaited->library,
+                              hook::library_at(awaited->library.dynamic_section())};
+    auto* const original =
+        reinterpret_cast<decltype(&on_first_call)>(hook::destination_of(mpi, as_it_was));
     return original != nullptr ? original(count) : cuda::kNotInitialized;
 }
 
@@ -93,15 +91,17 @@ bool is_awaited(const hook::Object& object) {
 
 }  // namespace
 
-void await_start(const LoadOrder& order) {
+void await_start(const hook::LoadOrder& order) {
     if (has_started || std::ranges::any_of(order.all, is_awaited)) return;
+    bool is_awaiting = false;
     for (const hook::Object& object : order.fresh) {
-        if (object.definition_of("MPIR_Dup_fn") == nullptr) continue;
-        const std::optional<hook::Import> import = import_of(object, kFirstCall);
-        if (!import) continue;
-        awaited = Awaited{object, *import, *import->slot};
-        const Store store{kFirstCall, reinterpret_cast<const void*>(on_first_call)};
-        if (!store_in_slots(object, {&store, 1})) return;
+        if (is_awaiting || !holds(Software::kMpich, object)) continue;
+        object.for_each_import([&](const hook::Import& import) {
+            if (is_awaiting || import.name != kFirstCall) return;
+            awaited = Awaited{object, import, *import.slot};
+            const hook::SlotStore store{import.slot, reinterpret_cast<const void*>(on_first_call)};
+            is_awaiting = !hook::store_in_slots({&store, 1});
+        });
     }
 }
 

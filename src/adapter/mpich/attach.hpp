@@ -2,11 +2,11 @@
 // CUDA's, and the program calls those too. It redirects the import slots of the MPI's library.
 #pragma once
 
-#include "adapter/load_order.hpp"
+#include "hook/interpose/load_order.hpp"
 
 namespace mlc::adapter::mpich {
 
 // If a fresh object is such an MPI, the adapter will attach when that starts CUDA. Opens nothing.
-void await_start(const LoadOrder& order);
+void await_start(const hook::LoadOrder& order);
 
 }  // namespace mlc::adapter::mpich

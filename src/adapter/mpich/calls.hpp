@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "cuda/abi.hpp"
+#include "hook/import_patch.hpp"
 #include "memlocus.h"
 
 namespace mlc::adapter::mpich {
@@ -20,21 +21,16 @@ struct PointerAttributes {
 
 using Release = Result(void* memory);
 
-// Set before any slot is redirected.
 struct Calls {
-    Result (*pointer_attributes)(PointerAttributes*, const void*);
-    Result (*address_range)(const void** base, std::size_t* length, const void*);
-    Result (*get_handle)(cuda::IpcHandle*, void*);
-    Release* close_handle;
-    Release* free_device;
-    Release* free_host;
-    Release* unregister;
-    Result (*create_stream)(cuda::Stream*, unsigned flags);
-    Result (*destroy_stream)(cuda::Stream);
-
-    Result (*current_context)(cuda::Context*);
-    Result (*exchange_capture_mode)(int*);
-    Result (*context_id)(cuda::Context, cuda::UniqueId*);  // null before driver 12.0
+    hook::Forward<Result(PointerAttributes*, const void*)> pointer_attributes;
+    hook::Forward<Result(const void** base, std::size_t* length, const void*)> address_range;
+    hook::Forward<Result(cuda::IpcHandle*, void*)> get_handle;
+    hook::Forward<Release> close_handle;
+    hook::Forward<Release> free_device;
+    hook::Forward<Release> free_host;
+    hook::Forward<Release> unregister;
+    hook::Forward<Result(cuda::Stream*, unsigned flags)> create_stream;
+    hook::Forward<Result(cuda::Stream)> destroy_stream;
 };
 extern constinit Calls call;
 

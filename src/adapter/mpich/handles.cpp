@@ -6,19 +6,18 @@
 // thread that is inside MPI.
 #include "adapter/mpich/handles.hpp"
 
-#include <dlfcn.h>
 #include <execinfo.h>
-#include <link.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
 
-#include "adapter/core_access.hpp"
 #include "adapter/mpich/calls.hpp"
-#include "adapter/mpich/held.hpp"
+#include "base/log.hpp"
+#include "base/mutex.hpp"
+#include "cuda/driver.hpp"
+#include "hook/interpose/symbols.hpp"
 
 namespace mlc::adapter::mpich {
 
@@ -30,7 +29,7 @@ constinit Release* mpi_free = nullptr;
 constinit std::array<std::span<const char>, 2> free_functions{};
 
 // Sorted, and without overlaps. When it is full, MPICH is made to forget one to make room.
-constinit pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+constinit Mutex lock;
 constinit std::array<Export, 4096> exports{};
 constinit std::size_t export_count = 0;
 
@@ -48,7 +47,7 @@ Export export_of(const mlc_info_t& allocation) {
 }
 
 std::optional<Export> predecessor_of(const Export& current) {
-    const Held held(lock);
+    const Lock held(lock);
     const Export* known = first_ending_after(current.base);
     if (known == end_of_exports() || known->base >= current.base + current.length ||
         known->id == current.id) {
@@ -59,7 +58,7 @@ std::optional<Export> predecessor_of(const Export& current) {
 
 // Returns an export that must go first, if there is one.
 std::optional<Export> try_to_list(const Export& added) {
-    const Held held(lock);
+    const Lock held(lock);
     Export* place = first_ending_after(added.base);
     if (place != end_of_exports() && place->base < added.base + added.length) {
         return place->id == added.id ? std::nullopt : std::optional(*place);
@@ -74,18 +73,18 @@ std::optional<Export> try_to_list(const Export& added) {
 // MPICH's cuMemFree asks for the bounds of its argument, drops that range from the cache, and
 // passes the argument on. The driver refuses this one, which is no memory of its own.
 void forget(const Export& ended) {
-    MLC_ADAPTER_LOG(MLC_LOG_DEBUG, "mpich: dropping the handle of %p, %zu bytes",
-                    static_cast<const void*>(ended.base), ended.length);
-    constexpr int kRelaxed = 2;  // or even a refused free might end another thread's capture
-    int capture_mode = kRelaxed;
-    const bool relaxed = call.exchange_capture_mode(&capture_mode) == kSuccess;
+    MLC_DEBUG_LOG("mpich: dropping the handle of %p, %zu bytes",
+                  static_cast<const void*>(ended.base), ended.length);
+    // Or even a refused free might end another thread's capture
+    int capture_mode = cuda::kCaptureRelaxed;
+    const bool relaxed = cuda::driver()->exchange_capture_mode(&capture_mode) == kSuccess;
     being_forgotten = &ended;
     mpi_free(&export_count);
     being_forgotten = nullptr;
-    if (relaxed) call.exchange_capture_mode(&capture_mode);
+    if (relaxed) cuda::driver()->exchange_capture_mode(&capture_mode);
 
     // Only now, or another thread could find no predecessor, and send the old handle.
-    const Held held(lock);
+    const Lock held(lock);
     Export* known = first_ending_after(ended.base);
     if (known == end_of_exports() || known->id != ended.id) return;
     std::copy(known + 1, end_of_exports(), known);
@@ -93,10 +92,7 @@ void forget(const Export& ended) {
 }
 
 std::span<const char> code_of(const void* function) {
-    Dl_info object{};
-    void* symbol = nullptr;
-    if (dladdr1(function, &object, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr) return {};
-    return {static_cast<const char*>(function), static_cast<ElfW(Sym)*>(symbol)->st_size};
+    return {static_cast<const char*>(function), hook::size_of_symbol(function)};
 }
 
 }  // namespace

@@ -6,11 +6,13 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 
 #include "adapter/buffer.hpp"
-#include "adapter/core_access.hpp"
 #include "adapter/mpich/handles.hpp"
 #include "adapter/mpich/reset.hpp"
+#include "base/log.hpp"
+#include "report/collector.hpp"
 
 namespace mlc::adapter::mpich {
 namespace {
@@ -79,30 +81,31 @@ Result address_range(const void** base, std::size_t* length, const void* address
     if (buffer.status != MLC_OK || buffer.kind == MLC_KIND_HOST) {
         return call.address_range(base, length, address);
     }
-    if (is_reporting() && !may_be_inside_free()) buffer.report_transfer(address, 1);
+    if (report::is_collecting() && !may_be_inside_free()) buffer.report_transfer(address, 1);
     if ((buffer.capabilities & MLC_CAP_LEGACY_IPC) == 0 || buffer.kind != MLC_KIND_DEVICE) {
-        MLC_ADAPTER_LOG(MLC_LOG_TRACE, "mpich: IPC refuses %p (%s memory)", address,
-                        mlc_origin_string(buffer.origin));
+        MLC_TRACE_LOG("mpich: IPC refuses %p (%s memory)", address,
+                      mlc_origin_string(buffer.origin));
         return keep_off_ipc(base, length);
     }
     if (!forget_predecessors(buffer)) return keep_off_ipc(base, length);
     return call.address_range(base, length, address);
 }
 
+// MPICH would send whatever bytes the handle held before, and the receiver would crash on them or
+// read another buffer. It heeds no error here, so the rank stops.
 Result get_handle(cuda::IpcHandle* handle, void* base) {
     if (is_decoy(base)) {
-        mlc_log(MLC_LOG_ERROR,
-                "MPICH insists on IPC for memory that IPC refuses (pool, VMM or graph memory, or a "
-                "variable), and the receiver will fail. It needs MPICH 4.2 or later, with "
-                "MPIR_CVAR_CH4_IPC_GPU_P2P_THRESHOLD above 0; or else MPIR_CVAR_NOLOCAL=1");
-        return cuda::kInvalidValue;
+        log(MLC_LOG_FATAL,
+            "MPICH insists on IPC for memory that IPC refuses (pool, VMM or graph memory, or a "
+            "variable). It needs MPICH 4.2 or later, with MPIR_CVAR_CH4_IPC_GPU_P2P_THRESHOLD "
+            "above 0; or else MPIR_CVAR_NOLOCAL=1");
+        std::abort();
     }
     const Result result = call.get_handle(handle, base);
     if (result == kSuccess) {
         note_export(Buffer(base, 1));
     } else {
-        mlc_log(
-            MLC_LOG_ERROR,
+        log(MLC_LOG_ERROR,
             "cudaIpcGetMemHandle(%p) failed with error %d. MPICH ignores that, and the receiver "
             "will fail. MPIR_CVAR_NOLOCAL=1 avoids its IPC",
             base, result);

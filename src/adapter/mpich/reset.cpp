@@ -5,7 +5,9 @@
 #include <atomic>
 #include <utility>
 
-#include "adapter/mpich/held.hpp"
+#include "base/log.hpp"
+#include "base/mutex.hpp"
+#include "cuda/driver.hpp"
 
 namespace mlc::adapter::mpich {
 namespace {
@@ -18,22 +20,22 @@ struct OwnedStream {
 
     bool has_ended() const {
         cuda::UniqueId id = 0;
-        return call.context_id(context, &id) != kSuccess || id != context_id;
+        return cuda::driver()->context_id(context, &id) != kSuccess || id != context_id;
     }
 };
 
 // MPICH makes one for each device.
-constinit pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+constinit Mutex lock;
 constinit std::array<OwnedStream, 64> streams{};
 
 OwnedStream listed_at(std::size_t index) {
-    const Held held(lock);
+    const Lock held(lock);
     return streams[index];
 }
 
 // Returns what was listed for `stream`, or nulls.
 OwnedStream replace(cuda::Stream stream, const OwnedStream& replacement) {
-    const Held held(lock);
+    const Lock held(lock);
     auto* place = std::ranges::find(streams, stream, &OwnedStream::stream);
     return place != streams.end() ? std::exchange(*place, replacement) : OwnedStream{};
 }
@@ -47,9 +49,9 @@ void warn_if_reset() {
         const OwnedStream known = listed_at(at);
         if (known.stream == nullptr) return;
         if (known.has_ended() && !warned.exchange(true)) {
-            mlc_log(MLC_LOG_WARN,
-                    "the device was reset, and MPICH's stream and pinned buffers went with it. "
-                    "GPU messages may fail from now on; reset only after the last of them");
+            log(MLC_LOG_WARN,
+                "the device was reset, and MPICH's stream and pinned buffers went with it. "
+                "GPU messages may fail from now on; reset only after the last of them");
         }
     }
 }
@@ -57,9 +59,8 @@ void warn_if_reset() {
 Result create_stream(cuda::Stream* stream, unsigned flags) {
     const Result result = call.create_stream(stream, flags);
     OwnedStream made{};
-    if (result == kSuccess && call.context_id != nullptr &&
-        call.current_context(&made.context) == kSuccess &&
-        call.context_id(made.context, &made.context_id) == kSuccess) {
+    if (result == kSuccess && cuda::driver()->current_context(&made.context) == kSuccess &&
+        cuda::driver()->context_id(made.context, &made.context_id) == kSuccess) {
         made.stream = *stream;
         replace(nullptr, made);
     }

@@ -6,7 +6,7 @@
 
 namespace mlc::adapter::mpich {
 
-template <Release* Calls::*kOriginal>
+template <hook::Forward<Release> Calls::*kOriginal>
 Result release(void* memory) {
     return memory != nullptr && mlc_kind(memory) == MLC_KIND_HOST ? kSuccess
                                                                   : (call.*kOriginal)(memory);

@@ -1,10 +1,11 @@
 #include "adapter/ompi/check_addr.hpp"
 
 #include "adapter/buffer.hpp"
-#include "adapter/core_access.hpp"
 #include "adapter/ompi/device.hpp"
-#include "adapter/symbols.hpp"
 #include "adapter/thread_context.hpp"
+#include "base/log.hpp"
+#include "cuda/driver.hpp"
+#include "hook/interpose/symbols.hpp"
 
 namespace mlc::adapter::ompi {
 namespace {
@@ -18,7 +19,6 @@ constexpr std::uint64_t kManagedFlag = 1;
 struct Functions {
     CheckAddr* original;
     int (*finish_initialising)();
-    ThreadContext thread_context;
 };
 constinit Functions call{};
 
@@ -35,17 +35,16 @@ int host(int* device, std::uint64_t* flags) {
     if (buffer.is_plain_host()) return host(device, flags);
     // Pinned VMM and pool memory counts as the device's if one may access it: the original knows.
     if (buffer.status != MLC_OK || buffer.kind == MLC_KIND_PINNED || buffer.device < 0 ||
-        !call.thread_context.ensure(buffer)) {
-        MLC_ADAPTER_LOG(MLC_LOG_TRACE, "ompi: check_addr(%p) is left to Open MPI (%s memory: %s)",
-                        address,
-                        mlc_kind_string(buffer.status == MLC_OK ? buffer.kind : MLC_KIND_UNKNOWN),
-                        mlc_status_string(buffer.status));
+        !ensure_context(buffer)) {
+        MLC_TRACE_LOG("ompi: check_addr(%p) is left to Open MPI (%s memory: %s)", address,
+                      mlc_kind_string(buffer.status == MLC_OK ? buffer.kind : MLC_KIND_UNKNOWN),
+                      mlc_status_string(buffer.status));
         const int answer = call.original(address, device, flags);
         if (answer == kGpu) note_gpu_buffer();
         return answer;
     }
-    MLC_ADAPTER_LOG(MLC_LOG_TRACE, "ompi: check_addr(%p) is %s memory on GPU %d", address,
-                    mlc_kind_string(buffer.kind), buffer.device);
+    MLC_TRACE_LOG("ompi: check_addr(%p) is %s memory on GPU %d", address,
+                  mlc_kind_string(buffer.kind), buffer.device);
     call.finish_initialising();
     note_gpu_buffer();
     buffer.report_transfer(address, 1);
@@ -64,8 +63,8 @@ int check_addr(const void* address, int* device, std::uint64_t* flags) {
 
 bool wrap(CheckAddr*& slot, void* component) {
     Functions found{.original = slot};
-    if (!bind(component, "opal_accelerator_cuda_delayed_init", found.finish_initialising) ||
-        !found.thread_context.bind_to(component)) {
+    if (!hook::bind(component, "opal_accelerator_cuda_delayed_init", found.finish_initialising) ||
+        cuda::notice_driver() == nullptr) {
         return false;
     }
     call = found;

@@ -3,24 +3,17 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "adapter/core_access.hpp"
-#include "adapter/symbols.hpp"
+#include "adapter/thread_context.hpp"
+#include "base/log.hpp"
+#include "cuda/driver.hpp"
+#include "hook/interpose/symbols.hpp"
 
 namespace mlc::adapter::ompi {
 namespace {
 
+using cuda::driver;
+
 // Set while MPI is being initialised, before any thread can ask.
-struct Driver {
-    int (*current_context)(void**);
-    int (*current_device)(int*);
-    int (*push_context)(void*);
-    int (*pop_context)(void**);
-    int (*create_stream)(void**, unsigned);
-    int (*create_event)(void**, unsigned);
-    int (*pin)(void*, std::size_t, unsigned);
-    int (*can_access_peer)(int*, int, int);
-};
-constinit Driver driver{};
 constinit Accelerator original{};
 
 constexpr int kUnknown = -1;
@@ -31,11 +24,6 @@ constinit std::atomic<bool> awaiting_buffer{};
 // smcuda's shared segment, until there is a context to pin it in.
 constinit void* unpinned = nullptr;
 constinit std::size_t unpinned_size = 0;
-
-void* current_context() {
-    void* context = nullptr;
-    return driver.current_context(&context) == 0 ? context : nullptr;
-}
 
 // The driver's stream or event is never destroyed, but goes with its context. By MPI_Finalize the
 // program may have reset the device, and the driver crashes on a handle that has outlived that.
@@ -56,11 +44,12 @@ LazyHandle* as_lazy(Handle* handle) {
 }
 
 // Open MPI uses each stream, and its events, under one lock.
-bool fill(LazyHandle& handle, void* context, int (*create)(void**, unsigned), unsigned flags) {
+bool fill(LazyHandle& handle, void* context, const cuda::DriverCall<void**, unsigned>& create,
+          unsigned flags) {
     if (handle.context != nullptr) return true;
-    if (context == nullptr || driver.push_context(context) != 0) return false;
+    if (context == nullptr || driver()->push_context(context) != 0) return false;
     if (create(&handle.value, flags) == 0) handle.context = context;
-    driver.pop_context(&context);
+    driver()->pop_context(&context);
     return handle.context != nullptr;
 }
 
@@ -68,16 +57,15 @@ bool fill_stream(LazyHandle& stream) {
     if (stream.context != nullptr) return true;
     void* context = current_context();
     return fill(stream, context != nullptr ? context : first_buffers_context.load(),
-                driver.create_stream, 0);
+                driver()->create_stream, 0);
 }
 
 int record_event(int device, Handle* event, Handle* stream) {
-    constexpr unsigned kNoTiming = 2;
     LazyHandle* lazy_stream = as_lazy(stream);
     if (lazy_stream != nullptr && !fill_stream(*lazy_stream)) return kError;
     if (LazyHandle* lazy = as_lazy(event)) {
         void* context = lazy_stream != nullptr ? lazy_stream->context : current_context();
-        if (!fill(*lazy, context, driver.create_event, kNoTiming)) return kError;
+        if (!fill(*lazy, context, driver()->create_event, cuda::kEventDisableTiming)) return kError;
     }
     return original.record_event(device, event, stream);
 }
@@ -114,27 +102,17 @@ int get_device(int* device) {
 }
 
 int can_access_peer(int* access, int device, int peer) {
-    return driver.can_access_peer(access, device, peer) == 0 ? kSuccess : kError;
+    return driver()->can_access_peer(access, device, peer) == 0 ? kSuccess : kError;
 }
 
 }  // namespace
 
 bool defer_context_use(Accelerator& table, void* component) {
-    Driver found{};
     const Class* stream_class = nullptr;
-    if (!bind(component, "opal_accelerator_cuda_stream_t_class", stream_class) ||
-        stream_class->size != sizeof(Handle) ||
-        !bind(component, "cuCtxGetCurrent", found.current_context) ||
-        !bind(component, "cuCtxGetDevice", found.current_device) ||
-        !bind(component, "cuCtxPushCurrent_v2", found.push_context) ||
-        !bind(component, "cuCtxPopCurrent_v2", found.pop_context) ||
-        !bind(component, "cuStreamCreate", found.create_stream) ||
-        !bind(component, "cuEventCreate", found.create_event) ||
-        !bind(component, "cuMemHostRegister_v2", found.pin) ||
-        !bind(component, "cuDeviceCanAccessPeer", found.can_access_peer)) {
+    if (!hook::bind(component, "opal_accelerator_cuda_stream_t_class", stream_class) ||
+        stream_class->size != sizeof(Handle)) {
         return false;
     }
-    driver = found;
     original = table;
     last_device = kUnknown;
     unpinned = nullptr;
@@ -161,7 +139,7 @@ int new_handle(int /*device*/, Handle** handle) {
 
 std::optional<int> device_in_use() {
     int device = kUnknown;
-    if (current_context() != nullptr && driver.current_device(&device) == 0) {
+    if (current_context() != nullptr && driver()->current_device(&device) == 0) {
         last_device.store(device, std::memory_order_relaxed);
         return device;
     }
@@ -175,11 +153,11 @@ void note_gpu_buffer() {
     first_buffers_context = current_context();
     device_in_use();
     if (unpinned == nullptr) return;
-    const int status = driver.pin(unpinned, unpinned_size, 0);
+    const int status = driver()->pin_host(unpinned, unpinned_size, 0);
     if (status == 0) {
-        mlc_log(MLC_LOG_INFO, "pinned smcuda's shared segment");
+        log(MLC_LOG_INFO, "pinned smcuda's shared segment");
     } else {
-        mlc_log(MLC_LOG_INFO, "cannot pin smcuda's shared segment: CUDA error %d", status);
+        log(MLC_LOG_INFO, "cannot pin smcuda's shared segment: CUDA error %d", status);
     }
 }
 

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "adapter/core_access.hpp"
 #include "adapter/ompi/device.hpp"
+#include "base/log.hpp"
 
 namespace mlc::adapter::ompi {
 namespace {
@@ -73,9 +73,9 @@ int get(Transport* smcuda, Endpoint* peer, void* to, std::uint64_t from, void* l
     if (so_far == kHasWorked || status == kOutOfResource) return status;
     const int next = status == kSuccess ? kHasWorked : so_far + 1;
     if (failures.compare_exchange_strong(so_far, next) && next == kTooManyFailures) {
-        mlc_log(MLC_LOG_WARN,
-                "this rank cannot map a peer's GPU memory, so that peer's messages are staged; is "
-                "its GPU hidden from this rank?");
+        log(MLC_LOG_WARN,
+            "this rank cannot map a peer's GPU memory, so that peer's messages are staged; is "
+            "its GPU hidden from this rank?");
     }
     return status;
 }
@@ -99,7 +99,7 @@ void shake_hands_if_ready() {
     if (!waiting.load(std::memory_order_relaxed)) return;
     const std::optional<int> device = device_in_use();
     if (!device || !waiting.exchange(false)) return;
-    MLC_ADAPTER_LOG(MLC_LOG_DEBUG, "ompi: this rank uses GPU %d; smcuda may shake hands", *device);
+    MLC_DEBUG_LOG("ompi: this rank uses GPU %d; smcuda may shake hands", *device);
     *state.handshake.enabled = state.enabled;
     for (std::size_t peer = 0; peer < state.peers.size(); ++peer) {
         answer(peer);

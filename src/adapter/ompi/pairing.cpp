@@ -112,7 +112,8 @@ const char* pair_transports(const Pair& pair, std::span<Process* const> processe
     state = {pair, sm, smcuda.send, processes, smcuda_endpoints, sm_endpoints, {.transport = &sm}};
 
     // ob1 keeps both, and starts each message on the one with the lower latency.
-    smcuda.exclusivity = sm.exclusivity;
+    // Lowering smcuda instead would let in the networks that rank with sm.
+    sm.exclusivity = smcuda.exclusivity;
     smcuda.latency = sm.latency + 1;
     // It would then spread a staged message over both, by bandwidth. But the faster of the two is
     // given all of a message that is within its eager limit, which smcuda has no other use for now.
@@ -139,6 +140,7 @@ void send_stranded_packets() {
 void forget_pairing() {
     if (Transport* sm = state.pair.sm) {
         state.pair.smcuda->send = state.smcuda_send;
+        sm->exclusivity = state.sm.exclusivity;
         sm->add_procs = state.sm.add_procs;
         sm->send_inline = state.sm.send_inline;
         sm->send = state.sm.send;

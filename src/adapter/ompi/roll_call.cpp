@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "adapter/symbols.hpp"
+#include "hook/interpose/symbols.hpp"
 
 namespace mlc::adapter::ompi {
 namespace {
@@ -37,8 +37,8 @@ constinit Functions call{};
 
 bool answer_roll_call(void* opal) {
     Value present;
-    return bind(opal, "PMIx_Put", call.put) && bind(opal, "PMIx_Get", call.get) &&
-           bind(opal, "opal_pmix_convert_jobid", call.name_job) &&
+    return hook::bind(opal, "PMIx_Put", call.put) && hook::bind(opal, "PMIx_Get", call.get) &&
+           hook::bind(opal, "opal_pmix_convert_jobid", call.name_job) &&
            call.put(kThisNode, kKey, &present) == kSuccess;
 }
 

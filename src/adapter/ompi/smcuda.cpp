@@ -4,13 +4,14 @@
 #include <cstdlib>
 #include <span>
 
-#include "adapter/core_access.hpp"
 #include "adapter/ompi/device.hpp"
 #include "adapter/ompi/handshake.hpp"
 #include "adapter/ompi/mca.hpp"
 #include "adapter/ompi/pairing.hpp"
 #include "adapter/ompi/roll_call.hpp"
-#include "adapter/symbols.hpp"
+#include "base/log.hpp"
+#include "hook/interpose/symbols.hpp"
+#include "stream/default_stream.hpp"
 
 namespace mlc::adapter::ompi {
 namespace {
@@ -46,8 +47,12 @@ constinit char no_key = 0;
 void* register_memory(Transport* smcuda, Endpoint* endpoint, void* address, std::size_t size,
                       std::uint32_t flags) {
     constexpr std::uint32_t kLocalWrite = 1;
+    // Without smcuda the sender would have copied the message, after its default stream's work. A
+    // receiver's copy waits for none of that, so the buffer is not offered.
+    const bool is_sent = (flags & kLocalWrite) == 0;
+    if (is_sent && !state.stock_would_start && stream::is_default_stream_busy()) return nullptr;
     void* key = state.original.register_memory(smcuda, endpoint, address, size, flags);
-    return key == nullptr && (flags & kLocalWrite) != 0 ? &no_key : key;
+    return key == nullptr && !is_sent ? &no_key : key;
 }
 
 int deregister_memory(Transport* smcuda, void* key) {
@@ -56,9 +61,9 @@ int deregister_memory(Transport* smcuda, void* key) {
 
 // Each of smcuda's registrations has an event, which must be left to its context like our own.
 void spare_registrations_events() {
-    void* cache = library_at(storage_of(state.opal, "rcache_gpusm_major_version"));
+    void* cache = hook::library_at(storage_of(state.opal, "rcache_gpusm_major_version"));
     Class* registration = nullptr;
-    if (bind(cache, "mca_rcache_gpusm_registration_t_class", registration)) {
+    if (hook::bind(cache, "mca_rcache_gpusm_registration_t_class", registration)) {
         registration->destruct = nullptr;
     }
 }
@@ -70,22 +75,22 @@ void pair_with_sm(void* ob1, bool all_have_adapter, std::size_t peers) {
         obstacle = "sm is not in use";
     } else if (!all_have_adapter) {
         obstacle = "a rank on this node runs without the adapter";
-    } else if (!bind(ob1, "mca_pml_ob1_process_pending_packets", pair.send_pending_packets)) {
+    } else if (!hook::bind(ob1, "mca_pml_ob1_process_pending_packets", pair.send_pending_packets)) {
         obstacle = "ob1 is not stock";
     } else {
         obstacle = pair_transports(pair, {state.processes, peers}, {state.endpoints, peers});
     }
     if (obstacle == nullptr) {
-        mlc_log(MLC_LOG_INFO, "host messages go by sm, and GPU messages by smcuda");
+        log(MLC_LOG_INFO, "host messages go by sm, and GPU messages by smcuda");
     } else {
-        mlc_log(MLC_LOG_INFO, "sm and smcuda are not paired: %s", obstacle);
+        log(MLC_LOG_INFO, "sm and smcuda are not paired: %s", obstacle);
     }
 }
 
 // Those that smcuda will connect to: the rest of our job on this node.
 std::size_t list_peers(std::span<Process* const> processes) {
     const Process* (*local_process)() = nullptr;
-    if (!bind(state.opal, "opal_proc_local_get", local_process)) return 0;
+    if (!hook::bind(state.opal, "opal_proc_local_get", local_process)) return 0;
     const Process* self = local_process();
     const auto is_peer = [self](const Process* other) {
         return other != self && other->job == self->job &&
@@ -111,7 +116,7 @@ int add_procs(Transport* smcuda, std::size_t count, Process** processes, Endpoin
     const bool all_have_adapter = std::all_of(state.processes, state.processes + peers,
                                               [](const Process* p) { return has_answered(*p); });
     if (!all_have_adapter && !state.stock_would_start) {
-        mlc_log(MLC_LOG_INFO, "smcuda is dropped: a rank on this node runs without the adapter");
+        log(MLC_LOG_INFO, "smcuda is dropped: a rank on this node runs without the adapter");
         return kSuccess;  // and reaches nobody
     }
     spare_registrations_events();
@@ -123,14 +128,14 @@ int add_procs(Transport* smcuda, std::size_t count, Process** processes, Endpoin
         if (processes[i] == state.processes[peer]) state.endpoints[peer++] = endpoints[i];
     }
     if (!postpone_handshakes(state.handshake, {state.endpoints, peers})) return kOutOfResource;
-    pair_with_sm(library_at(__builtin_return_address(0)), all_have_adapter, peers);
+    pair_with_sm(hook::library_at(__builtin_return_address(0)), all_have_adapter, peers);
     return kSuccess;
 }
 
 // Its settings and its exported functions must be where we take them to be.
 bool is_as_expected(const Transport& smcuda, void* library) {
     const auto exports = [library](const char* name, auto* function) {
-        return find_symbol(library, name) == reinterpret_cast<void*>(function);
+        return hook::find_symbol(library, name) == reinterpret_cast<void*>(function);
     };
     return storage_of(state.opal, "btl_smcuda_exclusivity") == &smcuda.exclusivity &&
            storage_of(state.opal, "btl_smcuda_accelerator_max_send_size") ==
@@ -141,8 +146,8 @@ bool is_as_expected(const Transport& smcuda, void* library) {
 }
 
 bool attach_to(Transport& smcuda, void* library) {
-    auto* receivers =
-        static_cast<Receiver*>(find_variable(state.opal, "mca_btl_base_active_message_trigger"));
+    auto* receivers = static_cast<Receiver*>(
+        hook::find_variable(state.opal, "mca_btl_base_active_message_trigger"));
     auto* use_ipc = static_cast<int*>(storage_of(state.opal, "btl_smcuda_use_cuda_ipc"));
     if (receivers == nullptr || use_ipc == nullptr || !is_as_expected(smcuda, library) ||
         !answer_roll_call(state.opal)) {
@@ -175,10 +180,10 @@ void release() {
 
 // Making its stream is the first thing that smcuda does when it starts.
 int create_stream(int device, Handle** stream) {
-    void* caller = library_at(__builtin_return_address(0));
-    auto* smcuda = static_cast<Transport*>(find_symbol(caller, "mca_btl_smcuda"));
+    void* caller = hook::library_at(__builtin_return_address(0));
+    auto* smcuda = static_cast<Transport*>(hook::find_symbol(caller, "mca_btl_smcuda"));
     if (smcuda != nullptr && smcuda != state.smcuda && !attach_to(*smcuda, caller)) {
-        mlc_log(MLC_LOG_INFO, "smcuda is left alone: it is not laid out as in Open MPI 5.0");
+        log(MLC_LOG_INFO, "smcuda is left alone: it is not laid out as in Open MPI 5.0");
         return state.create_stream(device, stream);
     }
     return new_handle(device, stream);
@@ -193,7 +198,7 @@ void keep_smcuda(Accelerator& table, void* opal, void* component) {
     if (defer_context_use(table, component)) {
         table.create_stream = create_stream;
     } else {
-        mlc_log(MLC_LOG_INFO, "smcuda is left alone: Open MPI's objects are not a release build's");
+        log(MLC_LOG_INFO, "smcuda is left alone: Open MPI's objects are not a release build's");
     }
 }
 

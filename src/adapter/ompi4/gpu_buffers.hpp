@@ -7,8 +7,8 @@ namespace mlc::adapter::ompi4 {
 // 1 for GPU memory, or else 0. `convertor` may be null.
 using IsGpuBuffer = int(const void* address, void* convertor);
 
-// Finds what the answers need in the driver and in Open MPI's CUDA library.
-[[nodiscard]] bool prepare_answers(void* driver, void* common_cuda);
+// Finds what the answers need in Open MPI's CUDA library.
+[[nodiscard]] bool prepare_answers(void* common_cuda);
 
 // Puts our answer in `slot`, which holds Open MPI's.
 void wrap(IsGpuBuffer*& slot);

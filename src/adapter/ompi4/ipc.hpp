@@ -3,8 +3,8 @@
 
 namespace mlc::adapter::ompi4 {
 
-// Finds what the rest needs in the driver and in libopen-pal.
-[[nodiscard]] bool prepare_ipc(void* driver, void* opal);
+// Finds what the rest needs in libopen-pal.
+[[nodiscard]] bool prepare_ipc(void* opal);
 
 // Whether legacy IPC refuses the memory at `address`.
 bool ipc_refuses(const void* address);

@@ -9,7 +9,7 @@
 #include "adapter/ompi/abi.hpp"
 #include "adapter/ompi/mca.hpp"
 #include "adapter/ompi4/gpu_buffers.hpp"
-#include "adapter/symbols.hpp"
+#include "hook/interpose/symbols.hpp"
 
 namespace mlc::adapter::ompi4 {
 namespace {
@@ -101,7 +101,7 @@ int send_inline(Transport* smcuda, Endpoint* endpoint, Convertor* convertor, voi
 bool is_as_expected(void* opal, const Transport& transport, const char* exclusivity,
                     const char* send_inline) {
     return ompi::storage_of(opal, exclusivity) == &transport.exclusivity &&
-           find_symbol(library_at(&transport), send_inline) ==
+           hook::find_symbol(hook::library_at(&transport), send_inline) ==
                reinterpret_cast<void*>(transport.send_inline);
 }
 
@@ -110,7 +110,8 @@ bool is_as_expected(void* opal, const Transport& transport, const char* exclusiv
 const char* send_short_messages_by_vader(void* opal) {
     // Below a transport that outranks it, ob1 keeps one only if it can put, get and fetch-and-add.
     constexpr std::uint32_t kKept = 0x2 | 0x4 | 0x10000;
-    const auto* item = static_cast<ompi::Class*>(find_variable(opal, "opal_list_item_t_class"));
+    const auto* item =
+        static_cast<ompi::Class*>(hook::find_variable(opal, "opal_list_item_t_class"));
     if (item == nullptr || item->size != sizeof(ompi::ListItem)) return "it is a debugging build";
     Transport* smcuda = ompi::started_transport(opal, "smcuda");
     Transport* vader = ompi::started_transport(opal, "vader");

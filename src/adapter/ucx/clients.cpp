@@ -4,8 +4,8 @@
 #include <new>
 #include <utility>
 
-#include "adapter/core_access.hpp"
 #include "adapter/ucx/lookups.hpp"
+#include "base/log.hpp"
 
 namespace mlc::adapter::ucx {
 
@@ -19,27 +19,27 @@ struct ClientEvent {
 
 namespace {
 
-void note_client_entries(Copy& copy) {
-    if (!copy.has_client_entries.exchange(true)) ++doubts_about_host_memory;
+void note_client_entries(Instance& ucx) {
+    if (!ucx.has_client_entries.exchange(true)) ++reasons_to_ask_instance;
 }
 
-void apply(const Copy& copy, int event_type, const MemoryInfo& entry) {
-    if (!copy.has_cache()) return;  // it was refused
-    if (event_type == kEventFree) return copy.remove(entry.base, entry.length);
-    copy.update(entry.base, entry.length, entry.type, entry.device, entry.flags);
+void apply(const Instance& ucx, int event_type, const MemoryInfo& entry) {
+    if (!ucx.has_cache()) return;  // it was refused
+    if (event_type == kEventFree) return ucx.remove(entry.base, entry.length);
+    ucx.update(entry.base, entry.length, entry.type, entry.device, entry.flags);
 }
 
-void bring_cache_up_to_date(Copy& copy) {
+void bring_cache_up_to_date(Instance& ucx) {
     MemoryInfo unused{};
-    if (!copy.has_cache()) copy.lookup(nullptr, 1, &unused);  // makes it
-    if (copy.client_events.load() == nullptr) return;
+    if (!ucx.has_cache()) ucx.lookup(nullptr, 1, &unused);  // makes it
+    if (ucx.client_events.load() == nullptr) return;
 
     ClientEvent* oldest = nullptr;
-    for (ClientEvent* event = copy.client_events.exchange(nullptr); event != nullptr;) {
+    for (ClientEvent* event = ucx.client_events.exchange(nullptr); event != nullptr;) {
         oldest = std::exchange(event, std::exchange(event->next, oldest));
     }
     while (oldest != nullptr) {
-        apply(copy, oldest->type, oldest->entry);
+        apply(ucx, oldest->type, oldest->entry);
         std::free(std::exchange(oldest, oldest->next));
     }
 }
@@ -47,49 +47,49 @@ void bring_cache_up_to_date(Copy& copy) {
 }  // namespace
 
 void hear_client_event(int event_type, Event* event, void* arg) {
-    Copy& copy = *static_cast<Copy*>(arg);
-    // Stock has no cache before its first lookup, and so loses such an event too.
-    if (!copy.has_looked_up) return;
-    forget_type(copy, event->address);
-    if (event_type == kEventAlloc) note_client_entries(copy);
-    if (!copy.has_client_entries) return;
-    if (copy.has_cache() && copy.client_events.load() == nullptr) return;  // it hears for itself
+    Instance& ucx = *static_cast<Instance*>(arg);
+    // While stock has no cache, it loses such an event too.
+    if (!ucx.has_looked_up && !ucx.has_cache()) return;
+    forget_type(ucx, event->address);
+    if (event_type == kEventAlloc) note_client_entries(ucx);
+    if (!ucx.has_client_entries) return;
+    if (ucx.has_cache() && ucx.client_events.load() == nullptr) return;  // it hears for itself
 
     void* memory = std::malloc(sizeof(ClientEvent));
     if (memory == nullptr) return;
-    const std::uint8_t flags = copy.layout.has_flags ? event->flags : 0;
-    const std::uint8_t device = copy.layout.has_flags ? event->device : kUnknownDevice;
+    const std::uint8_t flags = ucx.layout.has_flags ? event->flags : 0;
+    const std::uint8_t device = ucx.layout.has_flags ? event->device : kUnknownDevice;
     auto* waiting = new (memory)
         ClientEvent{event_type, {event->type, device, event->address, event->size, flags}, nullptr};
-    while (!copy.client_events.compare_exchange_weak(waiting->next, waiting)) {
+    while (!ucx.client_events.compare_exchange_weak(waiting->next, waiting)) {
     }
 }
 
-void update_for_client(Copy& copy, const MemoryInfo& entry) {
-    MLC_ADAPTER_LOG(MLC_LOG_DEBUG,
-                    "ucx: %p is said to be of memory type %d, which is not CUDA's view; it goes in "
-                    "UCX's own cache",
-                    entry.base, entry.type);
-    forget_type(copy, entry.base);
-    bring_cache_up_to_date(copy);
-    apply(copy, kEventAlloc, entry);
-    note_client_entries(copy);
+void update_for_client(Instance& ucx, const MemoryInfo& entry) {
+    MLC_DEBUG_LOG(
+        "ucx: %p is said to be of memory type %d, which is not CUDA's view; it goes in "
+        "UCX's own cache",
+        entry.base, entry.type);
+    forget_type(ucx, entry.base);
+    bring_cache_up_to_date(ucx);
+    apply(ucx, kEventAlloc, entry);
+    note_client_entries(ucx);
 }
 
-void remove_for_client(Copy& copy, const void* address, std::size_t size) {
-    forget_type(copy, address);
-    if (copy.has_client_entries) bring_cache_up_to_date(copy);
-    if (copy.has_cache()) copy.remove(address, size);
+void remove_for_client(Instance& ucx, const void* address, std::size_t size) {
+    forget_type(ucx, address);
+    if (ucx.has_client_entries) bring_cache_up_to_date(ucx);
+    if (ucx.has_cache()) ucx.remove(address, size);
 }
 
-Status add_client_entries(Copy& copy, const void* address, std::size_t size, Status status,
+Status add_client_entries(Instance& ucx, const void* address, std::size_t size, Status status,
                           MemoryInfo& answer) {
-    if (status == kOk && answer.type != copy.layout.unknown_type) return status;
-    bring_cache_up_to_date(copy);
+    if (status == kOk && answer.type != ucx.layout.unknown_type) return status;
+    bring_cache_up_to_date(ucx);
     MemoryInfo theirs{};
     // A client may have removed GPU memory from that cache, which does not make it host memory.
-    if (copy.lookup(address, size, &theirs) != kOk) return status;
-    write_answer(copy.layout, theirs, answer);
+    if (ucx.lookup(address, size, &theirs) != kOk) return status;
+    write_answer(ucx.layout, theirs, answer);
     return kOk;
 }
 

@@ -3,18 +3,18 @@
 // made for the first of them, and from then on is asked about whatever we have no type for.
 #pragma once
 
-#include "adapter/ucx/copy.hpp"
+#include "adapter/ucx/instance.hpp"
 
 namespace mlc::adapter::ucx {
 
-// The handler of the events that others dispatch. `arg` is the copy.
+// The handler of the events that others dispatch. `arg` is the instance.
 void hear_client_event(int event_type, Event* event, void* arg);
 
-void update_for_client(Copy& copy, const MemoryInfo& entry);
-void remove_for_client(Copy& copy, const void* address, std::size_t size);
+void update_for_client(Instance& ucx, const MemoryInfo& entry);
+void remove_for_client(Instance& ucx, const void* address, std::size_t size);
 
 // Takes our answer, and replaces it if a client has given one.
-Status add_client_entries(Copy& copy, const void* address, std::size_t size, Status status,
+Status add_client_entries(Instance& ucx, const void* address, std::size_t size, Status status,
                           MemoryInfo& answer);
 
 }  // namespace mlc::adapter::ucx

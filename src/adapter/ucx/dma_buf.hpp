@@ -4,11 +4,11 @@
 // refused too.
 #pragma once
 
-#include "adapter/ucx/copy.hpp"
+#include "adapter/ucx/instance.hpp"
 
 namespace mlc::adapter::ucx {
 
-// Does nothing unless the copy has loaded its CUDA module. May be repeated.
-void guard_dma_buf_exports(const Copy& copy);
+// Does nothing unless the instance has loaded its CUDA module. May be repeated.
+void guard_dma_buf_exports(const Instance& ucx);
 
 }  // namespace mlc::adapter::ucx

@@ -8,8 +8,9 @@
 
 #include <climits>
 
-#include "adapter/core_access.hpp"
-#include "adapter/symbols.hpp"
+#include "base/log.hpp"
+#include "cuda/attach.hpp"
+#include "hook/interpose/symbols.hpp"
 #include "memlocus.h"
 
 namespace mlc::adapter::ucx {
@@ -19,9 +20,9 @@ enum class Audience : std::uint8_t { Cache, Others };
 
 // As ucm_event_dispatch, but to some of the handlers. Ours is the first, and follows the list's
 // head.
-void dispatch(const Copy& copy, Audience audience, int type, Event event) {
-    const Link& first = copy.first_handler.link;
-    const Callback cache = copy.cache_callback.load(std::memory_order_acquire);
+void dispatch(const Instance& ucx, Audience audience, int type, Event event) {
+    const Link& first = ucx.first_handler.link;
+    const Callback cache = ucx.cache_callback.load(std::memory_order_acquire);
     for (const Link* link = first.next; link != first.previous; link = link->next) {
         const auto& handler = *reinterpret_cast<const Handler*>(link);
         const bool is_addressed = (handler.callback == cache) == (audience == Audience::Cache);
@@ -30,14 +31,14 @@ void dispatch(const Copy& copy, Audience audience, int type, Event event) {
     }
 }
 
-Event unknown_memory(const Copy& copy, const mlc_event_t& event) {
-    return {event.base, event.length, copy.layout.unknown_type};
+Event unknown_memory(const Instance& ucx, const mlc_event_t& event) {
+    return {event.base, event.length, ucx.layout.unknown_type};
 }
 
-Event new_memory(const Copy& copy, const mlc_event_t& event) {
+Event new_memory(const Instance& ucx, const mlc_event_t& event) {
     const auto flags =
-        event.info != nullptr ? flags_as_managed(copy.layout, *event.info) : std::nullopt;
-    if (!flags) return unknown_memory(copy, event);
+        event.info != nullptr ? flags_as_managed(ucx.layout, *event.info) : std::nullopt;
+    if (!flags) return unknown_memory(ucx, event);
     return {event.base, event.length, kTypeCudaManaged, kUnknownDevice, *flags};
 }
 
@@ -49,65 +50,57 @@ bool concerns_ucx(const mlc_event_t& event) {
             event.info->origin != MLC_ORIGIN_UNKNOWN);
 }
 
-// A block of a slab. What UCX has registered is the slab, and that stays good.
-bool is_block(const mlc_event_t& event) {
-    return event.info != nullptr && event.info->origin == MLC_ORIGIN_POOL &&
-           (event.info->capabilities & MLC_CAP_LEGACY_IPC) != 0 &&
-           (event.type & (MLC_EVENT_ALLOC | MLC_EVENT_FREE)) != 0;
-}
-
 // Stock has no hook on what pins host memory, or opens another process's.
 bool stock_announces(const mlc_info_t& info) {
     if (info.origin == MLC_ORIGIN_PLAIN) return info.kind != MLC_KIND_PINNED;
     return info.origin != MLC_ORIGIN_IPC_IMPORT && info.origin != MLC_ORIGIN_POOL_IMPORT;
 }
 
-void forward_allocation(const Copy& copy, const mlc_event_t& event) {
-    const Event typed = new_memory(copy, event);
-    dispatch(copy, Audience::Cache, kEventAlloc, typed);
+void forward_allocation(const Instance& ucx, const mlc_event_t& event) {
+    const Event typed = new_memory(ucx, event);
+    dispatch(ucx, Audience::Cache, kEventAlloc, typed);
     if (!stock_announces(*event.info)) return;
     const bool is_variable = event.info->origin == MLC_ORIGIN_VARIABLE;
-    dispatch(copy, Audience::Others, kEventAlloc,
-             is_variable ? typed : unknown_memory(copy, event));
+    dispatch(ucx, Audience::Others, kEventAlloc, is_variable ? typed : unknown_memory(ucx, event));
 }
 
-void forward_free(const Copy& copy, const mlc_event_t& event) {
-    Event freed = unknown_memory(copy, event);
+void forward_free(const Instance& ucx, const mlc_event_t& event) {
+    Event freed = unknown_memory(ucx, event);
     // Unknown is one more type to the cache, and replaces the old one. A hole would read as host.
-    dispatch(copy, Audience::Cache, kEventAlloc, freed);
+    dispatch(ucx, Audience::Cache, kEventAlloc, freed);
     if (event.info != nullptr && event.info->origin != MLC_ORIGIN_VMM) {
         freed.type = event.info->kind == MLC_KIND_PINNED ? kTypeHost : kTypeCuda;
     }
-    dispatch(copy, Audience::Others, kEventFree, freed);
+    dispatch(ucx, Audience::Others, kEventFree, freed);
 }
 
 void forward(const mlc_event_t* event, void* arg) {
-    if (!concerns_ucx(*event) || is_block(*event)) return;
+    if (!concerns_ucx(*event)) return;
     if (event->info != nullptr) {  // a handler of territory events must not call memlocus
-        MLC_ADAPTER_LOG(MLC_LOG_DEBUG, "ucx: forwarding %s %p, %zu bytes",
-                        event->type == MLC_EVENT_FREE ? "the free of" : "new memory at",
-                        event->base, event->length);
+        MLC_DEBUG_LOG("ucx: forwarding %s %p, %zu bytes",
+                      event->type == MLC_EVENT_FREE ? "the free of" : "new memory at", event->base,
+                      event->length);
     }
-    const Copy& copy = *static_cast<Copy*>(arg);
-    copy.enter();
+    const Instance& ucx = *static_cast<Instance*>(arg);
+    ucx.enter();
     switch (event->type) {
-        case MLC_EVENT_ALLOC: forward_allocation(copy, *event); break;
-        case MLC_EVENT_FREE: forward_free(copy, *event); break;
+        case MLC_EVENT_ALLOC: forward_allocation(ucx, *event); break;
+        case MLC_EVENT_FREE: forward_free(ucx, *event); break;
         case MLC_EVENT_TERRITORY_GAIN:
         case MLC_EVENT_REGION_BEGIN:
-            dispatch(copy, Audience::Cache, kEventAlloc, new_memory(copy, *event));
+            dispatch(ucx, Audience::Cache, kEventAlloc, new_memory(ucx, *event));
             break;
         case MLC_EVENT_TERRITORY_LOSS:
-            dispatch(copy, Audience::Cache, kEventFree, unknown_memory(copy, *event));
+            dispatch(ucx, Audience::Cache, kEventFree, unknown_memory(ucx, *event));
             break;
         case MLC_EVENT_REGION_END: break;  // the memory is still there
     }
-    copy.leave();
+    ucx.leave();
 }
 
 // The subscription never ends.
-bool subscribe(Copy& copy, std::uint32_t events) {
-    const mlc_subscription_attr_t attr{sizeof attr, forward, &copy, events, 0, 0};
+bool subscribe(Instance& ucx, std::uint32_t events) {
+    const mlc_subscription_attr_t attr{sizeof attr, forward, &ucx, events, 0, 0};
     mlc_subscription_t subscription{};
     return mlc_subscribe(&attr, &subscription) == MLC_OK;
 }
@@ -115,10 +108,10 @@ bool subscribe(Copy& copy, std::uint32_t events) {
 // A handler that has just been added, and wants to hear of what is older.
 struct NewHandler {
     void tell(void* base, std::size_t length) const {
-        Event event{base, length, copy.layout.unknown_type};
-        copy.enter();
+        Event event{base, length, ucx.layout.unknown_type};
+        ucx.enter();
         handler.callback(kEventAlloc, &event, handler.arg);
-        copy.leave();
+        ucx.leave();
     }
 
     bool tell_territory() {
@@ -133,54 +126,52 @@ struct NewHandler {
         return true;
     }
 
-    const Copy& copy;
+    const Instance& ucx;
     const Handler& handler;
 };
 
-void forward_territory(Copy& copy) {
-    copy.forwarding_territory = subscribe(
-        copy, MLC_EVENT_REGION_BEGIN | MLC_EVENT_TERRITORY_GAIN | MLC_EVENT_TERRITORY_LOSS);
+void forward_territory(Instance& ucx) {
+    ucx.forwarding_territory = subscribe(
+        ucx, MLC_EVENT_REGION_BEGIN | MLC_EVENT_TERRITORY_GAIN | MLC_EVENT_TERRITORY_LOSS);
 }
 
 // Without it, buffers older than UCX's first lookup would read as host. Stock too answers this
 // request with the driver's mappings. The only handler in libucs that makes it is the memtype
 // cache.
 void replay(Handler* handler) {
-    Copy* copy = copy_of(__builtin_return_address(0));
-    if (copy == nullptr || (handler->events & kEventAlloc) == 0) return;
-    const bool is_cache = library_at(reinterpret_cast<void*>(handler->callback)) == copy->ucs;
+    Instance* ucx = instance_of(__builtin_return_address(0));
+    if (ucx == nullptr || (handler->events & kEventAlloc) == 0) return;
+    const bool is_cache = hook::library_at(reinterpret_cast<void*>(handler->callback)) == ucx->ucs;
     if (is_cache) {
-        copy->cache_callback.store(handler->callback, std::memory_order_release);
-        run_once(copy->territory_once, forward_territory, *copy);
+        ucx->cache_callback.store(handler->callback, std::memory_order_release);
+        run_once(ucx->territory_once, forward_territory, *ucx);
     }
-    NewHandler added{*copy, *handler};
-    if ((is_cache && !copy->forwarding_territory) || !added.tell_territory()) {
-        MLC_ADAPTER_LOG(MLC_LOG_DEBUG,
-                        "ucx: cannot replay the territory; marking all memory as unknown");
+    NewHandler added{*ucx, *handler};
+    if ((is_cache && !ucx->forwarding_territory) || !added.tell_territory()) {
+        MLC_DEBUG_LOG("ucx: cannot replay the territory; marking all memory as unknown");
         added.tell(nullptr, std::size_t{1} << 48);
     }
 }
 
 }  // namespace
 
-bool forward_frees(Copy& copy, Callback others) {
-    if ((state().hooks & MLC_HOOKS_BISTRO) == 0) return false;
-    copy.first_handler = {{}, others != nullptr ? kMemoryTypeEvents : 0, INT_MIN, others, &copy};
-    copy.link_handler(&copy.first_handler);
-    if (!subscribe(copy, MLC_EVENT_FREE)) return false;
-    copy.installer = {[](int /*events*/) { return kOk; }, replay, {}};
-    add_installer(copy, copy.installer);
+bool forward_frees(Instance& ucx, Callback others) {
+    if ((cuda::state().hooks & MLC_HOOKS_BISTRO) == 0) return false;
+    ucx.first_handler = {{}, others != nullptr ? kMemoryTypeEvents : 0, INT_MIN, others, &ucx};
+    ucx.link_handler(&ucx.first_handler);
+    if (!subscribe(ucx, MLC_EVENT_FREE)) return false;
+    ucx.installer = {[](int /*events*/) { return kOk; }, replay, {}};
+    add_installer(ucx, ucx.installer);
     return true;
 }
 
-void forward_allocations(Copy& copy) {
-    if (!copy.forwarding) return;
-    const auto begin = [](Copy& it) {
-        MLC_ADAPTER_LOG(MLC_LOG_DEBUG,
-                        "ucx: forwarding allocations too, since a handler wants them");
+void forward_allocations(Instance& ucx) {
+    if (!ucx.forwarding) return;
+    const auto begin = [](Instance& it) {
+        MLC_DEBUG_LOG("ucx: forwarding allocations too, since a handler wants them");
         subscribe(it, MLC_EVENT_ALLOC);
     };
-    run_once(copy.allocations_once, begin, copy);
+    run_once(ucx.allocations_once, begin, ucx);
 }
 
 }  // namespace mlc::adapter::ucx

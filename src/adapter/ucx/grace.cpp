@@ -1,7 +1,5 @@
 // From 1.21, libucs's constructor patches eight functions of libc, and waits 50 ms in each for
 // other threads to leave it. A process with one thread has nobody to wait for.
-#include <dlfcn.h>
-#include <link.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -9,15 +7,16 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "adapter/core_access.hpp"
-#include "adapter/symbols.hpp"
-#include "adapter/ucx/copy.hpp"
+#include "adapter/ucx/instance.hpp"
+#include "base/log.hpp"
+#include "config/options.hpp"
+#include "hook/interpose/symbols.hpp"
 
 namespace mlc::adapter::ucx {
 namespace {
 
 // ucm_global_config_t, with room to grow.
-struct Options {
+struct UcmOptions {
     std::array<char, 64> before;
     double grace_seconds;
     std::array<char, 184> after;
@@ -31,30 +30,23 @@ bool is_only_thread() {
     return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
 }
 
-std::size_t size_of_symbol(const void* address) {
-    Dl_info object{};
-    void* symbol = nullptr;
-    if (dladdr1(address, &object, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr) return 0;
-    return static_cast<const ElfW(Sym)*>(symbol)->st_size;
-}
-
 // Finding UCX's default where we expect it shows that the layout is the one we know, and that the
 // user has chosen no other time.
-void set_without_grace(const Copy& copy, const void* wanted) {
-    const void* in_effect = find_symbol(copy.ucs, "ucm_global_opts");
+void set_without_grace(const Instance& ucx, const void* wanted) {
+    const void* in_effect = hook::find_symbol(ucx.ucs, "ucm_global_opts");
     if (in_effect == wanted) return;  // there would be nothing to restore from
-    const std::size_t size = size_of_symbol(in_effect);
-    Options options{};
-    if (size < offsetof(Options, after) || size > sizeof options) return;
-    std::memcpy(&options, wanted, size);
-    if (!(std::abs(options.grace_seconds - kDefaultGrace) < 1e-9) ||
+    const std::size_t size = hook::size_of_symbol(in_effect);
+    UcmOptions changed{};
+    if (size < offsetof(UcmOptions, after) || size > sizeof changed) return;
+    std::memcpy(&changed, wanted, size);
+    if (!(std::abs(changed.grace_seconds - kDefaultGrace) < 1e-9) ||
         std::getenv("UCX_MEM_BISTRO_GRACE_DURATION") != nullptr || !is_only_thread() ||
-        !is_enabled("MEMLOCUS_UCX")) {
+        !options().ucx_adapter) {
         return;
     }
-    options.grace_seconds = 0;
-    copy.set_options(&options);
-    mlc_log(MLC_LOG_DEBUG, "ucx: patched libc without waiting, since there is no other thread");
+    changed.grace_seconds = 0;
+    ucx.set_options(&changed);
+    log(MLC_LOG_DEBUG, "ucx: patched libc without waiting, since there is no other thread");
 }
 
 }  // namespace
@@ -62,12 +54,12 @@ void set_without_grace(const Copy& copy, const void* wanted) {
 // It stores the options, and the first call also patches libc. The second restores the wait, for
 // what UCX may patch when there are threads.
 extern "C" MLC_API void ucm_set_global_opts(const void* options) {
-    static constinit Original without_libucs{"ucm_set_global_opts", "libucm.so.0"};
+    static constinit hook::Original without_libucs{"ucm_set_global_opts", "libucm.so.0"};
     const void* caller = __builtin_return_address(0);
-    const Copy* copy = copy_of(caller);
-    auto* set = copy != nullptr ? copy->set_options : without_libucs.get<SetOptions>(caller);
+    const Instance* ucx = instance_of(caller);
+    auto* set = ucx != nullptr ? ucx->set_options : without_libucs.get<SetOptions>(caller);
     if (set == nullptr) return;
-    if (copy != nullptr) set_without_grace(*copy, options);
+    if (ucx != nullptr) set_without_grace(*ucx, options);
     set(options);
 }
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "adapter/symbols.hpp"
+#include "hook/interpose/symbols.hpp"
 
 namespace mlc::adapter::ucx {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 std::optional<int> find_unknown_type(void* ucs) {
     constexpr std::array<std::string_view, 3> kFirst{"host", "cuda", "cuda-managed"};
     const char* const* names = nullptr;
-    if (!bind(ucs, "ucs_memory_type_names", names)) return std::nullopt;
+    if (!hook::bind(ucs, "ucs_memory_type_names", names)) return std::nullopt;
     for (std::size_t type = 0; names[type] != nullptr; ++type) {
         if (type < kFirst.size() && names[type] != kFirst[type]) break;
         if (names[type] == std::string_view("unknown")) return type;
@@ -43,9 +43,10 @@ class ScratchCache {
         };
         const Class* type = nullptr;
         Status (*init_table)(void* table, void* allocate, void* release) = nullptr;
-        if (!bind(ucs, "ucs_memtype_cache_t_class", type) ||
-            !bind(ucs, "ucs_pgtable_init", init_table) || !bind(ucs, "ucs_pgtable_lookup", find_) ||
-            !bind(ucs, "ucs_memtype_cache_update_internal", update_)) {
+        if (!hook::bind(ucs, "ucs_memtype_cache_t_class", type) ||
+            !hook::bind(ucs, "ucs_pgtable_init", init_table) ||
+            !hook::bind(ucs, "ucs_pgtable_lookup", find_) ||
+            !hook::bind(ucs, "ucs_memtype_cache_update_internal", update_)) {
             return false;
         }
         if (type->size == kSpinlockSize + kTableSize) {

@@ -6,20 +6,21 @@
 // correct in every mode.
 #pragma once
 
-#include "adapter/ucx/copy.hpp"
+#include "adapter/ucx/instance.hpp"
 
 namespace mlc::adapter::ucx {
 
-// An empty table for one copy, since each numbers the devices in its own way. Null without memory.
+// An empty table for one instance, since each numbers the devices in its own way. Null without
+// memory.
 Verdicts* make_verdicts();
 
-Status look_up(const Copy& copy, const void* address, std::size_t size, MemoryInfo& answer);
+Status look_up(const Instance& ucx, const void* address, std::size_t size, MemoryInfo& answer);
 
 // False if the range does not start in GPU memory, so that the type is not ours to keep.
-bool store_type(const Copy& copy, const MemoryInfo& info);
+bool store_type(const Instance& ucx, const MemoryInfo& info);
 
 // Of the buffer at `address`.
-void forget_type(const Copy& copy, const void* address);
+void forget_type(const Instance& ucx, const void* address);
 
 // Writes no more than this layout has.
 void write_answer(const Layout& layout, const MemoryInfo& found, MemoryInfo& answer);

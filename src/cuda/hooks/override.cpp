@@ -13,7 +13,7 @@ namespace {
 // Not a lock: its holder calls the loader, whose lock a waiting thread may hold.
 constinit std::atomic<bool> installing{false};
 
-// A patched entry with an empty chain behaves as before, so this is the only step that can fail.
+// A patched entry with no handler behaves as before, so this is the only step that can fail.
 std::optional<Text> patch_new_entries(const Driver& cuda, std::span<const Override> overrides) {
     hook::MmapVector<hook::EntryPatch> patches;
     for (const Override& row : overrides) {
@@ -29,7 +29,8 @@ std::optional<Text> patch_new_entries(const Driver& cuda, std::span<const Overri
 
 }  // namespace
 
-std::optional<Text> install_overrides(const Driver& cuda, std::span<const Override> overrides) {
+std::optional<Text> install_overrides(const Driver& cuda, Stage stage,
+                                      std::span<const Override> overrides) {
     const ForkDelay fork_delay;
     if (!wait_for_a_while([] { return !installing.exchange(true); })) {
         return Text::format("another thread is still patching the driver");
@@ -37,9 +38,9 @@ std::optional<Text> install_overrides(const Driver& cuda, std::span<const Overri
     const std::optional<Text> refusal = patch_new_entries(cuda, overrides);
     if (!refusal) {
         for (const Override& row : overrides) {
-            MLC_ASSERT(row.link->handler == nullptr);
-            *row.link = {row.handler(), row.entry->top.load()};
-            row.entry->top.store(row.link);
+            Shared<void*>& handler = row.entry->handlers[static_cast<std::size_t>(stage)];
+            MLC_ASSERT(handler.load() == nullptr);
+            handler.store(row.handler());
         }
     }
     installing.store(false);

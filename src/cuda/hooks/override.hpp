@@ -2,48 +2,52 @@
 // An override sees who calls, and may change the arguments or answer in the driver's place.
 //
 //     Result on_free(Next<DevicePointer> next, DevicePointer base) { ...; return next(base); }
-//     constexpr std::array kOverrides{kOverride<"cuMemFree_v2", on_free>};
+//     constexpr std::array kOverrides{kOverride<entry::cuMemFree_v2, on_free>};
+//     install_overrides(driver, Stage::kReport, kOverrides);
 //
-// Several may stand in front of one entry, if they spell its parameters alike. The last installed
-// runs first.
+// An entry's parameters are those of its row in cuda/functions.hpp: no other handler compiles.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <optional>
 #include <span>
 
-#include "base/literal.hpp"
 #include "base/shared.hpp"
 #include "base/text.hpp"
 #include "cuda/driver.hpp"
 
 namespace mlc::cuda {
 
-// One override in an entry's chain. The types are erased, and Next restores them.
-struct OverrideLink {
-    void* handler = nullptr;
-    const OverrideLink* below = nullptr;
+// A call passes through these in order, however they were installed, and then reaches the hook.
+enum class Stage : std::size_t {
+    kReport,  // counts what the caller asked for
+    kEnd,
 };
 
+// The types are erased, and Next restores them.
 struct OverriddenEntry {
     std::atomic<void*> original{};  // null until the entry is patched
-    Shared<const OverrideLink*> top;
+    std::array<Shared<void*>, static_cast<std::size_t>(Stage::kEnd)> handlers;
 };
 
-// What lies behind an override: the earlier overrides, then the hook, then the driver.
+// What lies behind an override: the later stages, then the hook, then the driver.
 template <class... Parameters>
 class Next {
   public:
-    Next(const OverriddenEntry& entry, const OverrideLink* link, const void* caller)
-        : entry_(&entry), link_(link), caller_(caller) {}
+    using Handler = Result(Next, Parameters...);
+
+    Next(const OverriddenEntry& entry, std::size_t stage, const void* caller)
+        : entry_(&entry), stage_(stage), caller_(caller) {}
 
     Result operator()(Parameters... arguments) const {
-        if (link_ == nullptr) {
-            void* const original = entry_->original.load(std::memory_order_acquire);
-            return reinterpret_cast<Result (*)(Parameters...)>(original)(arguments...);
+        for (std::size_t stage = stage_; stage < entry_->handlers.size(); ++stage) {
+            if (auto* const handler = reinterpret_cast<Handler*>(entry_->handlers[stage].load())) {
+                return handler(Next(*entry_, stage + 1, caller_), arguments...);
+            }
         }
-        return reinterpret_cast<Result (*)(Next, Parameters...)>(link_->handler)(
-            Next(*entry_, link_->below, caller_), arguments...);
+        void* const original = entry_->original.load(std::memory_order_acquire);
+        return reinterpret_cast<Result (*)(Parameters...)>(original)(arguments...);
     }
 
     // An address in the code that called the entry.
@@ -51,48 +55,49 @@ class Next {
 
   private:
     const OverriddenEntry* entry_;
-    const OverrideLink* link_;
+    std::size_t stage_;
     const void* caller_;
 };
+
+template <class Self, class... Parameters>
+struct Overridable {
+    using Handler = typename Next<Parameters...>::Handler;
+    static constinit inline OverriddenEntry state;
+
+    // A patch jumps here, so the return address is still the caller's.
+    static Result dispatch(Parameters... arguments) {
+        return Next<Parameters...>(state, 0, __builtin_return_address(0))(arguments...);
+    }
+};
+
+namespace entry {
+#define MLC_ENTRY(name, member, ...)                             \
+    struct name : Overridable<name __VA_OPT__(, ) __VA_ARGS__> { \
+        static constexpr const char* kName = #name;              \
+    };
+MLC_DRIVER_FUNCTIONS(MLC_ENTRY)
+#undef MLC_ENTRY
+}  // namespace entry
 
 struct Override {
     const char* name;
     OverriddenEntry* entry;
-    OverrideLink* link;
     void* (*dispatcher)();
     void* (*handler)();
 };
 
-// Installs all of them, or none and says why. Entries that this driver lacks are left out. Each
-// override is installed once at most.
-[[nodiscard]] std::optional<Text> install_overrides(const Driver& cuda,
+template <auto kFunction>
+void* erased() {
+    return reinterpret_cast<void*>(kFunction);
+}
+
+template <class Entry, typename Entry::Handler* kHandler>
+constexpr Override kOverride{Entry::kName, &Entry::state, erased<&Entry::dispatch>,
+                             erased<kHandler>};
+
+// Installs all of them, or none and says why. Entries that this driver lacks are left out. A stage
+// has one override of an entry at most.
+[[nodiscard]] std::optional<Text> install_overrides(const Driver& cuda, Stage stage,
                                                     std::span<const Override> overrides);
-
-template <Literal kName, class... Parameters>
-struct Dispatcher {
-    static constinit inline OverriddenEntry entry;
-
-    // A patch jumps here, so the return address is still the caller's.
-    static Result dispatch(Parameters... arguments) {
-        return Next<Parameters...>(entry, entry.top.load(),
-                                   __builtin_return_address(0))(arguments...);
-    }
-    static void* address() { return reinterpret_cast<void*>(&dispatch); }
-};
-
-template <Literal kName, auto kHandler>
-struct GeneratedOverride;
-
-template <Literal kName, class... Parameters,
-          Result (*kHandler)(Next<Parameters...>, Parameters...)>
-struct GeneratedOverride<kName, kHandler> {
-    using Entry = Dispatcher<kName, Parameters...>;
-    static constinit inline OverrideLink link;
-    static void* handler() { return reinterpret_cast<void*>(kHandler); }
-    static constexpr Override kRow{kName.text, &Entry::entry, &link, Entry::address, handler};
-};
-
-template <Literal kName, auto kHandler>
-constexpr Override kOverride = GeneratedOverride<kName, kHandler>::kRow;
 
 }  // namespace mlc::cuda

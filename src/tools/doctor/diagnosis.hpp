@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "stack/software.hpp"
 #include "tools/doctor/libraries.hpp"
 #include "tools/doctor/settings.hpp"
 
@@ -36,14 +37,12 @@ struct Service {
     std::string detail;  // what it does, or why it will not
 };
 
-enum class Family { kOther, kOpenMpi4, kOpenMpi5, kMpich };
-
 struct Diagnosis {
     std::string program;
     std::string launcher;
     std::string found_by;  // how the MPI was found
     Software mpi;
-    Family family = Family::kOther;
+    std::optional<stack::Software> family;
     std::string transport;
     bool has_adapter = false;  // memlocus has one for this MPI as it is built and set
     bool may_use_ucx = false;

@@ -2,13 +2,14 @@
 // Nothing of the program, the MPI or UCX is run, and the driver is not initialised.
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
 #include "memlocus.h"
 #include "tools/command.hpp"
 #include "tools/doctor/diagnosis.hpp"
-#include "tools/needed_libraries.hpp"
+#include "tools/elf_file.hpp"
 
 namespace mlc::tools {
 namespace {
@@ -18,7 +19,7 @@ constexpr int kNotFound = 127;  // as `run` has it
 std::string mpi_among(const Dependencies& loaded) {
     for (const std::string& path : loaded.found) {
         // Tools and language bindings define MPI_Init too, but not its profiling name.
-        if (name_of(path).starts_with("libmpi") && Library(path).defines("PMPI_Init")) return path;
+        if (name_of(path).starts_with("libmpi") && ElfFile(path).defines("PMPI_Init")) return path;
     }
     return {};
 }
@@ -55,7 +56,7 @@ void examine_stack(Diagnosis& diagnosis) {
     const bool is_complete = check_libraries(diagnosis, diagnosis.program, loaded);
     library = real_path(mpi_among(loaded));
     const std::string own_ucx = loaded.find("libucs.so");
-    if (!loaded.is_listed && !libraries_named_in(diagnosis.program).empty()) {
+    if (!loaded.is_listed && !ElfFile(diagnosis.program).needed_libraries().empty()) {
         diagnosis.findings.push_back({true, "cannot-load",
                                       "This machine's loader refuses the program.",
                                       "Run this on the kind of machine that it was built for."});
@@ -121,7 +122,7 @@ void read_own_settings(Diagnosis& diagnosis) {
     item.struct_size = sizeof item;
     for (std::size_t index = 0; mlc_setting_get(index, &item) == MLC_OK; ++index) {
         Setting setting{item.name, item.value, item.source};
-        if (setting.value == item.default_value) continue;
+        if (setting.value == item.default_value || setting.name == "UCX_TLS") continue;
         for (const Setting& other : adopted) {
             if (other.name == setting.name) setting.source = other.source;
         }
@@ -158,7 +159,7 @@ void examine_hooks(Diagnosis& diagnosis) {
         diagnosis.findings.push_back(
             {false, "hooks-off",
              "The hook mode is " + diagnosis.mode + reason +
-                 ", so each GPU buffer is looked up in the driver, and zero-copy is off.",
+                 ", so each GPU buffer is looked up in the driver.",
              cause
                  ? "export " + cause->name + (cause->name == "UCX_MEM_EVENTS" ? "=yes" : "=bistro")
                  : "`memlocus info` shows each hook, and why it failed.",
@@ -178,55 +179,33 @@ struct Obstacle {
 };
 
 void list_services(Diagnosis& diagnosis) {
-    const auto add = [&](const char* name, const char* effect, const std::vector<Obstacle>& list) {
-        for (const Obstacle& obstacle : list) {
-            if (obstacle.applies) return diagnosis.services.push_back({name, false, obstacle.why});
-        }
-        diagnosis.services.push_back({name, true, effect});
+    const auto add = [&](stack::Software software, const char* effect, std::vector<Obstacle> list) {
+        const stack::Traits traits = traits_of(software);
+        list.push_back({changed(diagnosis, traits.setting).has_value(),
+                        std::string(traits.setting) + " is no"});
+        const auto obstacle = std::ranges::find(list, true, &Obstacle::applies);
+        const bool is_clear = obstacle == list.end();
+        diagnosis.services.push_back({traits.adapter, is_clear, is_clear ? effect : obstacle->why});
     };
-    const auto switched_off = [&](const std::string& name) {
-        return Obstacle{changed(diagnosis, name).has_value(), name + " is no"};
-    };
-    const Obstacle no_cuda{diagnosis.mpi.cuda == false, "the MPI does not use CUDA"};
+    using enum stack::Software;
     const Obstacle no_adapter{!diagnosis.has_adapter,
                               "the MPI's CUDA support is off or out of reach"};
-    if (diagnosis.family == Family::kOpenMpi5) {
-        add("ompi",
+    if (diagnosis.family == kOpenMpi5) {
+        add(kOpenMpi5,
             diagnosis.may_use_smcuda && diagnosis.mpi.version.starts_with("5.0.")
                 ? "answers Open MPI's pointer checks, and keeps IPC under ob1 whatever starts first"
                 : "answers Open MPI's pointer checks",
-            {no_adapter, switched_off("MEMLOCUS_OMPI")});
-    } else if (diagnosis.family == Family::kOpenMpi4) {
-        add("ompi4", "answers Open MPI's pointer checks, and stages what IPC refuses",
-            {no_adapter, switched_off("MEMLOCUS_OMPI4")});
-    } else if (diagnosis.family == Family::kMpich) {
-        add("mpich", "answers pointer checks, drops stale IPC handles, and stages what IPC refuses",
-            {no_adapter, switched_off("MEMLOCUS_MPICH")});
+            {no_adapter});
+    } else if (diagnosis.family == kOpenMpi4) {
+        add(kOpenMpi4, "answers Open MPI's pointer checks, and stages what IPC refuses",
+            {no_adapter});
+    } else if (diagnosis.family == kMpich) {
+        add(kMpich, "answers pointer checks, drops stale IPC handles, and stages what IPC refuses",
+            {no_adapter});
     }
-    add("ucx", "tells UCX of each allocation and free, and answers its lookups",
+    add(kUcx, "tells UCX of each allocation and free, and answers its lookups",
         {{!diagnosis.may_use_ucx, "UCX carries no messages"},
-         {diagnosis.ucx.cuda == false, "UCX does not use CUDA"},
-         switched_off("MEMLOCUS_UCX")});
-
-    const std::vector<Obstacle> pools = {
-        {diagnosis.mpi.name.empty(), "there is no MPI"},
-        no_cuda,
-        {diagnosis.mpi.ipc == false, "the MPI does not use IPC"},
-        {diagnosis.mode.find("bistro") == std::string::npos, "it needs hook mode bistro"},
-        {!changed(diagnosis, "MEMLOCUS_ZERO_COPY"), "`memlocus run --zero-copy` turns it on"}};
-    const bool by_ucx =
-        diagnosis.may_use_ucx && diagnosis.ucx.ipc == true && diagnosis.family != Family::kMpich;
-    std::vector<Obstacle> frees = pools;
-    frees.insert(frees.end() - 1, {!by_ucx && !diagnosis.may_use_smcuda,
-                                   "it needs UCX's IPC, or Open MPI's smcuda"});
-    std::vector<Obstacle> vmm = frees;
-    int minor = 0;
-    const bool is_old =
-        std::sscanf(diagnosis.ucx.version.c_str(), "1.%d", &minor) == 1 && minor < 18;
-    vmm.insert(vmm.end() - 1, {is_old && !diagnosis.may_use_smcuda, "it needs UCX 1.18"});
-    add("zero-copy pools", "sends cudaMallocAsync memory by IPC", pools);
-    add("zero-copy vmm", "sends VMM memory by IPC, if every rank on the node has the option", vmm);
-    add("zero-copy frees", "lets a free reach the ranks that have mapped the buffer", frees);
+         {diagnosis.ucx.cuda == false, "UCX does not use CUDA"}});
 }
 
 }  // namespace
@@ -267,7 +246,7 @@ int doctor(Arguments arguments) {
     if (program) {
         // A library, such as a Python module, need not be executable.
         const bool is_path = program->find('/') != std::string::npos;
-        const bool is_elf = is_path && !libraries_named_in(*program).empty();
+        const bool is_elf = is_path && !ElfFile(*program).needed_libraries().empty();
         diagnosis.program = is_elf ? *program : find_program(*program);
         if (diagnosis.program.empty()) {
             return fail(kNotFound, "cannot find a program '" + *program + "' that can be run");

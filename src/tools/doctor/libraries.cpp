@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <spawn.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,7 +12,7 @@
 #include <fstream>
 
 #include "tools/doctor/settings.hpp"
-#include "tools/needed_libraries.hpp"
+#include "tools/elf_file.hpp"
 
 namespace mlc::tools {
 namespace {
@@ -110,7 +108,7 @@ std::string Dependencies::find(std::string_view start) const {
 Dependencies dependencies_of(const std::string& path) {
     Dependencies result;
     // The loader would run a static program.
-    if (libraries_named_in(path).empty()) return result;
+    if (ElfFile(path).needed_libraries().empty()) return result;
     // Each line is "\tNAME => PATH (0x...)", "\tNAME => not found" or "\tPATH (0x...)".
     for (const std::string& line : split(ask_loader(real_path(path)), '\t')) {
         result.is_listed = true;
@@ -125,60 +123,6 @@ Dependencies dependencies_of(const std::string& path) {
         }
     }
     return result;
-}
-
-Library::Library(const std::string& path) {
-    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0) return;
-    struct stat status {};
-    if (fstat(file, &status) == 0) {
-        const auto size = static_cast<std::size_t>(status.st_size);
-        const void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
-        if (start != MAP_FAILED) bytes_ = {static_cast<const char*>(start), size};
-    }
-    close(file);
-}
-
-Library::~Library() {
-    if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
-}
-
-std::optional<Library::Symbol> Library::symbol(std::string_view name) const {
-    const auto header = at<Elf64_Ehdr>(0);
-    if (!bytes_.starts_with(ELFMAG) || header.e_ident[EI_CLASS] != ELFCLASS64) return std::nullopt;
-    const auto section = [&](std::size_t index) {
-        return at<Elf64_Shdr>(header.e_shoff + index * sizeof(Elf64_Shdr));
-    };
-    const std::string wanted = std::string(name) + '\0';
-    for (unsigned index = 0; index < header.e_shnum; ++index) {
-        const Elf64_Shdr table = section(index);
-        if (table.sh_type != SHT_DYNSYM || table.sh_size > bytes_.size()) continue;
-        const std::size_t names = section(table.sh_link).sh_offset;
-        for (std::size_t offset = 0; offset < table.sh_size; offset += sizeof(Elf64_Sym)) {
-            const auto entry = at<Elf64_Sym>(table.sh_offset + offset);
-            const std::size_t text = names + entry.st_name;
-            if (text >= bytes_.size() || !bytes_.substr(text).starts_with(wanted)) continue;
-            const Elf64_Shdr home = section(entry.st_shndx);
-            const char first = at<char>(home.sh_offset + (entry.st_value - home.sh_addr));
-            return Symbol{entry.st_shndx != SHN_UNDEF, home.sh_type == SHT_PROGBITS ? first : '\0'};
-        }
-    }
-    return std::nullopt;
-}
-
-bool Library::defines(std::string_view name) const {
-    const std::optional<Symbol> found = symbol(name);
-    return found && found->is_defined;
-}
-
-bool Library::imports(std::string_view name) const {
-    const std::optional<Symbol> found = symbol(name);
-    return found && !found->is_defined;
-}
-
-bool Library::starts_as_true(std::string_view flag) const {
-    const std::optional<Symbol> found = symbol(flag);
-    return found && found->first_byte != '\0';
 }
 
 }  // namespace mlc::tools

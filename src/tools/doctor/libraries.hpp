@@ -1,7 +1,6 @@
 // What can be learnt of installed libraries without running any of their code.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,38 +29,5 @@ struct Dependencies {
 
 // What the loader would load with this program or library, in this environment.
 Dependencies dependencies_of(const std::string& path);
-
-// A 64-bit ELF file. Anything else has no symbols.
-class Library {
-  public:
-    explicit Library(const std::string& path);
-    Library(const Library&) = delete;
-    Library& operator=(const Library&) = delete;
-    ~Library();
-
-    std::string_view bytes() const { return bytes_; }
-    bool defines(std::string_view name) const;
-    bool imports(std::string_view name) const;
-    bool starts_as_true(std::string_view flag) const;  // an exported bool
-
-    // What lies beyond the file reads as zeros.
-    template <class Item>
-    Item at(std::size_t offset) const {
-        Item item{};
-        if (offset < bytes_.size()) {
-            bytes_.copy(reinterpret_cast<char*>(&item), sizeof item, offset);
-        }
-        return item;
-    }
-
-  private:
-    struct Symbol {
-        bool is_defined;
-        char first_byte;
-    };
-    std::optional<Symbol> symbol(std::string_view name) const;
-
-    std::string_view bytes_;
-};
 
 }  // namespace mlc::tools

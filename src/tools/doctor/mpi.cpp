@@ -1,7 +1,9 @@
 // Which MPI a library is, and whether its build and its settings let it use CUDA and IPC.
 #include <array>
 
+#include "stack/name_list.hpp"
 #include "tools/doctor/diagnosis.hpp"
+#include "tools/elf_file.hpp"
 
 namespace mlc::tools {
 namespace {
@@ -10,27 +12,29 @@ using namespace std::string_view_literals;
 
 // Each of Open MPI's components starts with the version of the MCA, 2.1.0, then its project's name
 // in 16 bytes, then the project's version.
-std::array<int, 3> open_mpi_version(const Library& opal) {
+std::array<int, 3> open_mpi_version(const ElfFile& opal) {
     constexpr auto kStart = "\2\0\0\0\1\0\0\0\0\0\0\0opal\0\0\0\0\0\0\0\0\0\0\0\0"sv;
     const std::size_t place = opal.bytes().find(kStart);
     if (place == std::string_view::npos) return {};
     return opal.at<std::array<int, 3>>(place + kStart.size());
 }
 
-// A framework's setting is empty, or the components to use, or "^" and those to leave out.
+bool holds(stack::Software software, const ElfFile& library) {
+    return stack::holds(software, [&](const char* name) { return library.defines(name); });
+}
+
 bool selects(const std::optional<Setting>& list, std::string_view component) {
-    if (!list || list->value.empty()) return true;
-    const bool denies = list->value.starts_with('^');
-    return contains(split(list->value.substr(denies ? 1 : 0), ','), component) != denies;
+    return !list || stack::NameList(list->value).allows_component(component);
 }
 
 // The same list, with that component selected.
-std::string selecting(const Setting& list, const std::string& component) {
-    if (!list.value.starts_with('^')) return list.value + "," + component;
+std::string selecting(const Setting& setting, const std::string& component) {
+    const stack::NameList list(setting.value);
+    if (!list.denies()) return setting.value + "," + component;
     std::string others;
-    for (const std::string& item : split(list.value.substr(1), ',')) {
-        if (item != component) others += (others.empty() ? "^" : ",") + item;
-    }
+    list.for_each([&](std::string_view name) {
+        if (name != component) others.append(others.empty() ? "^" : ",").append(name);
+    });
     return others;
 }
 
@@ -59,8 +63,9 @@ class OpenMpi {
             if (version_[0] > 0)
                 mpi.version += (mpi.version.empty() ? "" : ".") + std::to_string(number);
         }
-        const bool has_accelerator = opal_.defines("opal_accelerator");
-        diagnosis_.family = has_accelerator ? Family::kOpenMpi5 : Family::kOpenMpi4;
+        const bool has_accelerator = holds(stack::Software::kOpenMpi5, opal_);
+        diagnosis_.family =
+            has_accelerator ? stack::Software::kOpenMpi5 : stack::Software::kOpenMpi4;
 
         const bool is_built = check_build();
         const bool is_on = is_built && check_switches(has_accelerator);
@@ -205,8 +210,8 @@ class OpenMpi {
 
     Diagnosis& diagnosis_;
     const Dependencies& loaded_;
-    Library mpi_;
-    Library opal_;
+    ElfFile mpi_;
+    ElfFile opal_;
     std::array<int, 3> version_;
     Settings settings_;
 };
@@ -221,12 +226,12 @@ std::optional<Setting> control_variable(const Software& mpi, const std::string& 
     return std::nullopt;
 }
 
-void examine_mpich(Diagnosis& diagnosis, const Library& library, const Dependencies& loaded) {
+void examine_mpich(Diagnosis& diagnosis, const ElfFile& library, const Dependencies& loaded) {
     Software& mpi = diagnosis.mpi;
     const bool is_mvapich = library.bytes().find("MVAPICH Version") != std::string_view::npos;
     mpi.name = is_mvapich ? "MVAPICH" : "MPICH";
     mpi.version = defined_in(prefix_of(mpi.library) + "/include/mpi.h", "MPICH_VERSION");
-    diagnosis.family = Family::kMpich;
+    diagnosis.family = stack::Software::kMpich;
 
     const std::optional<Setting> enable = control_variable(mpi, "ENABLE_GPU");
     mpi.cuda = false;
@@ -271,8 +276,10 @@ void examine_mpi(Diagnosis& diagnosis, const Dependencies& loaded) {
     if (!opal.empty()) return OpenMpi(diagnosis, loaded, opal).examine();
 
     // Cray's and Intel's are built on MPICH too, but load their GPU support in their own ways.
-    const Library library(diagnosis.mpi.library);
-    if (library.defines("MPIR_Dup_fn") && !name_of(diagnosis.mpi.library).starts_with("libmpi_") &&
+    const ElfFile library(diagnosis.mpi.library);
+    const std::string file = name_of(diagnosis.mpi.library);
+    const bool is_crays = file.starts_with("libmpi_") && !file.starts_with("libmpi_abi.");
+    if (holds(stack::Software::kMpich, library) && !is_crays &&
         library.bytes().find("I_MPI_ROOT") == std::string_view::npos) {
         return examine_mpich(diagnosis, library, loaded);
     }

@@ -1,39 +1,30 @@
 // Whether a UCX has its CUDA transports, and whether its settings let it use them.
 #include <fnmatch.h>
 
+#include "stack/name_list.hpp"
 #include "tools/doctor/diagnosis.hpp"
 
 namespace mlc::tools {
 namespace {
 
-// UCX's lists are "all", or names to allow, or "^" and names to deny.
-template <class Matches>
-bool allows(const std::optional<Setting>& list, Matches matches) {
-    if (!list || list->value == "all") return true;
-    const bool denies = list->value.starts_with('^');
-    for (const std::string& item : split(list->value.substr(denies ? 1 : 0), ',')) {
-        if (matches(item)) return !denies;
-    }
-    return denies;
+bool allows_transport(const std::optional<Setting>& list, const char* name) {
+    return !list || stack::NameList(list->value).allows_cuda_transport(name);
 }
 
-// "cuda" stands for each CUDA transport, and a backslash rules out such aliases. "NAME:aux" only
-// serves to set connections up, so it does not match.
-bool allows_transport(const std::optional<Setting>& list, const std::string& name) {
-    return allows(list, [&](const std::string& item) {
-        return item == name || item == "\\" + name || item == "cuda";
+bool allows_cuda_module(const std::optional<Setting>& list) {
+    return !list || stack::NameList(list->value).allows([](std::string_view pattern) {
+        return pattern == "all" || fnmatch(std::string(pattern).c_str(), "cuda", 0) == 0;
     });
 }
 
 // The same list, with both CUDA transports allowed.
-std::string with_cuda(const Setting& list) {
-    const bool denies = list.value.starts_with('^');
+std::string with_cuda(const Setting& setting) {
+    const stack::NameList list(setting.value);
     std::string kept;
-    for (const std::string& item : split(list.value.substr(denies ? 1 : 0), ',')) {
-        const bool is_cuda = item.starts_with("cuda") || item.starts_with("\\cuda");
-        if (!is_cuda) kept += item + ",";
-    }
-    if (!denies) return kept + "cuda_copy,cuda_ipc";
+    list.for_each([&](std::string_view name) {
+        if (!name.starts_with("cuda") && !name.starts_with("\\cuda")) kept.append(name).append(",");
+    });
+    if (!list.denies()) return kept + "cuda_copy,cuda_ipc";
     return kept.empty() ? "all" : "^" + kept.substr(0, kept.size() - 1);
 }
 
@@ -78,7 +69,7 @@ void examine_ucx(Diagnosis& diagnosis, const std::string& library, UcxRole role)
         check_libraries(diagnosis, module, dependencies_of(module), diagnosis.may_use_ucx);
 
     const std::optional<Setting> modules = settings.find({"UCX_MODULES"});
-    if (!allows(modules, [](const auto& item) { return fnmatch(item.c_str(), "cuda", 0) == 0; })) {
+    if (!allows_cuda_module(modules)) {
         is_usable = false;
         report(
             diagnosis.may_use_ucx,

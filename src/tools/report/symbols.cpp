@@ -12,6 +12,7 @@
 
 #include "base/escape.hpp"
 #include "base/strings.hpp"
+#include "stack/owner.hpp"
 
 namespace mlc::tools::merged {
 namespace {
@@ -19,24 +20,8 @@ namespace {
 template <class T>
 using Malloced = std::unique_ptr<T, decltype([](T* block) { std::free(block); })>;
 
-// Whether the file's name is one of these, up to a '.', a '_' or a '-'.
-bool is_named(std::string_view path, std::initializer_list<std::string_view> stems) {
-    const std::string_view name = file_name(path);
-    for (const std::string_view stem : stems) {
-        if (name.starts_with(stem) && name.find_first_of("._-", stem.size()) == stem.size()) {
-            return true;
-        }
-    }
-    return false;
-}
-
 bool is_system_object(std::string_view path) {
-    return is_named(path, {"libcuda",    "libcudart",   "libmpi",      "libmpich", "libmpifort",
-                           "libmpicxx",  "libopen-pal", "libopen-rte", "libmca",   "mca",
-                           "libpmix",    "libucm",      "libucp",      "libucs",   "libuct",
-                           "libucc",     "libfabric",   "libmemlocus", "libc",     "libstdc++",
-                           "libpthread", "ld-linux"}) &&
-           path.find(".so") != std::string_view::npos;
+    return stack::owner_of_library(path) != stack::Owner::kProgram;
 }
 
 // The CUDA runtime is mostly linked into the program: as templates from its header, and as an

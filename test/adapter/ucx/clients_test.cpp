@@ -7,11 +7,8 @@
 namespace mlc::test {
 namespace {
 
-class Client : public Ucx {
+class Dispatcher : public Ucx {
   protected:
-    // Stock makes its cache in the first lookup, and ignores what it is told before.
-    Client() { EXPECT_EQ(type(ours, host), "host"); }
-
     static void dispatch(int event_type, DevicePointer base, std::size_t length, int type) {
         Event event{as_pointer(base), length, type};
         from_ucx<void()>("ucm_event_enter")();
@@ -23,6 +20,30 @@ class Client : public Ucx {
     alignas(kCell) static inline std::array<char, 16 * kCell> memory{};
     const DevicePointer claimed = tools::as_address(memory.data());
 };
+
+class Client : public Dispatcher {
+  protected:
+    // Stock makes its cache in the first lookup, and ignores what it is told before.
+    Client() { EXPECT_EQ(type(ours, host), "host"); }
+};
+
+// After 1.22, UCX makes its cache as it opens its CUDA module, before any lookup that we see.
+class WithAnEarlyCache : public Dispatcher {
+  protected:
+    WithAnEarlyCache() { EXPECT_EQ(type(theirs, host), "host"); }
+};
+FIXTURE_NEEDS(WithAnEarlyCache, .modes = kBistro, .own_process = true);
+
+TEST_F(WithAnEarlyCache, ItHoldsGpuMemoryAndWhatClientsSay) {
+    dispatch(kEventAlloc, claimed, kCell, kTypeRocm);
+    EXPECT_EQ(type(ours, claimed), "rocm");
+
+    const DevicePointer base = allocate(kLarge);
+    EXPECT_EQ(type(theirs, base), "unknown");  // so it is not empty, and UCX goes on asking
+    learn(ucs_memtype_cache_update, base, kLarge);
+    EXPECT_EQ(type(ours, base), "cuda");
+    EXPECT_EQ(type(ours, host), "host");
+}
 
 using RemovingFirst = Client;
 FIXTURE_NEEDS(RemovingFirst, .modes = kBistro, .own_process = true);

@@ -45,8 +45,9 @@ SCENARIO(idle) {
 }
 
 SCENARIO(temporaries) {
+    const kind_t kind = *argument ? take_kind(&argument) : ASYNC;
     for (int round = 0; round < 2 * MESSAGES; ++round) {
-        const buffer_t buffer = allocate(ASYNC, LONG);
+        const buffer_t buffer = allocate(kind, LONG);
         pass(buffer.data, LONG, MPI_BYTE, 0);
         release(buffer);
     }

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 
-namespace mlc::adapter {
+namespace mlc::hook {
 
 // A handle to a library that is already loaded, in any scope; null if it is not. The handle is
 // never closed, because we keep pointers into the library.
@@ -16,6 +17,9 @@ void* find_variable(void* library, const char* name);
 
 // A handle to the loaded object that holds `address`, or null.
 void* library_at(const void* address);
+
+// Of the exported function or variable at `address`; 0 if there is none.
+std::size_t size_of_symbol(const void* address);
 
 // Whether `address` lies in this library.
 bool is_ours(const void* address);
@@ -50,4 +54,4 @@ class Original {
     std::atomic<void*> address_{};
 };
 
-}  // namespace mlc::adapter
+}  // namespace mlc::hook

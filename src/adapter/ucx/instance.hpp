@@ -1,13 +1,13 @@
-// A process may hold several copies of UCX: Python's wheels bring their own, under other sonames.
-// They all call the same functions of ours, and are told apart by where a call comes from.
+// A process may hold several instances of UCX: Python's wheels bring their own, under other
+// sonames. They all call the same functions of ours, and are told apart by where a call comes from.
 #pragma once
 
 #include <pthread.h>
 
-#include <array>
 #include <atomic>
 
 #include "adapter/ucx/abi.hpp"
+#include "base/text.hpp"
 
 namespace mlc::adapter::ucx {
 
@@ -15,9 +15,9 @@ struct Verdicts;
 struct ClientEvent;
 
 // One libucs with its libucm, and all that the adapter keeps for them. It is never destroyed.
-struct Copy {
+struct Instance {
     void* ucs = nullptr;  // a handle
-    Copy* next = nullptr;
+    Instance* next = nullptr;
 
     // What a call would have reached without us. Those of a very old UCX may be null.
     AddHandler* add_handler = nullptr;
@@ -26,12 +26,12 @@ struct Copy {
     Update* update = nullptr;
     Remove* remove = nullptr;
 
-    void (*enter)() = nullptr;  // tells the copies apart
+    void (*enter)() = nullptr;  // tells the instances apart
     void (*leave)() = nullptr;
     void (*link_handler)(Handler* handler) = nullptr;
     void (*set_external)(int events) = nullptr;
     Link* installers = nullptr;
-    void** cache = nullptr;  // UCX's own memtype cache, which its first lookup makes
+    void** cache = nullptr;  // UCX's own memtype cache, once it has made one
 
     // Decided once, on attaching.
     pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -62,24 +62,24 @@ struct Copy {
     bool has_cache() const { return __atomic_load_n(cache, __ATOMIC_ACQUIRE) != nullptr; }
 };
 
-// The copy that the code at `caller` was linked with; null if the process has none.
-Copy* copy_of(const void* caller);
+// The instance that the code at `caller` was linked with; null if the process has none.
+Instance* instance_of(const void* caller);
 
-// The reasons why a lookup of host memory must know its copy. While there is none, it is answered
-// at once. Each copy is one until we have answered a lookup of its, and again once a client has
-// put entries in its cache.
-extern constinit std::atomic<int> doubts_about_host_memory;
+// The reasons why a lookup of host memory must know its instance. While there is none, it is
+// answered at once. Each instance is one until we have answered a lookup of its, and again once a
+// client has put entries in its cache.
+extern constinit std::atomic<int> reasons_to_ask_instance;
 
-// pthread_once, for a function of the copy.
-void run_once(pthread_once_t& once, void (*function)(Copy&), Copy& copy);
+// pthread_once, for a function of the instance.
+void run_once(pthread_once_t& once, void (*function)(Instance&), Instance& ucx);
 
-// "UCX 1.22", or "UCX" if it has no libucp to ask.
-std::array<char, 32> name_of(const Copy& copy);
+// "1.22", or nothing if it has no libucp to ask.
+Text version_of(const Instance& ucx);
 
 // A handle to one of its libraries or modules, whose file name starts so; or null.
-void* find_module(const Copy& copy, const char* prefix);
+void* find_module(const Instance& ucx, const char* prefix);
 
 // Puts it first in UCX's list, ahead of UCX's own installers.
-void add_installer(Copy& copy, Installer& installer);
+void add_installer(Instance& ucx, Installer& installer);
 
 }  // namespace mlc::adapter::ucx

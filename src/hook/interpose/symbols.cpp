@@ -1,22 +1,18 @@
-#include "adapter/symbols.hpp"
+#include "hook/interpose/symbols.hpp"
 
 #include <dlfcn.h>
 
-#include "adapter/imports.hpp"
+#include "hook/interpose/imports.hpp"
+#include "hook/object_refs.hpp"
 
-namespace mlc::adapter {
+namespace mlc::hook {
 
 void* loaded_library(const char* name) {
-    void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
-    if (library == nullptr) dlerror();  // the error is ours; do not leave it for the program
-    return library;
+    return clear_dlerror_if_null(dlopen(name, RTLD_LAZY | RTLD_NOLOAD));
 }
 
 void* find_symbol(void* library, const char* name) {
-    if (library == nullptr) return nullptr;
-    void* address = dlsym(library, name);
-    if (address == nullptr) dlerror();
-    return address;
+    return library != nullptr ? clear_dlerror_if_null(dlsym(library, name)) : nullptr;
 }
 
 void* find_variable(void* library, const char* name) {
@@ -27,6 +23,13 @@ void* find_variable(void* library, const char* name) {
 void* library_at(const void* address) {
     Dl_info object{};
     return dladdr(address, &object) != 0 ? loaded_library(object.dli_fname) : nullptr;
+}
+
+std::size_t size_of_symbol(const void* address) {
+    Dl_info object{};
+    void* symbol = nullptr;
+    if (dladdr1(address, &object, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr) return 0;
+    return static_cast<const Elf64_Sym*>(symbol)->st_size;
 }
 
 bool is_ours(const void* address) {
@@ -53,4 +56,4 @@ void* Original::find(const void* caller) {
     return address;
 }
 
-}  // namespace mlc::adapter
+}  // namespace mlc::hook

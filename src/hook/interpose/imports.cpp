@@ -1,16 +1,13 @@
-#include "adapter/imports.hpp"
+#include "hook/interpose/imports.hpp"
 
 #include <array>
 #include <string_view>
 
-#include "adapter/exports.hpp"
-#include "hook/writable_pages.hpp"
+#include "hook/interpose/exports.hpp"
+#include "hook/slots.hpp"
 
-namespace mlc::adapter {
+namespace mlc::hook {
 namespace {
-
-using hook::Import;
-using hook::Object;
 
 // Under RTLD_DEEPBIND an object reaches its own copy of a library although another is global, and
 // only its slots tell. Guarded by the loader's list lock. When it is full, dlsym has to do.
@@ -76,34 +73,34 @@ std::optional<Redirected> plan(const LoadOrder& order, const Object& importer, c
 std::optional<Text> redirect_imports(const LoadOrder& order) {
     forget_unloaded(order);
     const Interposers interposers(order);
-    hook::MmapVector<Redirected> stores;
-    hook::WritablePages pages;
+    MmapVector<Redirected> planned;
+    MmapVector<SlotStore> stores;
     for (const Object& importer : order.fresh) {
         if (&importer == order.self) continue;
         const auto visit = [&](const Import& import) {
             const void* const ours = interposers.find(import.name);
             if (ours == nullptr) return;
             if (const std::optional<Redirected> store = plan(order, importer, import, ours)) {
-                stores.add(*store);
-                pages.add(Range::at(address_of(static_cast<void*>(import.slot)), sizeof(void*)));
+                planned.add(*store);
+                stores.add({store->slot, store->ours});
             }
         };
         importer.for_each_import(visit);
         importer.for_each_pointer(visit);
     }
-    if (!interposers.complete() || !stores.complete()) return Text::format("out of memory");
-    if (std::optional<Text> why_not = pages.open()) return why_not;
-
-    for (const Redirected& store : stores) {
-        if (store.former != nullptr) remember(store);
-        __atomic_store_n(store.slot, const_cast<void*>(store.ours), __ATOMIC_RELEASE);
+    if (!interposers.complete() || !planned.complete() || !stores.complete()) {
+        return Text::format("out of memory");
+    }
+    if (std::optional<Text> why_not = store_in_slots(stores)) return why_not;
+    for (const Redirected& entry : planned) {
+        if (entry.former != nullptr) remember(entry);
     }
     return std::nullopt;
 }
 
 void* former_destination(const char* name, const void* caller) {
     void* former = nullptr;
-    hook::for_each_object([&](const Object& object, const char* /*path*/) {
+    for_each_object([&](const Object& object, const char* /*path*/) {
         if (!object.contains(caller)) return;
         object.for_each_import([&](const Import& import) {
             if (std::string_view(import.name) != name) return;
@@ -114,4 +111,4 @@ void* former_destination(const char* name, const void* caller) {
     return former;
 }
 
-}  // namespace mlc::adapter
+}  // namespace mlc::hook

@@ -1,11 +1,11 @@
-#include "adapter/exports.hpp"
+#include "hook/interpose/exports.hpp"
 
 #include <cstring>
 #include <string_view>
 
 #include "hook/writable_pages.hpp"
 
-namespace mlc::adapter {
+namespace mlc::hook {
 namespace {
 
 // The other exports are our own interface, and what the toolchain adds.
@@ -25,8 +25,8 @@ void for_each_interposer(const LoadOrder& order,
 // finds the whole symbol or none.
 void set_binding(const LoadOrder& order, unsigned binding, FunctionRef<bool(const char*)> wanted) {
     const unsigned char info = ELF64_ST_INFO(binding, STT_FUNC);
-    hook::MmapVector<unsigned char*> places;
-    hook::WritablePages pages;
+    MmapVector<unsigned char*> places;
+    WritablePages pages;
     for_each_interposer(order, [&](const char* name, const Elf64_Sym& symbol) {
         if (symbol.st_info == info || !wanted(name)) return;
         places.add(const_cast<unsigned char*>(&symbol.st_info));
@@ -68,4 +68,4 @@ void restore_needed_exports(const LoadOrder& order) {
     set_binding(order, STB_GLOBAL, [&](const char* name) { return order.another_defines(name); });
 }
 
-}  // namespace mlc::adapter
+}  // namespace mlc::hook

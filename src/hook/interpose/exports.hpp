@@ -5,10 +5,10 @@
 // Everything here is called under the loader's list lock.
 #pragma once
 
-#include "adapter/load_order.hpp"
+#include "hook/interpose/load_order.hpp"
 #include "hook/mmap_vector.hpp"
 
-namespace mlc::adapter {
+namespace mlc::hook {
 
 // All of them, withdrawn or not.
 class Interposers {
@@ -25,7 +25,7 @@ class Interposers {
         const void* function;
     };
 
-    hook::MmapVector<Interposer> list_;
+    MmapVector<Interposer> list_;
 };
 
 // Whether a fresh object defines a function that we stand in front of.
@@ -35,4 +35,4 @@ bool has_fresh_originals(const LoadOrder& order);
 void withdraw_idle_exports(const LoadOrder& order);
 void restore_needed_exports(const LoadOrder& order);
 
-}  // namespace mlc::adapter
+}  // namespace mlc::hook

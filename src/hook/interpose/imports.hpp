@@ -4,10 +4,10 @@
 
 #include <optional>
 
-#include "adapter/load_order.hpp"
 #include "base/text.hpp"
+#include "hook/interpose/load_order.hpp"
 
-namespace mlc::adapter {
+namespace mlc::hook {
 
 // In the fresh objects. Changes every reference that needs it, or none and returns the reason.
 [[nodiscard]] std::optional<Text> redirect_imports(const LoadOrder& order);
@@ -16,4 +16,4 @@ namespace mlc::adapter {
 // not, or had yet to be bound.
 void* former_destination(const char* name, const void* caller);
 
-}  // namespace mlc::adapter
+}  // namespace mlc::hook

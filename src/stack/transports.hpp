@@ -1,0 +1,20 @@
+// Which CUDA transports the settings of this process's UCX and MPI allow. The questions may be
+// asked in a signal handler.
+#pragma once
+
+#include "base/private.hpp"
+
+namespace mlc::stack {
+
+// "cuda_copy" or "cuda_ipc", by UCX_TLS in the environment or in ucx.conf.
+bool ucx_allows(const char* transport);
+
+// Open MPI's own values of its settings "pml" and "btl", wherever they came from. Null is empty.
+MLC_PRIVATE void note_open_mpi_lists(const char* pml, const char* btl);
+
+bool open_mpi_allows_pml_ucx();
+bool open_mpi_allows_smcuda();
+
+bool mpich_allows_gpu();
+
+}  // namespace mlc::stack
