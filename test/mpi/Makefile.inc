@@ -26,6 +26,6 @@ check_LTLIBRARIES += %D%/libreal_shared.la %D%/libreal_static.la
 %C%_libreal_static_la_LIBADD = %D%/libways.la $(WAYS_REAL_STATIC)
 endif
 
-EXTRA_DIST += %D%/callers %D%/harness %D%/scenarios \
+EXTRA_DIST += %D%/callers %D%/harness %D%/lists.sh %D%/sanitized.sh %D%/scenarios \
     test/support/job.sh test/support/loopback_only.c test/support/modes.sh test/support/mpi.sh
 CLEANFILES += %D%/job-*

@@ -4,37 +4,14 @@
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/support/job.sh
 . "$source_dir/test/support/job.sh"
-
-# These print the scenarios for the chosen stack.
-
-messages() {
-    echo lengths both-ways with-device-memory broadcast alltoall without-context \
-        order-of-kinds order-of-lengths reuse
-}
-
-computations() {
-    local scenario kinds=''
-    # MVAPICH packs and reduces GPU memory in kernels, which the simulation does not run.
-    [[ $stack != mvapich ]] || on_gpu || kinds=:host,pinned
-    for scenario in vector halo-face swapped-halves allreduce allreduce-in-place reduce \
-        reduce-scatter-block scan; do
-        echo "$scenario$kinds"
-    done
-}
-
-# What a program would notice if memlocus took over its allocator or its transport's mappings.
-as_on_stock() {
-    local limited=pinned,managed # the simulation keeps device memory in a large file
-    if on_gpu; then limited=device,async,vmm; fi
-    echo same-handle own-handle:device,async,per-thread,own-pool,vmm own-calls \
-        pool-{trim,growth,between-streams,after-old-free,full,failed-malloc,free-on-thread} \
-        no-descriptors:async,vmm small-files:$limited pool-reset
-}
+# shellcheck source=test/mpi/lists.sh
+. "$source_dir/test/mpi/lists.sh"
 
 # test_with [OPTION]
 test_with() {
     local label="$stack${1:+, $1}" under=("$memlocus" run "$@" --)
     in_background check_scenarios "$label" "$(as_on_stock)" "${under[@]}" "./$stack"
+    in_background check "$label: pool memory outlives a reset" passes "${under[@]}" "./$stack" pool-reset
     on_gpu || in_background check "$label: a peer whose GPU cannot be mapped gets its messages" \
         passes MLC_SIM_NO_PEER_ACCESS=1 "${under[@]}" "./$stack" gpu-each \
         failing:cuMemImportFromShareableHandle both-ways:device,async,vmm
