@@ -96,9 +96,6 @@ passes_quietly() { passes "$@" && expect_quiet; }
 # fails_with EXTENDED_REGEX [VARIABLE=VALUE...] COMMAND...
 fails_with() { expect_crash run_job "${@:2}" && expect_match "$output" "$1"; }
 
-# expect_delivered WAY
-expect_delivered() { expect_match "$output" "^delivered $1(,|$)"; }
-
 # crashes_on WAY [VARIABLE=VALUE...] COMMAND...
 # The job gets as far as that way's buffer, and no further.
 crashes_on() {

@@ -192,6 +192,9 @@ expect_crash() {
     ((status != 0 && status != 124)) || { echo "the job ended with status $status" && return 1; }
 }
 
+# expect_delivered WAY
+expect_delivered() { expect_match "$output" "^delivered $1(,|$)"; }
+
 # expect_logged EXTENDED_REGEX
 # For a job that ran with UCX_MEM_LOG_LEVEL=info.
 expect_logged() { expect_match "$(grep -a memlocus <<<"$output")" "$1"; }
