@@ -19,6 +19,10 @@ struct Line {
     std::string_view value;  // trimmed, with its quotes; of a bad line, all of it
 };
 
+// A # or ; with no blank before it may be part of a path or a name, so a line's value keeps it.
+// This takes it for a comment, for a value that can hold neither.
+std::string_view before_comment(std::string_view value);
+
 // Visits each line that is neither blank nor a comment.
 void for_each_line(std::string_view text, FunctionRef<void(const Line&)> visit);
 

@@ -47,7 +47,9 @@ void Settings::read_file(std::string_view text, const char* path, const MachineI
         if (line.kind == Line::Kind::kSection) return section.enter(line.name);
         if (section.match() == Section::Match::kExcluded) return;
         if (assignment && Section::is_filter(line.name)) {
-            return section.add_filter(line.name, unquoted(line.value));
+            const bool is_free_text = equal_in_any_case(line.name, "Product name");
+            return section.add_filter(
+                line.name, unquoted(is_free_text ? line.value : before_comment(line.value)));
         }
 
         Source source;
@@ -60,7 +62,8 @@ void Settings::read_file(std::string_view text, const char* path, const MachineI
                 "machine",
                 source, kOptions[*index].name, quoted_length(filter), filter.data());
         } else if (index && assignment) {
-            assign(*index, line.value, source);
+            const bool is_free_text = &kOptions[*index].type == &kPath;
+            assign(*index, is_free_text ? line.value : before_comment(line.value), source);
         } else if (index) {
             reject(*index, line.value, source);
         } else if (line.kind == Line::Kind::kTooLong) {

@@ -8,6 +8,7 @@
 
 #include "base/strings.hpp"
 #include "config/machine_info.hpp"
+#include "config/sources.hpp"
 
 namespace mlc::tools {
 namespace {
@@ -84,7 +85,10 @@ class Reader {
 
 std::vector<UcxAssignment> read_as_ucx(const std::string& path) {
     std::error_code ignored;
-    if (!std::filesystem::is_regular_file(path, ignored)) return {};
+    if (!std::filesystem::is_regular_file(path, ignored) ||
+        std::filesystem::file_size(path, ignored) > config::kMaxFileSize) {
+        return {};
+    }
     std::ifstream file(path);
     Reader reader;
     unsigned number = 1;

@@ -165,11 +165,44 @@ TEST(File, ReadsTheSameHoweverItWasTypedOrSaved) {
     }
 }
 
+TEST(File, APathKeepsWhatWouldStartACommentAfterABlank) {
+    const std::pair<const char*, const char*> cases[] = {
+        {"=/scratch/run#3", "/scratch/run#3"},
+        {"=/scratch/run;3", "/scratch/run;3"},
+        {"=/scratch/run;", "/scratch/run;"},
+        {"=#3", "#3"},
+        {" = /scratch/run#3  # the third", "/scratch/run#3"},
+        {"=/scratch/run\t; the third", "/scratch/run"},
+        {"=\"/scratch/run #3\"# the third", "/scratch/run #3"},
+        {": '/scratch/a ; b' ; c", "/scratch/a ; b"},
+        {"=/home/o'brien/run # it's his", "/home/o'brien/run"},
+        {"=/scratch/a=b:c [1]", "/scratch/a=b:c [1]"},
+    };
+    for (const auto& [rest, path] : cases) {
+        const Settings settings = from_file("MEMLOCUS_REPORT_DIR"s + rest + "\n");
+        EXPECT_EQ(changes(settings), Strings{"MEMLOCUS_REPORT_DIR="s + path}) << rest;
+        EXPECT_EQ(warnings(settings), Strings{}) << rest;
+    }
+    EXPECT_EQ(changes(from_file("export MEMLOCUS_REPORT_DIR=/a#1;")),
+              Strings{"MEMLOCUS_REPORT_DIR=/a#1"});
+    EXPECT_TRUE(
+        warns_once(from_file("MEMLOCUS_REPORT_DIR=/a#" + std::string(300, 'b')), "cannot be"));
+}
+
+TEST(File, ACommentMayTouchAnyOtherValue) {
+    const Settings settings =
+        from_file("[a]#ours\nCPU vendor=AMD;ours\nUCX_MEM_EVENTS=no#why\nMEMLOCUS_UCX='no';why\n");
+    EXPECT_EQ(changes(settings), (Strings{"UCX_MEM_EVENTS=no", "MEMLOCUS_UCX=no"}));
+    EXPECT_EQ(warnings(settings), Strings{});
+}
+
 TEST(File, ASectionAppliesWhereAllOfItsFiltersFit) {
     const std::pair<const char*, bool> cases[] = {
         {"[a]\nCPU vendor=AMD\n", true},
         {"[a]\ncpu vendor = \"a?d\"\nProduct name=dgx*\n", true},
         {"[a]\nCPU vendor=Intel\n", false},
+        {"[a]\nProduct name=DGX A100#2\n", false},
+        {"[a#1]\nCPU vendor=Intel\n[a#2]\n", true},
         {"CPU vendor=Intel\n", false},
         {"[a]\nCPU vendor=AMD\nProduct name=DGX\n", false},
         {"[a]\nCPU vendor=Intel\nCPU vendor=AMD\n", false},
