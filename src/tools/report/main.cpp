@@ -1,9 +1,12 @@
 // memlocus-report, which `memlocus report` becomes. It is a program of its own so that
 // `memlocus run`, which starts every rank, loads none of its libraries.
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <exception>
+#include <filesystem>
+#include <fstream>
 
 #include "tools/command.hpp"
 #include "tools/report/read.hpp"
@@ -12,6 +15,8 @@
 
 namespace mlc::tools::merged {
 namespace {
+
+constexpr std::string_view kPageStart = "<!DOCTYPE html>";
 
 struct Options {
     bool json = false;
@@ -35,9 +40,26 @@ int cannot_write(const std::string& what) {
     return fail(1, "cannot write " + what + ": " + cause);
 }
 
+// A directory of reports may hold the page of an earlier run, which is no loss.
+bool would_destroy_input(const Options& options, const std::vector<std::string>& inputs) {
+    const auto is_page = [&](const std::string& path) {
+        std::error_code missing;
+        return std::filesystem::equivalent(path, options.page, missing);
+    };
+    if (std::error_code missing; !std::filesystem::is_regular_file(options.page, missing))
+        return false;
+    if (std::ranges::any_of(options.paths, is_page)) return true;
+    std::string start(kPageStart.size(), '\0');
+    std::ifstream(options.page).read(start.data(), std::ssize(start));
+    return start != kPageStart && std::ranges::any_of(inputs, is_page);
+}
+
 int merge(const Options& options) {
     Summary summary;
-    read_reports(options.paths, summary);
+    const std::vector<std::string> inputs = read_reports(options.paths, summary);
+    if (would_destroy_input(options, inputs)) {
+        return usage_error("--html would overwrite the input " + options.page);
+    }
     for (const Skipped& file : summary.skipped) {
         fail(0, "skipped " + file.path + ": " + file.reason);
     }

@@ -197,7 +197,10 @@ class Reader {
   public:
     explicit Reader(Summary& summary) : summary_(summary) {}
 
+    const std::vector<std::string>& paths() const { return paths_; }
+
     void read(const std::string& path) {
+        paths_.push_back(path);
         if (path.ends_with(".timeline.json")) return;
         struct stat status = {};
         try {
@@ -244,12 +247,13 @@ class Reader {
     Summary& summary_;
     simdjson::dom::parser parser_;
     std::string bytes_;
+    std::vector<std::string> paths_;
     std::set<std::pair<dev_t, ino_t>> seen_;
 };
 
 }  // namespace
 
-void read_reports(const std::vector<std::string>& paths, Summary& summary) {
+std::vector<std::string> read_reports(const std::vector<std::string>& paths, Summary& summary) {
     Reader reader(summary);
     for (const std::string& path : paths) {
         if (struct stat status = {}; lstat(path.c_str(), &status) != 0) {
@@ -257,6 +261,7 @@ void read_reports(const std::vector<std::string>& paths, Summary& summary) {
         }
         reader.read(path);
     }
+    return reader.paths();
 }
 
 }  // namespace mlc::tools::merged

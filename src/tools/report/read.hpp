@@ -8,7 +8,8 @@
 namespace mlc::tools::merged {
 
 // Adds the reports in these files and directories to the summary, each file once. One that is
-// no report adds nothing but its name and the reason. Throws if a path leads nowhere.
-void read_reports(const std::vector<std::string>& paths, Summary& summary);
+// no report adds nothing but its name and the reason. Throws if a path leads nowhere. Returns
+// every path that it came upon.
+std::vector<std::string> read_reports(const std::vector<std::string>& paths, Summary& summary);
 
 }  // namespace mlc::tools::merged
