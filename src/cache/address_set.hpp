@@ -2,6 +2,7 @@
 // memory comes straight from the kernel.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -22,6 +23,13 @@ class AddressSet {
 
     // Its length, or 0 if it was not there.
     std::size_t erase(Address address);
+
+    // Whether the address lies within a member's length. It reads every slot.
+    bool covers(Address address) const {
+        return std::ranges::any_of(slots_, [&](const Slot& slot) {
+            return slot.address != 0 && Range::at(slot.address, slot.length).contains(address);
+        });
+    }
 
     // Some member, or 0. Draining the set this way takes one pass.
     Address any();

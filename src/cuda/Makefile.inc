@@ -9,6 +9,7 @@ src_cuda_libcuda_layer_la_SOURCES = \
     src/cuda/fork_guard.cpp src/cuda/fork_guard.hpp \
     src/cuda/forwarding.cpp src/cuda/forwarding.hpp \
     src/cuda/functions.hpp \
+    src/cuda/other_drivers.cpp src/cuda/other_drivers.hpp \
     src/cuda/hooks/alloc_handlers.cpp \
     src/cuda/hooks/call_log.cpp src/cuda/hooks/call_log.hpp \
     src/cuda/hooks/captures.cpp src/cuda/hooks/captures.hpp \

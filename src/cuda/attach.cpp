@@ -14,6 +14,9 @@
 #include "cuda/forwarding.hpp"
 #include "cuda/hooks/install.hpp"
 #include "cuda/hooks/mmap_hooks.hpp"
+#include "cuda/other_drivers.hpp"
+#include "hook/load_count.hpp"
+#include "hook/load_watch.hpp"
 #include "hook/object_refs.hpp"
 #include "track/mode.hpp"
 
@@ -26,6 +29,8 @@ using track::Mode;
 constinit Shared<bool> init_was_called;
 constinit Shared<bool> attached;
 constinit std::atomic<bool> installing{false};
+constinit Shared<bool> watches_territory;
+constinit Shared<std::uint64_t> loads_at_last_look;
 
 // One thread installs at a time. This is not a lock: a thread that is refused goes on, and its
 // lookups ask the driver until the other has finished.
@@ -51,11 +56,32 @@ bool stay_loaded() {
     return self.complete();
 }
 
+// No hook sees what another driver maps. The loader may be the caller.
+void check_for_other_drivers() {
+    const std::optional<Text> other = look_for_other_drivers();
+    if (!other) return;
+    if (watches_territory.load()) return track::give_up_territory(*other);
+    track::assume_no_driver(false);
+}
+
+// A lookup that the tables answer runs none of our code, so they may be believed only if this
+// works.
+bool hear_of_loads() {
+    const auto refusal = hook::watch_loads(check_for_other_drivers);
+    if (refusal) MLC_DEBUG_LOG("each lookup must check for new libraries: %s", refusal->c_str());
+    return !refusal;
+}
+
+// A machine that has the stub is unlikely to get a driver, so its lookups need not look for one.
+void attach_to_stub() {
+    if (!options().events || options().hooks == 0 || !stay_loaded() || !hear_of_loads()) return;
+    hook::with_loader_lock(
+        [] { track::assume_no_driver(driver() == nullptr && !look_for_other_drivers()); });
+}
+
 // Installs what the settings ask for and the process allows. Returns why that is less than usual.
 Text install(const Driver& cuda, Mode& mode) {
     const Options& settings = options();
-    mode.driver_is_stub = cuda.is_stub();
-    if (mode.driver_is_stub) return Text::format("the driver is the toolkit's stub");
     if (!settings.events) return Text::format("UCX_MEM_EVENTS is no");
     if (settings.hooks == 0) return Text::format("UCX_MEM_CUDA_HOOK_MODE is none");
     if (!stay_loaded()) return Text::format("out of memory");
@@ -66,6 +92,9 @@ Text install(const Driver& cuda, Mode& mode) {
             refusal->c_str());
         return *refusal;
     }
+    watches_territory.store(true);
+    mode.polls_loader = !hear_of_loads();
+    check_for_other_drivers();
     mode.cache_enabled = settings.cache;
     Text reason = settings.cache ? Text() : Text::format("UCX_MEMTYPE_CACHE is no");
 
@@ -102,16 +131,22 @@ void attach_to(const Driver& cuda) {
                   reason.c_str());
     track::enter_mode(mode, reason);
     attached.store(true);
-    if (!mode.driver_is_stub) describe(0);  // learns whether CUDA is in use, in case we fork
+    describe(0);  // learns whether CUDA is in use, in case we fork
     log(MLC_LOG_INFO, "attached to %s in mode %s", cuda.path(), mode.name());
 }
 
-// Out of line, so that lookups with no driver do not pay for its frame.
-[[gnu::noinline]] void attach_if_loaded() {
+// Out of line, so that lookups with no driver do not pay for its frame. The count is read first, so
+// that a load during the search leads to another search.
+[[gnu::noinline]] void look_at_loads() {
     const os::KeepErrno keep_errno;
     const ForkDelay fork_delay;
+    const std::uint64_t loads = hook::load_count();
+    if (loads == loads_at_last_look.load()) return;
     const Driver* cuda = notice_driver();
-    if (cuda == nullptr || !init_was_called.load() || !try_begin_install()) return;
+    check_for_other_drivers();
+    loads_at_last_look.store(loads);
+    if (cuda == nullptr || attached.load() || !init_was_called.load() || !try_begin_install())
+        return;
     if (!attached.load()) attach_to(*cuda);
     end_install();
 }
@@ -125,7 +160,13 @@ void attach() {
     init_was_called.store(true);
     const Driver* cuda = open_driver();
     if (cuda == nullptr) {
-        track::note_no_driver();
+        const bool is_stub = stub_path() != nullptr;
+        track::note_no_driver(is_stub ? "the driver is the toolkit's stub"
+                                      : "there is no CUDA driver");
+        if (is_stub && try_begin_install()) {
+            attach_to_stub();
+            end_install();
+        }
         return log(MLC_LOG_INFO, "no CUDA driver: all memory is host memory");
     }
 
@@ -144,7 +185,7 @@ void attach() {
 }
 
 void attach_if_driver_arrived() {
-    if (driver() == nullptr && driver_may_have_arrived()) attach_if_loaded();
+    if (!hook::load_count_is(loads_at_last_look.load())) look_at_loads();
 }
 
 mlc_state_t state() {
@@ -154,7 +195,7 @@ mlc_state_t state() {
     return {.struct_size = sizeof(mlc_state_t),
             .mode = now.name(),
             .reason = track::mode_reason(),
-            .driver_path = cuda != nullptr ? cuda->path() : nullptr,
+            .driver_path = cuda != nullptr ? cuda->path() : stub_path(),
             .driver_version = cuda != nullptr ? cuda->version() : 0,
             .hooks = now.hooks_in_force()};
 }

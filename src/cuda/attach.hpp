@@ -9,8 +9,8 @@ namespace mlc::cuda {
 // For mlc_init. Later calls redirect the import slots of objects that have been loaded since.
 void attach();
 
-// For a lookup: notices a driver that has been loaded since the last look. If mlc_init found none,
-// the hooks go in now. Takes no lock unless something has been loaded.
+// For a lookup: notices each driver that has been loaded since the last look. If mlc_init found
+// none, the hooks go in now. Takes no lock unless something has been loaded.
 void attach_if_driver_arrived();
 
 // The driver, the mode and the reason for it.

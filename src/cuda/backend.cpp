@@ -4,12 +4,13 @@
 #include "cuda/attach.hpp"
 #include "cuda/describe.hpp"
 #include "cuda/driver.hpp"
+#include "cuda/other_drivers.hpp"
 
 namespace mlc::track::backend {
 
 bool is_present() {
     cuda::attach_if_driver_arrived();
-    return cuda::driver() != nullptr;
+    return cuda::driver() != nullptr || cuda::has_other_drivers();
 }
 
 cache::Allocation describe(Address address, Hint hint) { return cuda::describe(address, hint); }

@@ -10,6 +10,7 @@
 #include "base/os.hpp"
 #include "base/shared.hpp"
 #include "cuda/driver.hpp"
+#include "cuda/other_drivers.hpp"
 
 namespace mlc::cuda {
 namespace {
@@ -60,6 +61,7 @@ constexpr std::size_t kUsualGranularity = std::size_t{2} << 20;
 
 constinit Shared<unsigned> supported_count{kFields.size()};
 constinit Shared<bool> in_use;
+constinit Shared<bool> was_started;
 constinit Shared<bool> queries_forbidden;
 constinit Shared<bool> frees_bypass_hooks;
 
@@ -244,6 +246,9 @@ Allocation unknown(Address address, const char* why) {
 }
 
 Allocation host(Address address, const char* why) {
+    if (has_other_drivers() && other_driver_may_own(address)) {
+        return unknown(address, "it may be another driver's");
+    }
     MLC_TRACE_LOG("describe %p: host, because %s", pointer_to(address), why);
     return {};
 }
@@ -270,21 +275,20 @@ Allocation interpret(const Driver& cuda, Address address, const Attributes& valu
 }  // namespace
 
 Allocation describe(Address address, Hint hint) {
+    const os::KeepErrno keep_errno;
     const Driver* cuda = driver();
     if (cuda == nullptr) return host(address, "there is no driver");
     if (queries_forbidden.load()) return unknown(address, "a forked child may not call CUDA");
 
-    const os::KeepErrno keep_errno;
     Attributes values;
-    switch (query_all(*cuda, address, values)) {
-        case kSuccess: break;
-        case kNotInitialized:
-        case kStubLibrary:
-        case kNoDevice: return host(address, "CUDA is not running");
-        default: return unknown(address, "the driver failed");
-    }
+    const Result result = hint.type_only ? query(*cuda, address, count_through(kMemoryType), values)
+                                         : query_all(*cuda, address, values);
+    if (is_not_running(result) && !was_started.load()) return host(address, "CUDA is not running");
+    if (result != kSuccess) return unknown(address, "the driver failed");
     note_driver_in_use();
+    note_driver_was_started();
     if (values.type == 0) return host(address, "the driver has nothing there");
+    if (hint.type_only) return {.kind = kind_of(values)};
     return interpret(*cuda, address, values, hint);
 }
 
@@ -298,6 +302,10 @@ std::uint64_t id_at(Address address) {
 void note_driver_in_use() {
     if (!in_use.load()) in_use.store(true);
     if (queries_forbidden.load()) queries_forbidden.store(false);
+}
+
+void note_driver_was_started() {
+    if (!was_started.load()) was_started.store(true);
 }
 
 void forbid_queries_if_driver_used() { queries_forbidden.store(in_use.load()); }

@@ -23,6 +23,10 @@ std::uint64_t id_at(Address address);
 void note_driver_in_use();
 void forbid_queries_if_driver_used();
 
+// The driver answers a forked child as if CUDA had never been started. After this call, that answer
+// no longer means host memory.
+void note_driver_was_started();
+
 // From now on no description has MLC_CAP_CACHEABLE.
 void note_frees_bypass_hooks();
 

@@ -33,16 +33,22 @@ struct Driver {
     void* find(const char* name) const;
     const char* path() const;
     int version() const;
-
-    // The toolkit ships a libcuda that exists only to be linked against.
-    bool is_stub() const;
 };
+
+inline constexpr const char* kDriverSoname = "libcuda.so.1";
+
+// Whether a call's result says that its driver has never had any memory. A forked child gets the
+// same result, though.
+inline bool is_not_running(Result result) {
+    return result == kNotInitialized || result == kStubLibrary || result == kNoDevice;
+}
 
 // Null until one of the two functions below has found it.
 MLC_PRIVATE const Driver* driver();
 
-// False if nothing has been loaded since notice_driver last found no driver. Takes no lock.
-bool driver_may_have_arrived();
+// The toolkit ships a libcuda that exists only to be linked against. It counts as no driver. This
+// is the path of the first that those functions came upon, or null.
+const char* stub_path();
 
 // Takes a libcuda that is loaded. Takes the loader's locks.
 MLC_PRIVATE const Driver* notice_driver();

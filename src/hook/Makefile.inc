@@ -27,6 +27,7 @@ src_hook_libhook_la_LIBADD = src/hook/libimports.la $(ZYDIS_LIBS) -ldl
 src_hook_libhook_la_SOURCES = \
     src/hook/entry_patch.hpp \
     src/hook/load_count.cpp src/hook/load_count.hpp \
+    src/hook/load_watch.cpp src/hook/load_watch.hpp \
     src/hook/loader.cpp src/hook/loader.hpp \
     src/hook/other_threads.cpp src/hook/other_threads.hpp
 

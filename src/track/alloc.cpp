@@ -130,7 +130,7 @@ void note_allocation(const AllocInfo& info) {
     if (info.origin != MLC_ORIGIN_REGISTERED) check_in_territory(info.range);
     flush_pending_events();
     if (info.origin == MLC_ORIGIN_GRAPH) return;  // it begins and ends when a graph runs
-    if (info.origin == MLC_ORIGIN_POOL) {
+    if (info.origin == MLC_ORIGIN_POOL && !info.may_be_captured) {
         const Lock lock(state_lock);
         if (add_lazy_record(info.range)) return;
     }
@@ -149,7 +149,7 @@ void note_allocation(const AllocInfo& info) {
 
 Allocation refresh(Address address) {
     const Allocation known = peek(address);
-    const Allocation found = describe_again(address, known);
+    const Allocation found = with_known_origin(backend::describe(address), known);
     if (can_be_recorded(found)) {
         insert_or_replace(found, nullptr);
     } else {
@@ -162,9 +162,9 @@ Allocation insert_for_region(Address address, Hint hint) {
     // Host memory may be unpinned meanwhile. A free waits for its turn, so the record is in place
     // by then. A teardown does not, and may be over.
     for (;;) {
-        const Query query(address);
+        Query query(address);
         const Allocation known = peek(address);
-        const Allocation found = backend::describe(address, hint);
+        const Allocation found = query.describe(hint);
         if (!found.exists() || !cache::kMappable.contains(found.range)) {
             remove_if_outdated(known, found);
             return found;
@@ -179,8 +179,7 @@ Allocation insert_for_region(Address address, Hint hint) {
     }
 }
 
-Allocation describe_again(Address address, const Allocation& known) {
-    Allocation found = backend::describe(address);
+Allocation with_known_origin(Allocation found, const Allocation& known) {
     if (found.exists() && found.id == known.id) found.origin = known.origin;
     return found;
 }

@@ -12,6 +12,9 @@ struct AllocInfo {
     Range range;  // as the call gave it; the driver is asked for the true bounds
     mlc_origin_t origin;
     Owner owner = {};
+    // A capturing stream gives graph memory in place of a pool's. That gets no lazy record, or a
+    // replay could describe it while a graph frees it.
+    bool may_be_captured = false;
 };
 
 // Records it and raises its event. An allocation that is known already is not announced twice.
@@ -25,9 +28,9 @@ Allocation refresh(Address address) MLC_EXCLUDES(state_lock);
 // such a record again.
 Allocation insert_for_region(Address address, Hint hint = {}) MLC_EXCLUDES(state_lock);
 
-// Asks the driver, and adds the origin from `known` if that is the same allocation: only the hook
-// that made the record could tell it.
-Allocation describe_again(Address address, const Allocation& known) MLC_EXCLUDES(state_lock);
+// Adds the origin from `known` if that is the same allocation: only the hook that made the record
+// could tell it.
+Allocation with_known_origin(Allocation found, const Allocation& known);
 
 // Records what a Query found, unless another record is in the way. It raises no event. Failing is
 // harmless: the driver will be asked again.

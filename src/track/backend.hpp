@@ -13,6 +13,9 @@ struct Hint {
     mlc_origin_t origin = MLC_ORIGIN_UNKNOWN;
     bool at_base = false;    // the address is its allocation's first
     std::size_t length = 0;  // of a VMM mapping that begins at the address; 0 if unknown
+    // Asks only what is safe during a free. The answer has no range, and calls managed memory
+    // device memory.
+    bool type_only = false;
 };
 
 namespace backend {

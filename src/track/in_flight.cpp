@@ -5,6 +5,7 @@
 #include "base/assert.hpp"
 #include "base/bounded_wait.hpp"
 #include "base/log.hpp"
+#include "track/lazy_records.hpp"
 #include "track/mode.hpp"
 
 namespace mlc::track {
@@ -95,6 +96,19 @@ struct Lists {
         }
     }
 
+    static bool try_admit(Query& query) MLC_REQUIRES(state_lock) {
+        query.is_admitted_ = find_call([](const Call& each) {
+                                 return each.excludes_descriptions_ && !is_ours(each);
+                             }) == nullptr;
+        return query.is_admitted_;
+    }
+
+    static bool is_another_admitted() MLC_REQUIRES(state_lock) {
+        return find(queries, [](const InFlight& each) {
+                   return static_cast<const Query&>(each).is_admitted_ && !is_ours(each);
+               }) != nullptr;
+    }
+
     static void publish_bypass() MLC_REQUIRES(state_lock) {
         bypass_records(find_call([](const Call& each) { return each.bypasses_cache_; }) != nullptr);
     }
@@ -147,7 +161,16 @@ void Call::begin_teardown(bool bypass_cache) {
     if (bypass_cache) bypass_records(true);
 }
 
+void Call::exclude_descriptions() {
+    wait_for_a_while([&] {
+        const Lock lock(state_lock);
+        excludes_descriptions_ = true;
+        return !Lists::is_another_admitted();
+    });
+}
+
 void Call::leave_driver() {
+    excludes_descriptions_ = false;
     turn = 0;
     range = {};
     if (!std::exchange(tearing_down_, false)) return;
@@ -175,8 +198,11 @@ cache::Region* Call::take_expired_region() {
 bool Call::is_elsewhere() const { return this != &unclaimed_call && !is_ours(*this); }
 
 Query::Query(Address address) {
-    if (mode().hooks == 0) return;  // no free would be seen
     range = Range::at(address, 1);
+    if (mode().hooks == 0) {  // no free would be seen
+        is_admitted_ = true;
+        return;
+    }
     {
         const Lock lock(state_lock);
         for (const InFlight* call = calls; call != nullptr; call = call->older) {
@@ -184,9 +210,30 @@ Query::Query(Address address) {
         }
         link(queries, *this);
         turn = ++last_turn;
-        if (!must_wait(*this, calls)) return;
+        if (!must_wait(*this, calls)) {
+            Lists::try_admit(*this);
+            return;
+        }
     }
     await_turn(*this, &calls);
+}
+
+// Neither host memory nor a pool's own goes with a teardown, so those do not wait.
+Allocation Query::describe(Hint hint) {
+    const Address address = range.begin;
+    const auto is_admitted = [&] {
+        const Lock lock(state_lock);
+        return Lists::try_admit(*this);
+    };
+    const auto is_in_pool = [&] {
+        const Lock lock(state_lock);
+        return hint.origin == MLC_ORIGIN_POOL || is_in_lazy_record(address);
+    };
+    if (!is_admitted_ && !is_admitted()) {
+        if (backend::describe(address, {.type_only = true}).kind == MLC_KIND_HOST) return {};
+        if (!is_in_pool() && !wait_for_a_while(is_admitted)) return {.kind = MLC_KIND_UNKNOWN};
+    }
+    return backend::describe(address, hint);
 }
 
 Query::~Query() {

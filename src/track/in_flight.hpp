@@ -11,13 +11,15 @@
 // Whose turn is it? Driver 580 finds an allocation under its lock and describes it after letting
 // go, so a description that overlaps the free reads freed memory, and can crash. A program rarely
 // asks about what it is freeing, but a replay asks about every thread's buffers. So a free and a
-// description of the same address enter the driver in the order in which they came.
+// description of the same address enter the driver in the order in which they came. A teardown
+// names no address: it waits for every description under way, and later ones wait for it.
 #pragma once
 
 #include <pthread.h>
 
 #include "base/function_ref.hpp"
 #include "cache/regions.hpp"
+#include "track/backend.hpp"
 #include "track/record.hpp"
 
 namespace mlc::track {
@@ -52,11 +54,14 @@ class Call : private InFlight {
     void join_queue() MLC_REQUIRES(state_lock);
     void wait_for_turn() MLC_EXCLUDES(state_lock);
 
-    // For a call that may free any allocation. It takes no turn: that would be one at every
-    // address. With `bypass_cache`, no record is believed until the call ends.
+    // For a call that may free any allocation. With `bypass_cache`, no record is believed until the
+    // call ends.
     void begin_teardown(bool bypass_cache) MLC_REQUIRES(state_lock);
     bool is_tearing_down() const MLC_REQUIRES(state_lock) { return tearing_down_; }
     bool bypasses_cache() const MLC_REQUIRES(state_lock) { return bypasses_cache_; }
+
+    // For such a call, or one that may prove to be one, just before it goes to the driver.
+    void exclude_descriptions() MLC_EXCLUDES(state_lock);
 
     // The driver has returned.
     void leave_driver() MLC_REQUIRES(state_lock);
@@ -90,17 +95,22 @@ class Call : private InFlight {
     unsigned disturbances_ = 0;
     Type type_;
     bool must_wait_ = false;
+    bool excludes_descriptions_ = false;
     bool tearing_down_ = false;
     bool bypasses_cache_ = false;
 };
 
-// Spans one description. The constructor returns when it is safe to ask the driver.
+// Spans one description. The constructor returns when earlier frees of the address have ended.
 class Query : private InFlight {
   public:
     explicit Query(Address address) MLC_EXCLUDES(state_lock);
     ~Query() MLC_EXCLUDES(state_lock);
     Query(const Query&) = delete;
     Query& operator=(const Query&) = delete;
+
+    // Asks the driver. Memory that another thread's teardown could be freeing must wait for that,
+    // and is of unknown kind if the wait runs out.
+    Allocation describe(Hint hint = {}) MLC_EXCLUDES(state_lock);
 
     // Whether nothing in `found`, which holds the address, can have been freed since it began.
     bool is_still_true(Range found) const MLC_REQUIRES(state_lock) {
@@ -112,6 +122,7 @@ class Query : private InFlight {
 
     // The widest range around the address that no free has been seen to reach.
     Range untouched_ = cache::kMappable;
+    bool is_admitted_ = false;  // teardowns wait for it
 };
 
 // Spans our own pinning or unpinning of a range, with the decision to do so. The constructor

@@ -27,6 +27,8 @@ std::size_t take_lazy_record(Address base) {
     return length;
 }
 
+bool is_in_lazy_record(Address address) { return lazy_records.covers(address); }
+
 Address any_lazy_record() { return lazy_records.any(); }
 
 }  // namespace mlc::track

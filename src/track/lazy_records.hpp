@@ -16,6 +16,9 @@ namespace mlc::track {
 // Removes it, and returns its length. 0 if there was none.
 std::size_t take_lazy_record(Address base) MLC_REQUIRES(state_lock);
 
+// Whether one holds the address. It goes through them all.
+bool is_in_lazy_record(Address address) MLC_REQUIRES(state_lock);
+
 // The base of one of them, or 0.
 Address any_lazy_record() MLC_REQUIRES(state_lock);
 

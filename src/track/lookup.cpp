@@ -1,10 +1,13 @@
 #include "track/lookup.hpp"
 
+#include <sys/mman.h>
+
 #include <bit>
 #include <optional>
 
 #include "base/log.hpp"
 #include "base/names.hpp"
+#include "base/proc_maps.hpp"
 #include "cache/regions.hpp"
 #include "cache/territory.hpp"
 #include "track/alloc.hpp"
@@ -19,6 +22,10 @@ using cache::territory;
 
 constinit Isolated<bool> counting;
 constinit std::atomic<std::uint64_t> counted{0};
+
+void count_driver_lookup() {
+    if (counting.load()) counted.fetch_add(1, std::memory_order_relaxed);
+}
 
 bool is_vouched_for(Range range, mlc_kind_t kind) {
     const cache::Region* region = cache::regions.around(range);
@@ -78,8 +85,8 @@ Allocation lookup_slow(Address address) MLC_EXCLUDES(state_lock) {
         const Lock lock(state_lock);
         return as_promised_by(find_record(address, known.id), known);
     }
-    const Query query(address);
-    const Allocation found = describe_again(address, known);
+    Query query(address);
+    const Allocation found = with_known_origin(query.describe(), known);
     if (!mode().frees_complete() || found.kind == MLC_KIND_UNKNOWN ||
         (known.id == 0 && !can_be_recorded(found))) {
         return found.without_promise();
@@ -89,11 +96,8 @@ Allocation lookup_slow(Address address) MLC_EXCLUDES(state_lock) {
 
 // The driver cannot list its memory, so where only it knows, a range is probed in steps. It takes
 // address space in blocks of the smallest step, and fills each from its start.
-std::size_t probing_step(Range range) {
-    constexpr std::size_t kSmallestStep = std::size_t{2} << 20;
-    constexpr std::size_t kMostProbes = 4096;
-    return std::max(kSmallestStep, std::bit_ceil(range.length() / kMostProbes));
-}
+constexpr std::size_t kSmallestStep = std::size_t{2} << 20;
+constexpr std::size_t kMostProbes = 4096;
 
 // The next address after `address`, which is host memory, at which CUDA memory could begin.
 Address next_to_probe(Address address, Address last, std::size_t step) {
@@ -116,14 +120,52 @@ bool is_surely_host(Range range) {
            });
 }
 
-bool has_no_driver() { return mode().hooks == 0 && !backend::is_present(); }
+bool has_no_driver() {
+    const Mode now = mode();
+    return (now.hooks == 0 || now.polls_loader) && !backend::is_present();
+}
+
+// For a range that begins with host memory. What else lies in it is not the caller's, and another
+// thread may be freeing it, so the driver is asked only for the type.
+mlc_status_t probe_host_range(Range range, std::size_t step) {
+    const Address last = range.end - 1;
+    for (Address address = range.begin; address < last;) {
+        address = next_to_probe(address, last, step);
+        const std::optional<Allocation> cached = from_cache(address);
+        if (!cached) count_driver_lookup();
+        const mlc_kind_t kind =
+            cached ? cached->kind : backend::describe(address, {.type_only = true}).kind;
+        if (kind != MLC_KIND_HOST) {
+            return kind == MLC_KIND_UNKNOWN ? MLC_ERR_DRIVER : MLC_ERR_RANGE_MIXED;
+        }
+    }
+    return MLC_OK;
+}
+
+// A long range is probed in long steps. Then small ones go through each mapping in it that is not
+// ordinary private memory.
+mlc_status_t check_host_extent(Range range) {
+    if (range.length() == 1 || is_surely_host(range) || has_no_driver()) return MLC_OK;
+    const std::size_t step = std::max(kSmallestStep, std::bit_ceil(range.length() / kMostProbes));
+    mlc_status_t status = probe_host_range(range, step);
+    if (status != MLC_OK || step == kSmallestStep) return status;
+    const bool listed = for_each_mapping([&](const Mapping& mapping) {
+        const bool is_ordinary = (mapping.protection & PROT_READ) != 0 && !mapping.shared;
+        if (status != MLC_OK || is_ordinary || !mapping.range.overlaps(range)) return;
+        // From the byte before, as the first is taken to be host memory.
+        status = probe_host_range({std::max(mapping.range.begin - 1, range.begin),
+                                   std::min(mapping.range.end, range.end)},
+                                  kSmallestStep);
+    });
+    return listed || status != MLC_OK ? status : MLC_ERR_DRIVER;
+}
 
 }  // namespace
 
 Allocation look_up(Address address) {
     if (has_no_driver()) return {};
     if (const auto cached = from_cache(address)) return *cached;
-    if (counting.load()) counted.fetch_add(1, std::memory_order_relaxed);
+    count_driver_lookup();
     const Allocation found = lookup_slow(address);
     MLC_TRACE_LOG("lookup of %p: asked the driver in mode %s, which says %s", pointer_to(address),
                   mode().name(), mlc::name_of(found.kind));
@@ -143,20 +185,14 @@ mlc_info_t with_region(const mlc_info_t& info, Range range) {
 
 mlc_status_t check_extent(const Allocation& first, Range range) {
     if (first.kind == MLC_KIND_UNKNOWN) return MLC_ERR_DRIVER;
-    if (first.exists() ? first.range.contains(range)
-                       : range.length() == 1 || is_surely_host(range) || has_no_driver()) {
-        return MLC_OK;
-    }
-    const Address last = range.end - 1;
-    const std::size_t step = probing_step(range);
-    Allocation current = first;
-    for (Address address = range.begin; address < last && current.range.end < range.end;) {
-        address = current.exists() ? current.range.end : next_to_probe(address, last, step);
-        current = look_up(address);
+    if (!first.exists()) return check_host_extent(range);
+    if (first.range.contains(range)) return MLC_OK;
+    for (Allocation current = first; current.range.end < range.end;) {
+        current = look_up(current.range.end);
         if (current.kind == MLC_KIND_UNKNOWN) return MLC_ERR_DRIVER;
         if (current.kind != first.kind) return MLC_ERR_RANGE_MIXED;
     }
-    return first.exists() ? MLC_ERR_RANGE_SPANS : MLC_OK;
+    return MLC_ERR_RANGE_SPANS;
 }
 
 }  // namespace mlc::track

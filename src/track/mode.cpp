@@ -9,6 +9,8 @@
 namespace mlc::track {
 namespace {
 
+using cache::Trust;
+
 constinit bool given_up MLC_GUARDED_BY(state_lock) = false;
 
 // Each is written once, because callers keep the strings.
@@ -18,12 +20,12 @@ constinit Shared<const char*> current_reason{"mlc_init has not been called"};
 
 void publish(Mode mode) MLC_REQUIRES(state_lock) {
     current_mode.store(mode);
-    if (mode.driver_is_stub || (mode.trusts_records() && !mode.bypassed)) {
-        cache::set_trust(cache::Trust::kRecords);
-    } else {
-        cache::set_trust(mode.trusts_territory() ? cache::Trust::kTerritory
-                                                 : cache::Trust::kNothing);
-    }
+    if (!mode.trusts_territory() || mode.polls_loader) return cache::set_trust(Trust::kNothing);
+    cache::set_trust(mode.trusts_records() && !mode.bypassed ? Trust::kRecords : Trust::kTerritory);
+}
+
+bool has_entered_mode() MLC_REQUIRES(state_lock) {
+    return given_up || current_reason.load() == reason_at_entry.c_str();
 }
 
 }  // namespace
@@ -43,11 +45,14 @@ void enter_mode(Mode mode, const Text& reason) {
     publish(mode);
 }
 
-void note_no_driver() {
+void note_no_driver(const char* reason) {
     const Lock lock(state_lock);
-    if (!given_up && current_reason.load() != reason_at_entry.c_str()) {
-        current_reason.store("there is no CUDA driver");
-    }
+    if (!has_entered_mode()) current_reason.store(reason);
+}
+
+void assume_no_driver(bool on) {
+    const Lock lock(state_lock);
+    if (!has_entered_mode()) cache::set_trust(on ? Trust::kTerritory : Trust::kNothing);
 }
 
 void give_up_territory(const Text& reason) {

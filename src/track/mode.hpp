@@ -13,8 +13,8 @@ struct alignas(8) Mode {
     std::uint8_t hooks = 0;         // mlc_hooks_t bits: what is installed
     bool territory_proven = false;  // all GPU memory lies in the territory
     bool cache_enabled = false;
-    bool driver_is_stub = false;
-    bool bypassed = false;  // for the moment; see bypass_records
+    bool polls_loader = false;  // nothing tells of a second driver, so each lookup must look
+    bool bypassed = false;      // for the moment; see bypass_records
 
     // Every allocation's end is seen, so a live record is right.
     bool frees_complete() const { return (hooks & MLC_HOOKS_BISTRO) != 0; }
@@ -36,7 +36,11 @@ const char* mode_reason();
 
 // Once.
 void enter_mode(Mode mode, const Text& reason) MLC_EXCLUDES(state_lock);
-void note_no_driver() MLC_EXCLUDES(state_lock);
+
+// Before that. The reason must last for ever.
+void note_no_driver(const char* reason) MLC_EXCLUDES(state_lock);
+// While this is on, lookups take all memory for host memory without looking for a driver.
+void assume_no_driver(bool on) MLC_EXCLUDES(state_lock);
 
 // From now on the driver is asked about every address. The hooks stay and keep raising events, the
 // first of which says that the territory has become everything. Warns, once.

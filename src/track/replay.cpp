@@ -60,8 +60,8 @@ void complete_lazy_records(const NewSubscription& subscription) MLC_EXCLUDES(sta
         return subscription.still_wants(MLC_EVENT_ALLOC) ? any_lazy_record() : 0;
     };
     while (const Address base = next()) {
-        const Query query(base);
-        const Allocation found = backend::describe(base, {MLC_ORIGIN_POOL, true});
+        Query query(base);
+        const Allocation found = query.describe({MLC_ORIGIN_POOL, true});
         const Lock lock(state_lock);
         // Whoever frees the buffer or records it takes the lazy record first. But with nobody
         // listening, its successor could have put one back.

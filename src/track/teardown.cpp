@@ -71,6 +71,11 @@ void check_after_context_end(Call& call) MLC_EXCLUDES(state_lock) {
     sample(call, GroupSearch::everywhere(), [](const GroupKey& /*key*/) { return true; });
 }
 
+bool tear_down(Call& call, Forward forward) MLC_EXCLUDES(state_lock) {
+    call.exclude_descriptions();
+    return forward();
+}
+
 Outcome outcome_of(bool succeeded) { return succeeded ? Outcome::kFreed : Outcome::kFailed; }
 
 }  // namespace
@@ -80,7 +85,7 @@ void destroy_owners(std::span<void* const> handles, Forward forward) {
     begin_teardown(call, false);
     for (const void* handle : handles) announce_frees_of_owner(call, handle);
     distrust_unknown_owners(call);
-    finish_call(call, outcome_of(forward()));
+    finish_call(call, outcome_of(tear_down(call, forward)));
 }
 
 void destroy_library(void* library, Forward forward) {
@@ -90,7 +95,7 @@ void destroy_library(void* library, Forward forward) {
     distrust_unknown_owners(call);
     distrust(call, GroupSearch::everywhere(),
              [](const GroupKey& key) { return key.owner.is_module; });
-    finish_call(call, outcome_of(forward()));
+    finish_call(call, outcome_of(tear_down(call, forward)));
 }
 
 // A pool's own allocations outlive it. The driver does not promise that of imported ones, and an
@@ -102,7 +107,7 @@ void destroy_pool(void* pool, Forward forward) {
     distrust(call, GroupSearch::near_owner(pool), [&](const GroupKey& key) {
         return is_of_pool(key) && key.origin == MLC_ORIGIN_POOL_IMPORT;
     });
-    const bool destroyed = forward();
+    const bool destroyed = tear_down(call, forward);
     sample(call, GroupSearch::near_owner(pool), is_of_pool);
     finish_call(call, outcome_of(destroyed));
 }
@@ -116,7 +121,7 @@ void destroy_context(void* context, Forward forward) {
         const GroupSearch search = GroupSearch::everywhere();
         announce_frees(call, search, is_its_own, count_members(search, is_its_own));
     }
-    const bool destroyed = forward();
+    const bool destroyed = tear_down(call, forward);
     check_after_context_end(call);
     finish_call(call, outcome_of(destroyed));
 }
@@ -130,7 +135,7 @@ void release_context(FunctionRef<bool()> is_active, Forward forward) {
         const Lock lock(state_lock);
         call.begin();
     }
-    forward();
+    tear_down(call, forward);
     {
         const Lock lock(state_lock);
         if (call.disturbances() == 0 && mode().territory_proven) return call.end();

@@ -35,6 +35,14 @@ class TurnsSim : public Api {
         return arrived;
     }
 
+    // A module's variable that has no record, as no call has given out its address.
+    DevicePointer load_variable(tools::Handle& module) const {
+        cuda.cuModuleLoadData(&module,
+                              ".version 7.0\n.target sm_50\n.address_size 64\n"
+                              ".visible .global .align 4 .b8 unrecorded[1024];\n");
+        return tools::as_address(SIM(variable_address)("unrecorded"));
+    }
+
     // For what must not happen, and for what must happen before a turn's own patience ends.
     static constexpr std::chrono::milliseconds kBriefly{50};
     static constexpr std::chrono::milliseconds kLong{1500};
@@ -97,7 +105,62 @@ TEST_F(TurnsSim, ALookupOfRecordedMemoryDoesNotWaitForItsFree) {
     EXPECT_TRUE(overtakes("cuMemFree_v2", free, "cuCtxSynchronize", look_and_go_on, kLong));
 }
 
-TEST_F(TurnsSim, NobodyWaitsForATeardown) {
+TEST_F(TurnsSim, ATeardownWaitsForADescription) {
+    tools::Handle module = nullptr;
+    const DevicePointer variable = load_variable(module);
+    const auto look = [&] { EXPECT_EQ(kind(variable), MLC_KIND_DEVICE); };
+    const auto unload = [&] { cuda.cuModuleUnload(module); };
+    EXPECT_FALSE(overtakes(kQuery, look, "cuModuleUnload", unload, kBriefly));
+    EXPECT_EQ(kind(variable), MLC_KIND_HOST);
+}
+
+TEST_F(TurnsSim, SoDoesTheReleaseOfAContext) {
+    tools::Handle module = nullptr;
+    const DevicePointer variable = load_variable(module);
+    tools::Context context = nullptr;
+    cuda.cuDevicePrimaryCtxRetain(&context, 0);
+    const auto look = [&] { EXPECT_EQ(kind(variable), MLC_KIND_DEVICE); };
+    const auto release = [&] { cuda.cuDevicePrimaryCtxRelease_v2(0); };
+    EXPECT_FALSE(overtakes(kQuery, look, "cuDevicePrimaryCtxRelease_v2", release, kBriefly));
+    cuda.cuModuleUnload(module);
+}
+
+TEST_F(TurnsSim, WhatATeardownMayBeFreeingIsUnknownIfTheWaitForItRunsOut) {
+    tools::Handle module = nullptr;
+    const DevicePointer variable = load_variable(module);
+    const DevicePointer pooled = allocate_async(1000);
+    const DevicePointer freed = allocate_async(1000);
+    cuda.cuMemFreeAsync(freed, nullptr);
+    auto look = [&] {
+        std::jthread([&] {
+            EXPECT_EQ(kind(variable), MLC_KIND_UNKNOWN);
+            EXPECT_EQ(kind(pooled + 999), MLC_KIND_DEVICE);
+            EXPECT_EQ(kind(freed), MLC_KIND_HOST);
+        });
+    };
+    SIM(before)("cuModuleUnload", call<decltype(look)>, &look);
+    cuda.cuModuleUnload(module);
+    cuda.cuMemFreeAsync(pooled, nullptr);
+}
+
+TEST_F(TurnsSim, AReplayDoesNotAskAboutGraphMemory) {
+    const auto subscribe = [] { const Listener listener({.flags = MLC_SUBSCRIBE_REPLAY}); };
+    subscribe();  // so that no other buffer is left to ask about
+    tools::Stream stream = nullptr;
+    tools::Handle graph = nullptr;
+    DevicePointer base = 0;
+    cuda.cuStreamCreate(&stream, 1);
+    cuda.cuStreamBeginCapture_v2(stream, 0);
+    cuda.cuMemAllocAsync(&base, 1000, stream);
+    cuda.cuStreamEndCapture(stream, &graph);
+    const std::uint64_t before = SIM(calls)(kQuery);
+    subscribe();
+    EXPECT_EQ(SIM(calls)(kQuery), before);
+    cuda.cuGraphDestroy(graph);
+    cuda.cuStreamDestroy_v2(stream);
+}
+
+TEST_F(TurnsSim, AReplayDoesNotWaitForATeardown) {
     const auto destroy = [&] {
         tools::Context context = nullptr;
         cuda.cuCtxCreate_v2(&context, 0, 0);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A driver that forwards to another library, an old driver, and none at all.
+# A driver that forwards to another library, a second one, an old one, and none at all.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/integration/process/common.sh
@@ -59,6 +59,37 @@ check "wrappers of the driver's entries that are loaded after it cost no mode" \
     prints_only "$best_state" "$programs/drivers" beside "$PWD/libwrappers.so"
 check "preloaded wrappers of the driver's entries cost no mode" prints_only "$best_state" \
     "LD_PRELOAD=$PWD/libwrappers.so" "$programs/drivers" beside "$PWD/libempty.so"
+
+mkdir second stub
+cp "$simulation" second/libcuda.so.1
+gcc -shared -fPIC -Wl,-soname,libcuda.so.1 -x c -o stub/libcuda.so.1 - <<<"$(
+    printf 'int %s(void) { return 34; }\n' cuInit cuDriverGetVersion cuPointerGetAttributes)"
+stub=LD_LIBRARY_PATH=$PWD/stub:$library_path
+
+# with_second REGEX HOW [VARIABLE=VALUE...]
+with_second() { prints "$1" "${@:3}" "$programs/drivers" second "$PWD/second/libcuda.so.1" "$2"; }
+gave_up='^none: a second CUDA driver is loaded: .*/second/'
+for how in after before; do
+    check "the driver takes the place of the toolkit's stub, $how mlc_init" \
+        with_second "$best_state" "$how" "$stub"
+    check "so it does in mode none" with_second '^none: UCX' "$how" "$stub" UCX_MEM_CUDA_HOOK_MODE=none
+done
+check "a stub that only memlocus opened is closed again" \
+    prints_only "^none: the driver is the toolkit's stub" "$stub" "$programs/drivers" stub
+check "a stub that comes second costs no mode" \
+    prints_only "$best_state" "$programs/drivers" beside "$PWD/stub/libcuda.so.1"
+for how in after before beside namespace; do
+    check "a second driver's memory is never host memory: $how" with_second "$gave_up" "$how"
+    check "nor in mode reloc" with_second "$gave_up" "$how" UCX_MEM_CUDA_HOOK_MODE=reloc
+    check "nor in mode none" with_second '^none: UCX' "$how" UCX_MEM_CUDA_HOOK_MODE=none
+    check "nor where the loader cannot be patched" \
+        with_second "$gave_up" "$how" "LD_PRELOAD=$libraries/libfaults.so" MLC_FAULT=exec
+done
+
+for mode in bistro reloc none; do
+    check "$mode: one chunk in a range of 64 GiB is found" \
+        prints_only '^$' "UCX_MEM_CUDA_HOOK_MODE=$mode" "$programs/drivers" long-range
+done
 
 # finds_mappings VERSION
 finds_mappings() {

@@ -16,6 +16,20 @@ check "the hooks outlive a dlclose of a plugin that embeds memlocus" \
 check "a child forked before cuInit uses CUDA as usual" \
     prints_only "$best_state" "$programs/forks" before-cuda 1
 
+check "so it does in mode none" \
+    prints_only '^none: UCX' UCX_MEM_CUDA_HOOK_MODE=none "$programs/forks" before-cuda 1
+
+# inherits WHEN [VARIABLE=VALUE...]
+inherits() { prints_only '^$' "${@:2}" "$programs/forks" after-unseen-cuda "$1"; }
+for setting in UCX_MEM_CUDA_HOOK_MODE=none UCX_MEM_EVENTS=no; do
+    check "with $setting, a child does not take its parent's GPU memory for host memory" \
+        inherits early "$setting"
+done
+check "nor does one whose parent never called memlocus" inherits never UCX_MEM_CUDA_HOOK_MODE=none
+check "nor does one that loads memlocus itself" \
+    inherits "$libraries/libembedder.so" UCX_MEM_CUDA_HOOK_MODE=none
+check "nor does one that installs the hooks itself" inherits never
+
 # forks_during_allocation MODE CHILDREN
 forks_during_allocation() {
     check "a child forked during allocation inherits no lock and calls no CUDA, in mode $1" \

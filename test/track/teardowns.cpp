@@ -18,7 +18,7 @@ constexpr char kProgram[] = R"(.version 6.3
 // A pool reserves addresses, and the arena keeps tables for each 4 GiB that was ever used. That
 // must not pass for growth when, late in a run, more threads than before have a pool at the same
 // moment.
-void Worker::warm_up() const { cycle_pools(world_.stale_lookups.size()); }
+void Worker::warm_up() const { cycle_pools(world_.slots.size() / kSlotsPerWorker); }
 
 // A real driver takes long over these, so they get no more than a twentieth of a thread's time.
 void Worker::do_something_rare() {
@@ -45,9 +45,6 @@ void Worker::do_something_rare() {
 void Worker::expect_to_end(DevicePointer base, FunctionRef<void()> end) const {
     const std::uint64_t id = supplier_.id_by_driver(base);
     expect(id != 0 && id_at_stale(base) == id, "the id of a buffer before its teardown", base);
-    // A teardown takes no turn, so it must not meet a lookup that is older than the buffer's
-    // record.
-    for (std::mutex& lookup : world_.stale_lookups) const std::lock_guard ended(lookup);
     end();
     if (!world_.sees_every_call) return;  // see look_up_racing
     expect(id_at_stale(base) != id, "no trace of a buffer after its teardown", base);

@@ -41,7 +41,6 @@ void deregister_region(Slot& slot, bool expired) {
 Worker::Worker(World& world, std::size_t index)
     : world_(world),
       own_(std::span(world.slots).subspan(index * kSlotsPerWorker, kSlotsPerWorker)),
-      stale_lookup_(world.stale_lookups[index]),
       dice_(index),
       supplier_(world.cuda) {}
 
@@ -98,7 +97,6 @@ void Worker::look_up_live(Slot& slot) {
 void Worker::look_up_racing(DevicePointer address) const {
     // The driver may crash on it, unless memlocus sees the free and keeps the two apart.
     if (!world_.sees_every_call) return look_up_stack();
-    const std::lock_guard lock(stale_lookup_);
     expect(mlc_kind(as_pointer(address)) != MLC_KIND_UNKNOWN, "some kind", address);
     mlc_info_t info;
     expect(query(address, 1, info) == MLC_OK, "some answer", address);
@@ -111,7 +109,6 @@ void Worker::look_up_racing(DevicePointer address) const {
 }
 
 std::uint64_t Worker::id_at_stale(DevicePointer address) const {
-    const std::lock_guard lock(stale_lookup_);
     mlc_info_t info;
     query(address, 1, info);
     return info.id;

@@ -27,16 +27,13 @@ struct Slot {
 constexpr std::size_t kSlotsPerWorker = 64;
 
 struct World {
-    explicit World(std::size_t workers)
-        : slots(workers * kSlotsPerWorker), fingerprints(1 << 16), stale_lookups(workers) {}
+    explicit World(std::size_t workers) : slots(workers * kSlotsPerWorker), fingerprints(1 << 16) {}
 
     const tools::Driver cuda = tools::open_driver();
     bool sees_every_call = false;
     std::vector<Slot> slots;
     // Of recent allocations, by id: what an answer with that id must say.
     std::vector<std::atomic<std::uint64_t>> fingerprints;
-    // Each worker holds its own while it looks up an address that may be anybody's by now.
-    std::vector<std::mutex> stale_lookups;
 };
 
 class Worker {
@@ -70,7 +67,6 @@ class Worker {
 
     World& world_;
     std::span<Slot> own_;
-    std::mutex& stale_lookup_;
     std::mt19937_64 dice_;
     Supplier supplier_;
     Witness witness_;

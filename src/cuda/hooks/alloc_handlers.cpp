@@ -1,4 +1,5 @@
 // The handlers of the calls that hand out an address.
+#include "cuda/hooks/captures.hpp"
 #include "cuda/hooks/handlers.hpp"
 #include "track/alloc.hpp"
 
@@ -15,7 +16,9 @@ Result on_success(Forward forward, mlc_origin_t origin, const RangeOf& range_of,
     const Result result = forward();
     if (result != kSuccess) return result;
     const Range range = range_of();
-    if (range.begin != 0 && !range.empty()) track::note_allocation({range, origin, owner});
+    if (range.begin != 0 && !range.empty()) {
+        track::note_allocation({range, origin, owner, captures_listed.load() != 0});
+    }
     return result;
 }
 

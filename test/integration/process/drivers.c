@@ -53,6 +53,56 @@ static void beside(char** arguments) {
     print_state(&linked);
 }
 
+/* ---- A second driver ---- */
+
+static void check_not_host(struct buffer buffer) {
+    const mlc_kind_t kind = mlc_kind(buffer.base);
+    REQUIRE(kind == kind_of(buffer) || kind == MLC_KIND_UNKNOWN);
+    REQUIRE(!mlc_is_host(buffer.base, buffer.length));
+    mlc_info_t info = {.struct_size = sizeof info};
+    mlc_query(buffer.base, buffer.length, &info);
+    REQUIRE(info.kind == kind);
+}
+
+/* Takes the second's path, and how it comes: "after" mlc_init, "before" it, "beside" a first that
+ * is in use, or in another "namespace". */
+static void second_driver(char** arguments) {
+    const char* how = arguments[1];
+    struct buffer first = {0};
+    if (strcmp(how, "before") == 0) {
+        open_library("libcuda.so.1");
+    } else {
+        REQUIRE(mlc_init() == MLC_OK);
+        check_host(&linked);
+    }
+    if (strcmp(how, "beside") == 0) {
+        start_cuda();
+        first = allocate(PLAIN);
+    }
+    void* second = strcmp(how, "namespace") == 0 ? dlmopen(LM_ID_NEWLM, arguments[0], RTLD_NOW)
+                                                 : open_library(arguments[0]);
+    REQUIRE(second != NULL);
+    use_driver(second);
+    start_context();
+    const struct buffer early = allocate(LARGE);
+    if (strcmp(how, "before") == 0) REQUIRE(mlc_init() == MLC_OK);
+
+    check_not_host(early);
+    for (enum way way = 0; way < WAYS; ++way) check_not_host(allocate(way));
+    if (first.base != NULL) REQUIRE(mlc_kind(first.base) == MLC_KIND_DEVICE);
+    check_host(&linked);
+    print_state(&linked);
+}
+
+/* As a plugin with a search path of its own would. */
+static void stub_is_not_left_loaded(char** arguments) {
+    (void)arguments;
+    REQUIRE(mlc_init() == MLC_OK);
+    check_host(&linked);
+    REQUIRE(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) == NULL);
+    print_state(&linked);
+}
+
 /* ---- A driver without the mapping attributes ---- */
 
 static const uint64_t kNone = 0;
@@ -108,6 +158,20 @@ static void old_mappings(char** arguments) {
     REQUIRE(CU(cuMemUnmap, first, 1030 * MIB) == 0);
     REQUIRE(tally.frees == (sees_frees ? 4 : 0));
     REQUIRE(mlc_kind(second) == MLC_KIND_HOST && mlc_kind(third) == MLC_KIND_HOST);
+}
+
+/* The one chunk lies between the multiples of any long step. */
+static void long_range(char** arguments) {
+    (void)arguments;
+    const size_t length = 65536 * MIB;
+    char* reserved = NULL;
+    start_cuda();
+    REQUIRE(CU(cuMemAddressReserve, &reserved, length, kNone, kNone, kNone) == 0);
+    map_chunk(reserved + 1000 * MIB + (14 * MIB - (uintptr_t)reserved % (8 * MIB)), 2 * MIB);
+    REQUIRE(mlc_init() == MLC_OK);
+    mlc_info_t info = {.struct_size = sizeof info};
+    REQUIRE(mlc_query(reserved, length, &info) == MLC_ERR_RANGE_MIXED);
+    REQUIRE(query(reserved + 2000 * MIB, length / 2).kind == MLC_KIND_HOST);
 }
 
 static void old_pool(char** arguments) {
@@ -190,8 +254,14 @@ static void arriving(char** arguments) {
 
 int main(int argc, char** argv) {
     (void)argc;
-    static const struct scenario scenarios[] = {
-        {"forwarded", forwarded}, {"beside", beside}, {"old-mappings", old_mappings},
-        {"old-pool", old_pool},   {"absent", absent}, {"arriving", arriving}};
+    static const struct scenario scenarios[] = {{"forwarded", forwarded},
+                                                {"beside", beside},
+                                                {"old-mappings", old_mappings},
+                                                {"old-pool", old_pool},
+                                                {"absent", absent},
+                                                {"arriving", arriving},
+                                                {"second", second_driver},
+                                                {"stub", stub_is_not_left_loaded},
+                                                {"long-range", long_range}};
     return run_scenario(scenarios, COUNT(scenarios), argv);
 }

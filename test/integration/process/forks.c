@@ -1,5 +1,6 @@
-/* Forks at awkward moments. Each scenario's argument is the number of children. */
+/* Forks at awkward moments. Most scenarios take the number of children. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -73,7 +74,39 @@ static void during_allocation(char** children) {
     check_live(&linked, unrecorded);
 }
 
+static struct buffer unseen[WAYS];
+static struct copy inspected;
+static const char* late_library;
+
+static void expect_nothing_unseen_is_host(void) {
+    if (late_library != NULL) inspected = copy_in(open_library(late_library));
+    for (int round = 0; round < 2; ++round) {
+        for (enum way way = 0; way < WAYS; ++way) {
+            if (way != PINNED) REQUIRE(inspected.kind(unseen[way].base) == MLC_KIND_UNKNOWN);
+        }
+        REQUIRE(inspected.init() == MLC_OK);
+    }
+}
+
+static void close_all_and_fork_again(void) {
+    for (int file = 3; file < 1024; ++file) close(file);
+    in_child(expect_nothing_unseen_is_host);
+}
+
+/* No call of memlocus's comes between cuInit and the fork. It takes "early" to call mlc_init first,
+ * "never" not to, or the path of another copy of the library, which only the child loads. */
+static void after_unseen_cuda(char** arguments) {
+    inspected = linked;
+    if (strcmp(*arguments, "early") == 0) REQUIRE(mlc_init() == MLC_OK);
+    if (**arguments == '/') late_library = *arguments;
+    start_cuda();
+    for (enum way way = 0; way < WAYS; ++way) unseen[way] = allocate(way);
+    in_child(expect_nothing_unseen_is_host);
+    if (late_library == NULL) in_child(close_all_and_fork_again);
+}
+
 static void use_cuda(void) {
+    check_host(&linked);
     start_cuda();
     check_every_way(&linked);
     print_state(&linked);
@@ -122,6 +155,7 @@ int main(int argc, char** argv) {
     REQUIRE(argc == 3);
     static const struct scenario scenarios[] = {
         {"during-allocation", during_allocation},
+        {"after-unseen-cuda", after_unseen_cuda},
         {"before-cuda", before_cuda},
         {"during-driverless-lookups", during_driverless_lookups},
         {"during-installation", during_installation}};

@@ -56,8 +56,10 @@ static struct {
 
 #define FIND(member, name) (cuda.member = (__typeof__(cuda.member))symbol(driver, name))
 
-void open_driver(void) {
-    driver = open_library("libcuda.so.1");
+void open_driver(void) { use_driver(open_library("libcuda.so.1")); }
+
+void use_driver(void* library) {
+    driver = library;
     FIND(allocate, "cuMemAlloc_v2");
     FIND(allocate_managed, "cuMemAllocManaged");
     FIND(allocate_pinned, "cuMemHostAlloc");

@@ -39,7 +39,8 @@ extern void* driver;
 #define SIM(control) MLC_SIM_FIND(driver, mlc_sim_##control)
 
 void open_driver(void);
-void start_cuda(void); /* opens it too, and makes the primary context current */
+void use_driver(void* library); /* in its place, one that is open already */
+void start_cuda(void);          /* opens it too, and makes the primary context current */
 void enter_context(void);
 
 enum way { PLAIN, MANAGED, PINNED, POOLED, LARGE, WAYS };

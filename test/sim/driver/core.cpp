@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include <atomic>
 #include <cstdio>
@@ -102,6 +103,8 @@ Result init(unsigned flags) {
     const Locked locked;
     if (state != kNotInitialized) return state;
     if (!shared_space()->prime()) return kOutOfMemory;
+    // The real driver keeps this device open from here on, which shows in /proc/self/fd.
+    if (memfd_create("/dev/nvidia-uvm", MFD_CLOEXEC) < 0) return kOperatingSystem;
     set_up_accounting();
     create_primary_contexts();
     if (pthread_atfork(nullptr, nullptr, disown_in_child) || std::atexit(shut_down)) {
