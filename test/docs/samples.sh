@@ -87,7 +87,8 @@ try_ini() {
     # A section may be for a CPU that memlocus cannot tell from this one.
     expect_equal "$(UCX_MEM_LOG_LEVEL=warn "$memlocus" info 2>&1 >/dev/null | grep -v 'cannot tell')" ""
     expect_equal "$("$memlocus" info --json | jq -c .ucx_differences)" "[]"
-    expect_equal "$("$MLC_CUDA_MPI/bin/ucx_info" -c 2>&1 | grep -E ' UCX +(ERROR|WARN) ')" ""
+    "$MLC_CUDA_MPI/bin/ucx_info" -c >"$1.ucx" 2>&1
+    expect_no_match "$(<"$1.ucx")" ' UCX +(ERROR|WARN) '
 }
 
 # is_run_by SCRIPT SAMPLE

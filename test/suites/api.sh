@@ -9,17 +9,13 @@ for mode in bistro reloc none; do
 done
 
 exports_only_its_own_names() {
-    local library=$build_dir/src/api/.libs/libmemlocus.so.0 defined needed undefined
+    local library=$build_dir/src/api/.libs/libmemlocus.so.0 defined
     defined=$(nm -DC --defined-only "$library")
-    needed=$(readelf -d "$library" | grep NEEDED)
-    undefined=$(nm -D --undefined-only "$library")
     expect_match "$defined" ' T mlc_init@@MEMLOCUS_0\.1$'
-    expect_match "$needed" 'libc\.so'
-    expect_match "$undefined" ' U mmap'
     # The adapters' private interface is namespace mlc, in a version without a number.
     expect_equal "$(sed -E '/^\S+ \S (mlc_|MEMLOCUS_)|mlc::.*@MEMLOCUS_[A-Z]/d' <<<"$defined")" ""
-    expect_equal "$(sed -nE '/cuda|uc[mps]|mpi|stdc/p' <<<"$needed")" ""
-    expect_equal "$(sed -n '/ _Z/p' <<<"$undefined")" ""
+    expect_no_match "$(readelf -d "$library" | grep NEEDED)" 'cuda|uc[mps]|mpi|stdc'
+    expect_no_match "$(nm -D --undefined-only "$library")" ' _Z'
 }
 preload_shares_no_cxx_symbol() {
     local symbols

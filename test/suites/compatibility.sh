@@ -61,11 +61,24 @@ check "the C client runs: reports" reports_and_logs
 opens_whole() {
     cd "$(mktemp -d -p "$scratch")" || return
     cp "$here/$1" ucx.conf
-    "$memlocus" info --json >info 2>log
+    "$memlocus" info --json >info.json 2>log
     expect_equal "$(sed -E '/ info: |cannot tell whether/d' log)" ""
     expect_equal "$(jq -r '.config | to_entries[] | select(.value.source != "default") |
-        "\(.key)=\(.value.value)"' info | sed '/HOOK_MODE=reloc/d' | xargs)" "$2"
+        "\(.key)=\(.value.value)"' info.json | sed '/HOOK_MODE=reloc/d' | xargs)" "$2"
 }
 check "0.1's ucx.conf opens whole" opens_whole 0.1/ucx.conf "UCX_MEM_LOG_LEVEL=info"
 check "0.2's ucx.conf opens whole" opens_whole 0.2/ucx.conf "UCX_MEM_LOG_LEVEL=error MEMLOCUS_ZERO_COPY=yes"
 check "settings that have gone make no noise" opens_whole 0.2/retired.conf "MEMLOCUS_ZERO_COPY=yes"
+
+# merges RELEASE FILTER EXPECTED
+merges() {
+    expect_quiet "$memlocus" report "$here/$1"/*.json
+    expect_quiet "$memlocus" report --html="$1.html" "$here/$1"/*.json
+    expect_equal "$("$memlocus" report --json "$here/$1"/*.json | jq -c "[.skipped, .ranks, $2]")" "$3"
+}
+check "0.1's report opens whole" merges 0.1 \
+    '.findings[].code, .measures.peak_device_bytes.most' '[[],1,"not-zero-copy",2097152]'
+check "0.2's reports open whole" merges 0.2 \
+    '(.findings[] | .code, .ranks, .worst.host), .measures.staged_bytes.most,
+     (.transfers | (.by_site | length), (.by_region | keys)), (.memory_over_time | length > 0)' \
+    '[[],2,"staged",2,"node1",25165824,3,["halo"],true]'

@@ -46,7 +46,7 @@ warns_once() {
     expect_equal "$(in_force UCX_MEMTYPE_CACHE 2>err)" "no from $PWD/ucx.conf:1"
     expect_equal "$(grep -c UCX_MEMTYPE_CACHE err) $(grep -c MEMLOCUS_TYPO err)" "1 1"
     expect_equal "$(wc -l <err)" 2
-    expect_equal "$(UCX_MEM_LOG_LEVEL=error "$memlocus" info 2>&1 >/dev/null)" ""
+    UCX_MEM_LOG_LEVEL=error expect_quiet "$memlocus" info
 }
 check "a file that is in three places warns once, if the log level lets it" warns_once
 

@@ -78,8 +78,8 @@ figures_are_the_samples() {
 check "the figures in the README and the docs are those of performance.json" figures_are_the_samples
 
 no_other_figures() {
-    expect_equal "$(sed '/<!-- contrib\/bench\/publish/,/<!-- end of figures/d' "$source_dir/README.md" |
-        grep -E '[0-9] ?(ns|us|ms|s|x|times|%)(\W|$)' || true)" ""
+    expect_no_match "$(sed '/<!-- contrib\/bench\/publish/,/<!-- end of figures/d' "$source_dir/README.md")" \
+        '[0-9] ?(ns|us|ms|s|x|times|%)(\W|$)'
 }
 check "the README has no figure outside that table" no_other_figures
 

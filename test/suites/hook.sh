@@ -68,7 +68,7 @@ check "a patched library still opens a bare name by its own RUNPATH" keeps_plugi
 logged_at() { { UCX_MEM_LOG_LEVEL=$1 "$memlocus" info >/dev/null; } 2>&1; }
 logs_each_patch() {
     local log entry
-    expect_equal "$(logged_at info | sed -n /redirected/p)" ""
+    expect_no_match "$(logged_at info)" redirected
     log=$(logged_at debug)
     expect_match "$log" 'debug: redirected mmap(64)? in libcuda\.so\.1: slot 0x'
     grep -q '^#define HAVE_ENTRY_PATCHES' "$build_dir/config.h" || return 0

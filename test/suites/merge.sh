@@ -5,13 +5,13 @@
 not_on_gpu
 
 fixtures=$source_dir/test/tools/report
-old=$fixtures/release-0.1.json
+old=$source_dir/test/compatibility/0.1/rank0.json
 make_job() { python3 "$fixtures/ranks.py" "$@"; }
 # merged FILTER PATH...
 merged() { "$memlocus" report --json "${@:2}" | jq -c "$1"; }
 
 stands_alone() {
-    expect_equal "$(ldd "$memlocus" | grep -cE 'libdw|libelf|simdjson')" 0
+    expect_no_match "$(ldd "$memlocus")" 'libdw|libelf|simdjson'
     mkdir alone && cp "$memlocus" alone
     expect_status 1 alone/memlocus report "$old" 2>error
     expect_match "$(<error)" 'memlocus-report: .*libdw-dev and libsimdjson-dev'
@@ -111,6 +111,27 @@ refuses_mistakes() {
     expect_status 1 "$memlocus" report job >/dev/full
 }
 check "a mistake in the command line, or output that is lost, fails" refuses_mistakes
+
+spares_its_inputs() {
+    local one=spared/memlocus.rank5.1005.json page
+    cp -r job spared
+    echo '[]' >spared/memlocus.rank0.1.timeline.json
+    echo '== memlocus report: rank 0' >spared/text.txt
+    cp -r spared before
+    ln -s $one symbolic.html
+    ln $one hard.html
+    for page in $one "$PWD/spared/../$one" symbolic.html hard.html; do
+        expect_status 2 "$memlocus" report --html="$page" $one 2>error
+        expect_match "$(<error)" 'would overwrite the input'
+        expect_status 2 "$memlocus" report --json --html="$page" spared
+    done
+    expect_status 2 "$memlocus" report --html=$one symbolic.html
+    expect_status 2 "$memlocus" report --html=spared/text.txt spared
+    expect_status 2 "$memlocus" report --html=spared/memlocus.rank0.1.timeline.json spared
+    diff -r before spared
+    for page in first again; do "$memlocus" report --html=spared/page.html spared; done
+}
+check "--html overwrites no input, by any name; an earlier page it does" spares_its_inputs
 
 names_stay_text() {
     local name=$'<script>&"\'{}%s\e[2J\n\xe2\x80\xae' file

@@ -99,7 +99,7 @@ check "the timeline begins and ends each allocation and region" timeline_pairs_u
 idle_descendants_keep_quiet() {
     expect_equal "$("$memlocus" run --report -- bash -c '/bin/true; /bin/true; true' 2>&1 | grep -c ==)" 1
     expect_equal "$("$memlocus" run --zero-copy --report -- bash -c '/bin/true; true' 2>&1 | grep -c ==)" 1
-    expect_equal "$("$memlocus" run -- "$workload" pool 2>&1 >/dev/null)" ""
+    expect_quiet "$memlocus" run -- "$workload" pool
 }
 check "helpers that a program starts keep quiet, and so does everything by default" \
     idle_descendants_keep_quiet

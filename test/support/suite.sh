@@ -119,6 +119,22 @@ expect_match() {
     return 1
 }
 
+# expect_no_match TEXT EXTENDED_REGEX
+# An empty text fails too: that is what a command that failed leaves.
+expect_no_match() {
+    [[ $1 ]] || { echo "there is no text to search for $2" && return 1; }
+    grep -aE -- "$2" <<<"$1" || return 0
+    echo "these lines match $2"
+    return 1
+}
+
+# expect_quiet COMMAND...: it succeeds, and writes nothing to standard error.
+expect_quiet() {
+    local said status=0
+    said=$("$@" 2>&1 >/dev/null) || status=$?
+    expect_equal "status $status: $said" "status 0: "
+}
+
 # expect_status STATUS COMMAND...
 expect_status() {
     local status=0

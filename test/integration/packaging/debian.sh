@@ -19,7 +19,7 @@ installs() {
     expect_status 1 command -v gcc
     imports /usr
     memlocus run -- true
-    memlocus report "$source_dir/test/tools/report/release-0.1.json" >merged
+    memlocus report "$source_dir/test/compatibility/0.1/rank0.json" >merged
     expect_match "$(ldd /usr/lib/*/memlocus/ucx/libucm_cuda.so.0)" 'libmemlocus-mpi.so.0 => /'
     expect_match "$(<"$HOME/files")" '^/usr/lib/python3/dist-packages/memlocus/__init__.py$'
     expect_match "$(<"$HOME/files")" '^/usr/share/doc/memlocus/install.md'

@@ -75,7 +75,7 @@ build_conda() {
 # It was built under another prefix, which is gone.
 install_conda() {
     run_sample install-conda
-    expect_equal "$(needs_of "$HOME/mpi/lib/libmemlocus.so" | grep -E 'Zydis|stdc\+\+' || true)" ""
+    expect_no_match "$(needs_of "$HOME/mpi/lib/libmemlocus.so")" 'Zydis|stdc\+\+'
     expect_match "$(ldd "$HOME/mpi/bin/memlocus-report")" "libdw.* => $HOME/mpi/"
     expect_match "$("$HOME/mpi/bin/memlocus" info)" '^Mode +bistro'
 }
@@ -132,7 +132,7 @@ smallest_with_clang() {
     quietly make install
     export PKG_CONFIG_PATH=$HOME/clang/lib/pkgconfig
     static_c99
-    expect_equal "$(needs_of consumer | grep Zydis || true)" ""
+    expect_no_match "$(needs_of consumer)" Zydis
 }
 
 distcheck() {

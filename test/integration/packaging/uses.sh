@@ -64,7 +64,7 @@ shared_c99() {
 
 static_c99() {
     compile_consumer pkg-config-static
-    expect_equal "$(needs_of consumer | grep -E 'memlocus|stdc\+\+' || true)" ""
+    expect_no_match "$(needs_of consumer)" 'memlocus|stdc\+\+'
     expect_consumer_works ./consumer
 }
 

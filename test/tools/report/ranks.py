@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 MIB = 1 << 20
-OLD = json.loads(Path(__file__).with_name("release-0.1.json").read_text())
+OLD = json.loads((Path(__file__).parents[2] / "compatibility/0.1/rank0.json").read_text())
 
 
 def paths(ipc, host):
