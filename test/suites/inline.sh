@@ -40,6 +40,12 @@ check "MLC_NO_INLINE makes it a call" prints "host 1, calls 1" -DMLC_NO_INLINE
 
 in_mode() { UCX_MEM_CUDA_HOOK_MODE=$1 prints "${@:2}"; }
 check "it calls where nothing is hooked" in_mode none "host 1, calls 1"
+
+# Without entry patches nothing tells of a second driver, so the map is never believed.
+if ! grep -q '^#define HAVE_ENTRY_PATCHES' "$build_dir/config.h"; then
+    check "it calls in a build without entry patches" in_mode reloc "host 1, calls 1"
+    exit
+fi
 check "it makes no call in mode reloc" in_mode reloc "host 1, calls 0"
 check "it makes no call without optimisation" in_mode reloc "host 1, calls 0" -O0
 
