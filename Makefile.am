@@ -45,12 +45,15 @@ include src/track/Makefile.inc
 include src/cuda/Makefile.inc
 include src/stream/Makefile.inc
 include src/stack/Makefile.inc
+include src/layout/Makefile.inc
 include src/route/Makefile.inc
 include src/pool/Makefile.inc
 include src/share/Makefile.inc
 include src/report/Makefile.inc
 include src/api/Makefile.inc
 if WITH_ADAPTERS
+include src/transfer/Makefile.inc
+include src/mpi/Makefile.inc
 include src/adapter/Makefile.inc
 endif
 if WITH_PYTHON

@@ -19,6 +19,7 @@ src_base_libbase_la_SOURCES = \
     src/base/proc_maps.cpp src/base/proc_maps.hpp \
     src/base/range.hpp \
     src/base/shared.hpp \
+    src/base/small_vector.hpp \
     src/base/sorted_table.hpp \
     src/base/state_lock.cpp src/base/state_lock.hpp \
     src/base/strings.hpp \

@@ -1,0 +1,42 @@
+// Packs and unpacks GPU buffers. It waits for none of the program's work, and a kernel that fills
+// the GPU delays it only briefly.
+#pragma once
+
+#include <span>
+
+#include "layout/layout.hpp"
+#include "transfer/staging.hpp"
+
+namespace mlc::transfer {
+
+enum class Direction : std::uint8_t { kPack, kUnpack };
+
+struct Piece {
+    Address base;  // of the buffer, which the layout's offsets are counted from
+    const layout::Layout* layout;
+    std::uint64_t length;  // only so many of the layout's first bytes are moved
+    Address packed;
+    Place place;  // of `packed`, which need not be staging: kDevice stands for any GPU memory here
+
+    // The blocks lie in several allocations, and some may be host memory or another GPU's.
+    bool is_scattered = false;
+};
+
+// Any number of pieces, in as few launches as will hold them. One thread uses it at a time.
+class Copy {
+  public:
+    enum class State : std::uint8_t { kIdle, kRunning, kDone, kFailed };
+
+    Copy() = default;
+    Copy(const Copy&) = delete;
+    Copy& operator=(const Copy&) = delete;
+    ~Copy();  // waits
+
+    // The pieces and their layouts must last until it has ended. It may be started again then.
+    void start(Gpu& gpu, Direction direction, std::span<const Piece> pieces);
+
+    State poll();
+    bool wait();  // whether it is done, and has not failed
+};
+
+}  // namespace mlc::transfer

@@ -1,0 +1,27 @@
+// What memlocus keeps in one context for moving buffers: its streams, its kernels and its staging.
+#pragma once
+
+#include "memlocus.h"
+
+namespace mlc::transfer {
+
+// Never destroyed. Once its context has ended, it is not handed out again, and whatever still
+// refers to it touches none of that context's handles or memory.
+class Gpu;
+
+// For the buffer's own context; or else for the thread's, if that is on the buffer's device; or
+// else for that device's primary context, if it is active. It never creates a context, so it may be
+// null. This and everything else in src/transfer leaves the thread's context as it was.
+Gpu* gpu_for(const mlc_info_t& buffer);
+
+// Gets the thread's context ready early, if it has one, while no kernel is likely to be running.
+void prepare_current_gpu();
+
+// Whether work that was queued on the context's legacy default stream has yet to finish.
+bool is_default_stream_busy(Gpu& gpu);
+
+// Makes the program's own cudaMemcpy and cudaMemset of this buffer finish before they return, as
+// UCX and smcuda do. False for memory that has no such attribute.
+bool set_synchronous_memory_operations(Gpu& gpu, const mlc_info_t& buffer);
+
+}  // namespace mlc::transfer

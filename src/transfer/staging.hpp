@@ -1,0 +1,45 @@
+// The memory through which buffers hop.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/range.hpp"
+#include "transfer/gpu.hpp"
+
+namespace mlc::transfer {
+
+enum class Place : std::uint8_t {
+    kDevice,    // in a long-lived slab from cuMemAlloc, which any transport can share
+    kPinned,    // likewise long-lived
+    kPageable,  // committed as it is written
+};
+
+// Owns a block, aligned to 256 bytes.
+class Staging {
+  public:
+    Staging() = default;
+
+    // Empty past the cap, on a nearly full GPU, or when memory has run out. It never waits for the
+    // GPU. Pageable memory needs no `gpu`.
+    static Staging take(Gpu* gpu, Place place, std::size_t size);
+
+    Staging(Staging&& other) noexcept;
+    Staging& operator=(Staging&& other) noexcept;
+    ~Staging();
+
+    explicit operator bool() const { return address_ != 0; }
+    Address address() const { return address_; }
+    Place place() const { return place_; }
+
+    // False once it has gone with its context.
+    bool is_alive() const;
+
+  private:
+    Gpu* gpu_ = nullptr;
+    Address address_ = 0;
+    std::size_t size_ = 0;
+    Place place_ = Place::kPageable;
+};
+
+}  // namespace mlc::transfer
