@@ -8,7 +8,8 @@
 #     MLC_MPI4PY      a Python with CuPy and Numba, whose mpi4py uses that Open MPI
 #     MLC_OMPI4       the prefix of a CUDA-aware Open MPI 4.1
 #     MLC_MVAPICH     the prefix of a CUDA-aware MVAPICH
-#                     These four are for the tests, and are installed likewise if unset.
+#     MLC_MPI_ABI     the prefix of an MPICH with the standard ABI, and without CUDA
+#                     These five are for the tests, and are installed likewise if unset.
 set -euo pipefail
 
 source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -68,6 +69,8 @@ test_needs=(
     "<gtest/gtest.h>=libgtest-dev" "<ucp/api/ucp.h>=libucx-dev" ucx_info=ucx-utils jq=jq
     "<benchmark/benchmark.h>=libbenchmark-dev" python3=python3 gfortran=gfortran spin=spin
     libjemalloc.so.2=libjemalloc2 abidw=abigail-tools
+    # Debian ranks Open MPI above MPICH, so plain mpicc and mpirun stay Open MPI's.
+    mpiexec.mpich=mpich "<mpich/mpi_proto.h>=libmpich-dev"
 )
 
 # conda_prefix NAME PACKAGE...
@@ -99,8 +102,8 @@ find_cuda_mpi() {
     export MLC_CUDA_MPI
 }
 
-# Exports MLC_OLDER_UCX, MLC_MPI4PY, MLC_OMPI4 and MLC_MVAPICH, each empty if it cannot be had.
-# Call find_cuda_mpi first.
+# Exports MLC_OLDER_UCX, MLC_MPI4PY, MLC_OMPI4, MLC_MVAPICH and MLC_MPI_ABI, each empty if it cannot
+# be had. Call find_cuda_mpi first.
 find_adapter_test_stacks() {
     local version prefix
     if [[ $MLC_CUDA_MPI && ! -v MLC_OLDER_UCX ]]; then
@@ -121,8 +124,11 @@ find_adapter_test_stacks() {
     if [[ $MLC_CUDA_MPI && ! -v MLC_MVAPICH ]]; then
         MLC_MVAPICH=$(conda_prefix mvapich-4.1 'mvapich=4.1=shs_cuda_h2427944_3') || true
     fi
+    if [[ $MLC_CUDA_MPI && ! -v MLC_MPI_ABI ]]; then
+        MLC_MPI_ABI=$(conda_prefix mpich-5.0.1 mpich=5.0.1) || true
+    fi
     export MLC_OLDER_UCX=${MLC_OLDER_UCX:-} MLC_MPI4PY=${MLC_MPI4PY:-}
-    export MLC_OMPI4=${MLC_OMPI4:-} MLC_MVAPICH=${MLC_MVAPICH:-}
+    export MLC_OMPI4=${MLC_OMPI4:-} MLC_MVAPICH=${MLC_MVAPICH:-} MLC_MPI_ABI=${MLC_MPI_ABI:-}
 }
 
 # Exports MLC_MODULE_TOOLS: the scripts that define `module` in bash, separated by colons. Unless it

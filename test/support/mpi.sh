@@ -15,11 +15,13 @@ export UCX_TLS=self,sm
 # Crashes are expected here: no backtraces.
 export UCX_HANDLE_ERRORS=none OMPI_MCA_opal_signal=
 
+# test/README.md says what each is.
 # shellcheck disable=SC2034
-stacks=(ucx ob1 ompi4 mvapich)
+stacks=(ucx ob1 ompi4 mvapich) stacks_without_cuda=(debian-ompi debian-mpich standard as-shipped)
 
-# Set by the functions that choose a stack. Only the last two stacks have no $mpicc.
+# Set by the functions that choose a stack. Without $mpicc, the two lists of flags are used.
 stack='' mpi_prefix='' mpi_libraries='' mpicc='' mpirun='' launcher_environment=()
+mpi_compile_flags=() mpi_link_flags=()
 
 # Each function named use_... prints what is missing and fails, or chooses its stack.
 
@@ -27,28 +29,42 @@ stack='' mpi_prefix='' mpi_libraries='' mpicc='' mpirun='' launcher_environment=
 use_system_mpi() {
     mpirun=$(command -v mpirun.openmpi) mpicc=$(command -v mpicc.openmpi)
     stack=''
-    export OMPI_MCA_btl=self,vader
-    launcher_environment=(OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm_rsh_agent=false
+    export OMPI_MCA_btl=self,vader UCX_TLS=self,sm
+    unset OMPI_MCA_opal_cuda_support UCX_MEM_BISTRO_GRACE_DURATION
+    keep_launcher_on_loopback
+    launcher_environment+=(OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm_rsh_agent=false
         PMIX_MCA_ptl_base_if_include=lo)
     [[ $mpirun && $mpicc ]] && return
     echo "needs Open MPI (openmpi-bin and libopenmpi-dev)"
     return 1
 }
 
+keep_launcher_on_loopback() {
+    [[ -e $scratch/loopback_only.so ]] || gcc -shared -fPIC -o "$scratch/loopback_only.so" \
+        "$source_dir/test/support/loopback_only.c" -ldl
+    launcher_environment=("LD_PRELOAD=$scratch/loopback_only.so" "HWLOC_COMPONENTS=-gl,-opencl")
+}
+
+# link_with DIRECTORY LIBRARY
+link_with() {
+    mpi_libraries=$1
+    mpi_link_flags=(-L"$1" -l"$2" "-Wl,-rpath,$1,--allow-shlib-undefined")
+}
+
 # use_prefix VARIABLE LAUNCHER WHAT
-# The part that the CUDA-aware stacks have in common.
+# The part that conda-forge's stacks have in common.
 use_prefix() {
     local prefix=${!1:-}
     if [[ ! $prefix || ! -x $prefix/bin/$2 ]]; then
         echo "needs $1 to name a prefix with $3"
         return 1
     fi
-    stack='' mpi_prefix=$prefix mpi_libraries=$prefix/lib mpirun=$prefix/bin/$2 mpicc=''
+    stack='' mpi_prefix=$prefix mpirun=$prefix/bin/$2 mpicc=''
+    mpi_compile_flags=(-isystem "$prefix/include")
+    link_with "$prefix/lib" mpi
     export UCX_TLS=self,sm,cuda_copy,cuda_ipc
     export UCX_MEM_BISTRO_GRACE_DURATION=0 # or stock UCX waits after each of its patches
-    [[ -e $scratch/loopback_only.so ]] || gcc -shared -fPIC -o "$scratch/loopback_only.so" \
-        "$source_dir/test/support/loopback_only.c" -ldl
-    launcher_environment=("LD_PRELOAD=$scratch/loopback_only.so" "HWLOC_COMPONENTS=-gl,-opencl")
+    keep_launcher_on_loopback
 }
 
 # conda-forge's CUDA-aware UCX and Open MPI 5.
@@ -73,14 +89,16 @@ use_ompi4() {
 # Prints those that the build's programs use, each followed by a colon.
 sanitizer_runtimes() { ldd "$memlocus" | awk '$1 ~ /^lib(a|t|ub)san\./ { printf "%s:", $3 }'; }
 
+mpich_on_loopback=(MPIR_CVAR_CH4_NETMOD=ucx FI_PROVIDER=tcp FI_TCP_IFACE=lo)
+
 # conda-forge's MVAPICH.
 use_mvapich() {
     use_prefix MLC_MVAPICH mpiexec.hydra "CUDA-aware MVAPICH" || return
-    launcher_environment+=(MPIR_CVAR_CH4_NETMOD=ucx MVP_CH4_NETMOD=ucx FI_PROVIDER=tcp FI_TCP_IFACE=lo)
+    launcher_environment+=("${mpich_on_loopback[@]}" MVP_CH4_NETMOD=ucx)
     # Hydra is linked with the driver, and a sanitized simulation needs the sanitizer's runtime.
     launcher_environment[0]=LD_PRELOAD=$(sanitizer_runtimes)$scratch/loopback_only.so
     unset UCX_MEM_BISTRO_GRACE_DURATION # its UCX is older, and would warn
-    mpi_libraries=$scratch/mvapich-libraries
+    link_with "$scratch/mvapich-libraries" mpi
     [[ ! -d $mpi_libraries ]] || return 0
     # It looks beside itself first, for the runtime and for "libcuda.so", so it is run from links.
     mkdir "$mpi_libraries" && ln -s "$mpi_prefix"/lib/* "$mpi_libraries"
@@ -92,16 +110,44 @@ use_mvapich() {
     done
 }
 
+# The distribution's MPICH.
+use_system_mpich() {
+    stack='' mpirun=$(command -v mpiexec.mpich) mpicc=$(command -v mpicc.mpich)
+    export UCX_TLS=self,sm
+    unset UCX_MEM_BISTRO_GRACE_DURATION
+    keep_launcher_on_loopback
+    launcher_environment+=("${mpich_on_loopback[@]}")
+    [[ $mpirun && $mpicc ]] && return
+    echo "needs MPICH (mpich and libmpich-dev)"
+    return 1
+}
+
+# conda-forge's MPICH 5, through the library of the standard ABI.
+use_standard_abi() {
+    use_prefix MLC_MPI_ABI mpiexec.hydra "an MPICH that has the standard ABI" || return
+    mpi_compile_flags+=(-DMPI_ABI)
+    link_with "$mpi_prefix/lib" mpi_abi
+    export UCX_TLS=self,sm
+    launcher_environment+=("${mpich_on_loopback[@]}")
+}
+
 # use_stack NAME
-# One of $stacks: Open MPI 5 over UCX or over smcuda, Open MPI 4.1 over smcuda, or MVAPICH.
+# One of $stacks or $stacks_without_cuda.
 use_stack() {
     if on_gpu; then LD_LIBRARY_PATH+=:${CUDA_HOME:-/usr/local/cuda}/lib64; fi # for UCX's modules
     case $1 in
         ucx | ob1) use_cuda_mpi ;;
         ompi4 | mvapich) "use_$1" ;;
+        debian-ompi) use_system_mpi ;;
+        debian-mpich) use_system_mpich ;;
+        standard) use_standard_abi ;;
+        as-shipped) use_cuda_mpi && unset OMPI_MCA_opal_cuda_support ;;
         *) echo "there is no stack $1" && false ;;
     esac && stack=$1
 }
+
+# Whether the chosen stack takes GPU memory by itself.
+has_cuda() { [[ " ${stacks[*]} " == *" $stack "* ]]; }
 
 # mpi_cc ARGUMENT...
 # The build's compiler and flags, which may name a sanitizer, with the stack's headers.
@@ -110,19 +156,17 @@ mpi_cc() {
     compiler=$(configured CC)
     read -ra flags <<<"$(configured CFLAGS) $(configured LDFLAGS)"
     if [[ $mpicc ]]; then
-        OMPI_CC=${compiler:-gcc} "$mpicc" -O1 "${flags[@]}" "$@"
+        OMPI_CC=${compiler:-gcc} MPICH_CC=${compiler:-gcc} "$mpicc" -O1 "${flags[@]}" "$@"
     else
         # shellcheck disable=SC2086 # it may hold several words
-        ${compiler:-gcc} -O1 "${flags[@]}" -isystem "$mpi_prefix/include" "$@"
+        ${compiler:-gcc} -O1 "${flags[@]}" "${mpi_compile_flags[@]}" "$@"
     fi
 }
 
 # mpi_compile ARGUMENT...
 # Compiles and links against the stack.
 mpi_compile() {
-    local link=(-L"$mpi_libraries" -lmpi "-Wl,-rpath,$mpi_libraries,--allow-shlib-undefined")
-    [[ ! $mpicc ]] || link=()
-    mpi_cc "$@" "${link[@]}"
+    if [[ $mpicc ]]; then mpi_cc "$@"; else mpi_cc "$@" "${mpi_link_flags[@]}"; fi
 }
 
 # launch OPTION... -- [VARIABLE=VALUE...] COMMAND...
@@ -150,8 +194,9 @@ mpi_run() {
 stack_run() {
     case $stack in
         ucx | ob1) mpi_run "$stack" "$@" ;;
-        ompi4) mpi_run ob1 "$@" ;;
-        mvapich)
+        as-shipped) mpi_run ucx "$@" ;;
+        ompi4 | debian-ompi) mpi_run ob1 "$@" ;;
+        mvapich | debian-mpich | standard)
             # Hydra puts each rank in a session of its own, and may exit with a rank still spinning.
             launch -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1 -- \
                 setpriv --pdeathsig KILL env "$@"
