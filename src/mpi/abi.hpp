@@ -24,10 +24,32 @@ struct alignas(8) Status {
     std::byte bytes[32];
 };
 
+// How a datatype was made. The _INTEGER forms count as the plain ones.
+enum class Combiner : std::uint8_t {
+    kUnknown,
+    kNamed,
+    kFortran90,
+    kValueIndex,
+    kDup,
+    kResized,
+    kContiguous,
+    kVector,
+    kHvector,
+    kIndexed,
+    kHindexed,
+    kIndexedBlock,
+    kHindexedBlock,
+    kStruct,
+    kSubarray,
+    kDarray,
+};
+
 struct Abi {
     enum class Family : std::uint8_t { kOpenMpi, kMpich, kStandard };
 
-    Handle handle(Word word) const { return handle_size == 4 ? static_cast<std::uint32_t>(word) : word; }
+    Handle handle(Word word) const {
+        return handle_size == 4 ? static_cast<std::uint32_t>(word) : word;
+    }
 
     // In an array of handles.
     Handle handle_at(const void* array, std::size_t index) const {
@@ -47,6 +69,12 @@ struct Abi {
         return static_cast<char*>(array) + index * status_size;
     }
     int& error_in(void* status) const { return static_cast<int*>(status)[error_index]; }
+
+    // For one of the MPI_COMBINER_* values.
+    Combiner combiner(int value) const;
+
+    // False for what cannot be a datatype, such as the null handle.
+    bool may_be_type(Handle type) const;
 
     Family family;
     std::size_t handle_size;
@@ -79,6 +107,10 @@ struct Abi {
     struct {
         int buffer, truncate, in_status, pending, no_memory, other;
     } error_class;
+
+    struct {
+        int c_order, not_distributed, cyclic, default_argument;
+    } arrays;  // for subarrays and distributed arrays
 };
 
 // Set once, before any hook can run.

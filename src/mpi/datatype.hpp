@@ -1,8 +1,11 @@
 // What the front knows of the program's datatypes.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <optional>
 
+#include "base/shared.hpp"
 #include "layout/layout.hpp"
 #include "mpi/abi.hpp"
 
@@ -10,7 +13,7 @@ namespace mlc::mpi {
 
 // A copy stays good after MPI_Type_free.
 struct Datatype {
-    layout::Layout layout;  // of one element
+    layout::Layout layout;  // of one element, with a level free
     Count extent = 0;
 
     // Elements lie back to back from the buffer's address, so packing changes nothing.
@@ -24,11 +27,27 @@ struct Datatype {
 void note_commit(Handle type);
 void note_duplicate(Handle old_type, Handle new_type);
 
+// Call it before MPI_Finalize or MPI_Session_finalize, and again afterwards. It gives up what may
+// not outlast them. Types of other sessions stay known.
+void note_finalize();
+
+// Types are known by the bucket that their handle falls in.
+constexpr unsigned kTypeBucketBits = 14;
+constexpr std::uint64_t kTypeHashFactor = 0x9e3779b97f4a7c15;
+inline std::size_t bucket_of_type(Handle type) {
+    return (type * kTypeHashFactor) >> (64 - kTypeBucketBits);
+}
+MLC_HIDDEN extern constinit std::array<std::atomic<unsigned>, 1U << kTypeBucketBits>
+    displaced_types;
+
 // False only if the type's data begins at the buffer's address. One load, and no call of the MPI.
-inline bool may_be_displaced(Handle type);
+inline bool may_be_displaced(Handle type) {
+    return displaced_types[bucket_of_type(type)].load(std::memory_order_relaxed) != 0;
+}
 
 // Flattens a type at its first use. Nothing for one that the MPI will refuse, because it is null or
-// not committed, and when memory runs out. It calls no error handler. Any thread may call it.
+// not committed; for one past Layout::kMostBlocks; and when memory runs out.
+// It calls no error handler. Any thread may call it.
 std::optional<Datatype> datatype_of(Handle type);
 
 // A committed type of the same size that is dense; abi.null_type if none can be made. It lasts at
