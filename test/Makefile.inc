@@ -32,6 +32,8 @@ include test/track/Makefile.inc
 include test/cuda/Makefile.inc
 include test/cuda/ways/Makefile.inc
 include test/stream/Makefile.inc
+include test/layout/Makefile.inc
+include test/mpi_types/Makefile.inc
 include test/pool/Makefile.inc
 include test/share/Makefile.inc
 include test/report/Makefile.inc

@@ -40,7 +40,8 @@ inline std::size_t bucket_of_type(Handle type) {
 MLC_HIDDEN extern constinit std::array<std::atomic<unsigned>, 1U << kTypeBucketBits>
     displaced_types;
 
-// False only if the type's data begins at the buffer's address. One load, and no call of the MPI.
+// False only if the MPI gives 0 as the type's true lower bound, so that its data begins at the
+// buffer's address. One load, and no call of the MPI.
 inline bool may_be_displaced(Handle type) {
     return displaced_types[bucket_of_type(type)].load(std::memory_order_relaxed) != 0;
 }
@@ -52,6 +53,8 @@ std::optional<Datatype> datatype_of(Handle type);
 
 // A committed type of the same size that is dense; abi.null_type if none can be made. It lasts at
 // least as long as `type`, and the MPI keeps it for operations that are under way.
+// Give it to neither MPI_Pack nor a buffered send: MPICH 4.0 cuts contiguous derived types short
+// there.
 Handle dense_twin_of(Handle type);
 
 }  // namespace mlc::mpi
