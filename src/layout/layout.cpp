@@ -68,7 +68,7 @@ bool Layout::repeat(std::span<const Level> levels) {
 
 std::optional<Layout> Layout::repeated(std::uint64_t count, std::int64_t stride) const {
     if (count == 0) return Layout{};
-    std::optional<Layout> layout = count == 1 ? *this : with_free_level();
+    std::optional<Layout> layout = count == 1 ? std::optional(*this) : with_free_level();
     if (layout && !layout->repeat({count, stride})) layout.reset();
     return layout;
 }
