@@ -11,6 +11,7 @@
     { #name, (intptr_t)MPI_##name }
 
 int find_constant(const char* name, intptr_t* value) {
+    /* NOLINTBEGIN(bugprone-sizeof-expression): a handle may be a pointer */
     /* clang-format off */
     const struct { const char* name; intptr_t value; } constants[] = {
         {"handle size", sizeof(MPI_Datatype)}, {"status size", sizeof(MPI_Status)},
@@ -44,6 +45,7 @@ int find_constant(const char* name, intptr_t* value) {
 #endif
     };
     /* clang-format on */
+    /* NOLINTEND(bugprone-sizeof-expression) */
     for (size_t index = 0; index < sizeof constants / sizeof *constants; ++index) {
         if (strcmp(constants[index].name, name) != 0) continue;
         *value = constants[index].value;
