@@ -24,6 +24,7 @@ MLC_ZYDIS
 MLC_PYTHON
 MLC_REPORT_COMMAND
 MLC_TEST_TOOLS
+MLC_KERNELS
 
 AC_CONFIG_FILES([Makefile memlocus.pc:src/api/memlocus.pc.in
                  memlocus-mpi.pc:src/adapter/memlocus-mpi.pc.in])

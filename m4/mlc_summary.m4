@@ -15,6 +15,7 @@ $PACKAGE_STRING, for $host
   Static library     $enable_static
   Entry patches      $mlc_patches
   MPI adapters       $enable_adapters
+  GPU kernels        $mlc_kernels
   Command            $enable_command
   memlocus report    $mlc_report_command
   Python package     $mlc_python

@@ -1,11 +1,11 @@
 # MLC_TEST_TOOLS
-# Looks for what only the tests and benchmarks use. Nothing found here changes the libraries.
+# Looks for what only the tests and benchmarks use. MLC_KERNELS uses nvcc too.
 AC_DEFUN([MLC_TEST_TOOLS], [
   MLC_OPTIONAL_PACKAGE([gtest], [GoogleTest], [libgtest-dev], [most of the tests])
   MLC_OPTIONAL_PACKAGE([benchmark], [Google Benchmark], [libbenchmark-dev], [the lookup benchmark])
 
   AC_ARG_WITH([cuda],
-    [AS_HELP_STRING([--with-cuda=DIR], [the CUDA Toolkit, for tests and benchmarks only])],
+    [AS_HELP_STRING([--with-cuda=DIR], [the CUDA Toolkit, for the GPU kernels, tests and benchmarks])],
     [], [with_cuda=check])
   AS_CASE([$with_cuda],
     [no], [NVCC=],

@@ -39,6 +39,7 @@ include test/share/Makefile.inc
 include test/report/Makefile.inc
 include test/api/Makefile.inc
 include test/api/cxx/Makefile.inc
+include test/transfer/Makefile.inc
 include test/adapter/Makefile.inc
 include test/mpi/Makefile.inc
 include test/tools/Makefile.inc

@@ -50,6 +50,8 @@ inline constexpr Option kOptions[] = {
      "With no, cuCtxRecordEvent is never called, and context markers use cuCtxSynchronize."},
     {"MEMLOCUS_ZERO_COPY", kBoolean, "no", "no", store_in<&Options::zero_copy>,
      "The switch for routing messages. For now it changes nothing."},
+    {"MEMLOCUS_STAGING_LIMIT", kSize, "1g", "1g", store_in<&Options::staging_limit>,
+     "The most memory that messages hop through on each GPU, and the most pinned memory for each."},
     {"MEMLOCUS_REPORT", kReport, "no", "no", store_in<&Options::report>,
      "Write a report when the process exits."},
     {"MEMLOCUS_TIMELINE", kBoolean, "no", "no", store_in<&Options::timeline>,

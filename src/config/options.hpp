@@ -21,6 +21,7 @@ struct Options {
     bool mpich_adapter = true;                 // MEMLOCUS_MPICH
     bool context_events = true;                // MEMLOCUS_CONTEXT_EVENTS
     bool zero_copy = false;                    // MEMLOCUS_ZERO_COPY
+    std::size_t staging_limit = 1 << 30;       // MEMLOCUS_STAGING_LIMIT
     enum class Report { kNo, kText, kJson };
     Report report = Report::kNo;  // MEMLOCUS_REPORT
     bool timeline = false;        // MEMLOCUS_TIMELINE

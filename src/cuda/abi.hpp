@@ -62,8 +62,10 @@ enum class PointerAttribute : int {
 };
 
 enum class DeviceAttribute : int {
+    kMultiprocessors = 16,
     kRdmaSupported = 116,
     kDmaBufSupported = 124,
+    kMpsEnabled = 133,
     kDecompressAlgorithms = 136,
 };
 
@@ -100,6 +102,7 @@ constexpr int kLocationHostNuma = 3;
 constexpr unsigned short kUsageDecompress = 2;
 constexpr unsigned kMemoryTypeHost = 1;
 constexpr unsigned kMemoryTypeDevice = 2;
+constexpr unsigned kMemoryTypeUnified = 4;
 
 // Export and import.
 constexpr unsigned kHandleTypeFd = 1;
@@ -120,6 +123,18 @@ struct Extent {  // cudaExtent
 struct PitchedPointer {  // cudaPitchedPtr
     void* pointer;
     std::size_t pitch, width, height;
+};
+
+struct Copy2D {  // CUDA_MEMCPY2D
+    struct Side {
+        std::size_t x = 0, y = 0;
+        unsigned memory_type = kMemoryTypeUnified;
+        std::uintptr_t host = 0;
+        DevicePointer device = 0;
+        Handle array = nullptr;
+        std::size_t pitch = 0;
+    } from, to;
+    std::size_t width, height;
 };
 
 struct Location {  // CUmemLocation

@@ -17,6 +17,7 @@
     X(cuDeviceCanAccessPeer, can_access_peer, int*, Device, Device) \
     X(cuPointerGetAttributes, pointer_attributes, unsigned, PointerAttribute*, void**, \
       DevicePointer) \
+    X(cuPointerSetAttribute, set_pointer_attribute, const void*, PointerAttribute, DevicePointer) \
     /* Contexts */ \
     X(cuDevicePrimaryCtxGetState, primary_state, Device, unsigned*, int*) \
     X(cuDevicePrimaryCtxRetain, retain_primary, Context*, Device) \
@@ -39,8 +40,10 @@
     X(cuCtxRecordEvent, record_context_event, Context, Handle) \
     /* Streams and events */ \
     X(cuStreamCreate, create_stream, Stream*, unsigned) \
+    X(cuStreamCreateWithPriority, create_priority_stream, Stream*, unsigned, int) \
     X(cuStreamDestroy_v2, destroy_stream, Stream) \
     X(cuStreamGetId, stream_id, Stream, UniqueId*) \
+    X(cuStreamGetFlags, stream_flags, Stream, unsigned*) \
     X(cuStreamGetCtx, stream_context, Stream, Context*) \
     X(cuStreamQuery, query_stream, Stream) \
     X(cuStreamSynchronize, synchronize_stream, Stream) \
@@ -90,6 +93,7 @@
     X(cuMemcpyDtoDAsync_v2, copy_on_device_async, DevicePointer, DevicePointer, std::size_t, \
       Stream) \
     X(cuMemcpyDtoHAsync_v2, copy_to_host_async, void*, DevicePointer, std::size_t, Stream) \
+    X(cuMemcpy2DAsync_v2, copy_2d_async, const Copy2D*, Stream) \
     /* Stream-ordered memory */ \
     X(cuMemAllocAsync, allocate_async, DevicePointer*, std::size_t, Stream) \
     X(cuMemAllocAsync_ptsz, allocate_async_ptsz, DevicePointer*, std::size_t, Stream) \
@@ -123,6 +127,9 @@
     /* Modules and libraries */ \
     X(cuModuleLoadData, load_module, Handle*, const void*) \
     X(cuModuleGetGlobal_v2, module_variable, DevicePointer*, std::size_t*, Handle, const char*) \
+    X(cuModuleGetFunction, module_function, Handle*, Handle, const char*) \
+    X(cuLaunchKernel, launch_kernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, \
+      unsigned, unsigned, Stream, void**, void**) \
     X(cuModuleUnload, unload_module, Handle) \
     X(cuLibraryLoadData, load_library, Handle*, const void*, int*, void**, unsigned, int*, \
       void**, unsigned) \

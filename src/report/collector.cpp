@@ -28,9 +28,10 @@ constinit std::atomic<bool> exiting{false};
 constinit std::uint64_t start_time = 0;
 constinit ReportData data MLC_GUARDED_BY(state_lock);
 
-// Both hold allocation ids. Memory older than the hooks raises a free event but no alloc event.
+// These hold allocation ids. Memory older than the hooks raises a free event but no alloc event.
 constinit cache::AddressSet live_ids MLC_GUARDED_BY(state_lock);
 constinit cache::AddressSet reported_transfers MLC_GUARDED_BY(state_lock);
+constinit cache::AddressSet own_ids MLC_GUARDED_BY(state_lock);
 
 Name name_from(std::string_view text) {
     Name name{};
@@ -51,7 +52,9 @@ Usage& usage_of(const Name& name) MLC_REQUIRES(state_lock) {
 }
 
 // A variable lasts as long as its module, and nobody is expected to free it.
-bool can_leak(const Allocation& allocation) { return allocation.origin != MLC_ORIGIN_VARIABLE; }
+bool can_leak(const Allocation& allocation) MLC_REQUIRES(state_lock) {
+    return allocation.origin != MLC_ORIGIN_VARIABLE && !own_ids.covers(allocation.id);
+}
 
 // Memory that ends with its context while the process exits counts as not freed. Our exit handler
 // runs before the CUDA runtime's: handlers run newest first, and the runtime has added its own
@@ -219,6 +222,13 @@ void copy_data(ReportData& copy) {
         return std::ranges::find(sites, buffer.site, &SiteTraffic::site) - sites.begin();
     });
     diagnose(copy);
+}
+
+void note_own_memory(Address base) {
+    const std::uint64_t id = track::look_up(base).id;
+    const Lock lock(state_lock);
+    if (id != 0) (void)own_ids.insert(id);
+    if (SitedBuffer* const buffer = find_sited_buffer(base)) buffer->is_transports = true;
 }
 
 }  // namespace mlc::report

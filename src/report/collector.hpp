@@ -22,4 +22,7 @@ bool has_anything_to_report();
 
 void copy_data(ReportData& copy);
 
+// For an allocation that memlocus has just made for its own use. It is no leak of the program's.
+MLC_PRIVATE void note_own_memory(Address base);
+
 }  // namespace mlc::report

@@ -28,7 +28,7 @@ const Site& site_of(SiteId id);
 struct SitedBuffer {
     cache::Allocation allocation;
     SiteId site = 0;
-    bool is_transports = false;  // allocated by UCX or the MPI for itself
+    bool is_transports = false;  // allocated by UCX, the MPI or memlocus for itself
 
     struct Use {
         std::uint64_t unseen_bytes = 0;  // handed to a transport, and not yet moved by a copy

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/private.hpp"
 #include "base/range.hpp"
 #include "base/strings.hpp"
 
@@ -40,7 +41,7 @@ constexpr Owner owner_of_library(std::string_view path) {
 }
 
 // Takes the loader's list lock, unless it has seen the address before.
-Owner owner_of(Address code);
+MLC_PRIVATE Owner owner_of(Address code);
 
 // The transport among the thread's innermost frames; or kProgram.
 Owner nearby_transport();

@@ -16,11 +16,11 @@ bool becomes_true(FunctionRef<bool()> condition, Patience patience);
 
 // Whether the driver has cuCtxRecordEvent, the settings allow it, and hooks see the captures that
 // it would crash beside.
-bool has_context_events();
+MLC_PRIVATE bool has_context_events();
 
 // Whether the work that the current context has now finishes in time. False during a capture, and
 // without context events.
-bool context_work_finishes(Patience patience);
+MLC_PRIVATE bool context_work_finishes(Patience patience);
 
 // These need a ScopedContext, and give kCaptureUnsupported during a capture that can be seen.
 

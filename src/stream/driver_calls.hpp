@@ -11,16 +11,16 @@ namespace mlc::stream {
 using cuda::Context, cuda::Device, cuda::DevicePointer, cuda::Handle, cuda::Result, cuda::Stream;
 using cuda::kSuccess, cuda::UniqueId;
 
-extern constinit Shared<const cuda::Driver*> calls_in_use;
+MLC_PRIVATE extern constinit Shared<const cuda::Driver*> calls_in_use;
 
 // Before bind_calls, and in a forked child, every function fails with kNotSupported.
 inline const cuda::Driver& calls() { return *calls_in_use.load(); }
 
 // False if there is no driver, or if this process is a child that may not call it.
-[[nodiscard]] bool bind_calls();
+[[nodiscard]] MLC_PRIVATE bool bind_calls();
 
 // True in the child of a process that had bound them.
-bool calls_disabled_by_fork();
+MLC_PRIVATE bool calls_disabled_by_fork();
 
 mlc_status_t status_of(Result result);
 

@@ -1,6 +1,25 @@
 noinst_LTLIBRARIES += src/transfer/libtransfer.la
 src_transfer_libtransfer_la_CXXFLAGS = $(PRELOAD_CXXFLAGS)
 src_transfer_libtransfer_la_SOURCES = \
-    src/transfer/copy.hpp \
-    src/transfer/gpu.hpp \
-    src/transfer/staging.hpp
+    src/transfer/arena.cpp src/transfer/arena.hpp \
+    src/transfer/batch.cpp src/transfer/batch.hpp \
+    src/transfer/copy.cpp src/transfer/copy.hpp \
+    src/transfer/engines.cpp src/transfer/engines.hpp \
+    src/transfer/gpu.cpp src/transfer/gpu.hpp src/transfer/gpu_state.hpp \
+    src/transfer/kernel.hpp \
+    src/transfer/lane.cpp src/transfer/lane.hpp \
+    src/transfer/list_copy.cpp src/transfer/list_copy.hpp \
+    src/transfer/staging.cpp src/transfer/staging.hpp
+nodist_src_transfer_libtransfer_la_SOURCES = src/transfer/kernel_image.c
+EXTRA_DIST += src/transfer/kernel.cu
+CLEANFILES += src/transfer/kernel.image src/transfer/kernel_image.c
+
+src/transfer/kernel.image: src/transfer/kernel.cu src/transfer/kernel.hpp
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	    $(if $(KERNEL_COMPILE),$(KERNEL_COMPILE) -I$(srcdir)/src $< -o $@,: >$@)
+
+# PTX is text, which the driver reads up to a zero.
+src/transfer/kernel_image.c: src/transfer/kernel.image
+	$(AM_V_GEN){ echo '__attribute__((visibility("hidden"), aligned(16)))' && \
+	    echo 'const unsigned char mlc_kernel_image[] = {' && \
+	    od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' && echo '0};'; } >$@.tmp && mv $@.tmp $@

@@ -22,6 +22,17 @@ struct Piece {
     bool is_scattered = false;
 };
 
+class Lane;
+
+// What a copy has launched on a lane.
+struct Launches {
+    std::uint64_t last = 0;  // its sequence number; 0 for none
+    std::uint32_t generation = 0;
+    bool is_incomplete = false;   // the driver refused one
+    std::int64_t next_check = 0;  // of the stream, in nanoseconds
+    std::int64_t deadline = 0;
+};
+
 // Any number of pieces, in as few launches as will hold them. One thread uses it at a time.
 class Copy {
   public:
@@ -37,6 +48,18 @@ class Copy {
 
     State poll();
     bool wait();  // whether it is done, and has not failed
+
+  private:
+    void submit(bool may_launch);
+
+    Gpu* gpu_ = nullptr;
+    Lane* lane_ = nullptr;
+    std::span<const Piece> pieces_;
+    Launches launches_;
+    Direction direction_ = Direction::kPack;
+    State state_ = State::kIdle;
+    bool uses_engines_ = false;
+    bool has_failed_ = false;
 };
 
 }  // namespace mlc::transfer

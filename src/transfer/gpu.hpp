@@ -17,6 +17,11 @@ Gpu* gpu_for(const mlc_info_t& buffer);
 // Gets the thread's context ready early, if it has one, while no kernel is likely to be running.
 void prepare_current_gpu();
 
+// Says whether other processes use this one's GPUs, which is assumed until then. Without MPS they
+// take turns, and small copies then keep to the copy engines, which need no turn.
+void set_gpus_shared(bool are_shared);
+bool takes_turns(const Gpu& gpu);
+
 // Whether work that was queued on the context's legacy default stream has yet to finish.
 bool is_default_stream_busy(Gpu& gpu);
 

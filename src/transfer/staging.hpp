@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "base/range.hpp"
+#include "transfer/arena.hpp"
 #include "transfer/gpu.hpp"
 
 namespace mlc::transfer {
@@ -36,7 +37,10 @@ class Staging {
     bool is_alive() const;
 
   private:
+    void give_back();
+
     Gpu* gpu_ = nullptr;
+    Arena::Block* block_ = nullptr;  // null for a mapping of its own
     Address address_ = 0;
     std::size_t size_ = 0;
     Place place_ = Place::kPageable;

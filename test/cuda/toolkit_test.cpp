@@ -69,6 +69,16 @@ SAME_VALUE(kNoDevice, CUDA_ERROR_NO_DEVICE);
 SAME_VALUE(kNotSupported, CUDA_ERROR_NOT_SUPPORTED);
 SAME_VALUE(kNotSupported, cudaErrorNotSupported);
 
+SAME_VALUE(DeviceAttribute::kMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+#if CUDA_VERSION >= 12030
+SAME_VALUE(DeviceAttribute::kMpsEnabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+#endif
+SAME_VALUE(kMemoryTypeUnified, CU_MEMORYTYPE_UNIFIED);
+SAME_FIELD(Copy2D, from.device, CUDA_MEMCPY2D, srcDevice);
+SAME_FIELD(Copy2D, to.memory_type, CUDA_MEMCPY2D, dstMemoryType);
+SAME_FIELD(Copy2D, to.pitch, CUDA_MEMCPY2D, dstPitch);
+SAME_FIELD(Copy2D, height, CUDA_MEMCPY2D, Height);
+
 SAME_VALUE(PointerAttribute::kContext, CU_POINTER_ATTRIBUTE_CONTEXT);
 SAME_VALUE(PointerAttribute::kMemoryType, CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
 SAME_VALUE(PointerAttribute::kHostPointer, CU_POINTER_ATTRIBUTE_HOST_POINTER);

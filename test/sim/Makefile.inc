@@ -38,6 +38,7 @@ test_sim_libcuda_la_SOURCES = \
     test/sim/driver/heap.hpp \
     test/sim/driver/interop.cpp \
     test/sim/driver/interop.hpp \
+    test/sim/driver/kernel.cpp \
     test/sim/driver/memory.cpp \
     test/sim/driver/module.cpp \
     test/sim/driver/module.hpp \
@@ -54,7 +55,8 @@ test_sim_libcuda_la_SOURCES = \
     test/sim/driver/types.hpp \
     test/sim/driver/vmm.cpp \
     test/sim/driver/vmm.hpp
-test_sim_libcuda_la_CXXFLAGS = $(AM_CXXFLAGS) -fvisibility=hidden -fno-exceptions
+test_sim_libcuda_la_CXXFLAGS = $(AM_CXXFLAGS) -fvisibility=hidden -fno-exceptions \
+    -fno-strict-aliasing
 test_sim_libcuda_la_LDFLAGS = $(SIM_LINK_FLAGS) -version-number 1 -Wl,-z,lazy \
     -Wl,--version-script=$(srcdir)/test/sim/driver/exports.map
 test_sim_libcuda_la_LIBADD = -ldl

@@ -69,6 +69,10 @@ void mlc_sim_hide_reservations(unsigned count);
 /* Sets the size of a device's memory, as this process sees it. Call it after cuInit. */
 void mlc_sim_set_capacity(int device, size_t bytes);
 
+/* Launches a kernel that fills the GPU until the word, in any host memory, is not 0. Meanwhile the
+ * context's other kernels and its copies from device to device wait, on every stream. */
+void mlc_sim_fill_gpu(void* stream, const uint32_t* word);
+
 /* The address that a kernel in the current context would see for a variable of a loaded module or
  * library, or NULL. */
 void* mlc_sim_variable_address(const char* name);

@@ -21,7 +21,8 @@ namespace mlc::cuda {
 
 // A call passes through these in order, however they were installed, and then reaches the hook.
 enum class Stage : std::size_t {
-    kReport,  // counts what the caller asked for
+    kReport,    // counts what the caller asked for
+    kTransfer,  // does a transport's copy itself, where that might find no room on the GPU
     kEnd,
 };
 
@@ -97,7 +98,7 @@ constexpr Override kOverride{Entry::kName, &Entry::state, erased<&Entry::dispatc
 
 // Installs all of them, or none and says why. Entries that this driver lacks are left out. A stage
 // has one override of an entry at most.
-[[nodiscard]] std::optional<Text> install_overrides(const Driver& cuda, Stage stage,
-                                                    std::span<const Override> overrides);
+[[nodiscard]] MLC_PRIVATE std::optional<Text> install_overrides(
+    const Driver& cuda, Stage stage, std::span<const Override> overrides);
 
 }  // namespace mlc::cuda

@@ -15,6 +15,7 @@ namespace mlc::sim {
 struct Context;
 struct Event;
 struct ExternalMemory;
+struct Function;
 struct Graph;
 struct GraphExecutable;
 struct GraphicsResource;
@@ -170,6 +171,12 @@ Result graphics_map(unsigned count, const Handle& first, Stream&);
 Result graphics_unmap(unsigned count, const Handle& first, Stream&);
 Result graphics_get_pointer(Address* address, size_t* size, GraphicsResource& resource);
 Result graphics_unregister(GraphicsResource& resource);
+
+// kernel.cpp
+Result module_get_function(Handle& handle, Module& module, const char& name);
+Result launch_kernel(Function& function, unsigned groups, unsigned groups_y, unsigned groups_z,
+                     unsigned threads, unsigned threads_y, unsigned threads_z, unsigned,
+                     Stream& stream, void*& argument);
 
 // module.cpp
 Result module_load_data(Handle& handle, const char& ptx);

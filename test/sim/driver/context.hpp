@@ -10,6 +10,8 @@ struct Context : Object {
     // A green context has streams of its own, but its memory is the primary context's.
     Context& owner() { return parent ? *parent : *this; }
 
+    bool is_full() const { return !fillers.empty(); }
+
     Device device = 0;
     uint64_t id = 0;
     bool primary = false;
@@ -18,7 +20,8 @@ struct Context : Object {
     unsigned flags = 0;
     unsigned closes = 0;  // of IPC mappings, in progress; no work can be submitted meanwhile
     std::shared_ptr<Context> parent;
-    std::set<uint64_t> peers;  // the ids of the contexts whose memory it may access
+    std::set<uint64_t> peers;       // the ids of the contexts whose memory it may access
+    std::set<const void*> fillers;  // the running kernels that leave no room for others
 
     std::shared_ptr<Space> space;
     std::shared_ptr<Heap> plain, pinned, managed, variables;

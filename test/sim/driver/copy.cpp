@@ -160,7 +160,12 @@ Result submit_copy(Address to, Side to_side, Address from, Side from_side, size_
             target->write(0, staged.data(), size);
         });
     }
-    SIM_TRY(run(stream, [=] { transfer(*target, *source, size); }));
+    const bool needs_room = !source->in_host_memory() && !target->in_host_memory();
+    SIM_TRY(submit(stream, [=, context = &stream.context->owner()] {
+        if (needs_room && context->is_full()) return false;
+        transfer(*target, *source, size);
+        return true;
+    }));
     if (target->pageable()) wait_for(end_of(stream));
     return kSuccess;
 }

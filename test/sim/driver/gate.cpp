@@ -166,6 +166,13 @@ void mlc_sim_set_capacity(int device, size_t bytes) {
     capacity_of(device) = bytes;
 }
 
+void mlc_sim_fill_gpu(void* stream, const uint32_t* word) {
+    const Locked locked;
+    std::shared_ptr<Stream> found;
+    set_per_thread_default(false);
+    if (find_stream(stream, found) || fill_gpu(*found, word)) die("cannot launch on that stream");
+}
+
 void* mlc_sim_variable_address(const char* name) {
     const Locked locked;
     return check_current() == kSuccess ? mlc::pointer_to(variable_address(name)) : nullptr;

@@ -17,6 +17,7 @@ using Variables = std::vector<Variable>;
 // Finds each `.global [.attribute(.managed)] .align N .b8 NAME[SIZE]`.
 Result parse(std::string_view ptx, Variables& variables) {
     constexpr auto kNone = std::string_view::npos;
+    if (ptx.starts_with("\x50\xed\x55\xba")) return kSuccess;  // a fat binary
     if (ptx.find(".version") == kNone) return kInvalidImage;
     for (size_t start; (start = ptx.find(".global ")) != kNone;) {
         ptx.remove_prefix(start + 1);

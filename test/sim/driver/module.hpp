@@ -1,4 +1,4 @@
-// Modules and libraries, which here are no more than the variables that their PTX declares.
+// Modules and libraries, which here are the variables that their PTX declares, and our kernels.
 #pragma once
 
 #include <string>
@@ -24,6 +24,14 @@ struct Module : Object {
 struct Library : Object {
     std::vector<Variable> variables;
 };
+
+struct Function : Object {
+    uint64_t context_id = 0;
+    Result (*launch)(Stream& stream, unsigned groups, const void* argument) = nullptr;
+};
+
+// A kernel that leaves no room for another, until the word is set.
+Result fill_gpu(Stream& stream, const std::uint32_t* word);
 
 void unload_modules_of(const Context& context);
 Address variable_address(const char* name);

@@ -6,6 +6,7 @@
 
 namespace mlc::sim {
 
+using cuda::Copy2D;
 using cuda::Device, cuda::Handle, cuda::IpcHandle, cuda::PointerAttribute, cuda::Result;
 using cuda::kDeinitialized, cuda::kInvalidValue, cuda::kNoDevice, cuda::kNotInitialized;
 using cuda::kHandleTypeFabric, cuda::kHandleTypeFd, cuda::kOutOfMemory, cuda::kSuccess;
@@ -101,17 +102,6 @@ struct ExternalMemoryDescription {
 
 struct ExternalBufferDescription {
     uint64_t offset, size;
-};
-
-struct Copy2D {
-    struct Side {
-        size_t x, y;
-        unsigned memory_type;
-        Address host, device;
-        Handle array;
-        size_t pitch;
-    } from, to;
-    size_t width, height;
 };
 
 struct DeviceResource {

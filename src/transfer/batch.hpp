@@ -1,0 +1,46 @@
+// The parameters of one launch, as they are gathered.
+#pragma once
+
+#include "transfer/copy.hpp"
+#include "transfer/kernel.hpp"
+
+namespace mlc::transfer {
+
+// Some of a piece's packed bytes.
+struct Part {
+    Address base;
+    const layout::Layout& layout;
+    std::uint64_t begin;  // a multiple of 16
+    std::uint64_t length;
+    Address packed;  // of byte `begin`
+    bool is_packed_on_host;
+};
+
+class Batch {
+  public:
+    bool empty() const { return parameters_.header.move_count == 0; }
+    bool has_room_for(const Part& part) const;
+
+    // False if the part's list cannot be put on the GPU.
+    bool add(Gpu& gpu, Lane& lane, const Part& part, bool writes_host_memory);
+
+    kernel::Header& header() { return parameters_.header; }
+    std::uint64_t bytes() const { return bytes_; }
+
+    // Lays the parameters out for the smallest kernel that holds them, and returns its index.
+    std::size_t finish();
+    void clear();
+
+  private:
+    using Parameters = kernel::Parameters<4096>;
+
+    std::size_t size() const;
+    void add_move(const Gpu& gpu, const Part& part, kernel::Move move, std::uint64_t inner_size);
+    void add_level(std::uint64_t count, std::int64_t stride);
+
+    Parameters parameters_{};
+    std::uint16_t level_count_ = 0;
+    std::uint64_t bytes_ = 0;
+};
+
+}  // namespace mlc::transfer

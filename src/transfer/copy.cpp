@@ -1,0 +1,192 @@
+// Chooses each piece's mechanism: a kernel, the copy engines, or steps through host memory.
+#include "transfer/copy.hpp"
+
+#include <cstring>
+
+#include "transfer/engines.hpp"
+#include "transfer/gpu_state.hpp"
+
+namespace mlc::transfer {
+namespace {
+
+using Progress = Lane::Progress;
+
+// Where memory lies, as one GPU's kernels see it. They reach the first three.
+enum class Reach : std::uint8_t { kDevice, kManaged, kPinned, kElsewhere };
+
+Reach reach_of(const Gpu& gpu, Address address) {
+    if (gpu.device_arena.holds(address)) return Reach::kDevice;
+    const mlc_info_t info = describe(address);
+    if (info.kind == MLC_KIND_MANAGED) return Reach::kManaged;
+    const bool is_ours =
+        info.context != nullptr ? info.context == gpu.context : info.device == gpu.device;
+    return info.kind == MLC_KIND_DEVICE && is_ours ? Reach::kDevice : Reach::kElsewhere;
+}
+
+Reach spread_reach(const Gpu& gpu, const Piece& piece) {
+    return piece.is_scattered ? Reach::kElsewhere
+                              : reach_of(gpu, piece.layout->span(piece.base).begin);
+}
+
+Reach packed_reach(const Gpu& gpu, const Piece& piece) {
+    if (piece.place == Place::kDevice) return reach_of(gpu, piece.packed);
+    return piece.place == Place::kPinned ? Reach::kPinned : Reach::kElsewhere;
+}
+
+// Whether the copy engines would be done before a kernel has had its turn.
+bool has_few_rows(const Part& part) {
+    constexpr std::uint64_t kRowsInTurn = 24'000;
+    constexpr std::uint64_t kRowsPerCall = 800;
+    std::uint64_t cost = 0;
+    return for_each_rows(part, [&](const Rows& rows) {
+        cost += kRowsPerCall + rows.count;
+        return cost <= kRowsInTurn;
+    });
+}
+
+bool suits_engines(const Gpu& gpu, const Part& part) {
+    return part.layout.is_contiguous() || (takes_turns(gpu) && has_few_rows(part));
+}
+
+bool queue_on_engines(Gpu& gpu, Lane& lane, Direction direction, const Part& part) {
+    Engines engines(gpu, lane);
+    return for_each_rows(part, [&](const Rows& rows) {
+        return rows.count == 1 ? engines.copy(direction, rows.spread, rows.packed, rows.width)
+                               : engines.copy(direction, rows);
+    });
+}
+
+// Between this GPU's memory and pinned memory. It waits.
+bool copy_with_pinned(Gpu& gpu, Lane& lane, Direction direction, const Part& part) {
+    if (!suits_engines(gpu, part) && gpu.is_loaded.load()) {
+        Launches launches;
+        Lane::Launcher(gpu, lane, direction, launches).add(part, true);
+        Progress progress = launches.last != 0 ? Progress::kRunning : Progress::kRevoked;
+        while (progress == Progress::kRunning) progress = lane.poll(gpu, launches);
+        if (progress != Progress::kRevoked) return progress == Progress::kDone;
+    }
+    const bool is_queued = queue_on_engines(gpu, lane, direction, part);
+    return Engines(gpu, lane).wait() && is_queued;
+}
+
+// Serves any piece, a step at a time, and waits.
+bool copy_through_host(Gpu& gpu, Lane& lane, Direction direction, const Piece& piece) {
+    const bool is_on_gpu = spread_reach(gpu, piece) != Reach::kElsewhere;
+    const Part whole{piece.base, *piece.layout, 0, piece.length, piece.packed, true};
+    if (piece.place == Place::kPinned ||
+        (piece.place == Place::kPageable && piece.layout->is_contiguous())) {
+        return copy_run_by_run(direction, whole);
+    }
+    const std::uint64_t step = std::min<std::uint64_t>(piece.length, 4 << 20);
+    Staging bounce = Staging::take(&gpu, Place::kPinned, step);
+    if (!bounce && piece.place == Place::kPageable) return copy_run_by_run(direction, whole);
+    if (!bounce) bounce = Staging::take(nullptr, Place::kPageable, step);
+    if (!bounce) return false;
+
+    const auto copy = [&](Direction way, bool is_ours, const Part& part) {
+        return is_ours && bounce.place() == Place::kPinned ? copy_with_pinned(gpu, lane, way, part)
+                                                           : copy_run_by_run(way, part);
+    };
+    const bool is_packed_on_gpu = packed_reach(gpu, piece) != Reach::kElsewhere;
+    const layout::Layout run = layout::Layout::run(piece.length);
+    for (std::uint64_t at = 0; at < piece.length; at += step) {
+        const std::uint64_t length = std::min(step, piece.length - at);
+        const Part spread{piece.base, *piece.layout, at, length, bounce.address(), true};
+        const Part packed{piece.packed, run, at, length, bounce.address(), true};
+        const bool packs = direction == Direction::kPack;
+        if (!copy(Direction::kPack, packs ? is_on_gpu : is_packed_on_gpu,
+                  packs ? spread : packed) ||
+            !copy(Direction::kUnpack, packs ? is_packed_on_gpu : is_on_gpu,
+                  packs ? packed : spread)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+}  // namespace
+
+Copy::~Copy() {
+    if (state_ == State::kRunning) wait();
+}
+
+void Copy::start(Gpu& gpu, Direction direction, std::span<const Piece> pieces) {
+    gpu_ = &gpu;
+    lane_ = &gpu.lane_of_thread();
+    direction_ = direction;
+    pieces_ = pieces;
+    state_ = State::kRunning;
+    uses_engines_ = false;
+    has_failed_ = false;
+    submit(true);
+}
+
+// Moving a piece twice does no harm, so this may follow launches that were revoked.
+void Copy::submit(bool may_launch) {
+    launches_ = {};
+    Gpu& gpu = *gpu_;
+    const InContext scope(gpu);
+    if (!scope) {
+        state_ = State::kFailed;
+        return;
+    }
+    // Each call of the copy engines takes nearly as long as a launch.
+    const bool may_use_engines = pieces_.size() <= (takes_turns(gpu) ? 32 : 2);
+    std::optional<Lane::Launcher> launcher;
+    for (const Piece& piece : pieces_) {
+        if (piece.length == 0 || has_failed_) continue;
+        const Reach spread = spread_reach(gpu, piece);
+        const Reach packed = packed_reach(gpu, piece);
+        const Part part{piece.base,   *piece.layout, 0,
+                        piece.length, piece.packed,  packed == Reach::kPinned};
+        const bool is_on_gpu = spread != Reach::kElsewhere;
+        const bool engines_can = is_on_gpu && packed == Reach::kPinned;
+        const bool prefers_engines = engines_can && may_use_engines && suits_engines(gpu, part);
+        if (may_launch && is_on_gpu && !prefers_engines && gpu.has_kernels() &&
+            packed != Reach::kElsewhere) {
+            if (!launcher) launcher.emplace(gpu, *lane_, direction_, launches_);
+            const Reach written = direction_ == Direction::kPack ? packed : spread;
+            if (launcher->add(part, written != Reach::kDevice)) continue;
+        }
+        if (engines_can) {
+            uses_engines_ = true;
+            has_failed_ = !queue_on_engines(gpu, *lane_, direction_, part);
+        } else {
+            launcher.reset();
+            has_failed_ = !copy_through_host(gpu, *lane_, direction_, piece);
+        }
+    }
+    launcher.reset();
+    if (launches_.last == 0 && launches_.is_incomplete) submit(false);
+}
+
+Copy::State Copy::poll() {
+    if (state_ == State::kRunning && launches_.last != 0) {
+        const Progress progress = lane_->poll(*gpu_, launches_);
+        if (progress == Progress::kRunning) return state_;
+        launches_.last = 0;
+        has_failed_ |= progress == Progress::kFailed;
+        if (progress == Progress::kRevoked) submit(false);
+    }
+    if (state_ != State::kRunning) return state_;
+    if (uses_engines_) {
+        const InContext scope(*gpu_);
+        const cuda::Result result = scope ? Engines(*gpu_, *lane_).query() : cuda::kInvalidContext;
+        if (result == cuda::kNotReady) return state_;
+        has_failed_ |= result != cuda::kSuccess;
+    }
+    return state_ = has_failed_ ? State::kFailed : State::kDone;
+}
+
+bool Copy::wait() {
+    if (state_ == State::kRunning && uses_engines_) {
+        const InContext scope(*gpu_);
+        has_failed_ |= !scope || !Engines(*gpu_, *lane_).wait();
+        uses_engines_ = false;
+    }
+    while (poll() == State::kRunning) {
+    }
+    return state_ != State::kFailed;
+}
+
+}  // namespace mlc::transfer

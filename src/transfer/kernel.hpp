@@ -1,0 +1,250 @@
+// The one kernel, which packs and unpacks, and its parameters. kernel.cu compiles it for the GPU,
+// and the simulated driver for the CPU. Each gives it a `Machine`, which runs threads and reaches
+// memory. It includes no C++ header, so that clang compiles it without a toolkit.
+#pragma once
+
+#include <stdint.h>  // NOLINT(modernize-deprecated-headers)
+
+#if defined __CUDACC__ || defined __CUDA__
+#define MLC_DEVICE __attribute__((device, always_inline))
+#define MLC_UNROLL _Pragma("unroll")
+#define MLC_KEEP_LOOP _Pragma("unroll 1")
+#else
+#define MLC_DEVICE
+#define MLC_UNROLL
+#define MLC_KEEP_LOOP
+#endif
+
+// X(name, bytes of parameters). A launch takes longer the more parameters it declares.
+#define MLC_KERNELS(X) X(mlc_move_few, 256) X(mlc_move_some, 1024) X(mlc_move_many, 4096)
+
+namespace mlc::transfer::kernel {
+
+constexpr unsigned kThreads = 256;  // in a thread block
+constexpr unsigned kDepth = 4;      // the loads that a thread has in flight
+
+// A number under kNarrow is divided by a multiplication and a shift.
+constexpr uint64_t kNarrow = uint64_t{1} << 31;
+struct Divisor {
+    uint64_t value;
+    uint32_t multiplier;
+    uint32_t shift;
+};
+
+struct Level {
+    Divisor count;
+    int64_t stride;
+};
+
+enum class Form : uint8_t {
+    kRuns,     // `inner` is a run
+    kOffsets,  // `inner` is one of a list's equal blocks, and the first level counts them. `table`
+               // has a 32-bit offset for each
+    kBlocks,   // `inner` is a whole list. `table` has its layout::Blocks, and `guide` the index of
+               // the block at each 2^guide_shift packed bytes
+};
+
+// Part of a piece, counted in units of 2^unit_shift bytes.
+struct Move {
+    uint64_t spread;  // the address that the layout's offsets are counted from
+    uint64_t packed;  // the address of unit `first`
+    uint64_t first;
+    uint64_t units;
+    uint64_t table;
+    uint64_t guide;
+    Divisor inner;
+    uint32_t first_group;  // of the thread blocks that serve it
+    uint16_t groups;
+    uint16_t tile;         // the units that a thread block takes at a time
+    uint16_t first_level;  // levels are counted backwards from the end of the parameters
+    uint8_t level_count;
+    uint8_t unit_shift;
+    uint8_t guide_shift;
+    Form form;
+};
+
+// In device memory. One atomic addition to the first two fields both announces a thread block and
+// tells it whether it may run. So once the host has written another generation, and then read that
+// none is running, no launch of the old generation touches a buffer again.
+struct alignas(16) Ticket {
+    uint32_t generation;
+    uint32_t running;
+    uint32_t finished;  // all thread blocks so far
+};
+
+// The parameters start with this, and the moves follow.
+struct Header {
+    uint64_t ticket;
+    uint64_t flag;  // in pinned memory; the last thread block writes `sequence` there
+    uint64_t sequence;
+    uint32_t generation;
+    uint32_t finished;  // the ticket's, after this launch
+    uint32_t groups;
+    uint16_t move_count;
+    bool packs;
+    bool writes_host_memory;
+};
+
+template <unsigned kBytes>
+struct Parameters {
+    Header header;
+    uint64_t words[(kBytes - sizeof(Header)) / sizeof(uint64_t)];
+};
+
+struct alignas(16) Widest {
+    uint64_t low, high;
+};
+
+// Leaves the quotient in `number`, and returns the remainder.
+MLC_DEVICE inline uint32_t divide(uint32_t& number, const Divisor& by) {
+    const uint32_t whole = number;
+    number = (static_cast<uint32_t>(uint64_t{whole} * by.multiplier >> 32) + whole) >> by.shift;
+    return whole - number * static_cast<uint32_t>(by.value);
+}
+MLC_DEVICE inline uint64_t divide(uint64_t& number, const Divisor& by) {
+    const uint64_t whole = number;
+    number = whole / by.value;
+    return whole - number * by.value;
+}
+
+template <class Machine>
+MLC_DEVICE inline uint64_t offset_in_list(Machine& machine, const Move& move, uint64_t byte) {
+    const uint64_t hint = move.guide + (byte >> move.guide_shift) * sizeof(uint32_t);
+    uint64_t low = machine.template look_up<uint32_t>(hint);
+    uint64_t high = machine.template look_up<uint32_t>(hint + sizeof(uint32_t));
+    while (low < high) {
+        const uint64_t middle = (low + high + 1) / 2;
+        if (machine.template look_up<Widest>(move.table + middle * sizeof(Widest)).high <= byte) {
+            low = middle;
+        } else {
+            high = middle - 1;
+        }
+    }
+    const Widest block = machine.template look_up<Widest>(move.table + low * sizeof(Widest));
+    return block.low + (byte - block.high);
+}
+
+// Turns the numbers of units into their addresses in the buffer.
+template <class Index, class Machine>
+MLC_DEVICE inline void locate(Machine& machine, const Move& move, const Level* levels_end,
+                              uint64_t (&places)[kDepth]) {
+    const Level* const inmost = levels_end - 1 - move.first_level;
+    Index rest[kDepth];
+    MLC_UNROLL
+    for (unsigned k = 0; k < kDepth; ++k) {
+        rest[k] = static_cast<Index>(places[k]);
+        places[k] = uint64_t{divide(rest[k], move.inner)} << move.unit_shift;
+    }
+    if (move.form == Form::kBlocks) {
+        MLC_UNROLL
+        for (uint64_t& place : places) place = offset_in_list(machine, move, place);
+    } else if (move.form == Form::kOffsets) {
+        MLC_UNROLL
+        for (unsigned k = 0; k < kDepth; ++k) {
+            const uint64_t block = divide(rest[k], inmost->count);
+            places[k] += machine.template look_up<uint32_t>(move.table + block * sizeof(uint32_t));
+        }
+    }
+    MLC_KEEP_LOOP
+    for (int index = move.form == Form::kOffsets ? 1 : 0; index < move.level_count; ++index) {
+        const Level& level = inmost[-index];
+        MLC_UNROLL
+        for (unsigned k = 0; k < kDepth; ++k) {
+            places[k] += divide(rest[k], level.count) * static_cast<uint64_t>(level.stride);
+        }
+    }
+    MLC_UNROLL
+    for (uint64_t& place : places) place += move.spread;
+}
+
+template <class Unit, class Machine>
+MLC_DEVICE inline void move_units(Machine& machine, bool packs, const uint64_t (&places)[kDepth],
+                                  uint64_t packed, unsigned count) {
+    Unit units[kDepth] = {};
+    MLC_UNROLL
+    for (unsigned k = 0; k < kDepth; ++k) {
+        const uint64_t from = packs ? places[k] : packed + sizeof(Unit) * kThreads * k;
+        if (k < count) units[k] = machine.template load<Unit>(from);
+    }
+    MLC_UNROLL
+    for (unsigned k = 0; k < kDepth; ++k) {
+        const uint64_t to = packs ? packed + sizeof(Unit) * kThreads * k : places[k];
+        if (k < count) machine.store(to, units[k]);
+    }
+}
+
+// One thread's share of a tile: every kThreads-th unit from `unit` up to `end`.
+template <class Machine>
+MLC_DEVICE inline void move_share(Machine& machine, bool packs, const Move& move,
+                                  const Level* levels_end, uint64_t unit, uint64_t end) {
+    const unsigned count = (static_cast<unsigned>(end - unit) + kThreads - 1) / kThreads;
+    uint64_t places[kDepth];
+    MLC_UNROLL
+    for (unsigned k = 0; k < kDepth; ++k) {
+        places[k] = move.first + unit + (k < count ? k * kThreads : 0);
+    }
+    if (move.form == Form::kRuns && move.level_count == 0) {
+        MLC_UNROLL
+        for (uint64_t& place : places) place = move.spread + (place << move.unit_shift);
+    } else if (move.first + move.units <= kNarrow) {
+        locate<uint32_t>(machine, move, levels_end, places);
+    } else {
+        locate<uint64_t>(machine, move, levels_end, places);
+    }
+    const uint64_t packed = move.packed + (unit << move.unit_shift);
+    if (move.unit_shift == 4) return move_units<Widest>(machine, packs, places, packed, count);
+    if (move.unit_shift == 3) return move_units<uint64_t>(machine, packs, places, packed, count);
+    if (move.unit_shift == 2) return move_units<uint32_t>(machine, packs, places, packed, count);
+    if (move.unit_shift == 1) return move_units<uint16_t>(machine, packs, places, packed, count);
+    move_units<uint8_t>(machine, packs, places, packed, count);
+}
+
+// The work of thread block number `group`.
+template <class Machine, unsigned kBytes>
+MLC_DEVICE inline void run(Machine& machine, const Parameters<kBytes>& parameters, unsigned group) {
+    constexpr uint64_t kOneRunning = uint64_t{1} << 32;
+    const Header& header = parameters.header;
+    const auto* const moves = reinterpret_cast<const Move*>(parameters.words);
+    const auto* const levels_end = reinterpret_cast<const Level*>(&parameters + 1);
+
+    const uint64_t ticket = machine.leads() ? machine.add(header.ticket, kOneRunning) : 0;
+    unsigned index = 0;
+    for (unsigned past = header.move_count; past - index > 1;) {
+        const unsigned middle = (index + past) / 2;
+        if (moves[middle].first_group <= group) {
+            index = middle;
+        } else {
+            past = middle;
+        }
+    }
+    const Move& move = moves[index];
+    const uint64_t step = uint64_t{move.groups} * move.tile;
+    uint64_t start = uint64_t{group - move.first_group} * move.tile;
+
+    if (machine.any(machine.leads() && static_cast<uint32_t>(ticket) == header.generation)) {
+        for (; start < move.units; start += step) {
+            const uint64_t end = start + move.tile < move.units ? start + move.tile : move.units;
+            for (unsigned thread = machine.first_thread(); thread < machine.end_thread();
+                 ++thread) {
+                if (start + thread >= end) break;
+                move_share(machine, header.packs, move, levels_end, start + thread, end);
+            }
+        }
+    }
+    machine.meet();
+    if (!machine.leads()) return;
+
+    const bool is_alone = header.groups == 1;
+    machine.fence(is_alone && header.writes_host_memory);
+    const uint64_t finished = header.ticket + 2 * sizeof(uint32_t);
+    if (is_alone) {
+        machine.signal(header.flag, header.sequence);
+        machine.add(finished, uint32_t{1});
+    } else if (machine.add(finished, uint32_t{1}) + 1 == header.finished) {
+        machine.fence(header.writes_host_memory);
+        machine.signal(header.flag, header.sequence);
+    }
+    machine.add(header.ticket, -kOneRunning);
+}
+
+}  // namespace mlc::transfer::kernel

@@ -1,0 +1,158 @@
+#include "transfer/lane.hpp"
+
+#include "base/log.hpp"
+#include "transfer/engines.hpp"
+#include "transfer/gpu_state.hpp"
+
+namespace mlc::transfer {
+namespace {
+
+using cuda::kNotReady, cuda::kSuccess, stream::calls;
+
+// In nanoseconds. Other processes' turns take some milliseconds each.
+constexpr std::int64_t kPatience = 40'000'000;
+constexpr std::int64_t kCheckInterval = 500'000;
+constexpr std::uint64_t kSlowestBytesPerNanosecond = 2;
+
+// The driver makes a launch wait once its queue is full.
+constexpr std::uint64_t kMostQueued = 128;
+
+cuda::Stream new_stream() {
+    constexpr int kHighest = -100;  // the driver takes the nearest priority that it has
+    cuda::Stream stream = nullptr;
+    const cuda::Result result =
+        calls().create_priority_stream(&stream, cuda::kStreamNonBlocking, kHighest);
+    return result == kSuccess ? stream : nullptr;
+}
+
+}  // namespace
+
+cuda::Stream Lane::engine_stream() {
+    cuda::Stream known = engine_stream_.load();
+    if (known != nullptr) return known;
+    cuda::Stream created = new_stream();
+    if (created == nullptr || engine_stream_.compare_exchange_strong(known, created))
+        return created;
+    calls().destroy_stream(created);
+    return known;
+}
+
+bool Lane::write_ticket(Gpu& gpu, std::size_t bytes) {
+    pinned_->ticket = {.generation = generation_.load()};
+    Engines engines(gpu, *this);
+    return engines.upload_in_rows(ticket_, address_of(&pinned_->ticket), bytes) && engines.wait();
+}
+
+// Whether it takes launches. After a revocation it takes none until those have found room.
+bool Lane::open(Gpu& gpu) {
+    if (kernel_stream_ == nullptr) {
+        const std::size_t index = this - gpu.lanes.data();
+        pinned_ = &gpu.pinned_words[index];
+        pinned_->flag = 0;
+        ticket_ = gpu.tickets + index * kTicketSpacing;
+        if (write_ticket(gpu, sizeof(kernel::Ticket))) kernel_stream_ = new_stream();
+    }
+    return kernel_stream_ != nullptr && !is_broken_ && ended() >= last_revoked_;
+}
+
+bool Lane::make_room(Gpu& gpu) {
+    while (launched_ - ended() >= kMostQueued) {
+        if (nanoseconds_now() > expected_ + kPatience) {
+            revoke(gpu);
+            return false;
+        }
+        if (!gpu.is_alive()) return false;
+    }
+    return true;
+}
+
+// A thread block that has begun has its room, so this wait ends.
+bool Lane::revoke(Gpu& gpu) {
+    MLC_DEBUG_LOG("transfer: no room for a kernel on device %d; using the copy engines",
+                  gpu.device);
+    generation_.store(generation_.load() + 1);
+    last_revoked_ = launched_;
+    Engines engines(gpu, *this);
+    is_broken_ = !write_ticket(gpu, sizeof(kernel::Ticket::generation));
+    while (!is_broken_) {
+        is_broken_ = !engines.copy(Direction::kPack, ticket_, address_of(&pinned_->ticket),
+                                   sizeof(kernel::Ticket)) ||
+                     !engines.wait();
+        if (!is_broken_ && pinned_->ticket.running == 0) return true;
+    }
+    calls().synchronize_stream(kernel_stream_);  // nothing else can keep them from writing later
+    return false;
+}
+
+Lane::Progress Lane::poll(Gpu& gpu, Launches& launches) {
+    if (!gpu.is_alive()) return Progress::kFailed;
+    const bool has_ended = ended() >= launches.last;
+    if (generation_.load() == launches.generation) {
+        if (has_ended) return launches.is_incomplete ? Progress::kRevoked : Progress::kDone;
+        const std::int64_t now = nanoseconds_now();
+        if (now < launches.next_check) return Progress::kRunning;
+        launches.next_check = now + kCheckInterval;
+        const InContext scope(gpu);
+        const cuda::Result state = scope ? calls().query_stream(kernel_stream_) : kNotReady;
+        if (state != kSuccess && state != kNotReady) return Progress::kFailed;
+        if (!scope || now < launches.deadline || ended() >= launches.last)
+            return Progress::kRunning;
+        const Lock lock(lock_);
+        if (generation_.load() == launches.generation) revoke(gpu);
+        return Progress::kRevoked;
+    }
+    const Lock lock(lock_);  // held by whoever is still revoking
+    return Progress::kRevoked;
+}
+
+Lane::Launcher::Launcher(Gpu& gpu, Lane& lane, Direction direction,
+                         Launches& launches) MLC_UNANALYSED : gpu_(gpu),
+                                                              lane_(lane),
+                                                              direction_(direction),
+                                                              launches_(launches) {
+    lane.lock_.lock();
+    is_open_ = lane.open(gpu);
+    if (launches.last == 0) launches.generation = lane.generation_.load();
+}
+
+Lane::Launcher::~Launcher() MLC_UNANALYSED {
+    launch();
+    lane_.lock_.unlock();
+}
+
+bool Lane::Launcher::add(const Part& part, bool writes_host_memory) {
+    if (!lane_.batch_.has_room_for(part)) launch();
+    return is_open_ && lane_.batch_.add(gpu_, lane_, part, writes_host_memory);
+}
+
+void Lane::Launcher::launch() {
+    Batch& batch = lane_.batch_;
+    if (batch.empty()) return;
+    kernel::Header& header = batch.header();
+    header.ticket = lane_.ticket_;
+    header.flag = address_of(&lane_.pinned_->flag);
+    header.sequence = lane_.launched_ + 1;
+    header.generation = lane_.generation_.load();
+    header.finished = lane_.groups_ + header.groups;
+    header.packs = direction_ == Direction::kPack;
+    void* parameters = &header;
+    is_open_ =
+        lane_.make_room(gpu_) &&
+        calls().launch_kernel(gpu_.kernels[batch.finish()], header.groups, 1, 1, kernel::kThreads,
+                              1, 1, 0, lane_.kernel_stream_, &parameters, nullptr) == kSuccess;
+    if (is_open_) {
+        const std::int64_t now = nanoseconds_now();
+        const auto duration = static_cast<std::int64_t>(batch.bytes() / kSlowestBytesPerNanosecond);
+        const bool was_idle = lane_.ended() >= lane_.launched_;
+        lane_.expected_ = (was_idle ? now : std::max(now, lane_.expected_)) + duration;
+        lane_.groups_ = header.finished;
+        launches_.last = ++lane_.launched_;
+        launches_.next_check = now + kCheckInterval;
+        launches_.deadline = lane_.expected_ + kPatience;
+    } else {
+        launches_.is_incomplete = true;
+    }
+    batch.clear();
+}
+
+}  // namespace mlc::transfer
