@@ -53,12 +53,15 @@ endif
 check_LTLIBRARIES += $(BENCH_SUPPORT)
 check_PROGRAMS += $(BENCH_EXECUTABLES)
 
-# The halo job's kernels: machine code for sm_90, and PTX for every other GPU.
+# The MPI programs' kernels: machine code for sm_90, and PTX for every other GPU.
 if HAVE_CUDA
-BENCH_KERNELS = contrib/bench/stencil.o
+BENCH_KERNELS = contrib/bench/stencil.o contrib/bench/calls/kernels.o
+BENCH_NVCC = $(MKDIR_P) $(@D) && $(NVCC) -O2 --extended-lambda -Xcompiler -fPIC \
+    -gencode arch=compute_75,code=compute_75 -gencode arch=compute_90,code=sm_90 -c -o $@
 contrib/bench/stencil.o: contrib/bench/stencil.cu contrib/bench/stencil.h
-	$(AM_V_GEN)$(MKDIR_P) contrib/bench && $(NVCC) -O2 -gencode arch=compute_75,code=compute_75 \
-	    -gencode arch=compute_90,code=sm_90 -c -o $@ $(srcdir)/contrib/bench/stencil.cu
+	$(AM_V_GEN)$(BENCH_NVCC) $(srcdir)/contrib/bench/stencil.cu
+contrib/bench/calls/kernels.o: contrib/bench/calls/kernels.cu contrib/bench/calls/kernels.h
+	$(AM_V_GEN)$(BENCH_NVCC) $(srcdir)/contrib/bench/calls/kernels.cu
 endif
 check_DATA += $(BENCH_KERNELS)
 CLEANFILES += $(BENCH_KERNELS)
@@ -67,28 +70,36 @@ CLEANFILES += $(BENCH_KERNELS)
 bench: all-am sim $(BENCH_SUPPORT) $(BENCH_EXECUTABLES) $(BENCH_KERNELS)
 
 EXTRA_DIST += \
+    contrib/bench/calls/calls.h \
+    contrib/bench/calls/calls.py \
+    contrib/bench/calls/families.c \
+    contrib/bench/calls/kernels.cu \
+    contrib/bench/calls/kernels.h \
+    contrib/bench/calls/main.c \
+    contrib/bench/calls/memory.c \
+    contrib/bench/calls/shapes.c \
     contrib/bench/environment.sh \
-    contrib/bench/frameworks.py \
     contrib/bench/halo.c \
     contrib/bench/harness/__init__.py \
+    contrib/bench/harness/call_tables.py \
+    contrib/bench/harness/calls.py \
+    contrib/bench/harness/cases.py \
     contrib/bench/harness/chart.py \
     contrib/bench/harness/footprint.py \
-    contrib/bench/harness/frameworks.py \
     contrib/bench/harness/halo.py \
     contrib/bench/harness/headline.py \
     contrib/bench/harness/hooks.py \
     contrib/bench/harness/jobs.py \
-    contrib/bench/harness/large_messages.py \
     contrib/bench/harness/lookups.py \
     contrib/bench/harness/messages.py \
     contrib/bench/harness/million.py \
+    contrib/bench/harness/mps.py \
     contrib/bench/harness/pairs.py \
     contrib/bench/harness/pools.py \
     contrib/bench/harness/report.py \
     contrib/bench/harness/results.py \
     contrib/bench/harness/session.py \
     contrib/bench/harness/tuning.py \
-    contrib/bench/large_messages.c \
     contrib/bench/messages.c \
     contrib/bench/publish \
     contrib/bench/run \

@@ -10,10 +10,8 @@
  *
  * FIRST is what the program does first: cuda, mpi or host-message; with no-cuda it never uses CUDA.
  * A row is allreduce or latency, for 8 bytes of host memory, or KIND/BYTES, for a GPU message. */
-#define _GNU_SOURCE
 #include <cuda_runtime.h>
 #include <math.h>
-#include <sched.h>
 
 #include "support/buffers.h"
 
@@ -74,12 +72,7 @@ static double time_host(const char* row) {
 /* No buffer is freed, since stock MVAPICH would send the next one's address by a stale handle. */
 static double time_gpu(const char* kind, size_t size) {
     static uint32_t seed;
-    void* data = NULL;
-    if (strcmp(kind, "managed") == 0) {
-        CUDA(cudaMallocManaged(&data, size, cudaMemAttachGlobal));
-    } else {
-        data = allocate_buffer(kind_named(kind), size).data;
-    }
+    void* data = allocate_buffer(kind_named(kind), size).data;
     write_payload(data, size, rank == 0 ? ++seed : ~++seed);
     const double microseconds = best_microseconds((operation_t){bounce, data, (int)size}) / 2;
     check_payload(data, size, seed);
@@ -114,18 +107,6 @@ static void start_up(const char* first) {
     if (mpi || host_message) start_cuda();
 }
 
-/* Every job gets the same two processors, far enough apart not to share a core. */
-static void take_a_processor(void) {
-    cpu_set_t allowed;
-    require(sched_getaffinity(0, sizeof allowed, &allowed) == 0, "sched_getaffinity");
-    if (CPU_COUNT(&allowed) < 8) return;
-    int processor = -1;
-    for (int passed = 0; passed < 3 + 2 * rank;) passed += CPU_ISSET(++processor, &allowed) != 0;
-    CPU_ZERO(&allowed);
-    CPU_SET(processor, &allowed);
-    require(sched_setaffinity(0, sizeof allowed, &allowed) == 0, "sched_setaffinity");
-}
-
 static void print(const char* row, double value) {
     if (rank == 0) printf("{\"%s\": %g}\n", row, value);
     fflush(stdout);
@@ -145,5 +126,6 @@ int main(int argc, char** argv) {
     take_a_processor();
     wait_for_turn(argv[1]);
     for (int at = 5; at < argc; ++at) print(argv[at], time_row(argv[at]));
+    wait_for_other_jobs(argv[1]);
     return MPI_Finalize();
 }

@@ -6,13 +6,22 @@ not_on_gpu
 
 bench=$source_dir/contrib/bench
 
-# [filter=REGEX] reports BENCHMARK PATTERN...
+# [filter=REGEX] [other=BUILD] reports BENCHMARK PATTERN...
 reports() {
     local report pattern
     report=$("$bench/run" --build "$build_dir" --json "$1.json" --simulated --smoke "$1" \
-        ${filter:+--filter "$filter"})
+        ${filter:+--filter "$filter"} ${other:+--other "$other"})
     expect_match "$report" '^- GPU: none: simulated'
     for pattern in "${@:2}"; do expect_match "$report" "$pattern"; done
+}
+
+every_family_is_timed() {
+    local call patterns=()
+    for call in Send Sendrecv Isend Startall Bcast Gather Allgather Alltoall{,v,w} \
+        Neighbor_alltoall Allreduce Unpack Get; do
+        patterns+=("MPI_$call. \| [0-9,.]+ to [0-9,.]+ \|")
+    done
+    reports calls "${patterns[@]}" "/isend/halo/malloc/800 \|$figure"
 }
 
 a_contender_that_prints_no_time_is_stopped() {
@@ -30,9 +39,32 @@ if [[ ${MLC_CUDA_MPI:-} ]]; then
     filter=ob1 check "messages and start-up are measured" reports messages \
         "allreduce, us \|($figure){3}" "16 MiB from .cudaMallocAsync., us \|$figure  \|$figure" \
         "MPI_Init. first, us \|$figure  \|$figure" "MPI_Init., ms \|$figure  \|$figure"
-    filter=ucx check "each kind of memory is sent, stock, tuned and under memlocus" \
-        reports large-messages "per-thread stream \| crashes \|($figure){2}" \
-        "a pool of the program's \|($figure){6}" "9 chunks \|($figure){6}"
+    filter='^ucx/.*/(core/.*/(65536|73728)|host/.*/8)$' other=$build_dir \
+        check "calls are timed beside hand-written code, stock and another build" reports calls \
+        '^\| Case, worst first' "72 KiB strided, .cudaMalloc. \|($figure){3}" \
+        "72 KiB indexed, .cudaMalloc. \|($figure){3}" "to self, 64 KiB, .cudaMalloc. \|($figure){3}" \
+        "Allreduce., 8 bytes, host \|($figure){4}"
+    filter='^ob1/.*/core/send/contiguous/.*(pool|vmm|managed)' check "each kind of memory is sent" \
+        reports calls "16 MiB, VMM \|($figure){3}" "16 MiB, managed \|($figure){3}" \
+        "16 MiB, new pool \|($figure){3}" "on the CPU \|$figure  \|$figure"
+    filter='^ob1-no-cuda/.*/8$' check "a crash of stock is a result" reports calls \
+        "8 bytes, .cudaMalloc. \| crashes \|($figure){2}"
+    filter='^ucx/.*/families/.*/(8|8x16|800|1300|4096)$' check "each family is timed in C" \
+        every_family_is_timed
+    if [[ ${MLC_MPI4PY:-} ]]; then
+        filter='^ucx/.*/mpi4py/.*/(8|8x16|800|1300|4096)$' \
+            check "each family is timed through mpi4py" every_family_is_timed
+    else
+        skip "each family is timed through mpi4py" "needs MLC_MPI4PY"
+    fi
+    if [[ ${MLC_MVAPICH:-} ]]; then
+        filter='^mvapich/.*/new-malloc/' check "stock's stale data is found" reports calls \
+            "new .cudaMalloc. \| wrong data \|($figure){2}"
+    else
+        skip "stock's stale data is found" "needs MLC_MVAPICH"
+    fi
+    filter='^ucx/.*/growth/.*x100$' check "growth is measured" reports calls \
+        "100 x 256 bytes, pool \|($figure){4}" "100 x 52 bytes odd, pool \|($figure){4}"
     filter=ob1 check "the halo job is measured" reports halo "4 ranks, .pml ob1. \|($figure){5}"
 else
     lookups="($figure){4}  \|$figure" last_pair="memlocus, no handler"

@@ -1,34 +1,54 @@
 """The README's table: where memlocus is faster than stock, as fast, and slower."""
 
-import math
+from .call_tables import cell
+from .results import Results, table
 
-from .results import Results, number, table
-
+LARGE = 16 << 20
 # A label, the path of the samples up to the contender, and the unit.
 ROWS = [
-    ("`MPI_Allreduce` of 8 host bytes, `pml ucx`", "messages/ucx/allreduce", "us"),
-    ("The same, `pml ob1`", "messages/ob1/allreduce", "us"),
-    ("The same, MVAPICH", "messages/mvapich/allreduce", "us"),
     (
-        "Send 16 MiB from `cudaMalloc`, `pml ob1`, if `MPI_Init` comes before CUDA",
-        "messages/ob1/malloc/16777216/mpi",
+        "Send a strided face of a 96^3 grid, `pml ucx`",
+        "calls/ucx/mps/core/send/strided/malloc/73728",
         "us",
     ),
-    ("Send 256 KiB from `cudaMallocAsync`, Open MPI 4.1", "messages/ompi4/async/262144", "us"),
-    ("Send 16 MiB from `cudaMalloc`, `pml ucx`", "messages/ucx/malloc/16777216", "us"),
-    ("Send 16 MiB from `cudaMallocAsync`, `pml ucx`", "messages/ucx/async/16777216", "us"),
-    ("**Slower:** the same, `pml ob1`", "messages/ob1/async/16777216", "us"),
-    ("**Slower:** start a rank, to the end of `MPI_Init`, `pml ob1`", "messages/ob1/start", "ms"),
+    (
+        "Send 16 MiB from `cudaMallocAsync`, `pml ob1`",
+        f"calls/ob1/mps/core/send/contiguous/pool/{LARGE}",
+        "us",
+    ),
+    (
+        "Send 16 MiB of managed memory, `pml ucx`",
+        f"calls/ucx/mps/core/send/contiguous/managed/{LARGE}",
+        "us",
+    ),
+    (
+        "Send 16 MiB to self, `pml ob1`",
+        f"calls/ob1/mps/core/self-sendrecv/contiguous/malloc/{LARGE}",
+        "us",
+    ),
+    (
+        "Send 16 MiB, Open MPI without CUDA, no MPS",
+        f"calls/ob1-no-cuda/no-mps/core/send/contiguous/malloc/{LARGE}",
+        "us",
+    ),
+    (
+        "Send 16 MiB from `cudaMalloc`, `pml ucx`",
+        f"calls/ucx/mps/core/send/contiguous/malloc/{LARGE}",
+        "us",
+    ),
+    ("`MPI_Allreduce` of 8 host bytes, `pml ucx`", "messages/ucx/allreduce", "us"),
+    ("Start a rank, to the end of `MPI_Init`, `pml ob1`", "messages/ob1/start", "ms"),
 ]
-COLUMNS = {"stock": "Stock", "no-cuda": "Stock, CUDA support off", "memlocus": "With memlocus"}
+COLUMNS = {"stock": "Stock", "hand": "By hand", "memlocus": "With memlocus"}
 
 
 def headline(results: Results) -> str:
-    def cell(path: str, contender: str, unit: str) -> str:
-        value = results.median(path, contender)
-        return "" if math.isnan(value) else f"{number(value)} {unit}"
+    def row(label: str, path: str, unit: str) -> list[str]:
+        slower = results.median(path, "memlocus") > 1.05 * results.median(path, "stock")
+        cells = (cell(results, path, who, f" {unit}") for who in COLUMNS)
+        return [f"**Slower:** {label}" if slower else label, *cells]
 
+    rows = (row(*each) for each in ROWS)
     return table(
-        [results.machine["GPU"], *COLUMNS.values()],
-        ([label, *(cell(path, who, unit) for who in COLUMNS)] for label, path, unit in ROWS),
+        [results.machine["GPU"], *COLUMNS.values()], (each for each in rows if any(each[1:]))
     )

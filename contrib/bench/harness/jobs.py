@@ -13,7 +13,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from .results import Results
 from .session import HERE, Failure, Session
 from .tuning import TUNED
 
@@ -23,8 +22,8 @@ STACKS = {
     "ompi4": "Open MPI 4.1",
     "mvapich": "MVAPICH",
 }
-CONTENDERS = ("stock", "tuned", "memlocus")
-RUN_OPTIONS = {"memlocus": (), "report": ("--report",)}  # any other contender is stock
+# Of `memlocus run`. "other" is another build of memlocus, and any further contender is stock.
+RUN_OPTIONS = {"memlocus": (), "report": ("--report",), "unrouted": ("--no-zero-copy",)}
 MISSING_STACK = 77
 TIME_LIMIT_SECONDS = 30  # for a job that has started up
 
@@ -49,14 +48,9 @@ class Outcome:
         objects = re.findall(r'\{".*\}', self.output)
         return {name: value for each in objects for name, value in json.loads(each).items()}
 
-    def add_rows(self, results: Results, path: str) -> None:
-        """For a job that waited for its turn, whose time from launch to exit means nothing."""
-        for row, value in self.figures().items():
-            if row != "wall":
-                results.add(f"{path}/{row}", value)
-
     def failure(self) -> str:
-        return f"status {self.status} from {self.job}:\n{self.output[-3000:]}"
+        job = f"{self.job.program[-1]}, {self.job.stack}, {self.job.contender}"
+        return f"status {self.status} from {job}:\n{self.output[-3000:]}"
 
 
 def start(session: Session, stack: str, *words: str) -> "subprocess.Popen[str]":
@@ -80,7 +74,10 @@ def start(session: Session, stack: str, *words: str) -> "subprocess.Popen[str]":
 
 def build(session: Session, stacks: Iterable[str], program: str) -> dict[str, str]:
     """The program's path for each stack that is installed and that --filter admits."""
+    return build_on(session, [stack for stack in stacks if session.admits(stack)], program)
 
+
+def build_on(session: Session, wanted: list[str], program: str) -> dict[str, str]:
     def build_for(stack: str) -> str | None:
         directory = session.platform.scratch / stack
         directory.mkdir(exist_ok=True)
@@ -93,7 +90,6 @@ def build(session: Session, stacks: Iterable[str], program: str) -> dict[str, st
             return None
         return str(directory / program)
 
-    wanted = [stack for stack in stacks if session.admits(stack)]
     with ThreadPoolExecutor() as threads:
         paths = zip(wanted, threads.map(build_for, wanted), strict=True)
         return {stack: path for stack, path in paths if path}
@@ -102,6 +98,18 @@ def build(session: Session, stacks: Iterable[str], program: str) -> dict[str, st
 def launch(session: Session, job: Job, *first_arguments: str) -> "subprocess.Popen[str]":
     options = RUN_OPTIONS.get(job.contender)
     memlocus = [] if options is None else session.platform.under_memlocus(*options)
+    if job.contender == "other":
+        libraries = f"{session.other}/src/api/.libs:{session.other}/src/adapter/.libs"
+        script = 'LD_LIBRARY_PATH=$0:$LD_LIBRARY_PATH exec "$@"'
+        memlocus = [
+            "sh",
+            "-c",
+            script,
+            libraries,
+            f"{session.other}/src/tools/.libs/memlocus",
+            "run",
+            "--",
+        ]
     tuning = TUNED[job.stack] if job.contender == "tuned" else ()
     command = [*tuning, *job.settings, *memlocus, *job.program, *first_arguments, *job.arguments]
     return start(session, job.stack, "run", str(job.ranks), *command)
@@ -133,18 +141,26 @@ def run_in_turn(session: Session, jobs: list[Job]) -> Iterator[Outcome]:
     """The jobs start up together, which takes most of their time, and then run one at a time.
 
     Each gets a locked file as its first argument, says "ready", and sleeps until it can lock that.
+    When it is done it does so again, with ".end" added to the name.
     """
     gates = Path(tempfile.mkdtemp(dir=session.platform.scratch))
     with ExitStack() as cleanup:
-        files = [cleanup.enter_context((gates / str(at)).open("w")) for at in range(len(jobs))]
-        for file in files:
+        files, last_files = (
+            [cleanup.enter_context((gates / f"{at}{end}").open("w")) for at in range(len(jobs))]
+            for end in ("", ".end")
+        )
+        for file in files + last_files:
             fcntl.flock(file, fcntl.LOCK_EX)
         processes = [launch(session, job, file.name) for job, file in zip(jobs, files, strict=True)]
         for process in processes:
             cleanup.callback(process.terminate)
         outputs = [output_until_ready(process) for process in processes]
-        for job, file, process, output in zip(jobs, files, processes, outputs, strict=True):
+        for at, (file, process) in enumerate(zip(files, processes, strict=True)):
             file.close()
+            outputs[at] += output_until_ready(process)
+        for file in last_files:
+            file.close()
+        for job, process, output in zip(jobs, processes, outputs, strict=True):
             yield finish(job, process, output)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from . import (
+    call_tables,
+    calls,
     footprint,
-    frameworks,
     halo,
     hooks,
-    large_messages,
     lookups,
     messages,
     million,
@@ -33,8 +33,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "pairs": pairs,
     "hooks": hooks,
     "messages": messages,
-    "large-messages": large_messages,
-    "frameworks": frameworks,
+    "calls": calls,
     "halo": halo,
     "pools": pools,
     "million": million,
@@ -49,11 +48,14 @@ def machine(results: Results) -> str:
 def report(results: Results) -> str:
     targets = (target for each in BENCHMARKS.values() for target in each.targets(results))
     parts = [
+        call_tables.ratio_table(results),
         machine(results),
         table(
             ["Measure", "Result", "Required", "Verdict"],
             (target.row() for target in targets if not math.isnan(target.value)),
         ),
         *(part for each in BENCHMARKS.values() for part in each.tables(results)),
+        *call_tables.family_tables(results),
+        *call_tables.growth_tables(results),
     ]
     return "\n".join(part for part in parts if part)

@@ -64,6 +64,7 @@ class Session:
     repetitions: int
     row_filter: str | None
     smoke: bool  # the least work that reaches every contender
+    other: Path | None  # another build of memlocus, to compare host messages with
 
     def admits(self, row: str) -> bool:
         return re.search(self.row_filter or "", row) is not None

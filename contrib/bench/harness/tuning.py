@@ -20,8 +20,6 @@ TUNED = {
     ),
     "mvapich": ("MPIR_CVAR_NOLOCAL=1", *UCX),
 }
-# Only for what crashes otherwise, since it slows every message.
-NO_MEMTYPE_CACHE = "UCX_MEMTYPE_CACHE=n"
 
 
 def settings_table(labels: dict[str, str]) -> str:

@@ -13,14 +13,9 @@
 #define MIB ((size_t)1 << 20)
 #define CHUNK (2 * MIB)
 
-/* What --default-stream per-thread turns the usual names into. */
-/* NOLINTBEGIN(readability-identifier-naming) */
-cudaError_t cudaMallocAsync_ptsz(void** pointer, size_t size, cudaStream_t stream);
-cudaError_t cudaFreeAsync_ptsz(void* pointer, cudaStream_t stream);
-/* NOLINTEND(readability-identifier-naming) */
-
-typedef enum { MALLOC, ASYNC, PER_THREAD, OWN_POOL, VMM, KINDS } kind_t;
-static const char* const kind_names[KINDS] = {"malloc", "async", "per-thread", "own-pool", "vmm"};
+typedef enum { MALLOC, ASYNC, VMM, MANAGED, PAGE_LOCKED, HOST, KINDS } kind_t;
+static const char* const kind_names[KINDS] = {"malloc",  "async",  "vmm",
+                                              "managed", "pinned", "host"};
 
 typedef struct {
     kind_t kind;
@@ -31,21 +26,8 @@ typedef struct {
 static inline kind_t kind_named(const char* name) {
     int kind = 0;
     while (kind < KINDS && strcmp(name, kind_names[kind]) != 0) ++kind;
-    require(kind < KINDS, "a kind is malloc, async, per-thread, own-pool or vmm");
+    require(kind < KINDS, "a kind is malloc, async, vmm, managed, pinned or host");
     return (kind_t)kind;
-}
-
-/* The stream that orders a kind's allocations and frees. */
-static inline cudaStream_t stream_of(kind_t kind) {
-    return kind == PER_THREAD ? cudaStreamPerThread : NULL;
-}
-
-static inline cudaMemPool_t own_pool(void) {
-    static cudaMemPool_t pool;
-    const struct cudaMemPoolProps properties = {.allocType = cudaMemAllocationTypePinned,
-                                                .location = {cudaMemLocationTypeDevice, 0}};
-    if (!pool) CUDA(cudaMemPoolCreate(&pool, &properties));
-    return pool;
 }
 
 static inline char* reserve(size_t size) {
@@ -73,13 +55,14 @@ static inline size_t reservation_for(size_t size) {
     return (CHUNK / 2 + size + CHUNK - 1) / CHUNK * CHUNK;
 }
 
-/* The memory is ready once the kind's stream has been synchronised. */
+/* The memory is ready once the default stream has been synchronised. */
 static inline buffer_t allocate_buffer(kind_t kind, size_t size) {
     void* data = NULL;
     if (kind == MALLOC) CUDA(cudaMalloc(&data, size));
     if (kind == ASYNC) CUDA(cudaMallocAsync(&data, size, NULL));
-    if (kind == PER_THREAD) CUDA(cudaMallocAsync_ptsz(&data, size, NULL));
-    if (kind == OWN_POOL) CUDA(cudaMallocFromPoolAsync(&data, size, own_pool(), NULL));
+    if (kind == MANAGED) CUDA(cudaMallocManaged(&data, size, cudaMemAttachGlobal));
+    if (kind == PAGE_LOCKED) CUDA(cudaMallocHost(&data, size));
+    if (kind == HOST) require((data = malloc(size)) != NULL, "malloc");
     if (kind == VMM) {
         char* start = reserve(reservation_for(size));
         map_chunks(start, reservation_for(size), CHUNK);
@@ -89,9 +72,10 @@ static inline buffer_t allocate_buffer(kind_t kind, size_t size) {
 }
 
 static inline void free_buffer(buffer_t buffer) {
-    if (buffer.kind == MALLOC) CUDA(cudaFree(buffer.data));
-    if (buffer.kind == ASYNC || buffer.kind == OWN_POOL) CUDA(cudaFreeAsync(buffer.data, NULL));
-    if (buffer.kind == PER_THREAD) CUDA(cudaFreeAsync_ptsz(buffer.data, NULL));
+    if (buffer.kind == MALLOC || buffer.kind == MANAGED) CUDA(cudaFree(buffer.data));
+    if (buffer.kind == ASYNC) CUDA(cudaFreeAsync(buffer.data, NULL));
+    if (buffer.kind == PAGE_LOCKED) CUDA(cudaFreeHost(buffer.data));
+    if (buffer.kind == HOST) free(buffer.data);
     if (buffer.kind == VMM) {
         const CUdeviceptr start = (CUdeviceptr)buffer.data - CHUNK / 2;
         CUDA(cuMemUnmap(start, reservation_for(buffer.size)));
