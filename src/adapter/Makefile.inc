@@ -24,6 +24,7 @@ src_adapter_libadapter_la_SOURCES = \
     src/adapter/ompi4/interpose.cpp \
     src/adapter/ompi4/ipc.cpp src/adapter/ompi4/ipc.hpp \
     src/adapter/ompi4/vader.cpp src/adapter/ompi4/vader.hpp \
+    src/adapter/routing.cpp src/adapter/routing.hpp \
     src/adapter/thread_context.cpp src/adapter/thread_context.hpp \
     src/adapter/ucx/abi.hpp \
     src/adapter/ucx/clients.cpp src/adapter/ucx/clients.hpp \
@@ -40,8 +41,9 @@ src_adapter_libadapter_la_SOURCES = \
 # It finds libmemlocus beside itself, wherever the two are moved.
 lib_LTLIBRARIES += src/adapter/libmemlocus-mpi.la
 src_adapter_libmemlocus_mpi_la_SOURCES =
-src_adapter_libmemlocus_mpi_la_LIBADD = src/adapter/libadapter.la src/hook/libinterpose.la \
-    src/api/libmemlocus.la -ldl
+src_adapter_libmemlocus_mpi_la_LIBADD = src/adapter/libadapter.la src/mpi/libfront.la \
+    src/mpi/libdatatypes.la src/transfer/libtransfer.la src/layout/liblayout.la \
+    src/hook/libinterpose.la src/api/libmemlocus.la -ldl
 src_adapter_libmemlocus_mpi_la_LDFLAGS = $(GUEST_LINK_FLAGS) -version-info $(LIBRARY_VERSION) \
     -Wl,-rpath,'$$ORIGIN' -Wl,--version-script=$(srcdir)/src/adapter/memlocus-mpi.map
 EXTRA_src_adapter_libmemlocus_mpi_la_DEPENDENCIES = src/adapter/memlocus-mpi.map

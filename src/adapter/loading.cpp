@@ -16,6 +16,7 @@
 #include "adapter/mpich/attach.hpp"
 #include "adapter/outcome.hpp"
 #include "adapter/presence.hpp"
+#include "adapter/routing.hpp"
 #include "base/os.hpp"
 #include "hook/interpose/exports.hpp"
 #include "hook/interpose/imports.hpp"
@@ -68,9 +69,12 @@ bool hears_of_loads() { return was_notified && hook::is_ours(global_notice()); }
         }
         if (is_first || has_any_original) obstacle = hook::redirect_imports(order);
         mpich::await_start(order);
+        look_for_mpi(order);
         presence = Presence(order);
     });
-    if (may_report) presence.report(obstacle ? obstacle->c_str() : nullptr);
+    if (!may_report) return;
+    presence.report(obstacle ? obstacle->c_str() : nullptr);
+    route_mpi_calls(/*is_running=*/false);
 }
 
 // A library that is linked with us may have been opened locally, as Python opens an extension. The
@@ -104,6 +108,7 @@ Presence presence_of_all() {
     start();
     may_report = true;
     presence_of_all().report(nullptr);
+    route_mpi_calls(/*is_running=*/true);
 }
 
 // The report is written after this. In the child of a fork, the loader's list lock may be held for

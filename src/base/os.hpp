@@ -12,7 +12,7 @@
 
 namespace mlc::os {
 
-std::size_t page_size();
+MLC_PRIVATE std::size_t page_size();
 
 // Maps private, zeroed memory, with `flags` added to mmap's. Null on failure, with errno set.
 MLC_PRIVATE void* map(Address hint, std::size_t length, int protection, int flags = 0);

@@ -39,7 +39,9 @@ class SmallVector {
         // NOLINTNEXTLINE(bugprone-sizeof-expression): an item may be a pointer
         void* const grown = reallocarray(static_cast<void*>(heap_), capacity, sizeof(Item));
         if (grown == nullptr) return false;
-        if (heap_ == nullptr) std::uninitialized_copy_n(begin(), size_, static_cast<Item*>(grown));
+        if (kInline != 0 && heap_ == nullptr) {
+            std::uninitialized_copy_n(begin(), size_, static_cast<Item*>(grown));
+        }
         heap_ = static_cast<Item*>(grown);
         capacity_ = capacity;
         return true;

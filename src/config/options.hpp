@@ -20,7 +20,7 @@ struct Options {
     bool ompi4_adapter = true;                 // MEMLOCUS_OMPI4
     bool mpich_adapter = true;                 // MEMLOCUS_MPICH
     bool context_events = true;                // MEMLOCUS_CONTEXT_EVENTS
-    bool zero_copy = false;                    // MEMLOCUS_ZERO_COPY
+    bool zero_copy = true;                     // MEMLOCUS_ZERO_COPY
     std::size_t staging_limit = 1 << 30;       // MEMLOCUS_STAGING_LIMIT
     enum class Report { kNo, kText, kJson };
     Report report = Report::kNo;  // MEMLOCUS_REPORT

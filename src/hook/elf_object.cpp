@@ -151,7 +151,7 @@ void Object::for_each_export(FunctionRef<void(const char*, const Elf64_Sym&)> vi
     }
 }
 
-const void* Object::definition_of(const char* name) const {
+Range Object::symbol_of(const char* name) const {
     Range indices;
     if (const auto* const hash = table<Elf64_Word>(DT_GNU_HASH)) {
         indices = gnu_hash_bucket(hash, gnu_hash(name));
@@ -163,10 +163,16 @@ const void* Object::definition_of(const char* name) const {
     for (std::size_t index = indices.begin; index < indices.end; ++index) {
         const Elf64_Sym& symbol = symbols[index];
         if (symbol.st_shndx != SHN_UNDEF && std::strcmp(strings + symbol.st_name, name) == 0) {
-            return pointer_to(bias_ + symbol.st_value);
+            return Range::at(bias_ + symbol.st_value, symbol.st_size);
         }
     }
-    return nullptr;
+    return {};
+}
+
+bool Object::imports(const char* name) const {
+    bool found = false;
+    for_each_import([&](const Import& import) { found |= std::strcmp(import.name, name) == 0; });
+    return found;
 }
 
 const char* Object::function_at(Address code) const {

@@ -43,7 +43,10 @@ class MLC_PRIVATE Object {
     void for_each_export(FunctionRef<void(const char* name, const Elf64_Sym&)> visit) const;
 
     // Where it defines and exports a symbol; null if it does not. Does not call the loader.
-    const void* definition_of(const char* name) const;
+    const void* definition_of(const char* name) const { return pointer_to(symbol_of(name).begin); }
+    Range symbol_of(const char* name) const;
+
+    bool imports(const char* name) const;
 
     // The exported function that holds `code`; null if there is none.
     const char* function_at(Address code) const;

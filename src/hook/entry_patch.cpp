@@ -176,15 +176,15 @@ class Installation {
 
 }  // namespace
 
-std::optional<Text> patch_entries(std::span<const EntryPatch> patches, Jump jump) {
+std::optional<Text> patch_entries(std::span<const EntryPatch> patches, Jump jump, Users users) {
     const os::KeepErrno keep_errno;
     MmapVector<Plan> plans;
     for (const EntryPatch& patch : patches) {
         MLC_ASSERT(patch.hook != nullptr && patch.original != nullptr);
         const Range code = Range::at(address_of(patch.entry), 0);
-        plans.add({&patch, size_of_function(patch.entry), code, {}});
+        plans.add({&patch, patch.size != 0 ? patch.size : size_of_function(patch.entry), code, {}});
     }
-    const bool only_thread = is_only_thread();
+    const bool only_thread = users == Users::kNone || is_only_thread();
 
     std::optional<Text> why_not;
     with_loader_lock([&] {

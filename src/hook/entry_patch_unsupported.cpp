@@ -3,7 +3,8 @@
 
 namespace mlc::hook {
 
-std::optional<Text> patch_entries(std::span<const EntryPatch> /*patches*/, Jump /*jump*/) {
+std::optional<Text> patch_entries(std::span<const EntryPatch> /*patches*/, Jump /*jump*/,
+                                  Users /*users*/) {
     return Text::format("this build has no entry patches: on x86-64 they need Zydis");
 }
 

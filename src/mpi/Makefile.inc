@@ -7,3 +7,26 @@ src_mpi_libdatatypes_la_SOURCES = \
     src/mpi/flatten.cpp src/mpi/flatten.hpp \
     src/mpi/pmpi.cpp src/mpi/pmpi.hpp \
     src/mpi/type_contents.cpp src/mpi/type_contents.hpp
+
+noinst_LTLIBRARIES += src/mpi/libfront.la
+src_mpi_libfront_la_CXXFLAGS = $(PRELOAD_CXXFLAGS)
+src_mpi_libfront_la_SOURCES = \
+    src/mpi/ages.cpp src/mpi/ages.hpp \
+    src/mpi/buffer.cpp src/mpi/buffer.hpp \
+    src/mpi/buffer_hooks.cpp \
+    src/mpi/call.hpp \
+    src/mpi/calls.hpp \
+    src/mpi/completion.cpp \
+    src/mpi/epochs.cpp src/mpi/epochs.hpp \
+    src/mpi/errors.cpp src/mpi/errors.hpp \
+    src/mpi/front.cpp src/mpi/front.hpp \
+    src/mpi/hooks.hpp \
+    src/mpi/hop.cpp src/mpi/hop.hpp \
+    src/mpi/local_copies.cpp src/mpi/local_copies.hpp \
+    src/mpi/operation.cpp src/mpi/operation.hpp \
+    src/mpi/requests.cpp src/mpi/requests.hpp \
+    src/mpi/roles.cpp src/mpi/roles.hpp \
+    src/mpi/self_sends.cpp src/mpi/self_sends.hpp \
+    src/mpi/serve.cpp src/mpi/serve.hpp \
+    src/mpi/signature.hpp \
+    src/mpi/waits.cpp src/mpi/waits.hpp

@@ -15,6 +15,7 @@
     X(Type_contiguous, int, Handle, Handle*) \
     X(Type_create_keyval, CopyAttribute, DeleteAttribute, int*, void*) \
     X(Type_create_struct, int, const int*, const Count*, const void*, Handle*) \
+    X(Type_dup, Handle, Handle*) \
     X(Type_free, Handle*) \
     X(Type_get_contents, Handle, int, int, int, int*, Count*, void*) \
     X(Type_get_contents_c, Handle, Count, Count, Count, Count, int*, Count*, Count*, void*) \
@@ -24,10 +25,65 @@
     X(Type_get_true_extent_x, Handle, Count*, Count*) \
     X(Type_set_attr, Handle, int, void*) \
     X(Type_size_x, Handle, Count*) \
+    X(File_get_view, Handle, Count*, Handle*, Handle*, char*) \
+    X(Pack_external_size, const char*, Count, Handle, Count*) \
     /* The MPI's life */ \
+    X(Init, int*, char***) \
+    X(Init_thread, int*, char***, int, int*) \
+    X(Finalize) \
     X(Finalized, int*) \
+    X(Session_finalize, void*) \
     /* Communicators */ \
-    X(Comm_rank, Handle, int*)
+    X(Comm_create_keyval, CopyAttribute, DeleteAttribute, int*, void*) \
+    X(Comm_free_keyval, int*) \
+    X(Comm_rank, Handle, int*) \
+    X(Comm_remote_size, Handle, int*) \
+    X(Comm_set_attr, Handle, int, void*) \
+    X(Comm_size, Handle, int*) \
+    X(Comm_test_inter, Handle, int*) \
+    /* Topologies */ \
+    X(Cart_shift, Handle, int, int, int*, int*) \
+    X(Cartdim_get, Handle, int*) \
+    X(Dist_graph_neighbors, Handle, int, int*, int*, int, int*, int*) \
+    X(Dist_graph_neighbors_count, Handle, int*, int*, int*) \
+    X(Graph_neighbors_count, Handle, int, int*) \
+    X(Topo_test, Handle, int*) \
+    /* Requests */ \
+    X(Cancel, void*) \
+    X(Request_free, void*) \
+    X(Request_get_status, Handle, int*, void*) \
+    X(Request_get_status_all, int, void*, int*, void*) \
+    X(Request_get_status_any, int, void*, int*, int*, void*) \
+    X(Request_get_status_some, int, void*, int*, int*, void*) \
+    X(Start, void*) \
+    X(Startall, int, void*) \
+    X(Test, void*, int*, void*) \
+    X(Testall, int, void*, int*, void*) \
+    X(Testany, int, void*, int*, int*, void*) \
+    X(Testsome, int, void*, int*, int*, void*) \
+    X(Wait, void*, void*) \
+    X(Waitall, int, void*, void*) \
+    X(Waitany, int, void*, int*, void*) \
+    X(Waitsome, int, void*, int*, int*, void*) \
+    /* Statuses */ \
+    X(Get_elements_x, const void*, Handle, Count*) \
+    X(Status_set_elements_x, void*, Handle, Count) \
+    X(Test_cancelled, const void*, int*) \
+    /* Other ways to hear from a peer */ \
+    X(Barrier, Handle) \
+    X(Improbe, int, int, Handle, int*, void*, void*) \
+    X(Iprobe, int, int, Handle, int*, void*) \
+    X(Mprobe, int, int, Handle, void*, void*) \
+    X(Probe, int, int, Handle, void*) \
+    X(Win_test, Handle, int*) \
+    X(Win_wait, Handle) \
+    /* Errors */ \
+    X(Add_error_code, int, int*) \
+    X(Add_error_string, int, const char*) \
+    X(Comm_call_errhandler, Handle, int) \
+    X(Error_class, int, int*) \
+    X(File_call_errhandler, Handle, int) \
+    X(Win_call_errhandler, Handle, int)
 // clang-format on
 
 namespace mlc::mpi {

@@ -7,7 +7,7 @@
 namespace mlc::stack {
 
 // "cuda_copy" or "cuda_ipc", by UCX_TLS in the environment or in ucx.conf.
-bool ucx_allows(const char* transport);
+MLC_PRIVATE bool ucx_allows(const char* transport);
 
 // Open MPI's own values of its settings "pml" and "btl", wherever they came from. Null is empty.
 MLC_PRIVATE void note_open_mpi_lists(const char* pml, const char* btl);
@@ -15,6 +15,6 @@ MLC_PRIVATE void note_open_mpi_lists(const char* pml, const char* btl);
 bool open_mpi_allows_pml_ucx();
 bool open_mpi_allows_smcuda();
 
-bool mpich_allows_gpu();
+MLC_PRIVATE bool mpich_allows_gpu();
 
 }  // namespace mlc::stack

@@ -40,12 +40,14 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"run",
-     "[--zero-copy] [--report[=json]] [--timeline] [--report-dir=DIR] [--] PROGRAM [ARGUMENT...]",
+     "[--no-zero-copy] [--report[=json]] [--timeline] [--report-dir=DIR] [--] PROGRAM "
+     "[ARGUMENT...]",
      "Run a program with memlocus serving its UCX and MPI. The exit status is the program's,\n"
      "    or 125 if memlocus fails, 126 if the program cannot be run, 127 if it is not found.\n"
      "    --report says at exit which messages were slow and why, what took effect, and what\n"
      "    was allocated; --timeline writes a file for Perfetto; --report-dir puts both in DIR.\n"
-     "    --zero-copy is the switch for routing, and changes nothing at present.\n"
+     "    --no-zero-copy leaves the MPI's calls as they are; --zero-copy, the default, routes "
+     "them.\n"
      "    Under MPI: mpirun -n 2 memlocus run -- ./app",
      run},
     {"doctor", "[--json] [--] [PROGRAM]",

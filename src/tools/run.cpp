@@ -104,8 +104,8 @@ void allow_asan_link_order(const std::string& program) {
 // Each option sets a variable, which is how it reaches the library in the program.
 int apply(const std::string& option) {
     constexpr std::string_view kDirectory = "--report-dir=";
-    if (option == "--zero-copy") {
-        setenv("MEMLOCUS_ZERO_COPY", "yes", 1);
+    if (option == "--zero-copy" || option == "--no-zero-copy") {
+        setenv("MEMLOCUS_ZERO_COPY", option == "--zero-copy" ? "yes" : "no", 1);
     } else if (option == "--report" || option == "--report=text") {
         setenv("MEMLOCUS_REPORT", "text", 1);
     } else if (option == "--report=json") {

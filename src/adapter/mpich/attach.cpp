@@ -32,12 +32,6 @@ struct Awaited {
 constinit std::optional<Awaited> awaited;
 constinit std::atomic<bool> has_started{false};
 
-bool imports(const hook::Object& library, std::string_view name) {
-    bool found = false;
-    library.for_each_import([&](const hook::Import& import) { found |= import.name == name; });
-    return found;
-}
-
 void attach(const hook::Object& mpi) {
     const Decision decision{Software::kMpich};
     if (decision.is_switched_off()) return;
@@ -56,8 +50,8 @@ void attach(const hook::Object& mpi) {
         call.create_stream.patch("cudaStreamCreateWithFlags", create_stream),
         call.destroy_stream.patch("cudaStreamDestroy", destroy_stream),
     };
-    if (cuda::notice_driver() == nullptr || !imports(mpi, patches[0].name) ||
-        !imports(mpi, patches[1].name)) {
+    if (cuda::notice_driver() == nullptr || !mpi.imports(patches[0].name) ||
+        !mpi.imports(patches[1].name)) {
         return decision.leave_alone("it does not call CUDA as MPICH 4.1 to 5.0 do");
     }
     note_free_functions(mpi.definition_of("cuMemFree_v2"), mpi.definition_of("cudaFree"));

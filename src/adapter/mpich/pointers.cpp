@@ -18,6 +18,7 @@ namespace mlc::adapter::mpich {
 namespace {
 
 constexpr int kNoDevice = -2;
+constexpr Address kInPlace = UINTPTR_MAX;  // MPICH asks about MPI_IN_PLACE too
 
 // Those addresses are in the first page, where nothing is ever mapped.
 constexpr std::uintptr_t kDecoys = 4095;
@@ -42,6 +43,7 @@ Result host(PointerAttributes* attributes, const void* address) {
         *attributes = {PointerAttributes::kDevice, ended->device, address, nullptr};
         return kSuccess;
     }
+    if (address_of(address) == kInPlace) return host(attributes, address);
     const Buffer buffer(address, 1);
     if (buffer.status == MLC_OK && buffer.kind == MLC_KIND_HOST) return host(attributes, address);
     // MPICH pins its own shared memory. It reads only the type and the device.

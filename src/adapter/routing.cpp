@@ -1,0 +1,125 @@
+#include "adapter/routing.hpp"
+
+#include <atomic>
+#include <string_view>
+
+#include "adapter/ompi/mca.hpp"
+#include "adapter/outcome.hpp"
+#include "adapter/presence.hpp"
+#include "base/strings.hpp"
+#include "hook/interpose/symbols.hpp"
+#include "mpi/front.hpp"
+#include "report/collector.hpp"
+#include "stack/transports.hpp"
+
+namespace mlc::adapter {
+namespace {
+
+using stack::Abilities, stack::Status, stack::Transport;
+
+// One MPI is served. Both are set under the loader's list lock, before `is_found`.
+constinit std::optional<hook::Object> mpi_library;
+constinit std::optional<hook::Object> program;
+constinit std::atomic<bool> is_found{false};
+
+bool has_ucx_cuda() {
+    bool is_loaded = false;
+    hook::for_each_object([&](const hook::Object& /*object*/, const char* path) {
+        is_loaded = is_loaded || has_prefix(file_name(path), "libuct_cuda");
+    });
+    return is_loaded && stack::ucx_allows("cuda_copy");
+}
+
+Abilities abilities_of_open_mpi(void* mpi) {
+    const auto name_of = [&](const char* variable) {
+        const auto* component = static_cast<ompi::Component*>(hook::find_variable(mpi, variable));
+        return std::string_view(component != nullptr ? component->name.data() : "");
+    };
+    const auto is_set = [](const void* flag) {
+        return flag != nullptr && *static_cast<const char*>(flag) != 0;
+    };
+    const bool is_version_5 = holds(Software::kOpenMpi5, mpi);
+    const bool knows_cuda = is_version_5
+                                ? name_of("opal_accelerator_base_selected_component") == "cuda"
+                                : is_set(hook::find_variable(mpi, "opal_cuda_support"));
+    Abilities abilities{
+        .has_gpu_collectives = knows_cuda && (is_set(ompi::storage_of(mpi, "coll_ucc_enable")) ||
+                                              is_set(ompi::storage_of(mpi, "coll_hcoll_enable"))),
+        .takes_gpu_origins = is_version_5};
+    const std::string_view pml = name_of("mca_pml_base_selected_component");
+    if (pml == "ucx") {
+        abilities.transport = !has_ucx_cuda() ? Transport::kNone
+                              : knows_cuda    ? Transport::kUcx
+                                              : Transport::kUcxAlone;
+        abilities.has_ipc = stack::ucx_allows("cuda_ipc");
+    } else if (!knows_cuda) {
+        abilities.transport = Transport::kNone;
+    } else if (pml == "ob1") {
+        abilities.transport = Transport::kOb1;
+        abilities.has_ipc = ompi::started_transport(mpi, "smcuda") != nullptr;
+    }
+    return abilities;
+}
+
+// Cray's and Intel's load their GPU support in their own ways.
+Abilities abilities_of_mpich(void* mpi) {
+    const bool links_cuda = mpi_library->imports("cudaGetDeviceCount");
+    int (*supports_cuda)() = nullptr;
+    if (hook::bind(mpi, "PMPIX_Query_cuda_support", supports_cuda)) {
+        if (supports_cuda() == 0) return {Transport::kNone};
+    } else if (hook::find_symbol(mpi, "MPI_Abi_get_version") != nullptr) {
+        if (!links_cuda || !stack::mpich_allows_gpu()) return {Transport::kNone};
+    }
+    return {links_cuda ? Transport::kMpich : Transport::kUnknown};
+}
+
+Abilities find_abilities() {
+    void* const mpi = hook::library_at(mpi_library->dynamic_section());
+    if (holds(Software::kOpenMpi5, mpi) || holds(Software::kOpenMpi4, mpi))
+        return abilities_of_open_mpi(mpi);
+    return holds(Software::kMpich, mpi) ? abilities_of_mpich(mpi) : Abilities{};
+}
+
+void report_routing(Status status, mlc_log_level_t level, const Text& detail) {
+    log(level, "%s", detail.c_str());
+    report::record_adapter("routing", status, detail);
+}
+
+}  // namespace
+
+void look_for_mpi(const hook::LoadOrder& order) {
+    // A tool may define MPI_Init, and a wrapper for Fortran may define PMPI_Init alone.
+    const auto mpi = std::ranges::find_if(order.fresh, [](const hook::Object& object) {
+        return object.definition_of("PMPI_Init") != nullptr &&
+               object.definition_of("PMPI_Isend") != nullptr;
+    });
+    if (is_found || mpi == order.fresh.end()) return;
+    mpi_library = *mpi;
+    program = order.all.front();
+    is_found = true;
+}
+
+void route_mpi_calls(bool is_running) {
+    static constinit std::atomic<bool> has_tried{false};
+    if (!is_found || has_tried.exchange(true)) return;
+    if (!options().zero_copy) {
+        return report_routing(
+            Status::kIdle, MLC_LOG_INFO,
+            Text::format("the MPI's calls are left alone: MEMLOCUS_ZERO_COPY is no"));
+    }
+    // A program that names a library's variable gets a copy of it, which is then the one in use.
+    const auto find_symbol = [](const char* name) {
+        const void* const copy = program->definition_of(name);
+        return copy != nullptr ? copy : mpi_library->definition_of(name);
+    };
+    const std::optional<Text> why_not =
+        mpi::stand_before({*mpi_library, find_symbol, is_running, find_abilities});
+    if (why_not) {
+        return report_routing(Status::kUnsupported, MLC_LOG_DIAG,
+                              Text::format("the MPI's calls are left alone: %s", why_not->c_str()));
+    }
+    report_routing(Status::kInEffect, MLC_LOG_INFO,
+                   Text::format("routing the GPU buffers of the MPI's calls"));
+}
+
+}  // namespace mlc::adapter

@@ -1,0 +1,172 @@
+#include "mpi/epochs.hpp"
+
+#include "base/literal.hpp"
+#include "base/mutex.hpp"
+#include "base/sorted_table.hpp"
+#include "mpi/errors.hpp"
+#include "mpi/front.hpp"
+#include "mpi/hooks.hpp"
+#include "mpi/requests.hpp"
+
+namespace mlc::mpi {
+namespace {
+
+struct Pending {
+    Handle key;
+    int target;
+    Operation* operation;  // holds a reference
+};
+
+constinit Mutex lock;
+constinit SortedTable<Pending> pending MLC_GUARDED_BY(lock);
+constinit std::atomic<bool> has_pending{false};
+
+// The operations that a call ends: those that were there when it began. They stay listed meanwhile,
+// since another thread's call may end them too, and must not return before their write-back.
+class Ending {
+  public:
+    Ending(Handle object, int target) {
+        if (!has_pending.load(std::memory_order_relaxed)) return;
+        const Lock held(lock);
+        for (const Pending& row : pending.from(object)) {
+            if (row.key != object) break;
+            if (target != kAnyTarget && row.target != target) continue;
+            is_complete_ = operations_.add(row.operation) && is_complete_;
+            if (is_complete_) static_cast<void>(row.operation->share().release());
+        }
+    }
+    ~Ending() {
+        for (Operation* operation : operations_) Operation::Release()(operation);
+    }
+    Ending(const Ending&) = delete;
+    Ending& operator=(const Ending&) = delete;
+
+    // False if a buffer could not be written back.
+    bool finish() {
+        if (operations_.empty()) return is_complete_;
+        const bool is_written = Operation::write_back({operations_.begin(), operations_.size()});
+        std::ranges::sort(operations_);
+        const Lock held(lock);
+        pending.erase_if([&](const Pending& row) {
+            if (!std::ranges::binary_search(operations_, row.operation)) return false;
+            Operation::Release()(row.operation);  // ours is not the last reference
+            return true;
+        });
+        has_pending = !pending.empty();
+        return is_written && is_complete_;
+    }
+
+  private:
+    SmallVector<Operation*, 8> operations_;
+    bool is_complete_ = true;
+};
+
+template <Literal kName, class... Parameters>
+constinit Function<Parameters...> original;
+
+template <Literal kName, class... Parameters>
+int end_epoch(Handle object, int target, Parameters... arguments) {
+    Ending ending(object, target);
+    int result = original<kName, Parameters...>(arguments...);
+    if (result == kSuccess && !ending.finish()) {
+        result = raise_on_communicator(abi.self, kName.text, abi.error_class.other, kCopyFailed);
+    }
+    reap_freed_receives();
+    return result;
+}
+
+template <Literal kName>
+int end_for_all(Handle window) {
+    return end_epoch<kName>(abi.handle(window), kAnyTarget, window);
+}
+
+template <Literal kName>
+int end_for_target(int target, Handle window) {
+    return end_epoch<kName>(abi.handle(window), target, target, window);
+}
+
+int fence(int assertion, Handle window) {
+    return end_epoch<"Win_fence">(abi.handle(window), kAnyTarget, assertion, window);
+}
+
+int free_window(void* window) {
+    return end_epoch<"Win_free">(window != nullptr ? abi.handle_at(window, 0) : 0, kAnyTarget,
+                                 window);
+}
+
+// The MPI is given the program's buffer again here, and makes no use of it.
+template <Literal kName>
+int end_split(Handle file, void* buffer, void* status) {
+    return end_epoch<kName>(file, kAnyTarget, file, buffer, status);
+}
+
+// A target does its part without any call of the program's, so a window cannot hop.
+bool is_refused(const void* base, Count size) {
+    return size > 0 && mlc_kind(base) == MLC_KIND_DEVICE &&
+           abilities().transport == stack::Transport::kNone;
+}
+
+constexpr const char* kNoGpuWindows =
+    "this MPI has no CUDA support, so a window cannot be in GPU memory";
+
+// The other ranks may have host memory, and must not wait for this one.
+template <Literal kName>
+int create_window(void* base, Count size, Word unit, Handle info, Handle communicator,
+                  void* window) {
+    const auto& create = original<kName, void*, Count, Word, Handle, Handle, void*>;
+    if (!is_refused(base, size)) return create(base, size, unit, info, communicator, window);
+    const int result = create(nullptr, 0, unit, info, communicator, window);
+    return result != kSuccess ? result
+                              : raise_on_communicator(abi.handle(communicator), kName.text,
+                                                      abi.error_class.buffer, kNoGpuWindows);
+}
+
+int attach(Handle window, void* base, Count size) {
+    if (!is_refused(base, size))
+        return original<"Win_attach", Handle, void*, Count>(window, base, size);
+    return raise_on_window(abi.handle(window), "Win_attach", abi.error_class.buffer, kNoGpuWindows);
+}
+
+template <Literal kName, class... Parameters>
+void list(const HookList& hooks, int (*hook)(Parameters...)) {
+    hooks.add(kName.text, hook, original<kName, Parameters...>);
+}
+
+template <Literal... kNames>
+void list_for_all(const HookList& hooks) {
+    (list<kNames>(hooks, end_for_all<kNames>), ...);
+}
+
+template <Literal... kNames>
+void list_for_target(const HookList& hooks) {
+    (list<kNames>(hooks, end_for_target<kNames>), ...);
+}
+
+template <Literal... kNames>
+void list_split(const HookList& hooks) {
+    (list<kNames>(hooks, end_split<kNames>), ...);
+}
+
+}  // namespace
+
+bool add_to_epoch(Handle window_or_file, int target, Operation& operation) {
+    const Lock held(lock);
+    if (pending.insert({window_or_file, target, &operation}) == nullptr) return false;
+    static_cast<void>(operation.share().release());
+    has_pending = true;
+    return true;
+}
+
+void list_epoch_hooks(const HookList& hooks) {
+    list_for_all<"Win_complete", "Win_unlock_all", "Win_flush_all", "Win_flush_local_all">(hooks);
+    list_for_target<"Win_unlock", "Win_flush", "Win_flush_local">(hooks);
+    list<"Win_fence">(hooks, fence);
+    list<"Win_free">(hooks, free_window);
+    list<"Win_create">(hooks, create_window<"Win_create">);
+    list<"Win_create_c">(hooks, create_window<"Win_create_c">);
+    list<"Win_attach">(hooks, attach);
+    list_split<"File_read_all_end", "File_read_at_all_end", "File_read_ordered_end",
+               "File_write_all_end", "File_write_at_all_end", "File_write_ordered_end">(hooks);
+}
+
+}  // namespace mlc::mpi

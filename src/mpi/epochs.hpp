@@ -1,0 +1,16 @@
+// Operations that end without a request: at a window's next synchronisation, or at the second half
+// of a file's split collective.
+#pragma once
+
+#include <climits>
+
+#include "mpi/operation.hpp"
+
+namespace mlc::mpi {
+
+constexpr int kAnyTarget = INT_MIN;
+
+// Shares the operation until then. False if memory ran out.
+[[nodiscard]] bool add_to_epoch(Handle window_or_file, int target, Operation& operation);
+
+}  // namespace mlc::mpi

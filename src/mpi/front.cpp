@@ -1,0 +1,141 @@
+#include "mpi/front.hpp"
+
+#include <pthread.h>
+
+#include "config/options.hpp"
+#include "hook/entry_patch.hpp"
+#include "hook/mmap_vector.hpp"
+#include "mpi/hooks.hpp"
+#include "mpi/requests.hpp"
+
+namespace mlc::mpi {
+namespace {
+
+constinit decltype(Library::find_abilities) find_abilities = nullptr;
+
+// MPI_Finalize deletes the attributes of MPI_COMM_SELF newest first, and the program's callbacks
+// may still communicate. So ours is the oldest.
+int after_start(int result) {
+    if (result != kSuccess) return result;
+    const auto drain = [](Word /*communicator*/, int /*key*/, void* /*value*/, void* /*state*/) {
+        drain_freed_requests();
+        return kSuccess;
+    };
+    const auto never_copy = [](Word, int, void*, void*, void*, int* is_copied) {
+        return *is_copied = 0;
+    };
+    int key = 0;
+    if (pmpi.Comm_create_keyval(+never_copy, +drain, &key, nullptr) == kSuccess) {
+        pmpi.Comm_set_attr(abi.self, key, nullptr);
+        pmpi.Comm_free_keyval(&key);
+    }
+    transfer::prepare_current_gpu();
+    return result;
+}
+
+int init(int* argc, char*** argv) { return after_start(pmpi.Init(argc, argv)); }
+
+int init_thread(int* argc, char*** argv, int required, int* provided) {
+    return after_start(pmpi.Init_thread(argc, argv, required, provided));
+}
+
+template <auto kFunction, class... Parameters>
+int finalize(Parameters... arguments) {
+    note_finalize();
+    const int result = (pmpi.*kFunction)(arguments...);
+    note_finalize();
+    return result;
+}
+
+int commit_type(Handle* type) {
+    const int result = pmpi.Type_commit(type);
+    if (result == kSuccess) note_commit(abi.handle_at(type, 0));
+    return result;
+}
+
+int duplicate_type(Handle old_type, Handle* new_type) {
+    const int result = pmpi.Type_dup(old_type, new_type);
+    if (result == kSuccess) note_duplicate(abi.handle(old_type), abi.handle_at(new_type, 0));
+    return result;
+}
+
+int get_view(Handle file, Count* displacement, Handle* element, Handle* tile, char* representation) {
+    const int result = pmpi.File_get_view(file, displacement, element, tile, representation);
+    if (result != kSuccess) return result;
+    for (const Handle* type : {element, tile}) note_commit(abi.handle_at(type, 0));
+    return result;
+}
+
+// Has no buffer, but may tell the program that a peer has got so far.
+template <auto kFunction, class... Parameters>
+int synchronise(Parameters... arguments) {
+    const int result = (pmpi.*kFunction)(arguments...);
+    reap_freed_receives();
+    return result;
+}
+
+template <auto kFunction, class... Rest>
+int take_message(int source, int tag, Handle communicator, Rest... rest) {
+    note_unfollowed({communicator, static_cast<Word>(source), static_cast<Word>(tag)});
+    return synchronise<kFunction>(source, tag, communicator, rest...);
+}
+
+void list_hooks(const HookList& hooks) {
+    list_buffer_hooks(hooks);
+    list_completion_hooks(hooks);
+    list_epoch_hooks(hooks);
+    hooks.add("Init", init, pmpi.Init);
+    hooks.add("Init_thread", init_thread, pmpi.Init_thread);
+    hooks.add("Finalize", finalize<&Functions::Finalize>, pmpi.Finalize);
+    hooks.add("Session_finalize", finalize<&Functions::Session_finalize, void*>,
+              pmpi.Session_finalize);
+    hooks.add("Type_commit", commit_type, pmpi.Type_commit);
+    hooks.add("Type_dup", duplicate_type, pmpi.Type_dup);
+    hooks.add("File_get_view", get_view, pmpi.File_get_view);
+    hooks.add("Barrier", synchronise<&Functions::Barrier, Handle>, pmpi.Barrier);
+    hooks.add("Win_wait", synchronise<&Functions::Win_wait, Handle>, pmpi.Win_wait);
+    hooks.add("Win_test", synchronise<&Functions::Win_test, Handle, int*>, pmpi.Win_test);
+    hooks.add("Probe", synchronise<&Functions::Probe, int, int, Handle, void*>, pmpi.Probe);
+    hooks.add("Iprobe", synchronise<&Functions::Iprobe, int, int, Handle, int*, void*>,
+              pmpi.Iprobe);
+    hooks.add("Mprobe", take_message<&Functions::Mprobe, void*, void*>, pmpi.Mprobe);
+    hooks.add("Improbe", take_message<&Functions::Improbe, int*, void*, void*>, pmpi.Improbe);
+}
+
+}  // namespace
+
+// An entry patch is reached by every binding and every tool, whatever the order of loading, and
+// MPI_Send is only another name for the same code.
+std::optional<Text> stand_before(const Library& library) {
+    if (!recognise_abi(library.object.soname(), library.find_symbol))
+        return Text::format("its binary interface is not known");
+    bind_functions([&](const char* name) { return library.object.definition_of(name); });
+    if (!pmpi.Type_size_x || !pmpi.Mprobe) return Text::format("it is older than MPI 3.0");
+    find_abilities = library.find_abilities;
+
+    hook::MmapVector<hook::EntryPatch> patches;
+    const auto add = [&](const char* name, void* hook, std::atomic<void*>& original) {
+        // Open MPI 4.1 has the persistent collectives as extensions.
+        for (const char* prefix : {"PMPI_", "PMPIX_"}) {
+            const Range code = library.object.symbol_of(Text::format("%s%s", prefix, name).c_str());
+            if (code.begin != 0) {
+                patches.add({name, pointer_to(code.begin), hook, &original, code.length()});
+                return;
+            }
+        }
+    };
+    list_hooks(HookList(add));
+    if (!patches.complete()) return Text::format("out of memory");
+    return hook::patch_entries(patches,
+                               options().far_jump ? hook::Jump::kFar : hook::Jump::kNearest,
+                               library.is_running ? hook::Users::kAnyThread : hook::Users::kNone);
+}
+
+const stack::Abilities& abilities() {
+    static constinit stack::Abilities known;
+    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, [] { known = find_abilities(); });
+    return known;
+}
+
+}  // namespace mlc::mpi

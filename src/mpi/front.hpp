@@ -1,0 +1,27 @@
+// The front stands before the calls of the process's MPI, and gives each GPU buffer its best way.
+#pragma once
+
+#include <optional>
+
+#include "base/text.hpp"
+#include "hook/elf_object.hpp"
+#include "mpi/abi.hpp"
+#include "stack/abilities.hpp"
+
+namespace mlc::mpi {
+
+struct Library {
+    const hook::Object& object;
+    FindSymbol find_symbol;                // as its users see it
+    bool is_running;                       // another thread may be in it
+    stack::Abilities (*find_abilities)();  // asked once MPI has started
+};
+
+// Patches the entries of the MPI's functions, or changes nothing and says why. It opens no object.
+// Call it once.
+[[nodiscard]] std::optional<Text> stand_before(const Library& library);
+
+// What that MPI does by itself.
+const stack::Abilities& abilities();
+
+}  // namespace mlc::mpi

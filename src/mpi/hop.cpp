@@ -1,0 +1,208 @@
+#include "mpi/hop.hpp"
+
+#include <climits>
+
+#include "base/log.hpp"
+#include "mpi/front.hpp"
+#include "mpi/waits.hpp"
+#include "mpi/pmpi.hpp"
+
+namespace mlc::mpi {
+namespace {
+
+using route::Memory, route::Way;
+using stack::Use;
+using transfer::Direction, transfer::Place, transfer::Staging;
+
+constexpr const char* kNoMemory = "there is no host memory to stage a GPU buffer in";
+
+bool needs_real_type(Use use) {
+    return use == Use::kReduction || use == Use::kAccumulate || use == Use::kFile;
+}
+
+}  // namespace
+
+const char* Hop::prepare(const Call& call, bool is_to_self) {
+    const stack::Abilities& mpi = abilities();
+    const Use use = call.entry.use;
+    // A persistent request is made to be used often, and its way cannot change.
+    if (buffer.memory == Memory::kNew && call.entry.form == kPersistent) {
+        establish(buffer.allocation);
+        buffer.memory = Memory::kEstablished;
+    }
+    way_ = route::choose_way(
+        {buffer.memory, use, buffer.is_contiguous, buffer.size / buffer.peers, is_to_self}, mpi);
+    // Open MPI looks only at a buffer's address, which for MPI_BOTTOM is in no allocation.
+    const bool is_recognised = buffer.is_dense || !is_host_address(buffer.parts()[0].base);
+    if (!is_recognised && !hops() && buffer.memory == Memory::kEstablished &&
+        mpi.transport != stack::Transport::kUnknown && use != Use::kFile) {
+        way_ = Way::kHostHop;
+    }
+
+    if (hops()) {
+        const bool has_stock_way = is_recognised && buffer.memory != Memory::kScattered &&
+                                   mpi.takes_device_memory(use, buffer.is_contiguous);
+        gpu_ = transfer::gpu_for(buffer.allocation);
+        patience_ = patience_for(buffer, use);
+        if (gpu_ != nullptr) {
+            keep_memory_operations_synchronous(*gpu_, buffer);
+            way_ = way_beside_default_stream(call, has_stock_way);
+        } else if (way_ != Way::kAsHost) {
+            if (!has_stock_way) return "a GPU buffer's device has no context";
+            way_ = Way::kDirect;
+        }
+        if (hops() && !take_staging(has_stock_way)) return kNoMemory;
+    }
+    MLC_DEBUG_LOG("mpi: MPI_%s: %s, %zu bytes at %p", call.entry.name.data(), name_of(way_),
+                  buffer.size, pointer_to(buffer.parts()[0].base));
+    return nullptr;
+}
+
+// Stock's own way has exactly stock's waits. Plain memory loses little by it. A non-blocking send
+// must take it sooner or later: the default stream may be waiting for the call to return.
+Way Hop::way_beside_default_stream(const Call& call, bool has_stock_way) {
+    if (!has_stock_way || call.entry.form == kPersistent) return way_;
+    if (buffer.memory == Memory::kNew && buffer.is_contiguous) {
+        return transfer::is_default_stream_busy(*gpu_) ? Way::kDirect : way_;
+    }
+    const bool would_block = call.entry.form != kBlocking || call.signature().window;
+    if (!would_block || !is_read() || patience_ != stack::kForEver) return way_;
+    return default_stream_drains_soon(*gpu_) ? way_ : Way::kDirect;
+}
+
+bool Hop::take_staging(bool has_stock_way) {
+    const auto take = [&](Way way, Place place) {
+        way_ = way;
+        staging_ = Staging::take(gpu_, place, buffer.size);
+        return static_cast<bool>(staging_);
+    };
+    const auto go_directly = [&] {
+        way_ = Way::kDirect;
+        return has_stock_way;
+    };
+    if (way_ == Way::kAsHost) return take(Way::kAsHost, Place::kPageable) || go_directly();
+    if (way_ == Way::kDeviceHop) {
+        if (take(Way::kDeviceHop, Place::kDevice)) return true;
+        if (buffer.is_contiguous && go_directly()) return true;
+    }
+    return take(Way::kHostHop, Place::kPinned) || take(Way::kHostHop, Place::kPageable) ||
+           go_directly();
+}
+
+// A peer may be taking any other way. A collective chooses its algorithm by counts and the sizes of
+// datatypes, so those stay as they are; a message is only its bytes.
+const char* Hop::stand_in(Call& call, const BufferSlots& slots) {
+    const Part& first = buffer.parts()[0];
+    const Address given = call[slots.address];
+    call[slots.address] = staging_.address();
+    if (slots.packed_size) {
+        call[slots.address] -= first.base - given;
+    } else if (needs_real_type(call.entry.use)) {
+        if (buffer.is_dense) return nullptr;
+        // An MPI may copy whole elements, with their padding. The image keeps their alignment.
+        constexpr std::size_t kMargin = 256;
+        const Range span = first.layout.span(first.base);
+        image_ = Staging::take(nullptr, Place::kPageable, span.length() + 3 * kMargin);
+        if (!image_) return kNoMemory;
+        image_base_ = image_.address() + kMargin + (first.base - align_down(span.begin, kMargin));
+        call[slots.address] = image_base_;
+    } else {
+        if (slots.counts) {
+            if (const char* why_not = repack_parts(call, slots)) return why_not;
+        }
+        const bool is_message = call.entry.pattern == Pattern::kPlain && !call.signature().window;
+        if (is_message && !buffer.is_dense && buffer.size <= INT_MAX) {
+            call[slots.count] = buffer.size;
+            call[slots.type] = abi.byte;
+        } else if (slots.type && !buffer.is_dense) {
+            call[slots.type] = dense_twin_of(call.handle(slots.type));
+            if (call[slots.type] == abi.null_type) return kNoMemory;
+        }
+    }
+    return nullptr;
+}
+
+// Lays the parts end to end.
+const char* Hop::repack_parts(Call& call, const BufferSlots& slots) {
+    const std::size_t parts = buffer.peers;
+    if (!arrays_.resize(slots.types ? 2 * parts : parts)) return kNoMemory;
+    Count* const types = arrays_.begin() + parts;
+    Count next = 0;  // in elements; or in bytes, if each part has its own datatype
+    for (std::size_t part = 0; part < parts; ++part) {
+        const Count count = call.item(slots.counts, part, call.entry.is_large);
+        if (call.has_wide_displacements(slots)) {
+            arrays_[part] = count != 0 ? next : 0;
+        } else if (count != 0) {
+            if (next > INT_MAX)
+                return "its parts add up to more than an int can displace; use the large-count "
+                       "form";
+            reinterpret_cast<int*>(arrays_.begin())[part] = static_cast<int>(next);
+        }
+        Count size = 1;
+        if (slots.types) {
+            Handle type = abi.handle_at(call.pointer(slots.types), part);
+            if (count != 0) type = dense_twin_of(type);
+            if (count != 0 && type == abi.null_type) return kNoMemory;
+            if (count != 0) pmpi.Type_size_x(type, &size);
+            abi.set_handle_at(types, part, type);
+        }
+        next += count * size;
+    }
+    call[slots.displacements] = address_of(arrays_.begin());
+    if (slots.types) call[slots.types] = address_of(types);
+    return nullptr;
+}
+
+void Hop::follow_default_stream() {
+    is_behind_default_stream_ = hops() && gpu_ != nullptr && patience_ != stack::Patience::zero();
+    if (is_held_back() && is_read()) wait_until_free();
+}
+
+// Work that comes after the start may not touch the buffer, so once free it stays free.
+bool Hop::is_held_back() {
+    if (is_behind_default_stream_)
+        is_behind_default_stream_ = transfer::is_default_stream_busy(*gpu_);
+    return is_behind_default_stream_ && (patience_ == stack::kForEver || is_read());
+}
+
+void Hop::wait_until_free() {
+    if (is_behind_default_stream_) wait_for_default_stream(*gpu_, patience_);
+    is_behind_default_stream_ = false;
+}
+
+bool Hop::begin_copy(Direction direction, std::uint64_t limit, Pieces& pieces) {
+    if (!hops()) return true;
+    if (!staging_.is_alive()) return false;
+    const bool packs = direction == Direction::kPack;
+    for (const Part& part : buffer.parts()) {
+        const std::uint64_t whole = part.is_read || is_prefilled ? part.layout.size() : 0;
+        const std::uint64_t length = packs ? whole : std::min(part.written, limit);
+        if (length == 0) continue;
+        const Address packed = staging_.address() + part.packed;
+        if (image_ && !packs) part.layout.pack(image_base_, pointer_to(packed), length);
+        if (way_ == Way::kAsHost) {
+            packs ? part.layout.pack(part.base, pointer_to(packed), length)
+                  : part.layout.unpack(pointer_to(packed), length, part.base);
+        } else if (!pieces.add({part.base, &part.layout, length, packed, staging_.place(),
+                                part.is_scattered})) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void Hop::end_pack() {
+    if (!image_ || !is_read()) return;
+    const layout::Layout& layout = buffer.parts()[0].layout;
+    layout.unpack(pointer_to(staging_.address()), layout.size(), image_base_);
+}
+
+bool Hop::is_read() const {
+    return is_prefilled || std::ranges::any_of(buffer.parts(), &Part::is_read);
+}
+
+bool Hop::writes() const {
+    return std::ranges::any_of(buffer.parts(), [](const Part& part) { return part.written != 0; });
+}
+
+}  // namespace mlc::mpi

@@ -1,0 +1,60 @@
+// A GPU buffer on its way: the staging that stands in for it in a call, and the copies between
+// them.
+#pragma once
+
+#include "mpi/buffer.hpp"
+#include "transfer/copy.hpp"
+
+namespace mlc::mpi {
+
+using Pieces = SmallVector<transfer::Piece, 8>;
+
+class Hop {
+  public:
+    // Chooses the way of `buffer`, and takes its staging. Returns why there is none, or null.
+    const char* prepare(const Call& call, bool is_to_self);
+
+    // Puts the staging in the buffer's place. Returns why it cannot, or null.
+    const char* stand_in(Call& call, const BufferSlots& slots);
+
+    // Call it each time the operation starts. A buffer that is read waits for the default stream
+    // here, as far as stock would, and one that is only written waits before its write-back.
+    void follow_default_stream();
+    bool is_held_back();
+    void wait_until_free();
+
+    // Adds what the GPU has to copy, and does what the CPU has to do before that. An unpack covers
+    // only the first `limit` bytes. False if memory ran out, or the staging has gone.
+    [[nodiscard]] bool begin_copy(transfer::Direction direction, std::uint64_t limit,
+                                  Pieces& pieces);
+    void end_pack();
+
+    bool hops() const { return way_ != route::Way::kDirect; }
+    bool writes() const;
+    transfer::Gpu* gpu() const { return gpu_; }
+
+    Buffer buffer;
+    bool is_prefilled =
+        false;  // the MPI does not say how much it wrote, so all goes there and back
+
+  private:
+    route::Way way_beside_default_stream(const Call& call, bool has_stock_way);
+    bool take_staging(bool has_stock_way);
+    bool is_read() const;
+    const char* repack_parts(Call& call, const BufferSlots& slots);
+
+    route::Way way_ = route::Way::kDirect;
+    transfer::Gpu* gpu_ = nullptr;
+    transfer::Staging staging_;
+
+    // For a call that must have the real datatype: host memory with the buffer's own layout.
+    transfer::Staging image_;
+    Address image_base_ = 0;
+
+    stack::Patience patience_{};
+    bool is_behind_default_stream_ = false;
+
+    SmallVector<Count> arrays_;  // the new displacements and datatypes, which the MPI may keep
+};
+
+}  // namespace mlc::mpi

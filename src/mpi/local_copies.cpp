@@ -1,0 +1,94 @@
+#include "mpi/local_copies.hpp"
+
+#include "base/log.hpp"
+#include "mpi/front.hpp"
+#include "mpi/operation.hpp"
+#include "mpi/waits.hpp"
+
+namespace mlc::mpi {
+namespace {
+
+using route::Memory;
+using transfer::Direction, transfer::Gpu, transfer::Place;
+
+// Null unless a kernel should reach all of the buffer, and may start now.
+Gpu* ready_gpu_of(const Buffer& buffer) {
+    if (buffer.memory == Memory::kHost || buffer.memory == Memory::kManagedOnCpu ||
+        buffer.parts().size() != 1 || buffer.parts()[0].is_scattered ||
+        abilities().transport == stack::Transport::kUnknown) {
+        return nullptr;
+    }
+    Gpu* const gpu = transfer::gpu_for(buffer.allocation);
+    return gpu != nullptr && !transfer::is_default_stream_busy(*gpu) ? gpu : nullptr;
+}
+
+bool copy(Gpu& gpu, Direction direction, const Part& part, std::uint64_t length, Address packed,
+          Place place) {
+    const transfer::Piece piece{part.base, &part.layout, length, packed, place};
+    transfer::Copy copy;
+    copy.start(gpu, direction, {&piece, 1});
+    return copy.wait();
+}
+
+Address start_of(const Part& part) { return part.base + part.layout.offset(); }
+
+// The native representation is the packed bytes, in every MPI.
+bool pack_or_unpack(const Call& call, const Buffer& from, const Buffer& to) {
+    const Signature& signature = call.signature();
+    const bool packs = static_cast<bool>(signature.buffers[1].packed_size);
+    const BufferSlots& slots = signature.buffers[packs ? 1 : 0];
+    const Buffer& typed = packs ? from : to;
+    const Count position = call.item(signature.position, 0, call.entry.is_large);
+    const Count end = position + static_cast<Count>(typed.size);
+    if (position < 0 || end > call.count(slots.packed_size) || call[slots.address] == 0)
+        return false;
+
+    if ((packs ? to : from).memory != Memory::kHost) {
+        if (!copy_on_gpu(from, to)) return false;
+    } else if (Gpu* const gpu = ready_gpu_of(typed);
+               gpu == nullptr ||
+               !copy(*gpu, packs ? Direction::kPack : Direction::kUnpack, typed.parts()[0],
+                     typed.size, call[slots.address] + position, Place::kPageable)) {
+        return false;
+    }
+    if (call.entry.is_large) {
+        *static_cast<Count*>(call.pointer(signature.position)) = end;
+    } else {
+        *static_cast<int*>(call.pointer(signature.position)) = static_cast<int>(end);
+    }
+    return true;
+}
+
+}  // namespace
+
+bool copy_on_gpu(const Buffer& from, const Buffer& to) {
+    Gpu* const gpu = ready_gpu_of(from);
+    if (gpu == nullptr || to.size < from.size || ready_gpu_of(to) != gpu) return false;
+    const Part& source = from.parts()[0];
+    const Part& target = to.parts()[0];
+    MLC_DEBUG_LOG("mpi: one copy on the GPU, %zu bytes from %p to %p", from.size,
+                  pointer_to(source.base), pointer_to(target.base));
+    keep_memory_operations_synchronous(*gpu, from);
+    keep_memory_operations_synchronous(*gpu, to);
+    if (to.is_contiguous)
+        return copy(*gpu, Direction::kPack, source, from.size, start_of(target), Place::kDevice);
+    if (from.is_contiguous)
+        return copy(*gpu, Direction::kUnpack, target, from.size, start_of(source), Place::kDevice);
+    const auto between = transfer::Staging::take(gpu, Place::kDevice, from.size);
+    return between &&
+           copy(*gpu, Direction::kPack, source, from.size, between.address(), Place::kDevice) &&
+           copy(*gpu, Direction::kUnpack, target, from.size, between.address(), Place::kDevice);
+}
+
+bool copy_in_place_of(const Call& call, Operation& operation) {
+    const Signature& signature = call.signature();
+    if (call.entry.form != kBlocking || signature.buffer_count != 2) return false;
+    const Buffer& from = operation.hops()[0].buffer;
+    const Buffer& to = operation.hops()[1].buffer;
+    if (signature.position) return !signature.representation && pack_or_unpack(call, from, to);
+    const Pattern pattern = call.entry.pattern;
+    return pattern >= Pattern::kGather && pattern <= Pattern::kAlltoall && from.peers == 1 &&
+           from.size == to.size && has_one_rank(call) && copy_on_gpu(from, to);
+}
+
+}  // namespace mlc::mpi

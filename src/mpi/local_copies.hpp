@@ -1,0 +1,17 @@
+// Calls that only move bytes within the rank are one copy on the GPU.
+#pragma once
+
+#include "mpi/buffer.hpp"
+
+namespace mlc::mpi {
+
+class Operation;
+
+// Copies all of `from` to the start of `to`. False if they are not memory of one GPU, if the
+// default stream is busy, or if the copy has failed: the call must then take its usual way.
+[[nodiscard]] bool copy_on_gpu(const Buffer& from, const Buffer& to);
+
+// Whether it has done all that the call would: MPI_Pack, MPI_Unpack, or a collective of one rank.
+[[nodiscard]] bool copy_in_place_of(const Call& call, Operation& operation);
+
+}  // namespace mlc::mpi

@@ -1,0 +1,122 @@
+#include "mpi/operation.hpp"
+
+#include <sched.h>
+
+#include "mpi/front.hpp"
+#include "mpi/pmpi.hpp"
+
+namespace mlc::mpi {
+namespace {
+
+using transfer::Direction;
+
+// Gathers the pieces of hops, and copies them when the GPU changes and at the end.
+class Batch {
+  public:
+    explicit Batch(Direction direction) : direction_(direction) {}
+
+    void add(Hop& hop, std::uint64_t limit) {
+        if (!hop.hops()) return;
+        if (hop.gpu() != gpu_) run();
+        gpu_ = hop.gpu();
+        is_good_ = hop.begin_copy(direction_, limit, pieces_) && is_good_;
+    }
+
+    bool run() {
+        if (pieces_.empty()) return is_good_;
+        transfer::Copy copy;
+        copy.start(*gpu_, direction_, {pieces_.begin(), pieces_.size()});
+        is_good_ = copy.wait() && is_good_;
+        pieces_.clear();
+        return is_good_;
+    }
+
+  private:
+    Direction direction_;
+    transfer::Gpu* gpu_ = nullptr;
+    Pieces pieces_;
+    bool is_good_ = true;
+};
+
+std::uint64_t bytes_received(void* status, int error) {
+    int error_class = kSuccess;
+    if (error != kSuccess) pmpi.Error_class(error, &error_class);
+    if (error_class == abi.error_class.truncate) {
+        return abilities().writes_truncated_messages() ? UINT64_MAX : 0;
+    }
+    int is_cancelled = 0;
+    Count bytes = 0;
+    if (error == kSuccess) pmpi.Test_cancelled(status, &is_cancelled);
+    if (error == kSuccess && is_cancelled == 0) pmpi.Get_elements_x(status, abi.byte, &bytes);
+    return std::max<Count>(bytes, 0);
+}
+
+}  // namespace
+
+Operation::Pointer Operation::make(const Entry& entry) {
+    void* const memory = std::malloc(sizeof(Operation));
+    return Pointer(memory != nullptr ? new (memory) Operation(entry) : nullptr);
+}
+
+Operation::Pointer Operation::share() {
+    ++references_;
+    return Pointer(this);
+}
+
+void Operation::Release::operator()(Operation* operation) const {
+    if (--operation->references_ != 0) return;
+    operation->~Operation();
+    std::free(operation);
+}
+
+void Operation::note_end(void* status, int error) {
+    if (const std::optional<std::uint64_t> delivered = from_self.delivered()) {
+        pmpi.Status_set_elements_x(status, abi.byte, static_cast<Count>(*delivered));
+        received_ = 0;
+    } else if (!is_active() || !writes() || result().is_prefilled) {
+        return;
+    } else if (needs_status()) {
+        received_ = bytes_received(status, error);
+    } else if (error != kSuccess) {
+        received_ = 0;
+    }
+}
+
+bool Operation::pack(std::span<Operation* const> operations) {
+    Batch batch(Direction::kPack);
+    for (Operation* operation : operations) {
+        operation->received_ = UINT64_MAX;
+        operation->state_ = State::kActive;
+        for (Hop& hop : operation->hops()) {
+            hop.follow_default_stream();
+            batch.add(hop, UINT64_MAX);
+        }
+    }
+    if (!batch.run()) return false;
+    for (Operation* operation : operations) {
+        for (Hop& hop : operation->hops()) hop.end_pack();
+    }
+    return true;
+}
+
+bool Operation::write_back(std::span<Operation* const> operations) {
+    Batch batch(Direction::kUnpack);
+    SmallVector<Operation*, 8> claimed;
+    if (!claimed.reserve(operations.size())) return false;
+    for (Operation* operation : operations) {
+        State active = State::kActive;
+        if (!operation->state_.compare_exchange_strong(active, State::kWritingBack)) continue;
+        static_cast<void>(claimed.add(operation));
+        if (!operation->writes() || operation->received_ == 0) continue;
+        operation->result().wait_until_free();
+        batch.add(operation->result(), operation->received_);
+    }
+    const bool is_good = batch.run();
+    for (Operation* operation : claimed) operation->state_ = State::kIdle;
+    for (const Operation* operation : operations) {
+        while (operation->state_ == State::kWritingBack) sched_yield();
+    }
+    return is_good;
+}
+
+}  // namespace mlc::mpi

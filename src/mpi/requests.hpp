@@ -1,0 +1,39 @@
+// The operations that have a request, by its handle, and those whose request the program has freed.
+#pragma once
+
+#include <atomic>
+
+#include "mpi/operation.hpp"
+
+namespace mlc::mpi {
+
+extern constinit std::atomic<std::size_t> listed_requests;
+extern constinit std::atomic<std::size_t> freed_receives;
+
+inline bool has_requests() { return listed_requests.load(std::memory_order_relaxed) != 0; }
+
+void add_request(Operation::Pointer operation);
+
+// Sets each operation to that of the request at its index, or to null. Take them before a call that
+// may free a handle, since another thread may get that handle at once. Sends that are complete at
+// once may share a handle: then any one of them is as good as another.
+void take_requests(const void* handles, std::span<Operation*> operations);
+void put_requests_back(std::span<Operation* const> operations);  // passes over nulls
+
+// Keeps an active request that the program has freed, so that its end is seen.
+void keep_freed(Operation::Pointer operation);
+
+// The program may learn from any completed call that such a receive has ended.
+void reap_all_freed_receives();
+inline void reap_freed_receives() {
+    if (freed_receives.load(std::memory_order_relaxed) != 0) [[unlikely]]
+        reap_all_freed_receives();
+}
+
+// Only their staging is waiting, so this looks at a few.
+void reap_freed_sends();
+
+// For MPI_Finalize. What does not end soon is left to the MPI.
+void drain_freed_requests();
+
+}  // namespace mlc::mpi

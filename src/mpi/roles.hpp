@@ -1,0 +1,38 @@
+// What a call does with each of its buffers on this rank. An argument that is insignificant here
+// may hold anything, so this comes before any look at it.
+#pragma once
+
+#include "base/small_vector.hpp"
+#include "mpi/call.hpp"
+
+namespace mlc::mpi {
+
+// A buffer has a part for each peer, or just one.
+struct Role {
+    bool reads(std::size_t part) const { return is_read || part == own_part; }
+    bool writes(std::size_t part) const {
+        return is_written && part != own_part &&
+               (part >= neighbours.size() || neighbours[part] != abi.no_process);
+    }
+
+    std::size_t parts = 0;  // none if the buffer is insignificant
+    bool is_read = false;
+    bool is_written = false;
+    std::size_t own_part = SIZE_MAX;  // in place: it is read, and stays as it is
+    SmallVector<int, 8> neighbours;
+
+    // Where the call's arguments do not give these.
+    Count count = -1;
+    Count written_count = -1;  // from the start, if that is less than all
+};
+
+// The MPI will refuse the call, or touch no buffer.
+bool is_void(const Call& call);
+
+// False if memory ran out.
+[[nodiscard]] bool find_role(const Call& call, std::size_t buffer, Role& role);
+
+// For a collective.
+bool has_one_rank(const Call& call);
+
+}  // namespace mlc::mpi

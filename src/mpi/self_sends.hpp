@@ -1,0 +1,98 @@
+// A rank's message to itself can be one copy on the GPU, with an empty message in its place for the
+// MPI to match. That is right only if we know which receive the MPI will give it to. So we follow
+// the sends and receives of GPU buffers that one thread addresses to its own rank, and give up for
+// good on an envelope that any other call has named.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <optional>
+
+#include "mpi/call.hpp"
+
+namespace mlc::mpi {
+
+class Operation;
+
+struct Envelope {
+    Envelope() = default;
+    Envelope(Word its_communicator, Word its_peer, Word its_tag)
+        : communicator(abi.handle(its_communicator)),
+          peer(static_cast<int>(its_peer)),
+          tag(static_cast<int>(its_tag)) {}
+
+    bool operator==(const Envelope&) const = default;
+
+    Handle communicator = 0;
+    int peer = 0;
+    int tag = 0;
+};
+
+// A set of envelopes by their hashes, which only grows. A collision costs only speed.
+extern constinit std::array<std::atomic<bool>, 1U << 15> unfollowed;
+
+inline std::atomic<bool>& unfollowed_flag(const Envelope& envelope) {
+    constexpr std::uint64_t kMixer = 0x9e3779b97f4a7c15;
+    const std::uint64_t numbers = std::uint64_t{static_cast<unsigned>(envelope.peer)} << 32 |
+                                  static_cast<unsigned>(envelope.tag);
+    return unfollowed[(numbers + (envelope.communicator << 13)) * kMixer >> 49];
+}
+
+void add_unfollowed(const Envelope& envelope);
+
+// Before a call that may send, receive or take away a message, and that is not followed.
+inline void note_unfollowed(const Envelope& envelope) {
+    if (!unfollowed_flag(envelope).load(std::memory_order_acquire)) [[unlikely]]
+        add_unfollowed(envelope);
+}
+
+// Before MPI_Cancel, after which nobody knows what is still unmatched.
+void stop_following_unmatched();
+
+// The part of an operation that may be a followed receive.
+class SelfReceive {
+  public:
+    SelfReceive() = default;
+    SelfReceive(const SelfReceive&) = delete;
+    SelfReceive& operator=(const SelfReceive&) = delete;
+    ~SelfReceive();
+
+    bool is_expected() const { return is_expected_; }
+
+    // The size of the message, if it was copied straight to the buffer.
+    std::optional<std::uint64_t> delivered() const { return delivered_; }
+
+  private:
+    friend class SelfMessage;
+
+    bool is_expected_ = false;
+    std::optional<std::uint64_t> delivered_;
+};
+
+// Follows one call, which has been described and has yet to be made.
+class SelfMessage {
+  public:
+    SelfMessage(const Call& call, Operation& operation);
+
+    // Whether the call is addressed to the rank itself.
+    bool is_so() const { return is_so_; }
+
+    // If it can, it makes the copy and the call, and returns the result.
+    std::optional<int> deliver();
+
+    // Otherwise it must be given the result, which it returns.
+    int note(int result) const;
+
+  private:
+    std::optional<int> exchange();
+    std::optional<int> send();
+    void receive();
+
+    const Call& call_;
+    Operation& operation_;
+    Envelope envelope_;
+    bool is_so_ = false;
+    bool is_followed_ = false;
+};
+
+}  // namespace mlc::mpi

@@ -1,0 +1,118 @@
+#include "mpi/serve.hpp"
+
+#include "mpi/epochs.hpp"
+#include "mpi/errors.hpp"
+#include "mpi/hooks.hpp"
+#include "mpi/local_copies.hpp"
+#include "mpi/requests.hpp"
+
+namespace mlc::mpi {
+namespace {
+
+int fail(const Call& call, const char* cause) {
+    return raise_error(call, abi.error_class.other, cause);
+}
+
+// MPICH leaves the status of MPI_Isendrecv empty, and counts what a collective read finds beyond
+// the end of the file. A packed buffer may end inside an element, and a buffer that is sent and
+// replaced is in the staging anyway.
+bool has_unknown_length(const Entry& entry) {
+    const Signature& signature = entry.signature;
+    const bool sends_and_receives = signature.destination && signature.source;
+    return signature.file || signature.position ||
+           (sends_and_receives && (entry.form == kImmediate || signature.buffer_count == 1));
+}
+
+// Returns why a buffer has no way, or null.
+const char* redirect(Call& call, Operation& operation, bool is_to_self) {
+    const Call given = call;
+    for (std::size_t index = 0; Hop & hop : operation.hops()) {
+        const BufferSlots& slots = call.signature().buffers[index++];
+        if (hop.buffer.memory == route::Memory::kHost) continue;
+        hop.is_prefilled = slots.is_written && has_unknown_length(call.entry);
+        if (const char* why_not = hop.prepare(given, is_to_self)) return why_not;
+        if (const char* why_not = hop.hops() ? hop.stand_in(call, slots) : nullptr) return why_not;
+    }
+    return nullptr;
+}
+
+int run_to_end(Call& call, Operation* operation) {
+    Status own{};
+    void* status = &own;
+    if (const Slot slot = call.signature().status) {
+        if (call[slot] == abi.ignored_status) call[slot] = address_of(&own);
+        status = call.pointer(slot);
+    }
+    const int result = call.forward();
+    if (status != nullptr) operation->note_end(status, result);
+    return Operation::write_back({&operation, 1}) ? result : fail(call, kCopyFailed);
+}
+
+// Requests that are complete at once may share a handle, and then no completion can tell whose
+// write-back is due. A receive always has a handle of its own.
+bool is_complete_at_once(Operation& operation) {
+    if (operation.entry.form != kImmediate || !operation.writes() || operation.needs_status())
+        return false;
+    int is_complete = 0;
+    Status status{};
+    pmpi.Request_get_status(operation.request, &is_complete, &status);
+    return is_complete != 0;
+}
+
+int start(Call& call, Operation::Pointer operation) {
+    const Signature& signature = call.signature();
+    if (const int result = call.forward(); result != kSuccess) return result;
+    if (signature.request) {
+        operation->request = abi.handle_at(call.pointer(signature.request), 0);
+        if (Operation* const ended = operation.get(); is_complete_at_once(*ended)) {
+            return Operation::write_back({&ended, 1}) ? kSuccess : fail(call, kCopyFailed);
+        }
+        add_request(operation->share());
+        if (!signature.window || !operation->writes()) return kSuccess;
+    }
+    const bool is_kept = signature.window
+                             ? add_to_epoch(call.handle(signature.window),
+                                            call.integer(signature.destination), *operation)
+                             : add_to_epoch(call[signature.file], kAnyTarget, *operation);
+    if (is_kept) return kSuccess;
+    static_cast<void>(operation.release());  // the MPI is using its staging
+    return fail(call, kOutOfMemory);
+}
+
+int route_buffers(Call& call) {
+    Operation::Pointer operation = Operation::make(call.entry);
+    if (!operation) return fail(call, kOutOfMemory);
+    for (std::size_t index = 0; Hop & hop : operation->hops()) {
+        if (!hop.buffer.describe(call, index++)) return fail(call, kOutOfMemory);
+    }
+
+    SelfMessage self(call, *operation);
+    if (const std::optional<int> result = self.deliver()) return *result;
+    if (copy_in_place_of(call, *operation)) return kSuccess;
+
+    if (const char* why_not = redirect(call, *operation, self.is_so()))
+        return self.note(fail(call, why_not));
+    if (!operation->has_hops() && !operation->from_self.is_expected())
+        return self.note(call.forward());
+
+    Operation* const packed = operation.get();
+    if (call.entry.form != kPersistent && !Operation::pack({&packed, 1}))
+        return self.note(fail(call, kCopyFailed));
+    const bool ends_now = call.entry.form == kBlocking && !call.signature().window;
+    return self.note(ends_now ? run_to_end(call, packed) : start(call, std::move(operation)));
+}
+
+}  // namespace
+
+int serve(Call call) {
+    if (Inside::is_so() || is_void(call)) return call.forward();
+    reap_freed_sends();
+    const int result = [&] {
+        const Inside inside;
+        return route_buffers(call);
+    }();
+    if (call.entry.form == kBlocking) reap_freed_receives();
+    return result;
+}
+
+}  // namespace mlc::mpi

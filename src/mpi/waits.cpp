@@ -1,0 +1,68 @@
+#include "mpi/waits.hpp"
+
+#include <sched.h>
+
+#include <atomic>
+#include <ctime>
+
+#include "cuda/driver.hpp"
+#include "mpi/front.hpp"
+
+namespace mlc::mpi {
+namespace {
+
+using namespace std::chrono_literals;
+using stack::Patience, stack::Transport;
+
+Patience now() {
+    timespec time{};
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return std::chrono::seconds(time.tv_sec) + Patience(time.tv_nsec / 1000);
+}
+
+}  // namespace
+
+Patience patience_for(const Buffer& buffer, stack::Use use) {
+    const stack::Abilities& mpi = abilities();
+    // An MPI without CUDA takes managed memory too, and waits for nothing.
+    const bool knows_cuda = mpi.takes_device_memory(stack::Use::kCollective, true);
+    const Patience patience = mpi.patience(use, buffer.is_contiguous);
+    if (buffer.allocation.kind == MLC_KIND_MANAGED && !knows_cuda)
+        return std::min<Patience>(patience, 1s);
+    // A cudaMemcpy may still be under way at a buffer's first use. Stock hides that by being slow.
+    return buffer.age == Age::kFirstUse ? std::max(patience, 200us) : patience;
+}
+
+bool wait_for_default_stream(transfer::Gpu& gpu, Patience patience) {
+    if (!transfer::is_default_stream_busy(gpu)) return true;
+    for (const Patience start = now(); now() - start < patience; sched_yield()) {
+        if (!transfer::is_default_stream_busy(gpu)) return true;
+    }
+    return false;
+}
+
+bool default_stream_drains_soon(transfer::Gpu& gpu) {
+    static constinit std::atomic<bool> has_missed{false};
+    const bool drains = wait_for_default_stream(gpu, has_missed ? 0ms : 20ms);
+    has_missed.store(!drains, std::memory_order_relaxed);
+    return drains;
+}
+
+void keep_memory_operations_synchronous(transfer::Gpu& gpu, const Buffer& buffer) {
+    const stack::Abilities& mpi = abilities();
+    const bool stock_would = mpi.is_over_ucx() || (mpi.transport == Transport::kOb1 &&
+                                                   buffer.memory == route::Memory::kNew);
+    if (buffer.age != Age::kFirstUse || !stock_would) return;
+    if (buffer.allocation.origin != MLC_ORIGIN_VMM) {
+        transfer::set_synchronous_memory_operations(gpu, buffer.allocation);
+        return;
+    }
+    // VMM memory has no such attribute, so UCX sets the flag of the thread's context.
+    unsigned flags = 0;
+    if (cuda::driver()->context_flags(&flags) == cuda::kSuccess &&
+        (flags & cuda::kContextSyncMemops) == 0) {
+        cuda::driver()->set_context_flags(flags | cuda::kContextSyncMemops);
+    }
+}
+
+}  // namespace mlc::mpi

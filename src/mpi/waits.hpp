@@ -1,0 +1,23 @@
+// Programs lean on the waits that their MPI has, so a hop keeps them, and adds none that is long.
+#pragma once
+
+#include "mpi/buffer.hpp"
+#include "transfer/gpu.hpp"
+
+namespace mlc::mpi {
+
+// How long a copy of this buffer waits for the work on the legacy default stream.
+stack::Patience patience_for(const Buffer& buffer, stack::Use use);
+
+// False if it is still busy.
+bool wait_for_default_stream(transfer::Gpu& gpu, stack::Patience patience);
+
+// For a call that stock would have returned from at once. After one miss it does not wait again
+// until it has found the stream idle.
+bool default_stream_drains_soon(transfer::Gpu& gpu);
+
+// UCX and smcuda make the program's cudaMemcpy and cudaMemset of a buffer synchronous once they
+// have seen it. They do not see one that hops.
+void keep_memory_operations_synchronous(transfer::Gpu& gpu, const Buffer& buffer);
+
+}  // namespace mlc::mpi

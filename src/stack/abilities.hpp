@@ -1,0 +1,78 @@
+// What an MPI does with GPU buffers when memlocus changes none of its calls.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace mlc::stack {
+
+// What a call does with a buffer.
+enum class Use : std::uint8_t {
+    kMessage,     // only sends or receives it: point-to-point, and MPI_Bcast
+    kCollective,  // may also copy it within the rank
+    kReduction,
+    kAccumulate,  // computes with it outside a collective, or converts it
+    kOneSided,    // MPI_Put and MPI_Get
+    kFile,
+};
+
+// What carries GPU buffers within a node.
+enum class Transport : std::uint8_t {
+    kNone,      // the MPI takes every buffer for host memory
+    kUcxAlone,  // so does this Open MPI, but its UCX knows CUDA
+    kUcx,
+    kOb1,
+    kMpich,
+    kUnknown,  // it may know CUDA
+};
+
+using Patience = std::chrono::microseconds;
+constexpr Patience kForEver = Patience::max();
+
+struct Abilities {
+    Transport transport = Transport::kUnknown;
+    bool has_ipc = true;
+    bool has_gpu_collectives = false;  // UCC or hcoll, which need all ranks' buffers to be alike
+    bool takes_gpu_origins = true;     // of one-sided calls
+
+    constexpr bool is_over_ucx() const {
+        return transport == Transport::kUcx || transport == Transport::kUcxAlone;
+    }
+
+    // Whether device memory in one allocation survives the call. Not every reduction does.
+    constexpr bool takes_device_memory(Use use, bool is_contiguous) const {
+        if (use == Use::kReduction || use == Use::kAccumulate) return false;
+        if (transport == Transport::kUcxAlone) return use == Use::kMessage && is_contiguous;
+        return transport != Transport::kNone && (use != Use::kOneSided || takes_gpu_origins);
+    }
+
+    // Otherwise it has the driver copy managed memory, wherever the pages are.
+    constexpr bool takes_managed_for_host(Use use) const {
+        return transport == Transport::kNone || transport == Transport::kMpich ||
+               (transport == Transport::kUcxAlone && use == Use::kFile);
+    }
+
+    // These copy a rank's message to itself through the host, in small fragments.
+    constexpr bool is_slow_to_self() const {
+        return transport == Transport::kOb1 || transport == Transport::kMpich;
+    }
+
+    // Whether a receive that is too short still gets the start of its message.
+    constexpr bool writes_truncated_messages() const { return !is_over_ucx(); }
+
+    // How long a hop waits for what the program has queued on the legacy default stream. Measured
+    // on an H200 with driver 580; docs/dev/front.md has the table.
+    constexpr Patience patience(Use use, bool is_contiguous) const {
+        using namespace std::chrono_literals;
+        switch (transport) {
+            case Transport::kUcx:
+            case Transport::kUcxAlone:
+                return use == Use::kMessage && is_contiguous ? 0us : kForEver;
+            // It waits for some datatypes at some sizes, so neither waiting nor not is safe.
+            case Transport::kMpich: return is_contiguous ? 0us : Patience(1s);
+            default: return kForEver;
+        }
+    }
+};
+
+}  // namespace mlc::stack
