@@ -61,9 +61,14 @@ tool_needs=(
 library_needs=("${tool_needs[@]}")
 [[ $(uname -m) != x86_64 ]] || library_needs+=("<Zydis/Zydis.h>=libzydis-dev")
 report_needs=("<elfutils/libdwfl.h>=libdw-dev" "<simdjson.h>=libsimdjson-dev")
+kernel_needs=()
+PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin have nvcc || kernel_needs=(clang=clang)
 # What building, and running an MPI program, need. With no remote host, ssh is not among it.
 # shellcheck disable=SC2034 # for the scripts that source this
-build_needs=("${library_needs[@]}" "${report_needs[@]}" mpicc=libopenmpi-dev mpirun=openmpi-bin)
+build_needs=(
+    "${library_needs[@]}" "${kernel_needs[@]}" "${report_needs[@]}"
+    mpicc=libopenmpi-dev mpirun=openmpi-bin
+)
 # shellcheck disable=SC2034 # for the scripts that source this
 test_needs=(
     "<gtest/gtest.h>=libgtest-dev" "<ucp/api/ucp.h>=libucx-dev" ucx_info=ucx-utils jq=jq

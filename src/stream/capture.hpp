@@ -8,7 +8,7 @@
 namespace mlc::stream {
 
 // Whether every capture that begins from now on is seen.
-bool hooks_see_streams();
+MLC_PRIVATE bool hooks_see_streams();
 
 // True if no capture is in progress on the current context's device, as far as can be seen. While
 // it is true, a hooked capture does not begin; but it waits only for two seconds, so keep this

@@ -9,6 +9,7 @@ src_transfer_libtransfer_la_SOURCES = \
     src/transfer/kernel.hpp \
     src/transfer/lane.cpp src/transfer/lane.hpp \
     src/transfer/list_copy.cpp src/transfer/list_copy.hpp \
+    src/transfer/overrides.cpp src/transfer/overrides.hpp \
     src/transfer/staging.cpp src/transfer/staging.hpp
 nodist_src_transfer_libtransfer_la_SOURCES = src/transfer/kernel_image.c
 EXTRA_DIST += src/transfer/kernel.cu

@@ -7,6 +7,7 @@
 #include "stream/context_wait.hpp"
 #include "stream/default_stream.hpp"
 #include "transfer/gpu_state.hpp"
+#include "transfer/overrides.hpp"
 
 // A fat binary from nvcc, or PTX from clang. It is empty in a build without kernels.
 extern "C" const unsigned char mlc_kernel_image[];
@@ -170,9 +171,18 @@ bool Gpu::is_alive() {
 }
 
 bool Gpu::has_kernels() {
-    if (!is_loaded.load() && stream::has_context_events())
+    if (is_loaded.load()) return true;
+    if (stream::has_context_events()) {
         load_if(*this, false, [] { return is_seen_idle(); });
+    } else {
+        load_kernels_after_context_waits();
+    }
     return is_loaded.load();
+}
+
+void Gpu::load_kernels_now() {
+    const stream::RelaxedCaptureMode relaxed;
+    load_if(*this, true, [] { return true; });
 }
 
 Lane& Gpu::lane_of_thread() {
@@ -237,6 +247,12 @@ void prepare_current_gpu() {
     load_if(*gpu, true, [] {
         return stream::has_context_events() ? is_seen_idle() : !stream::is_default_stream_busy();
     });
+}
+
+bool can_launch(Gpu& gpu) {
+    if (gpu.is_loaded.load()) return gpu.is_alive() && !gpu.lane_of_thread().is_stuck();
+    const InContext scope(gpu);
+    return scope && gpu.has_kernels();
 }
 
 void set_gpus_shared(bool are_shared) { gpus_are_shared.store(are_shared); }

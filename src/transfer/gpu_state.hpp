@@ -24,6 +24,7 @@ class Gpu {
 
     // Whether the kernels are loaded. Now and then it tries to load them. Needs an InContext.
     bool has_kernels();
+    void load_kernels_now();  // the context is known to be idle
 
     Lane& lane_of_thread();
 

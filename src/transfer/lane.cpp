@@ -43,7 +43,7 @@ bool Lane::write_ticket(Gpu& gpu, std::size_t bytes) {
     return engines.upload_in_rows(ticket_, address_of(&pinned_->ticket), bytes) && engines.wait();
 }
 
-// Whether it takes launches. After a revocation it takes none until those have found room.
+// Whether it takes launches.
 bool Lane::open(Gpu& gpu) {
     if (kernel_stream_ == nullptr) {
         const std::size_t index = this - gpu.lanes.data();
@@ -52,7 +52,7 @@ bool Lane::open(Gpu& gpu) {
         ticket_ = gpu.tickets + index * kTicketSpacing;
         if (write_ticket(gpu, sizeof(kernel::Ticket))) kernel_stream_ = new_stream();
     }
-    return kernel_stream_ != nullptr && !is_broken_ && ended() >= last_revoked_;
+    return kernel_stream_ != nullptr && !is_broken_ && !is_stuck();
 }
 
 bool Lane::make_room(Gpu& gpu) {
@@ -71,7 +71,7 @@ bool Lane::revoke(Gpu& gpu) {
     MLC_DEBUG_LOG("transfer: no room for a kernel on device %d; using the copy engines",
                   gpu.device);
     generation_.store(generation_.load() + 1);
-    last_revoked_ = launched_;
+    last_revoked_.store(launched_);
     Engines engines(gpu, *this);
     is_broken_ = !write_ticket(gpu, sizeof(kernel::Ticket::generation));
     while (!is_broken_) {

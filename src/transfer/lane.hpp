@@ -46,6 +46,9 @@ class Lane {
     // touch no buffer again. This one needs no InContext.
     Progress poll(Gpu& gpu, Launches& launches);
 
+    // Whether revoked launches have yet to find room. The context must be alive.
+    bool is_stuck() const { return last_revoked_.load() != 0 && ended() < last_revoked_.load(); }
+
     // Null if it cannot be made.
     cuda::Stream engine_stream();
 
@@ -58,6 +61,7 @@ class Lane {
 
     std::atomic<cuda::Stream> engine_stream_{};
     Shared<std::uint32_t> generation_;
+    Shared<std::uint64_t> last_revoked_;
 
     // The lock guards the rest. The first three never change once there is a stream.
     Mutex lock_;
@@ -65,7 +69,6 @@ class Lane {
     Pinned* pinned_ = nullptr;
     Address ticket_ = 0;
     std::uint64_t launched_ = 0;
-    std::uint64_t last_revoked_ = 0;
     std::uint32_t groups_ = 0;   // in all launches
     std::int64_t expected_ = 0;  // when the last launch would end at the slowest, given room
     bool is_broken_ = false;

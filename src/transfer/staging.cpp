@@ -9,6 +9,7 @@
 #include "base/os.hpp"
 #include "config/options.hpp"
 #include "transfer/gpu_state.hpp"
+#include "transfer/overrides.hpp"
 
 namespace mlc::transfer {
 namespace {
@@ -97,6 +98,7 @@ Staging Staging::take(Gpu* gpu, Place place, std::size_t size) {
         std::optional<InContext> scope;
         if (gpu != nullptr && !scope.emplace(*gpu)) return staging;
         staging.block_ = take_from_new_slab(gpu, place, staging.size_);
+        if (staging.block_ != nullptr && place == Place::kDevice) guard_slab_copies();
     }
     if (staging.block_ != nullptr) {
         staging.address_ = staging.block_->range.begin;

@@ -3,43 +3,11 @@
 #include <thread>
 
 #include "base/bounded_wait.hpp"
-#include "stream/gate.hpp"
 #include "transfer/fixture.hpp"
+#include "transfer/full_gpu.hpp"
 
 namespace mlc::test {
 namespace {
-
-// A kernel that fills the GPU until this is destroyed.
-class FullGpu {
-  public:
-    explicit FullGpu(Stream stream) : stream_(stream) {
-        drive("cuMemHostAlloc", &word_, sizeof *word_, 0U);
-        *word_ = 0;
-        if (SIM(calls) != nullptr) {
-            SIM(fill_gpu)(stream, word_);
-            return;
-        }
-        Handle module = nullptr, function = nullptr;
-        int multiprocessors = 0, threads = 0;
-        drive("cuModuleLoadData", &module, +kSpin);
-        drive("cuModuleGetFunction", &function, module, +"spin");
-        drive("cuDeviceGetAttribute", &multiprocessors, 16, 0);
-        drive("cuDeviceGetAttribute", &threads, /*on each*/ 39, 0);
-        void* arguments[] = {&word_};
-        drive("cuLaunchKernel", function, multiprocessors * threads / 512, 1, 1, 512, 1, 1, 0,
-              stream, +arguments, Handle{});
-        std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    }
-    ~FullGpu() {
-        EXPECT_EQ(try_driver("cuStreamQuery", stream_), cuda::kNotReady) << "it was waited for";
-        __atomic_store_n(word_, 1, __ATOMIC_RELEASE);
-        drive("cuCtxSynchronize");
-    }
-
-  private:
-    Stream stream_;
-    std::uint32_t* word_ = nullptr;
-};
 
 using Harmless = Transfers;
 using HarmlessSim = Transfers;
@@ -52,7 +20,7 @@ TEST_F(Harmless, TheKernelsAreNotLoadedBesideARunningOne) {
     }
     gpu->next_load = 0;
     expect_right({{strided(8, 99, 24)}});
-    EXPECT_EQ(gpu->is_loaded.load(), has_context_events());
+    EXPECT_EQ(transfer::can_launch(*gpu), has_entry_hooks());
 }
 
 TEST_F(Harmless, CopiesEndBesideAKernelThatFillsTheGpu) {
@@ -152,6 +120,7 @@ TEST_F(HarmlessSim, KernelsRestWhileOneIsStuckAndThenWorkAgain) {
         const FullGpu full(make_stream());
         expect_all_sorts_right();
         EXPECT_EQ(SIM(calls)("cuLaunchKernel") - before, 1U);
+        EXPECT_FALSE(transfer::can_launch(*gpu));
     }
     expect_right({{Layout::run(8)}});
     EXPECT_EQ(SIM(calls)("cuLaunchKernel") - before, 3U);

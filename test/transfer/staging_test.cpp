@@ -15,6 +15,7 @@ using Stagings = Transfers;
 using StagingsSim = Transfers;
 using Capped = Transfers;  // the suite also runs these under small limits
 using Reported = Transfers;
+FIXTURE_NEEDS(Reported, .modes = kBistro, .own_process = true);
 
 bool is_resident(Address address) {
     unsigned char state = 0;

@@ -29,6 +29,7 @@ requirements:
     - ${{ compiler("c") }}
     - ${{ compiler("cxx") }}
     - ${{ stdlib("c") }}
+    - clang # for the GPU kernels
     - make
     - pkg-config
   host:

@@ -12,6 +12,7 @@
 #include "base/log.hpp"
 #include "hook/interpose/symbols.hpp"
 #include "stream/default_stream.hpp"
+#include "transfer/overrides.hpp"
 
 namespace mlc::adapter::ompi {
 namespace {
@@ -47,6 +48,7 @@ constinit char no_key = 0;
 void* register_memory(Transport* smcuda, Endpoint* endpoint, void* address, std::size_t size,
                       std::uint32_t flags) {
     constexpr std::uint32_t kLocalWrite = 1;
+    if (!state.stock_would_start) transfer::guard_all_ipc_copies();
     // Without smcuda the sender would have copied the message, after its default stream's work. A
     // receiver's copy waits for none of that, so the buffer is not offered.
     const bool is_sent = (flags & kLocalWrite) == 0;

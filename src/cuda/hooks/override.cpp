@@ -1,5 +1,8 @@
 #include "cuda/hooks/override.hpp"
 
+#include <cstring>
+#include <utility>
+
 #include "base/assert.hpp"
 #include "base/bounded_wait.hpp"
 #include "config/options.hpp"
@@ -13,12 +16,26 @@ namespace {
 // Not a lock: its holder calls the loader, whose lock a waiting thread may hold.
 constinit std::atomic<bool> installing{false};
 
+// Each of our libraries has its own state for an entry. The first to be installed serves them all.
+OverriddenEntry& entry_of(const Override& row) {
+    static constinit OverriddenEntry* newest = nullptr;
+    for (OverriddenEntry* known = newest; known != nullptr; known = known->next) {
+        if (known->original.load() != nullptr && std::strcmp(known->name, row.name) == 0) {
+            return *known;
+        }
+    }
+    if (std::exchange(row.entry->name, row.name) == nullptr) {
+        row.entry->next = std::exchange(newest, row.entry);
+    }
+    return *row.entry;
+}
+
 // A patched entry with no handler behaves as before, so this is the only step that can fail.
 std::optional<Text> patch_new_entries(const Driver& cuda, std::span<const Override> overrides) {
     hook::MmapVector<hook::EntryPatch> patches;
     for (const Override& row : overrides) {
         void* const address = cuda.find(row.name);
-        if (address == nullptr || row.entry->original.load() != nullptr) continue;
+        if (address == nullptr || entry_of(row).original.load() != nullptr) continue;
         patches.add({row.name, address, row.dispatcher(), &row.entry->original});
     }
     if (!patches.complete()) return Text::format("out of memory");
@@ -38,7 +55,7 @@ std::optional<Text> install_overrides(const Driver& cuda, Stage stage,
     const std::optional<Text> refusal = patch_new_entries(cuda, overrides);
     if (!refusal) {
         for (const Override& row : overrides) {
-            Shared<void*>& handler = row.entry->handlers[static_cast<std::size_t>(stage)];
+            Shared<void*>& handler = entry_of(row).handlers[static_cast<std::size_t>(stage)];
             MLC_ASSERT(handler.load() == nullptr);
             handler.store(row.handler());
         }

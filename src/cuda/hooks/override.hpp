@@ -30,6 +30,10 @@ enum class Stage : std::size_t {
 struct OverriddenEntry {
     std::atomic<void*> original{};  // null until the entry is patched
     std::array<Shared<void*>, static_cast<std::size_t>(Stage::kEnd)> handlers;
+
+    // In the list of those that have been installed.
+    const char* name = nullptr;
+    OverriddenEntry* next = nullptr;
 };
 
 // What lies behind an override: the later stages, then the hook, then the driver.
