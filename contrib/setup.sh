@@ -73,7 +73,7 @@ build_needs=(
 test_needs=(
     "<gtest/gtest.h>=libgtest-dev" "<ucp/api/ucp.h>=libucx-dev" ucx_info=ucx-utils jq=jq
     "<benchmark/benchmark.h>=libbenchmark-dev" python3=python3 gfortran=gfortran spin=spin
-    libjemalloc.so.2=libjemalloc2 abidw=abigail-tools
+    libjemalloc.so.2=libjemalloc2 abidw=abigail-tools clang=clang
     # Debian ranks Open MPI above MPICH, so plain mpicc and mpirun stay Open MPI's.
     mpiexec.mpich=mpich "<mpich/mpi_proto.h>=libmpich-dev"
 )

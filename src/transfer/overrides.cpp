@@ -16,7 +16,8 @@ constinit Shared<bool> guards_all;
 
 void install_once(std::atomic<bool>& is_installed, std::span<const cuda::Override> overrides) {
     if (is_installed.load() || !stream::hooks_see_streams() || is_installed.exchange(true)) return;
-    if (const auto refusal = install_overrides(*cuda::driver(), cuda::Stage::kTransfer, overrides)) {
+    if (const auto refusal =
+            install_overrides(*cuda::driver(), cuda::Stage::kTransfer, overrides)) {
         log(MLC_LOG_INFO, "transfer: %s is left alone: %s", overrides[0].name, refusal->c_str());
     }
 }
@@ -101,7 +102,8 @@ void guard_all_ipc_copies() {
 }
 
 void load_kernels_after_context_waits() {
-    static constexpr std::array kOverrides{kOverride<cuda::entry::cuCtxSynchronize, on_context_wait>};
+    static constexpr std::array kOverrides{
+        kOverride<cuda::entry::cuCtxSynchronize, on_context_wait>};
     static constinit std::atomic<bool> is_installed{false};
     install_once(is_installed, kOverrides);
 }

@@ -17,3 +17,14 @@ done
 
 on_gpu && exit
 transfer "CUDA 12.2" 'Stagings*:Harmless*' MLC_SIM_VERSION=12020
+
+# The command is configure's for clang, which the build may not have used.
+reads_parameters_in_place() {
+    local ptx
+    ptx=$(clang -x cuda -std=c++17 -O3 -S --cuda-device-only --cuda-gpu-arch=sm_70 -ffreestanding \
+        -nocudainc -nocudalib --cuda-path=/nonexistent -Xclang -target-feature -Xclang +ptx63 \
+        -I"$source_dir/src" "$source_dir/src/transfer/kernel.cu" -o -)
+    expect_match "$ptx" '\.entry mlc_move_many'
+    expect_no_match "$ptx" '\.local'
+}
+check "clang's kernel reads its parameters in place" reads_parameters_in_place

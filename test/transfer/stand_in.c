@@ -2,7 +2,8 @@
 
 #include <stddef.h>
 
-typedef int copy_function(unsigned long long to, unsigned long long from, size_t size, void* stream);
+typedef int copy_function(unsigned long long to, unsigned long long from, size_t size,
+                          void* stream);
 
 int copy_as_transport(copy_function* copy, unsigned long long to, unsigned long long from,
                       size_t size, void* stream) {
