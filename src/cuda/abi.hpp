@@ -63,6 +63,7 @@ enum class PointerAttribute : int {
 
 enum class DeviceAttribute : int {
     kMultiprocessors = 16,
+    kConcurrentManaged = 89,
     kRdmaSupported = 116,
     kDmaBufSupported = 124,
     kMpsEnabled = 133,

@@ -76,11 +76,14 @@ void Batch::add_move(const Gpu& gpu, const Part& part, kernel::Move move,
     if (move.units == 0) return;
     if (!part.layout.is_contiguous()) move.inner = divisor_of(inner_size >> move.unit_shift);
 
-    // One thread block is quickest to end. A few fill the bus to the host.
-    const std::uint64_t most_groups = gpu.multiprocessors * (part.is_packed_on_host ? 1UL : 4UL);
-    const bool is_deep = move.units <= kDeepTile || move.units > gpu.multiprocessors * kThreads;
+    // One thread block is quickest to end. One for each multiprocessor fills the bus to the host,
+    // and four fill the GPU. More than that even out the end of a long move.
+    const std::uint64_t processors = gpu.multiprocessors;
+    const bool is_deep = move.units <= kDeepTile || move.units > processors * kThreads;
     move.tile = is_deep ? kDeepTile : kThreads;
-    move.groups = std::min((move.units + move.tile - 1) / move.tile, most_groups);
+    const std::uint64_t tiles = (move.units + move.tile - 1) / move.tile;
+    const std::uint64_t on_device = std::clamp(tiles / 4, 4 * processors, 32 * processors);
+    move.groups = std::min(tiles, part.is_packed_on_host ? processors : on_device);
 
     kernel::Header& header = parameters_.header;
     move.first_group = header.groups;

@@ -11,7 +11,8 @@ namespace {
 
 using Progress = Lane::Progress;
 
-// Where memory lies, as one GPU's kernels see it. They reach the first three.
+// Where memory lies, as one GPU's kernels see it. They reach the first three. The driver
+// copies managed memory by a kernel of its own, so that is not for the copy engines.
 enum class Reach : std::uint8_t { kDevice, kManaged, kPinned, kElsewhere };
 
 Reach reach_of(const Gpu& gpu, Address address) {
@@ -33,19 +34,17 @@ Reach packed_reach(const Gpu& gpu, const Piece& piece) {
     return piece.place == Place::kPinned ? Reach::kPinned : Reach::kElsewhere;
 }
 
-// Whether the copy engines would be done before a kernel has had its turn.
-bool has_few_rows(const Part& part) {
-    constexpr std::uint64_t kRowsInTurn = 24'000;
-    constexpr std::uint64_t kRowsPerCall = 800;
+// Whether the copy engines are quicker than a kernel, for one of so many pieces.
+bool suits_engines(const Gpu& gpu, const Part& part, std::size_t pieces) {
+    constexpr std::uint64_t kRowsInTurn = 48'000;  // that they copy while a kernel awaits its turn
+    constexpr std::uint64_t kRowsPerCall = 1'000;
+    if (!takes_turns(gpu)) return part.layout.is_contiguous() && pieces <= 2;
+    const std::uint64_t budget = kRowsInTurn / std::max<std::size_t>(pieces, 2);
     std::uint64_t cost = 0;
     return for_each_rows(part, [&](const Rows& rows) {
         cost += kRowsPerCall + rows.count;
-        return cost <= kRowsInTurn;
+        return cost <= budget;
     });
-}
-
-bool suits_engines(const Gpu& gpu, const Part& part) {
-    return part.layout.is_contiguous() || (takes_turns(gpu) && has_few_rows(part));
 }
 
 bool queue_on_engines(Gpu& gpu, Lane& lane, Direction direction, const Part& part) {
@@ -56,25 +55,29 @@ bool queue_on_engines(Gpu& gpu, Lane& lane, Direction direction, const Part& par
     });
 }
 
-// Between this GPU's memory and pinned memory. It waits.
-bool copy_with_pinned(Gpu& gpu, Lane& lane, Direction direction, const Part& part) {
-    if (!suits_engines(gpu, part) && gpu.is_loaded.load()) {
+// Between memory of this reach and pinned memory. It waits.
+bool copy_with_pinned(Gpu& gpu, Lane& lane, Direction direction, Reach reach, const Part& part) {
+    const bool engines_can = reach == Reach::kDevice;
+    if (reach != Reach::kElsewhere && gpu.is_loaded.load() &&
+        !(engines_can && suits_engines(gpu, part, 1))) {
         Launches launches;
         Lane::Launcher(gpu, lane, direction, launches).add(part, true);
         Progress progress = launches.last != 0 ? Progress::kRunning : Progress::kRevoked;
         while (progress == Progress::kRunning) progress = lane.poll(gpu, launches);
         if (progress != Progress::kRevoked) return progress == Progress::kDone;
     }
+    if (!engines_can) return copy_run_by_run(direction, part);
     const bool is_queued = queue_on_engines(gpu, lane, direction, part);
     return Engines(gpu, lane).wait() && is_queued;
 }
 
 // Serves any piece, a step at a time, and waits.
 bool copy_through_host(Gpu& gpu, Lane& lane, Direction direction, const Piece& piece) {
-    const bool is_on_gpu = spread_reach(gpu, piece) != Reach::kElsewhere;
+    const Reach spread = spread_reach(gpu, piece);
     const Part whole{piece.base, *piece.layout, 0, piece.length, piece.packed, true};
     if (piece.place == Place::kPinned ||
-        (piece.place == Place::kPageable && piece.layout->is_contiguous())) {
+        (piece.place == Place::kPageable && piece.layout->is_contiguous() &&
+         spread != Reach::kManaged)) {
         return copy_run_by_run(direction, whole);
     }
     const std::uint64_t step = std::min<std::uint64_t>(piece.length, 4 << 20);
@@ -83,22 +86,22 @@ bool copy_through_host(Gpu& gpu, Lane& lane, Direction direction, const Piece& p
     if (!bounce) bounce = Staging::take(nullptr, Place::kPageable, step);
     if (!bounce) return false;
 
-    const auto copy = [&](Direction way, bool is_ours, const Part& part) {
-        return is_ours && bounce.place() == Place::kPinned ? copy_with_pinned(gpu, lane, way, part)
-                                                           : copy_run_by_run(way, part);
-    };
-    const bool is_packed_on_gpu = packed_reach(gpu, piece) != Reach::kElsewhere;
     const layout::Layout run = layout::Layout::run(piece.length);
+    const Reach packed = packed_reach(gpu, piece);
     for (std::uint64_t at = 0; at < piece.length; at += step) {
-        const std::uint64_t length = std::min(step, piece.length - at);
-        const Part spread{piece.base, *piece.layout, at, length, bounce.address(), true};
-        const Part packed{piece.packed, run, at, length, bounce.address(), true};
-        const bool packs = direction == Direction::kPack;
-        if (!copy(Direction::kPack, packs ? is_on_gpu : is_packed_on_gpu,
-                  packs ? spread : packed) ||
-            !copy(Direction::kUnpack, packs ? is_packed_on_gpu : is_on_gpu,
-                  packs ? packed : spread)) {
-            return false;
+        for (const Direction way : {Direction::kPack, Direction::kUnpack}) {
+            const bool is_spread = way == direction;
+            const Part part{is_spread ? piece.base : piece.packed,
+                            is_spread ? *piece.layout : run,
+                            at,
+                            std::min(step, piece.length - at),
+                            bounce.address(),
+                            true};
+            const bool is_done =
+                bounce.place() == Place::kPinned
+                    ? copy_with_pinned(gpu, lane, way, is_spread ? spread : packed, part)
+                    : copy_run_by_run(way, part);
+            if (!is_done) return false;
         }
     }
     return true;
@@ -130,8 +133,6 @@ void Copy::submit(bool may_launch) {
         state_ = State::kFailed;
         return;
     }
-    // Each call of the copy engines takes nearly as long as a launch.
-    const bool may_use_engines = pieces_.size() <= (takes_turns(gpu) ? 32 : 2);
     std::optional<Lane::Launcher> launcher;
     for (const Piece& piece : pieces_) {
         if (piece.length == 0 || has_failed_) continue;
@@ -140,8 +141,8 @@ void Copy::submit(bool may_launch) {
         const Part part{piece.base,   *piece.layout, 0,
                         piece.length, piece.packed,  packed == Reach::kPinned};
         const bool is_on_gpu = spread != Reach::kElsewhere;
-        const bool engines_can = is_on_gpu && packed == Reach::kPinned;
-        const bool prefers_engines = engines_can && may_use_engines && suits_engines(gpu, part);
+        const bool engines_can = spread == Reach::kDevice && packed == Reach::kPinned;
+        const bool prefers_engines = engines_can && suits_engines(gpu, part, pieces_.size());
         if (may_launch && is_on_gpu && !prefers_engines && gpu.has_kernels() &&
             packed != Reach::kElsewhere) {
             if (!launcher) launcher.emplace(gpu, *lane_, direction_, launches_);

@@ -94,7 +94,8 @@ class RunCopier {
         if (!is_on_gpu_) return info.kind != MLC_KIND_UNKNOWN;
         Gpu* const gpu = gpu_for(info);
         if (gpu == nullptr || !allocation_.contains(address)) return false;
-        if (gpu == gpu_) return true;
+        if (info.kind == MLC_KIND_MANAGED && gpu->shares_managed_memory) is_on_gpu_ = false;
+        if (!is_on_gpu_ || gpu == gpu_) return true;
         if (!wait()) return false;
         engines_.reset();
         if (!scope_.emplace(*gpu)) return false;

@@ -64,6 +64,7 @@ bool set_up(Gpu& gpu) {
     gpu.id = id_of(gpu.context);
     gpu.multiprocessors = std::max(1, attribute_of(gpu, cuda::DeviceAttribute::kMultiprocessors));
     gpu.has_mps = attribute_of(gpu, cuda::DeviceAttribute::kMpsEnabled) != 0;
+    gpu.shares_managed_memory = attribute_of(gpu, cuda::DeviceAttribute::kConcurrentManaged) != 0;
     if (gpu.pinned_words == nullptr || mlc_kernel_image[0] == 0) gpu.next_load = kNever;
     return gpu.sentinel_id != 0;
 }

@@ -33,6 +33,7 @@ class Gpu {
     cuda::Device device = 0;
     unsigned multiprocessors = 1;
     bool has_mps = false;
+    bool shares_managed_memory = false;  // the CPU may touch it while a kernel runs
 
     // What it was asked for by. That differs for a green context, whose memory is its parent's.
     cuda::Context key = nullptr;

@@ -48,6 +48,11 @@ struct Thread {
     MLC_DEVICE static void store(uint64_t address, T value) {
         *reinterpret_cast<T*>(address) = value;
     }
+    MLC_DEVICE static void store(uint64_t address, Widest value) {  // which clang would split
+        asm volatile("st.global.v2.u64 [%0], {%1, %2};" ::"l"(address), "l"(value.low),
+                     "l"(value.high)
+                     : "memory");
+    }
     MLC_DEVICE static void signal(uint64_t address, uint64_t value) {
         asm volatile("st.volatile.global.u64 [%0], %1;" ::"l"(address), "l"(value) : "memory");
     }

@@ -70,6 +70,7 @@ SAME_VALUE(kNotSupported, CUDA_ERROR_NOT_SUPPORTED);
 SAME_VALUE(kNotSupported, cudaErrorNotSupported);
 
 SAME_VALUE(DeviceAttribute::kMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+SAME_VALUE(DeviceAttribute::kConcurrentManaged, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
 #if CUDA_VERSION >= 12030
 SAME_VALUE(DeviceAttribute::kMpsEnabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
 #endif

@@ -70,7 +70,8 @@ void mlc_sim_hide_reservations(unsigned count);
 void mlc_sim_set_capacity(int device, size_t bytes);
 
 /* Launches a kernel that fills the GPU until the word, in any host memory, is not 0. Meanwhile the
- * context's other kernels and its copies from device to device wait, on every stream. */
+ * context's other kernels wait, on every stream. So do its copies from device to device, and
+ * those of managed memory. */
 void mlc_sim_fill_gpu(void* stream, const uint32_t* word);
 
 /* The address that a kernel in the current context would see for a variable of a loaded module or

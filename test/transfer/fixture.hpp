@@ -67,11 +67,17 @@ class Transfers : public Streams {
 
     // These two find room beside any kernel.
     void put(Address to, const Bytes& bytes) const {
+        if (kind(to) == MLC_KIND_MANAGED)
+            return void(std::memcpy(pointer_to(to), bytes.data(), bytes.size()));
         drive("cuMemcpyAsync", to, bytes.data(), bytes.size(), side);
         drive("cuStreamSynchronize", side);
     }
     Bytes get(Address from, std::size_t size) const {
         Bytes bytes(size);
+        if (kind(from) == MLC_KIND_MANAGED) {
+            std::memcpy(bytes.data(), pointer_to(from), size);
+            return bytes;
+        }
         drive("cuMemcpyAsync", bytes.data(), from, size, side);
         drive("cuStreamSynchronize", side);
         return bytes;

@@ -25,17 +25,31 @@ TEST_F(Harmless, TheKernelsAreNotLoadedBesideARunningOne) {
 
 TEST_F(Harmless, CopiesEndBesideAKernelThatFillsTheGpu) {
     load_kernels();
-    DevicePointer managed = 0;
-    cuda.cuMemAllocManaged(&managed, kMiB, 1);
     for (const bool are_shared : {false, true}) {
         transfer::set_gpus_shared(are_shared);
-        expect_right({{.layout = Layout::run(kMiB / 2), .memory = managed}});
         const FullGpu full(make_stream(0));
         expect_all_sorts_right();
-        for (const Place place : kPlaces) {
-            expect_right({{.layout = Layout::run(5000), .place = place, .memory = managed}});
-            expect_right({{.layout = strided(8, 99, 24), .place = place, .memory = managed}});
-        }
+    }
+}
+
+TEST_F(Harmless, SoDoCopiesOfManagedMemory) {
+    load_kernels();
+    DevicePointer managed = 0;
+    cuda.cuMemAllocManaged(&managed, kMiB, 1);
+    const Layout whole = Layout::run(kMiB);
+    const Staging staging = Staging::take(gpu, Place::kPinned, kMiB);
+    const Piece piece{managed, &whole, kMiB, staging.address(), Place::kPinned};
+    const Bytes sent = noise(kMiB);
+    put(staging.address(), sent);
+    ASSERT_TRUE(copy(Direction::kUnpack, {&piece, 1}));  // which takes its pages to the GPU
+    put(staging.address(), noise(kMiB));
+
+    const FullGpu full(make_stream());
+    ASSERT_TRUE(copy(Direction::kPack, {&piece, 1}));
+    EXPECT_TRUE(get(staging.address(), kMiB) == sent);
+    for (const Place place : kPlaces) {
+        expect_right({{.layout = Layout::run(5000), .place = place, .memory = managed}});
+        expect_right({{.layout = strided(8, 99, 24), .place = place, .memory = managed}});
     }
 }
 

@@ -38,6 +38,7 @@ class Buffer {
     bool in_host_memory() const {
         return pageable() || pieces_[0]->block->memory == Memory::kPinned;
     }
+    bool managed() const { return !pageable() && pieces_[0]->block->memory == Memory::kManaged; }
     bool imported() const { return !pageable() && pieces_[0]->block->imported; }
 
     // Null unless the CPU can reach the bytes.
@@ -160,7 +161,8 @@ Result submit_copy(Address to, Side to_side, Address from, Side from_side, size_
             target->write(0, staged.data(), size);
         });
     }
-    const bool needs_room = !source->in_host_memory() && !target->in_host_memory();
+    const bool needs_room = (!source->in_host_memory() && !target->in_host_memory()) ||
+                            source->managed() || target->managed();
     SIM_TRY(submit(stream, [=, context = &stream.context->owner()] {
         if (needs_room && context->is_full()) return false;
         transfer(*target, *source, size);
