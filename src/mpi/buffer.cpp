@@ -22,8 +22,7 @@ bool is_plainly_host(const Call& call, const BufferSlots& slots) {
     Count low = 0;
     Count extent = 0;
     pmpi.Type_get_true_extent_x(type, &low, &extent);
-    if (address != 0) return is_host_address(address + low);
-    return mlc_is_host(pointer_to(low), extent) != 0;
+    return mlc_is_host(pointer_to(address + low), extent) != 0;
 }
 
 // Most of three of its pages decide.
@@ -146,7 +145,7 @@ bool Buffer::find_first_allocation() {
     for (const Part& part : parts()) {
         const Range span = part.layout.span(part.base);
         if (is_found(span.begin)) return true;
-        if (mlc_is_host(pointer_to(span.begin), span.length()) != 0) continue;
+        if (mlc_query(pointer_to(span.begin), span.length(), &allocation) == MLC_OK) continue;
         bool found = false;
         part.layout.for_each_run(part.layout.size(), [&](std::int64_t offset, std::uint64_t) {
             found = found || is_found(part.base + offset);

@@ -186,11 +186,17 @@ Handle make_bytes(Count size) {
 }  // namespace
 
 void note_commit(Handle type) {
-    if (!abi.may_be_type(type) || envelope_of(type).is_predefined()) return;
-    Count low = 0;
-    Count extent = 0;
-    if (pmpi.Type_get_true_extent_x(type, &low, &extent) != kSuccess) return;
-    Record* const record = add(type, Record::State::kCommitted, low != 0);
+    if (!abi.may_be_type(type)) return;
+    const Envelope envelope = envelope_of(type);
+    const std::optional<Measures> measures =
+        envelope.is_predefined() ? std::nullopt : measures_of(type);
+    if (!measures) return;
+    constexpr Count kWideGaps = 4096;
+    const bool is_in_one_array = measures->true_extent - measures->size < kWideGaps ||
+                                 envelope.combiner == Combiner::kVector ||
+                                 envelope.combiner == Combiner::kSubarray;
+    Record* const record =
+        add(type, Record::State::kCommitted, measures->true_low != 0 || !is_in_one_array);
     if (record != nullptr && !attach(*record, type)) end(*record);
 }
 

@@ -40,8 +40,8 @@ inline std::size_t bucket_of_type(Handle type) {
 MLC_HIDDEN extern constinit std::array<std::atomic<unsigned>, 1U << kTypeBucketBits>
     displaced_types;
 
-// False only if the MPI gives 0 as the type's true lower bound, so that its data begins at the
-// buffer's address. One load, and no call of the MPI.
+// False only if the type's data begins at the buffer's address, and has no gaps that might lead to
+// another allocation. One load, and no call of the MPI.
 inline bool may_be_displaced(Handle type) {
     return displaced_types[bucket_of_type(type)].load(std::memory_order_relaxed) != 0;
 }

@@ -4,8 +4,8 @@
 
 #include "base/log.hpp"
 #include "mpi/front.hpp"
-#include "mpi/waits.hpp"
 #include "mpi/pmpi.hpp"
+#include "mpi/waits.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -34,7 +34,7 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
         {buffer.memory, use, buffer.is_contiguous, buffer.size / buffer.peers, is_to_self}, mpi);
     // Open MPI looks only at a buffer's address, which for MPI_BOTTOM is in no allocation.
     const bool is_recognised = buffer.is_dense || !is_host_address(buffer.parts()[0].base);
-    if (!is_recognised && !hops() && buffer.memory == Memory::kEstablished &&
+    if (!is_recognised && !hops() && buffer.memory != Memory::kManagedOnCpu &&
         mpi.transport != stack::Transport::kUnknown && use != Use::kFile) {
         way_ = Way::kHostHop;
     }
@@ -101,7 +101,11 @@ const char* Hop::stand_in(Call& call, const BufferSlots& slots) {
         if (buffer.is_dense) return nullptr;
         // An MPI may copy whole elements, with their padding. The image keeps their alignment.
         constexpr std::size_t kMargin = 256;
-        const Range span = first.layout.span(first.base);
+        Range span = first.layout.span(first.base);
+        // Open MPI asks what lies at the buffer's address, so the image reaches that far too.
+        constexpr std::size_t kFarthest = std::size_t{1} << 30;
+        const Range reach{std::min(span.begin, first.base), std::max(span.end, first.base)};
+        if (reach.length() - span.length() <= kFarthest) span = reach;
         image_ = Staging::take(nullptr, Place::kPageable, span.length() + 3 * kMargin);
         if (!image_) return kNoMemory;
         image_base_ = image_.address() + kMargin + (first.base - align_down(span.begin, kMargin));

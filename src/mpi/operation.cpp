@@ -38,16 +38,17 @@ class Batch {
     bool is_good_ = true;
 };
 
-std::uint64_t bytes_received(void* status, int error) {
+std::uint64_t bytes_received(void* status, int error, std::uint64_t room) {
     int error_class = kSuccess;
     if (error != kSuccess) pmpi.Error_class(error, &error_class);
-    if (error_class == abi.error_class.truncate) {
-        return abilities().writes_truncated_messages() ? UINT64_MAX : 0;
-    }
     int is_cancelled = 0;
     Count bytes = 0;
     if (error == kSuccess) pmpi.Test_cancelled(status, &is_cancelled);
     if (error == kSuccess && is_cancelled == 0) pmpi.Get_elements_x(status, abi.byte, &bytes);
+    // Open MPI's MPI_Request_get_status gives no error, only the whole message's length.
+    if (error_class == abi.error_class.truncate || bytes > static_cast<Count>(room)) {
+        return abilities().writes_truncated_messages() ? UINT64_MAX : 0;
+    }
     return std::max<Count>(bytes, 0);
 }
 
@@ -76,7 +77,7 @@ void Operation::note_end(void* status, int error) {
     } else if (!is_active() || !writes() || result().is_prefilled) {
         return;
     } else if (needs_status()) {
-        received_ = bytes_received(status, error);
+        received_ = bytes_received(status, error, result().buffer.size);
     } else if (error != kSuccess) {
         received_ = 0;
     }
