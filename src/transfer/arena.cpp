@@ -8,7 +8,7 @@
 namespace mlc::transfer {
 namespace {
 
-unsigned bin_of(std::size_t size) { return std::bit_width(size) - 1; }
+unsigned bin_of(std::size_t size) { return 63U - std::countl_zero(size | 1); }
 
 }  // namespace
 

@@ -143,7 +143,7 @@ void Copy::submit(bool may_launch) {
         const bool is_on_gpu = spread != Reach::kElsewhere;
         const bool engines_can = spread == Reach::kDevice && packed == Reach::kPinned;
         const bool prefers_engines = engines_can && suits_engines(gpu, part, pieces_.size());
-        if (may_launch && is_on_gpu && !prefers_engines && gpu.has_kernels() &&
+        if (may_launch && is_on_gpu && !prefers_engines && gpu.has_kernels(time_on_engines(part)) &&
             packed != Reach::kElsewhere) {
             if (!launcher) launcher.emplace(gpu, *lane_, direction_, launches_);
             const Reach written = direction_ == Direction::kPack ? packed : spread;

@@ -15,6 +15,13 @@ constexpr std::int64_t kLargestPitch = std::numeric_limits<std::int32_t>::max();
 // The driver gives smaller uploads to the compute engine, unless they have several rows.
 constexpr std::size_t kSmallestEngineUpload = 64 << 10;
 
+// Whether one call can copy a run or block all along the inmost level.
+bool makes_rows(const layout::Layout& layout) {
+    if (layout.levels().empty()) return false;
+    const std::int64_t stride = layout.levels()[0].stride;
+    return stride >= static_cast<std::int64_t>(layout.inner_size()) && stride <= kLargestPitch;
+}
+
 // Of a run or list, which is the `index`-th in the layout.
 Address start_of(const Part& part, std::uint64_t index) {
     Address start = part.base + part.layout.offset();
@@ -116,15 +123,14 @@ class RunCopier {
 
 bool for_each_rows(const Part& part, FunctionRef<bool(const Rows&)> visit) {
     const std::uint64_t inner = part.layout.inner_size();
-    const Level level = part.layout.levels().empty() ? Level{1, 0} : part.layout.levels()[0];
     const std::uint64_t end = part.begin + part.length;
     for (std::uint64_t at = part.begin; at < end;) {
         const std::uint64_t index = at / inner;
         const std::uint64_t skipped = at % inner;
         const std::uint64_t taken = std::min(inner - skipped, end - at);
         Rows rows{start_of(part, index), part.packed + (at - part.begin), 0};
-        if (taken == inner && level.stride >= static_cast<std::int64_t>(inner) &&
-            level.stride <= kLargestPitch) {
+        if (taken == inner && makes_rows(part.layout)) {
+            const Level level = part.layout.levels()[0];
             rows.count = std::min(level.count - index % level.count, (end - at) / inner);
             rows.spread_pitch = level.stride;
             rows.packed_pitch = inner;
@@ -133,6 +139,20 @@ bool for_each_rows(const Part& part, FunctionRef<bool(const Rows&)> visit) {
         at += rows.count * taken;
     }
     return true;
+}
+
+std::int64_t time_on_engines(const Part& part) {
+    constexpr std::uint64_t kPerCall = 3'000;
+    constexpr std::uint64_t kBytesPerNanosecond = 10;
+    constexpr std::uint64_t kLongest = 1'000'000'000;
+    const layout::Layout& layout = part.layout;
+    std::uint64_t calls = layout.list() != nullptr ? layout.list()->blocks.size() : 1;
+    for (std::size_t i = 0; i < layout.levels().size(); ++i) {
+        if (i != 0 || !makes_rows(layout)) calls *= layout.levels()[i].count;
+    }
+    const std::uint64_t time =
+        std::min(calls, kLongest) * kPerCall + part.length / kBytesPerNanosecond;
+    return static_cast<std::int64_t>(std::min(time, kLongest));
 }
 
 Engines::Engines(Gpu& gpu, Lane& lane) : gpu_(gpu), stream_(lane.engine_stream()) {}

@@ -20,6 +20,10 @@ struct Rows {
 // Covers the part, and stops once `visit` returns false.
 bool for_each_rows(const Part& part, FunctionRef<bool(const Rows&)> visit);
 
+// Roughly how many nanoseconds they would take, up to a second. So long is worth waiting for a
+// kernel.
+std::int64_t time_on_engines(const Part& part);
+
 class Engines {
   public:
     Engines(Gpu& gpu, Lane& lane);

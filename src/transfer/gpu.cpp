@@ -19,6 +19,9 @@ using cuda::Context, cuda::kSuccess, cuda::PointerAttribute, cuda::UniqueId, str
 
 constexpr std::int64_t kNever = std::numeric_limits<std::int64_t>::max();
 
+// Where processes take turns, even an idle context needs its turn to pass an event.
+constexpr std::int64_t kLeastPatience = 1'000'000;
+
 constinit Mutex creation;
 constinit std::atomic<Gpu*> gpus{};
 constinit Shared<bool> gpus_are_shared{true};
@@ -128,17 +131,19 @@ cuda::Result load_kernels(Gpu& gpu) {
 }
 
 // Loading waits for running kernels, and one of those may be waiting for a message.
-void load_if(Gpu& gpu, bool is_early, FunctionRef<bool()> is_idle) {
-    constexpr std::int64_t kPause = 10'000'000;
+void load_if(Gpu& gpu, bool skips_pause, FunctionRef<bool()> is_idle) {
+    constexpr std::int64_t kFirstPause = 5'000'000;
+    constexpr std::int64_t kLongestPause = 200'000'000;
     std::int64_t next = gpu.next_load.load();
-    if (next == kNever || (!is_early && nanoseconds_now() < next)) return;
+    if (next == kNever || (!skips_pause && nanoseconds_now() < next)) return;
     if (!gpu.next_load.compare_exchange_strong(next, kNever)) return;
     const cuda::Result result = is_idle() ? load_kernels(gpu) : cuda::kNotReady;
     if (result == kSuccess) {
         MLC_DEBUG_LOG("transfer: the kernels are loaded on device %d", gpu.device);
         gpu.is_loaded.store(true);
     } else if (result == cuda::kNotReady || result == cuda::kOutOfMemory) {
-        gpu.next_load = nanoseconds_now() + kPause;
+        gpu.load_pause = std::clamp(2 * gpu.load_pause, kFirstPause, kLongestPause);
+        gpu.next_load = nanoseconds_now() + gpu.load_pause;
     } else {
         log(MLC_LOG_WARN,
             "the driver cannot load memlocus's kernels on device %d (error %d), so messages are "
@@ -147,10 +152,8 @@ void load_if(Gpu& gpu, bool is_early, FunctionRef<bool()> is_idle) {
     }
 }
 
-// Where processes take turns, even an idle context needs its turn to pass an event.
-bool is_seen_idle() {
-    constexpr std::int64_t kPatience = 1'000'000;
-    const std::int64_t end = nanoseconds_now() + kPatience;
+bool is_seen_idle(std::int64_t patience = 0) {
+    const std::int64_t end = nanoseconds_now() + std::max(patience, kLeastPatience);
     while (!stream::context_work_finishes(stream::Patience::kNone)) {
         if (nanoseconds_now() > end) return false;
     }
@@ -171,10 +174,10 @@ bool Gpu::is_alive() {
     return false;
 }
 
-bool Gpu::has_kernels() {
+bool Gpu::has_kernels(std::int64_t patience) {
     if (is_loaded.load()) return true;
     if (stream::has_context_events()) {
-        load_if(*this, false, [] { return is_seen_idle(); });
+        load_if(*this, patience > kLeastPatience, [&] { return is_seen_idle(patience); });
     } else {
         load_kernels_after_context_waits();
     }

@@ -22,8 +22,9 @@ class Gpu {
     // Cheaper. True also proves that the context is alive.
     bool is_current() const;
 
-    // Whether the kernels are loaded. Now and then it tries to load them. Needs an InContext.
-    bool has_kernels();
+    // Whether the kernels are loaded. Now and then it tries to load them, and waits for the context
+    // to be idle for a millisecond, or for `patience` nanoseconds. Needs an InContext.
+    bool has_kernels(std::int64_t patience = 0);
     void load_kernels_now();  // the context is known to be idle
 
     Lane& lane_of_thread();
@@ -50,6 +51,7 @@ class Gpu {
     std::array<cuda::Handle, 3> kernels{};  // as in MLC_KERNELS
     Shared<bool> is_loaded;
     std::atomic<std::int64_t> next_load{0};  // the time of the next try
+    std::int64_t load_pause = 0;
 
     Arena device_arena;
     Arena pinned_arena;

@@ -122,7 +122,9 @@ Lane::Launcher::~Launcher() MLC_UNANALYSED {
 
 bool Lane::Launcher::add(const Part& part, bool writes_host_memory) {
     if (!lane_.batch_.has_room_for(part)) launch();
-    return is_open_ && lane_.batch_.add(gpu_, lane_, part, writes_host_memory);
+    if (!is_open_ || !lane_.batch_.add(gpu_, lane_, part, writes_host_memory)) return false;
+    patience_ = std::max(patience_, time_on_engines(part));
+    return true;
 }
 
 void Lane::Launcher::launch() {
@@ -148,7 +150,8 @@ void Lane::Launcher::launch() {
         lane_.groups_ = header.finished;
         launches_.last = ++lane_.launched_;
         launches_.next_check = now + kCheckInterval;
-        launches_.deadline = lane_.expected_ + kPatience;
+        launches_.deadline =
+            std::max(launches_.deadline, lane_.expected_ + std::max(kPatience, patience_));
     } else {
         launches_.is_incomplete = true;
     }

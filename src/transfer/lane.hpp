@@ -37,6 +37,7 @@ class Lane {
         Lane& lane_;
         Direction direction_;
         Launches& launches_;
+        std::int64_t patience_ = 0;
         bool is_open_;
     };
 
