@@ -50,7 +50,7 @@ inline constexpr Option kOptions[] = {
      "With no, cuCtxRecordEvent is never called, and context markers use cuCtxSynchronize."},
     {"MEMLOCUS_ZERO_COPY", kBoolean, "yes", "no", store_in<&Options::zero_copy>,
      "Give each GPU buffer of an MPI call its best way. With no, every call is left as it is."},
-    {"MEMLOCUS_STAGING_LIMIT", kSize, "1g", "1g", store_in<&Options::staging_limit>,
+    {"MEMLOCUS_STAGING_LIMIT", kSize, "1073741824", "1073741824", store_in<&Options::staging_limit>,
      "The most memory that messages hop through on each GPU, and the most pinned memory for each."},
     {"MEMLOCUS_REPORT", kReport, "no", "no", store_in<&Options::report>,
      "Write a report when the process exits."},
