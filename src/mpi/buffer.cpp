@@ -25,17 +25,32 @@ bool is_plainly_host(const Call& call, const BufferSlots& slots) {
     return mlc_is_host(pointer_to(address + low), extent) != 0;
 }
 
-// Most of three of its pages decide.
+// Its middle page decides. That takes a system call, so a buffer that has stayed where it was is
+// asked about less and less often.
 bool is_on_cpu(Range span) {
-    const os::KeepErrno keep_errno;
-    const auto is_resident = [](Address address) {
-        unsigned char state = 0;
-        return mincore(pointer_to(align_down(address, os::page_size())), 1, &state) == 0 &&
-               (state & 1) != 0;
+    struct Known {
+        Address page;
+        bool is_on_cpu;
+        std::uint8_t streak;
+        std::uint8_t skips;
     };
-    const bool first = is_resident(span.begin);
-    if (span.length() <= os::page_size() || first == is_resident(span.end - 1)) return first;
-    return is_resident(span.begin + span.length() / 2);
+    constexpr int kMostSkips = 15;
+    constexpr int kSteady = 4;
+    static constinit thread_local std::array<Known, 13> recent{};
+    const Address page = align_down(span.begin + span.length() / 2, os::page_size());
+    Known& known = recent[page % recent.size()];
+    if (known.page == page && known.skips != 0) {
+        --known.skips;
+        return known.is_on_cpu;
+    }
+    const os::KeepErrno keep_errno;
+    unsigned char state = 0;
+    const bool is_resident = mincore(pointer_to(page), 1, &state) == 0 && (state & 1) != 0;
+    const bool has_stayed = known.page == page && known.is_on_cpu == is_resident;
+    const int streak = has_stayed ? std::min(known.streak + 1, kSteady + kMostSkips) : 0;
+    known = {page, is_resident, static_cast<std::uint8_t>(streak),
+             static_cast<std::uint8_t>(std::max(streak - kSteady, 0))};
+    return is_resident;
 }
 
 }  // namespace

@@ -3,10 +3,12 @@
 #include <pthread.h>
 
 #include "config/options.hpp"
+#include "cuda/driver.hpp"
 #include "hook/entry_patch.hpp"
 #include "hook/mmap_vector.hpp"
 #include "mpi/hooks.hpp"
 #include "mpi/requests.hpp"
+#include "stack/transports.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -59,7 +61,8 @@ int duplicate_type(Handle old_type, Handle* new_type) {
     return result;
 }
 
-int get_view(Handle file, Count* displacement, Handle* element, Handle* tile, char* representation) {
+int get_view(Handle file, Count* displacement, Handle* element, Handle* tile,
+             char* representation) {
     const int result = pmpi.File_get_view(file, displacement, element, tile, representation);
     if (result != kSuccess) return result;
     for (const Handle* type : {element, tile}) note_commit(abi.handle_at(type, 0));
@@ -134,7 +137,12 @@ std::optional<Text> stand_before(const Library& library) {
 const stack::Abilities& abilities() {
     static constinit stack::Abilities known;
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, [] { known = find_abilities(); });
+    pthread_once(&once, [] {
+        known = find_abilities();
+        int gpus = 0;
+        if (cuda::driver() != nullptr) cuda::driver()->device_count(&gpus);
+        transfer::set_gpus_shared(stack::ranks_on_node() == 0 || stack::ranks_on_node() > gpus);
+    });
     return known;
 }
 

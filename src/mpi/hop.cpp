@@ -82,7 +82,8 @@ bool Hop::take_staging(bool has_stock_way) {
     };
     if (way_ == Way::kAsHost) return take(Way::kAsHost, Place::kPageable) || go_directly();
     if (way_ == Way::kDeviceHop) {
-        if (take(Way::kDeviceHop, Place::kDevice)) return true;
+        // Without kernels, each copy within the GPU would go through the host and back.
+        if (transfer::can_launch(*gpu_) && take(Way::kDeviceHop, Place::kDevice)) return true;
         if (buffer.is_contiguous && go_directly()) return true;
     }
     return take(Way::kHostHop, Place::kPinned) || take(Way::kHostHop, Place::kPageable) ||
@@ -174,10 +175,18 @@ void Hop::wait_until_free() {
     is_behind_default_stream_ = false;
 }
 
+void Hop::expect_landing() {
+    if (way_ != Way::kDeviceHop || is_behind_default_stream_ || is_read()) return;
+    const Part& part = buffer.parts()[0];
+    landing_.expect({part.base, &part.layout, part.written, staging_.address(), Place::kDevice,
+                     part.is_scattered});
+}
+
 bool Hop::begin_copy(Direction direction, std::uint64_t limit, Pieces& pieces) {
     if (!hops()) return true;
     if (!staging_.is_alive()) return false;
     const bool packs = direction == Direction::kPack;
+    if (!packs && landing_.end()) return true;
     for (const Part& part : buffer.parts()) {
         const std::uint64_t whole = part.is_read || is_prefilled ? part.layout.size() : 0;
         const std::uint64_t length = packs ? whole : std::min(part.written, limit);

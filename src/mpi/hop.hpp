@@ -3,7 +3,7 @@
 #pragma once
 
 #include "mpi/buffer.hpp"
-#include "transfer/copy.hpp"
+#include "transfer/landing.hpp"
 
 namespace mlc::mpi {
 
@@ -22,6 +22,9 @@ class Hop {
     void follow_default_stream();
     bool is_held_back();
     void wait_until_free();
+
+    // For a point-to-point receive, whose staging the MPI only writes.
+    void expect_landing();
 
     // Adds what the GPU has to copy, and does what the CPU has to do before that. An unpack covers
     // only the first `limit` bytes. False if memory ran out, or the staging has gone.
@@ -46,6 +49,7 @@ class Hop {
     route::Way way_ = route::Way::kDirect;
     transfer::Gpu* gpu_ = nullptr;
     transfer::Staging staging_;
+    transfer::Landing landing_;
 
     // For a call that must have the real datatype: host memory with the buffer's own layout.
     transfer::Staging image_;

@@ -11,13 +11,15 @@ namespace {
 using route::Memory;
 using transfer::Direction, transfer::Gpu, transfer::Place;
 
+bool suits_a_kernel(const Buffer& buffer) {
+    return buffer.memory != Memory::kHost && buffer.memory != Memory::kManagedOnCpu &&
+           buffer.parts().size() == 1 && !buffer.parts()[0].is_scattered;
+}
+
 // Null unless a kernel should reach all of the buffer, and may start now.
 Gpu* ready_gpu_of(const Buffer& buffer) {
-    if (buffer.memory == Memory::kHost || buffer.memory == Memory::kManagedOnCpu ||
-        buffer.parts().size() != 1 || buffer.parts()[0].is_scattered ||
-        abilities().transport == stack::Transport::kUnknown) {
+    if (!suits_a_kernel(buffer) || abilities().transport == stack::Transport::kUnknown)
         return nullptr;
-    }
     Gpu* const gpu = transfer::gpu_for(buffer.allocation);
     return gpu != nullptr && !transfer::is_default_stream_busy(*gpu) ? gpu : nullptr;
 }
@@ -62,8 +64,8 @@ bool pack_or_unpack(const Call& call, const Buffer& from, const Buffer& to) {
 }  // namespace
 
 bool copy_on_gpu(const Buffer& from, const Buffer& to) {
-    Gpu* const gpu = ready_gpu_of(from);
-    if (gpu == nullptr || to.size < from.size || ready_gpu_of(to) != gpu) return false;
+    Gpu* const gpu = to.size >= from.size && suits_a_kernel(to) ? ready_gpu_of(from) : nullptr;
+    if (gpu == nullptr || transfer::gpu_for(to.allocation) != gpu) return false;
     const Part& source = from.parts()[0];
     const Part& target = to.parts()[0];
     MLC_DEBUG_LOG("mpi: one copy on the GPU, %zu bytes from %p to %p", from.size,

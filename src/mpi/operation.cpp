@@ -92,6 +92,7 @@ bool Operation::pack(std::span<Operation* const> operations) {
             hop.follow_default_stream();
             batch.add(hop, UINT64_MAX);
         }
+        if (operation->needs_status()) operation->result().expect_landing();
     }
     if (!batch.run()) return false;
     for (Operation* operation : operations) {

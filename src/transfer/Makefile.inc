@@ -7,6 +7,7 @@ src_transfer_libtransfer_la_SOURCES = \
     src/transfer/engines.cpp src/transfer/engines.hpp \
     src/transfer/gpu.cpp src/transfer/gpu.hpp src/transfer/gpu_state.hpp \
     src/transfer/kernel.hpp \
+    src/transfer/landing.cpp src/transfer/landing.hpp \
     src/transfer/lane.cpp src/transfer/lane.hpp \
     src/transfer/list_copy.cpp src/transfer/list_copy.hpp \
     src/transfer/overrides.cpp src/transfer/overrides.hpp \

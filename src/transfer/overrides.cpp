@@ -5,6 +5,7 @@
 #include "stack/owner.hpp"
 #include "stream/capture.hpp"
 #include "transfer/gpu_state.hpp"
+#include "transfer/landing.hpp"
 
 namespace mlc::transfer {
 namespace {
@@ -66,10 +67,15 @@ bool is_next_in(Gpu& gpu, Stream stream) {
     if (!is_read) gpu = guarded_gpu(from, to);
     if (gpu == nullptr || !is_next_in(*gpu, stream)) return false;
     const layout::Layout run = layout::Layout::run(size);
-    const Piece piece{is_read ? to : from, &run, size, is_read ? from : to, Place::kDevice};
+    Landing* const landing = is_read ? Landing::at(Range::at(to, size)) : nullptr;
+    Piece piece = landing != nullptr ? landing->piece()
+                                     : Piece{is_read ? to : from, &run, size, 0, Place::kDevice};
+    piece.packed = is_read ? from : to;
     Copy copy;
     copy.start(*gpu, is_read ? Direction::kUnpack : Direction::kPack, {&piece, 1});
-    return copy.wait();
+    if (!copy.wait()) return false;
+    if (landing != nullptr) landing->note_landed();
+    return true;
 }
 
 Result on_copy(Next<DevicePointer, DevicePointer, std::size_t, Stream> next, DevicePointer to,
