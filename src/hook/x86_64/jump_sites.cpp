@@ -18,14 +18,27 @@ constexpr std::size_t kFunctionAlignment = 16;
 constexpr std::size_t kFetchBlock = 16;
 constexpr std::int64_t kTwoGiB = std::int64_t{1} << 31;
 
-// The lowest offset that the function itself branches to. A site must end before it: a loop must
-// not run the hook again, and nothing may land inside the jump. The scan goes on while some branch
-// leads further; after a jump through a table, that is to the function's end.
+// Where the last branch into the prologue could end, judging by bytes alone. Decoding a whole
+// function takes a hundred times as long.
+std::size_t reach_of_prologue(const Function& function, std::size_t size) {
+    constexpr std::size_t kShortBranch = 128;
+    std::size_t end = std::min(size, function.code.size());
+    for (; end > kMaxPrologueBytes + kShortBranch; --end) {
+        std::int32_t distance = 0;
+        std::memcpy(&distance, &function.code[end - sizeof distance], sizeof distance);
+        if (end + distance < kMaxPrologueBytes) break;
+    }
+    return end;
+}
+
+// The lowest offset in its prologue that the function itself branches to. A site must end before
+// it: a loop must not run the hook again, and nothing may land inside the jump. The scan goes on
+// while some branch leads further; after a jump through a table, that is to the function's end.
 [[gnu::noinline]] std::size_t first_branch_target(const Function& function) {
     const std::size_t size = function.size != 0 ? function.size : function.code.size();
     std::size_t first = SIZE_MAX;
     std::size_t furthest = 0;
-    for (std::size_t offset = 0; offset < size;) {
+    for (std::size_t offset = 0, end = reach_of_prologue(function, size); offset < end;) {
         const std::optional<Instruction> instruction = Instruction::at(function, offset);
         if (!instruction) break;
         offset += instruction->length();
