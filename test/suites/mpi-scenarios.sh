@@ -17,14 +17,27 @@ test_with() {
         failing:cuMemImportFromShareableHandle both-ways:device,async,vmm
 }
 
+unsynchronized=unsynchronized:device,async,vmm
+
+waits_like_stock_if_mpi_is_first() {
+    passes ./ob1 cuda-next $unsynchronized
+    passes_quietly "$memlocus" run -- ./ob1 cuda-next $unsynchronized
+}
+
+# Stock then offers device memory for IPC, and its receiver may read the old data.
+waits_like_stock_if_cuda_is_first() {
+    local kinds=$unsynchronized
+    if ! passes ./ob1 cuda-first $unsynchronized >/dev/null; then
+        expect_match "$output" ' in device: wrong data'
+        kinds=unsynchronized:async,vmm
+    fi
+    passes_quietly "$memlocus" run -- ./ob1 cuda-first $kinds
+}
+
 test_the_wait_of_ob1() {
-    local start scenario=unsynchronized:device,async,vmm
-    for start in cuda-first cuda-next; do
-        in_background check "$stack, $start: a send waits for work on the default stream" \
-            passes_quietly "$memlocus" run -- "./$stack" $start $scenario
-    done
-    in_background check "$stack, cuda-next: so it does without memlocus" \
-        passes "./$stack" cuda-next $scenario
+    local name="a send waits for the default stream wherever stock's does"
+    in_background check "ob1, MPI first: $name" waits_like_stock_if_mpi_is_first
+    in_background check "ob1, CUDA first: $name" waits_like_stock_if_cuda_is_first
 }
 
 test_stack() {
