@@ -41,13 +41,18 @@
     X(cuStreamCreate, create_stream, Stream*, unsigned) \
     X(cuStreamDestroy_v2, destroy_stream, Stream) \
     X(cuStreamGetId, stream_id, Stream, UniqueId*) \
+    X(cuStreamGetFlags, stream_flags, Stream, unsigned*) \
     X(cuStreamGetCtx, stream_context, Stream, Context*) \
     X(cuStreamQuery, query_stream, Stream) \
     X(cuStreamSynchronize, synchronize_stream, Stream) \
     X(cuStreamWaitEvent, wait_event, Stream, Handle, unsigned) \
+    X(cuStreamWaitEvent_ptsz, wait_event_ptsz, Stream, Handle, unsigned) \
     X(cuEventCreate, create_event, Handle*, unsigned) \
     X(cuEventDestroy_v2, destroy_event, Handle) \
     X(cuEventRecord, record_event, Handle, Stream) \
+    X(cuEventRecord_ptsz, record_event_ptsz, Handle, Stream) \
+    X(cuEventRecordWithFlags, record_event_with_flags, Handle, Stream, unsigned) \
+    X(cuEventRecordWithFlags_ptsz, record_event_with_flags_ptsz, Handle, Stream, unsigned) \
     X(cuEventQuery, query_event, Handle) \
     X(cuEventSynchronize, synchronize_event, Handle) \
     /* Capture and graphs */ \

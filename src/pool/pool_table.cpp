@@ -226,4 +226,20 @@ bool trim_closed_pools(Patience patience) {
     return trimmed;
 }
 
+bool trim_pools_of_idle_contexts() {
+    bool trimmed = trim_closed_pools(Patience::kNone);
+    for_each_slot([&](PoolSlot& slot) MLC_UNANALYSED {
+        std::uint64_t handle = 0;
+        {
+            const Lock lock(slot.mutex);
+            if (slot.handle == 0 || slot.pool->heap.idle_bytes() == 0) return;
+            handle = slot.handle;
+        }
+        trimmed |= with_pool(handle, [](Pool& pool) {
+                       return status_of(slab_backing::trim(pool, 0, Patience::kNone));
+                   }) == MLC_OK;
+    });
+    return trimmed;
+}
+
 }  // namespace mlc::pool

@@ -61,4 +61,7 @@ void queue_for_trim(Pool& pool) MLC_REQUIRES(pool.mutex);
 // stays busy. The patience is for pools with no blocks left. True if any was trimmed.
 bool trim_closed_pools(Patience patience = Patience::kBrief);
 
+// Frees the unused slabs of every pool whose context has no work. True if there were any.
+bool trim_pools_of_idle_contexts();
+
 }  // namespace mlc::pool

@@ -1,6 +1,7 @@
 #include "pool/slab_backing.hpp"
 
 #include "base/log.hpp"
+#include "pool/overrides.hpp"
 
 namespace mlc::pool::slab_backing {
 namespace {
@@ -63,7 +64,7 @@ class Search {
     // From the cheapest source to the most expensive.
     Result run(Block*& block) {
         pool_.poll_fences();
-        const bool found = reuse(request_) || reuse_unrecorded(Patience::kNone) ||
+        const bool found = reuse_in_order(request_) || reuse_unrecorded(Patience::kNone) ||
                            reuse_to_bound_growth() || grow_generously() || grow(request_.size) ||
                            (result_ == cuda::kOutOfMemory && make_do());
         block = block_;
@@ -73,8 +74,8 @@ class Search {
   private:
     bool may_wait() const { return pool_.may_wait() && !caller_.capturing; }
 
-    bool reuse(const Request& request) {
-        block_ = pool_.reuse(request, caller_);
+    bool reuse_in_order(const Request& request) {
+        block_ = pool_.reuse_in_order(request, caller_);
         return block_ != nullptr;
     }
 
@@ -101,16 +102,14 @@ class Search {
             const Lock lock(pool_.mutex);
             pool_.heap.finish_up_to(serial);
         }
-        return reuse(request_);
+        return reuse_in_order(request_);
     }
 
     bool fits_in_free_blocks() MLC_REQUIRES(pool_.mutex) {
         return pool_.heap.find(request_, [](const Block&) { return true; }) != nullptr;
     }
 
-    // CUDA's pool reuses an unfinished free if the program has ordered the streams by an event, and
-    // else grows. We do not see those events. But an idle stream follows no unfinished work, so it
-    // never waits; and a busy one only if unfinished frees would more than double the pool.
+    // Frees that have no event may not more than double the pool.
     bool reuse_to_bound_growth() {
         if (!may_wait()) return false;
         {
@@ -119,13 +118,15 @@ class Search {
             const std::size_t bound = 2 * std::max(pool_.usage.used_peak, used);
             if (used + pool_.heap.fenced_bytes() <= std::max(bound, kLargeSlabStep)) return false;
         }
-        return (stream::is_busy(caller_) && reuse_after_wait(request_)) ||
-               reuse_unrecorded(Patience::kBrief);
+        return reuse_unrecorded(Patience::kBrief);
     }
 
     bool grow(std::size_t length) {
         const auto source = [&](std::size_t granted, Address& base) {
-            return allocate_slab(pool_.attr.kind, granted, base);
+            keeps_slabs = !pool_.may_wait();
+            const Result result = allocate_slab(pool_.attr.kind, granted, base);
+            keeps_slabs = false;
+            return result;
         };
         result_ = pool_.grow(request_, length, caller_, source, block_);
         return result_ == kSuccess;
@@ -166,7 +167,7 @@ class Search {
         MLC_TRACE_LOG("slab pool: no new slab for %zu bytes; trying the rest", request_.size);
         Request anywhere = request_;
         anywhere.any_slab = true;
-        if (reuse(anywhere) || reuse_after_wait(anywhere)) return true;
+        if (reuse_in_order(anywhere) || reuse_after_wait(anywhere)) return true;
         if (!may_wait()) return false;
         // Without context events, the caller's stream is the only other work that can be seen.
         const auto looks_idle = [&] {
@@ -205,6 +206,7 @@ mlc_status_t allocate(Pool& pool, const Request& request, Stream stream, Block*&
     if (const Result result = stream::identify(stream, *pool.owner, caller)) {
         return status_of(result);
     }
+    install_overrides();
     pool.add_stream(caller);
     return status_of(Search(pool, request, caller).run(block));
 }

@@ -47,7 +47,8 @@ struct Slab {
 };
 
 struct FreeList {
-    UniqueId stream = 0;  // its id
+    UniqueId stream = 0;    // its id
+    bool blocking = false;  // as in CallerStream
     FreeList* next = nullptr;
     Fence* oldest = nullptr;
     Fence* newest = nullptr;
@@ -66,6 +67,8 @@ struct Fence {
     State state = State::kRecording;
     unsigned users = 0;        // calls that use the event outside the lock
     std::uint64_t serial = 0;  // counts the pool's fences
+    UniqueId stream = 0;       // on which it was recorded
+    std::uint64_t moment = 0;  // and when, as in stream/order.hpp
     UniqueId follower = 0;     // the last other stream that was made to wait for it
     Block* block = nullptr;
     FreeList* list = nullptr;  // null once it is finished

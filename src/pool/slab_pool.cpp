@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/malloc_ptr.hpp"
+#include "stream/order.hpp"
 
 namespace mlc::pool {
 namespace {
@@ -65,34 +66,54 @@ Block* SlabPool::reuse(const Request& request, const CallerStream& caller) {
     return block;
 }
 
-// Each turn waits for one fence, and then looks again, since the lock is not held meanwhile.
+Block* SlabPool::reuse_in_order(const Request& request, const CallerStream& caller) {
+    const stream::Predecessors predecessors = stream::predecessors_of(caller.id);
+    const auto comes_first = [&](const Fence& fence) {
+        const bool either_is_legacy = ((caller.id | fence.stream) & stream::kLegacyMark) != 0;
+        return (either_is_legacy && caller.blocking && fence.list->blocking) ||
+               predecessors.include(fence.stream, fence.moment);
+    };
+    std::uint64_t needless_waits = 0;
+    return reuse_behind(request, caller, comes_first, needless_waits);
+}
+
 Block* SlabPool::reuse_after_wait(const Request& request, const CallerStream& caller) {
+    std::uint64_t waits = 0;
+    Block* block = reuse_behind(
+        request, caller, [](const Fence&) { return true; }, waits);
+    const Lock lock(mutex);
+    usage.waits += waits;
+    return block;
+}
+
+// Each turn waits for one fence, and then looks again, since the lock is not held meanwhile.
+Block* SlabPool::reuse_behind(const Request& request, const CallerStream& caller,
+                              FunctionRef<bool(const Fence&)> accepts, std::uint64_t& waits) {
     if (caller.id == 0) return reuse(request, caller);
     for (;;) {
         if (Block* block = reuse(request, caller)) return block;
         Fence* fence = nullptr;
         {
             const Lock lock(mutex);
-            const Block* piece = heap.find(request, [&](const Block& block) {
+            const auto usable = [&](const Block& block) {
                 return needs_no_wait(block, caller) ||
-                       block.fence->state == Fence::State::kRecorded;
-            });
+                       (block.fence->state == Fence::State::kRecorded && accepts(*block.fence));
+            };
+            const Block* piece = heap.find(request, usable);
+            if (piece == nullptr) return nullptr;
             while (piece != nullptr && piece->is_free && needs_no_wait(*piece, caller)) {
                 piece = piece->above;
             }
-            if (piece == nullptr || !piece->is_free ||
-                piece->fence->state != Fence::State::kRecorded) {
-                break;
-            }
+            if (piece == nullptr || !piece->is_free || !usable(*piece)) break;
             fence = piece->fence;
             ++fence->users;
-            ++usage.waits;
+            ++waits;
         }
-        const bool waits = stream::make_wait(caller, fence->event);
+        const bool follows = stream::make_wait(caller, fence->event);
         const Lock lock(mutex);
-        if (waits) fence->follower = caller.id;
+        if (follows) fence->follower = caller.id;
         heap.stop_using(*fence);
-        if (!waits) break;
+        if (!follows) break;
     }
     return reuse(request, caller);
 }

@@ -2,7 +2,7 @@
 // when to wait, grow and shrink.
 //
 // Each free records an event of its own. The stream that freed a block may reuse it at once;
-// another needs that event to have been reached, or must be made to wait for it.
+// another needs that event to have been reached, or must wait for it.
 //
 // Calls that are not marked as needing the lock take it themselves, and may call the driver.
 #pragma once
@@ -84,6 +84,9 @@ class SlabPool {
     // A block that needs no wait, or null.
     Block* reuse(const Request& request, const CallerStream& caller) MLC_EXCLUDES(mutex);
 
+    // A block whose frees the program has already ordered the caller's stream after, or null.
+    Block* reuse_in_order(const Request& request, const CallerStream& caller) MLC_EXCLUDES(mutex);
+
     // A block whose frees the caller's stream is made to wait for, or null.
     Block* reuse_after_wait(const Request& request, const CallerStream& caller) MLC_EXCLUDES(mutex);
 
@@ -124,6 +127,11 @@ class SlabPool {
         usage.add_block(request.size);
     }
 
+    // Makes the stream wait for fences that `accepts`, and adds their number to `waits`.
+    Block* reuse_behind(const Request& request, const CallerStream& caller,
+                        FunctionRef<bool(const Fence&)> accepts, std::uint64_t& waits)
+        MLC_EXCLUDES(mutex);
+
     bool drop_reference(Block& block) MLC_REQUIRES(mutex);
     void share_with_graph(Block& block, const CallerStream& caller) MLC_EXCLUDES(mutex);
     static void release_from_graph(void* block);
@@ -132,7 +140,8 @@ class SlabPool {
     bool with_spare(FunctionRef<void()> action) MLC_EXCLUDES(mutex);
 
     // Runs `action` under the lock, on the stream's list. False if there is no memory for one.
-    bool with_list(UniqueId stream, FunctionRef<void(FreeList&)> action) MLC_EXCLUDES(mutex);
+    bool with_list(const CallerStream& caller, FunctionRef<void(FreeList&)> action)
+        MLC_EXCLUDES(mutex);
 
     // Null if there is no memory.
     Fence* begin_fence(const CallerStream& caller, Block* block) MLC_EXCLUDES(mutex);

@@ -2,6 +2,7 @@
 #include "base/log.hpp"
 #include "base/malloc_ptr.hpp"
 #include "pool/slab_pool.hpp"
+#include "stream/order.hpp"
 
 namespace mlc::pool {
 namespace {
@@ -24,7 +25,8 @@ Fence* oldest_recorded(const FreeList& list) {
 
 }  // namespace
 
-bool SlabPool::with_list(UniqueId stream, FunctionRef<void(FreeList&)> action) {
+bool SlabPool::with_list(const CallerStream& caller, FunctionRef<void(FreeList&)> action) {
+    const UniqueId stream = list_id(caller);
     for (MallocPtr<FreeList> created;;) {
         {
             const Lock lock(mutex);
@@ -35,6 +37,7 @@ bool SlabPool::with_list(UniqueId stream, FunctionRef<void(FreeList&)> action) {
                 heap.add_list(*list);
             }
             if (list != nullptr) {
+                list->blocking = caller.blocking;
                 action(*list);
                 return true;
             }
@@ -45,14 +48,14 @@ bool SlabPool::with_list(UniqueId stream, FunctionRef<void(FreeList&)> action) {
 }
 
 void SlabPool::add_stream(const CallerStream& caller) {
-    with_list(list_id(caller), [](FreeList&) {});
+    with_list(caller, [](FreeList&) {});
 }
 
 Fence* SlabPool::begin_fence(const CallerStream& caller, Block* block) {
     if (caller.id != kNoStream) poll_fences();  // which makes spares
     for (MallocPtr<Fence> created;;) {
         Fence* fence = nullptr;
-        const bool listed = with_list(list_id(caller), [&](FreeList& list) MLC_REQUIRES(mutex) {
+        const bool listed = with_list(caller, [&](FreeList& list) MLC_REQUIRES(mutex) {
             fence = created ? created.release() : heap.take_spare_fence();
             if (fence != nullptr) heap.begin_fence(*fence, list, block);
         });
@@ -70,6 +73,8 @@ bool SlabPool::record_fence(Fence& fence, const CallerStream& caller, Block* blo
     const bool recorded =
         caller.id != kNoStream && has_event() && stream::record(caller, fence.event);
     const Lock lock(mutex);
+    fence.stream = caller.id;
+    fence.moment = stream::current_moment();
     heap.set_state(fence, recorded);
     if (!recorded && block == nullptr) heap.finish(fence);
     heap.stop_using(fence);

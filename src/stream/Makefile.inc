@@ -8,4 +8,5 @@ src_stream_libstream_la_SOURCES = \
     src/stream/default_stream.cpp src/stream/default_stream.hpp \
     src/stream/driver_calls.cpp src/stream/driver_calls.hpp \
     src/stream/handle_table.hpp \
-    src/stream/marker.cpp src/stream/marker.hpp
+    src/stream/marker.cpp src/stream/marker.hpp \
+    src/stream/order.cpp src/stream/order.hpp

@@ -1,5 +1,7 @@
 #include "stream/caller_stream.hpp"
 
+#include "stream/order.hpp"
+
 namespace mlc::stream {
 namespace {
 
@@ -32,16 +34,21 @@ Result record_across_contexts(const CallerStream& caller, Handle event) {
 
 Result identify(Stream stream, const TrackedContext& context, CallerStream& caller) {
     if (const Result result = identify(stream, caller)) return result;
+    caller.blocking = caller.id != 0 && is_default(stream);
     if (caller.id == 0 || is_default(stream)) return kSuccess;
     const Result result = calls().stream_context(stream, &caller.foreign);
     if (caller.foreign == context.handle) caller.foreign = nullptr;
+    unsigned flags = 0;
+    caller.blocking = result == kSuccess && caller.foreign == nullptr &&
+                      calls().stream_flags(stream, &flags) == kSuccess &&
+                      (flags & cuda::kStreamNonBlocking) == 0;
     return result;
 }
 
 bool record(const CallerStream& caller, Handle event) {
     if (caller.foreign != nullptr) return record_across_contexts(caller, event) == kSuccess;
     return beside_captures(caller,
-                           [&] { return calls().record_event(event, caller.handle) == kSuccess; });
+                           [&] { return record_unwatched(event, caller.handle) == kSuccess; });
 }
 
 bool make_wait(const CallerStream& caller, Handle event) {

@@ -2,6 +2,7 @@ check_PROGRAMS += test/pool/pool_test test/pool/outlive test/pool/plug_in
 test_pool_pool_test_SOURCES = \
     test/pool/capture_test.cpp \
     test/pool/comparison_test.cpp \
+    test/pool/events_test.cpp \
     test/pool/fixture.hpp \
     test/pool/lifetime_test.cpp \
     test/pool/ordering_test.cpp \

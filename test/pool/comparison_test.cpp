@@ -26,15 +26,23 @@ class BesideCuda : public GatedStreams<Pools> {
     }
 
     void expect_at_most_twice_cudas_peak(const std::function<void(mlc_pool_t)>& play) {
+        EXPECT_LE(peak_over_cudas(play), 2);
+    }
+
+    double peak_over_cudas(const std::function<void(mlc_pool_t)>& play) {
         std::size_t peaks[2] = {};
         for (const mlc_backing_t backing : kBackings) {
             const mlc_pool_t pool = make_pool(backing);
             const Gate gate(side);
             play(pool);
             EXPECT_TRUE(is_held(side));
-            peaks[backing] = about(pool).reserved_peak / kMiB;
+            peaks[backing] = about(pool).reserved_peak;
+            gate.open();
+            cuda.cuCtxSynchronize();
+            EXPECT_OK(mlc_pool_trim(pool, 0));
         }
-        EXPECT_LE(peaks[MLC_BACKING_SLAB], 2 * peaks[MLC_BACKING_DRIVER]);
+        return static_cast<double>(peaks[MLC_BACKING_SLAB]) /
+               static_cast<double>(peaks[MLC_BACKING_DRIVER]);
     }
 
     // Fills the device, except for about `room` bytes.
@@ -71,6 +79,18 @@ TEST_F(BesideCuda, UnfinishedFreesHoldUpNoUnrelatedStream) {
         const Gate gates[] = {Gate(side), Gate(second), Gate(third)};
         for (Stream stream : {side, second, third}) cycle(pool, 64 * kMiB, stream);
         expect_to_pass(pool, 64 * kMiB, other, side);
+    }
+}
+
+TEST_F(BesideCuda, UnfinishedFreesHoldUpNoUnrelatedBusyStream) {
+    for (const mlc_backing_t backing : kBackings) {
+        const mlc_pool_t pool = make_pool(backing);
+        const Stream second = make_stream(), third = make_stream();
+        const Gate gates[] = {Gate(side), Gate(second), Gate(third), Gate(other)};
+        for (Stream stream : {side, second, third, other}) cycle(pool, 64 * kMiB, stream);
+        gates[3].open();
+        cuda.cuStreamSynchronize(other);
+        for (Stream stream : {side, second, third}) EXPECT_TRUE(is_held(stream));
     }
 }
 
@@ -155,24 +175,71 @@ TEST_F(BesideCuda, ABufferGrowsOnABusyStream) {
     });
 }
 
+struct Growth {
+    std::size_t from, to, step;  // MiB
+};
+constexpr Growth kGrowths[] = {{1, 60, 1},    {2, 140, 2},   {10, 400, 10},
+                               {70, 700, 30}, {64, 520, 64}, {100, 940, 7}};
+
+TEST_F(BesideCuda, ABufferThatGrowsBetweenKernelsLeavesNoSlabsBehind) {
+    for (const Growth& growth : kGrowths) {
+        std::size_t peaks[2] = {};
+        for (const mlc_backing_t backing : kBackings) {
+            const mlc_pool_t pool = make_pool(backing);
+            for (std::size_t size = growth.from; size <= growth.to; size += growth.step) {
+                cycle(pool, size * kMiB, side);
+                cuda.cuStreamSynchronize(side);
+                if (!has_context_events()) mlc_pool_trim(pool, 0);
+            }
+            peaks[backing] = about(pool).reserved_peak / kMiB;
+            EXPECT_OK(mlc_pool_trim(pool, 0));
+        }
+        EXPECT_LE(peaks[MLC_BACKING_SLAB], 2 * peaks[MLC_BACKING_DRIVER]) << "to " << growth.to;
+    }
+}
+
+// Slabs can be neither joined nor freed here. If each is r times the last, they come to
+// r * r / (r - 1) times the buffer at worst, which is four or more.
+TEST_F(BesideCuda, ABufferThatGrowsFarOnABusyStreamLeavesFewSlabsBehind) {
+    for (const Growth& growth : kGrowths) {
+        const double ratio = peak_over_cudas([&](mlc_pool_t pool) {
+            for (std::size_t size = growth.from; size <= growth.to; size += growth.step) {
+                cycle(pool, size * kMiB, side);
+            }
+        });
+        printf("RATIO %zu %.2f\n", growth.to, ratio);
+        EXPECT_LE(ratio, 4.1) << "to " << growth.to;
+    }
+}
+
 TEST_F(BesideCuda, ABufferShrinksOnABusyStream) {
     expect_at_most_twice_cudas_peak([&](mlc_pool_t pool) {
         for (std::size_t size = 298; size >= 100; size -= 2) cycle(pool, size * kMiB, side);
     });
 }
 
-TEST_F(BesideCuda, ABufferPassesBetweenTwoStreamsByEvents) {
+TEST_F(BesideCuda, ABufferPassesBetweenTwoStreamsByEventsThatHooksSee) {
     Handle event = nullptr;
     cuda.cuEventCreate(&event, cuda::kEventDisableTiming);
     for (const std::size_t size : {kMiB, 20 * kMiB, 64 * kMiB, 200 * kMiB}) {
-        expect_at_most_twice_cudas_peak([&](mlc_pool_t pool) {
-            for (int turn = 0; turn < 100; ++turn) {
+        const double ratio = peak_over_cudas([&](mlc_pool_t pool) {
+            for (int turn = 0; turn < (has_entry_hooks() ? 100 : 4); ++turn) {
                 const Stream from = turn % 2 == 0 ? side : other;
+                const Stream to = from == side ? other : side;
+                void* block = take(pool, size, from);
+                cuda.cuEventRecord(event, from);
+                cuda.cuStreamWaitEvent(to, event, 0);
+                EXPECT_OK(mlc_pool_free(block, to));
+                cycle(pool, size, to);
+                cuda.cuEventRecord(event, to);
+                cuda.cuStreamWaitEvent(from, event, 0);
                 cycle(pool, size, from);
                 cuda.cuEventRecord(event, from);
-                cuda.cuStreamWaitEvent(from == side ? other : side, event, 0);
+                cuda.cuStreamWaitEvent(to, event, 0);
             }
+            EXPECT_EQ(about(pool).waits, 0);
         });
+        EXPECT_LE(ratio, has_entry_hooks() ? 2 : 4) << size << " bytes";
     }
 }
 
@@ -186,6 +253,45 @@ TEST_F(BesideCuda, ASmallBlockDoesNotKeepALargeOnesMemory) {
         EXPECT_EQ(about(pool).reserved, 32 * kMiB);
         EXPECT_OK(mlc_pool_free(small, side));
     }
+}
+
+TEST_F(BesideCuda, UnusedSlabsGoToAnAllocatorThatRunsOutButNotBesideAKernel) {
+    const mlc_pool_t pool = make_pool();
+    const mlc_pool_t others[] = {make_pool(MLC_BACKING_DRIVER), make_pool(MLC_BACKING_SLAB)};
+    leave_only(3000 * kMiB);
+    const auto takes_from = [&](mlc_pool_t source) {
+        void* block = nullptr;
+        if (mlc_pool_alloc(source, 2000 * kMiB, other, &block) != MLC_OK) return false;
+        return mlc_pool_free(block, other) == MLC_OK && mlc_pool_trim(source, 0) == MLC_OK;
+    };
+    const std::function<bool()> allocators[] = {
+        [&] {
+            cuda::DevicePointer plain = 0;
+            return cuda.cuMemAlloc_v2.attempt(&plain, 2000 * kMiB) == 0 &&
+                   cuda.cuMemFree_v2.attempt(plain) == 0;
+        },
+        [&] { return takes_from(others[0]); }, [&] { return takes_from(others[1]); }};
+    for (const auto& allocates : allocators) {
+        cycle(pool, 2000 * kMiB, other);
+        {
+            const Gate gate(side);
+            EXPECT_FALSE(allocates());
+            EXPECT_TRUE(is_held(side));
+        }
+        cuda.cuCtxSynchronize();
+        EXPECT_EQ(allocates(), has_context_events());
+        EXPECT_EQ(about(pool).reserved == 0, has_context_events());
+    }
+}
+
+TEST_F(BesideCudaSim, APoolThatMayNotWaitFreesNoOtherPoolsSlab) {
+    const mlc_pool_t pool = make_pool();
+    const mlc_pool_t hurried = make_pool([](auto& attr) { attr.flags = MLC_POOL_NO_CONTEXT_WAIT; });
+    leave_only(300 * kMiB);
+    cycle(pool, 200 * kMiB, side);
+    void* refused = nullptr;
+    EXPECT_STATUS(mlc_pool_alloc(hurried, 200 * kMiB, side, &refused), MLC_ERR_NO_MEMORY);
+    EXPECT_EQ(about(pool).reserved, 200 * kMiB);
 }
 
 TEST_F(BesideCudaSim, AfterHalfTheDeviceIsFreedMoreThanHalfCanBeHad) {
