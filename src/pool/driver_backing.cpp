@@ -124,8 +124,6 @@ Result trim(Pool& pool, std::size_t keep, Patience patience) {
     if (!scope) return kSuccess;
     if (stream::capture_in_progress(*pool.owner)) return cuda::kCaptureUnsupported;
     stream::becomes_true([&] { return pool.poll_fences(); }, patience);
-    // It looks for finished frees when a stream is synchronised.
-    stream::with_own_stream([](Stream own) { return calls().synchronize_stream(own); });
     return calls().trim_pool(pool.driver_pool, keep);
 }
 

@@ -52,7 +52,6 @@ void SlabPool::add_stream(const CallerStream& caller) {
 }
 
 Fence* SlabPool::begin_fence(const CallerStream& caller, Block* block) {
-    if (caller.id != kNoStream) poll_fences();  // which makes spares
     for (MallocPtr<Fence> created;;) {
         Fence* fence = nullptr;
         const bool listed = with_list(caller, [&](FreeList& list) MLC_REQUIRES(mutex) {
@@ -103,6 +102,7 @@ bool SlabPool::free(Block& block, const CallerStream& caller) {
         share_with_graph(block, caller);
         if (only_captured) return free_finished(block);
     }
+    if (caller.id != kNoStream) poll_fences();  // which makes spares
     // Without memory for a fence the block is lost, which is safe.
     Fence* fence = begin_fence(caller, &block);
     return fence != nullptr && record_fence(*fence, caller, &block);
@@ -113,8 +113,14 @@ bool SlabPool::free_finished(Block& block) {
     return drop_reference(block);
 }
 
+// It polls seldom: each synchronisation lets all of CUDA's pools shrink to their thresholds.
 void SlabPool::note_free(const CallerStream& caller) {
-    if (Fence* fence = begin_fence(caller, nullptr)) record_fence(*fence, caller, nullptr);
+    constexpr std::uint64_t kFreesPerPoll = 256;
+    Fence* fence = begin_fence(caller, nullptr);
+    if (fence == nullptr) return;
+    const bool polls = fence->serial % kFreesPerPoll == 0;
+    record_fence(*fence, caller, nullptr);
+    if (polls) poll_fences();
 }
 
 // Lists are never freed, but change places whenever the lock is released. So the streams take turns
@@ -123,8 +129,11 @@ bool SlabPool::poll_fences() {
     bool all = true;
     std::uint64_t polled = 0;
     std::uint64_t last = 0;
+    bool of_driver = false;
     for (Fence* fence = nullptr;;) {
         const bool reached = fence != nullptr && calls().query_event(fence->event) == kSuccess;
+        // The driver counts a free as finished after a synchronisation, but not after a query.
+        if (reached && of_driver) calls().synchronize_event(fence->event);
         const Lock lock(mutex);
         if (fence == nullptr) {
             last = heap.last_serial();
@@ -140,6 +149,7 @@ bool SlabPool::poll_fences() {
         }
         if (fence == nullptr) return all;
         polled = fence->serial;
+        of_driver = fence->block == nullptr;
         ++fence->users;
     }
 }

@@ -207,7 +207,6 @@ TEST_F(BesideCuda, ABufferThatGrowsFarOnABusyStreamLeavesFewSlabsBehind) {
                 cycle(pool, size * kMiB, side);
             }
         });
-        printf("RATIO %zu %.2f\n", growth.to, ratio);
         EXPECT_LE(ratio, 4.1) << "to " << growth.to;
     }
 }
