@@ -5,7 +5,6 @@ src_pool_libpool_la_SOURCES = \
     src/pool/block_index.cpp src/pool/block_index.hpp \
     src/pool/driver_backing.cpp src/pool/driver_backing.hpp \
     src/pool/operations.cpp src/pool/operations.hpp \
-    src/pool/overrides.cpp src/pool/overrides.hpp \
     src/pool/pool.hpp \
     src/pool/pool_table.cpp src/pool/pool_table.hpp \
     src/pool/size_bins.hpp \

@@ -1,13 +1,45 @@
 #include "pool/slab_backing.hpp"
 
 #include "base/log.hpp"
-#include "pool/overrides.hpp"
+#include "cuda/hooks/override.hpp"
+#include "pool/pool_table.hpp"
+#include "stream/order.hpp"
 
 namespace mlc::pool::slab_backing {
 namespace {
 
 constexpr std::size_t kPage = 2 * kMiB;            // the driver's unit
 constexpr std::size_t kLargeSlabStep = 32 * kMiB;  // in which CUDA's pool grows too
+
+namespace entry = cuda::entry;
+
+constinit thread_local bool keeps_slabs = false;  // while a pool that may not wait is growing
+
+// Only context events can show that freeing a slab would wait for no kernel.
+template <class... Parameters>
+Result on_allocate(cuda::Next<Parameters...> next, Parameters... arguments) {
+    const Result result = next(arguments...);
+    const bool again = result == cuda::kOutOfMemory && !keeps_slabs &&
+                       stream::has_context_events() && trim_pools_of_idle_contexts();
+    return again ? next(arguments...) : result;
+}
+
+template <class... Entries>
+constexpr std::array kOverridesOf{cuda::kOverride<Entries, on_allocate>...};
+
+constexpr auto kOverrides =
+    kOverridesOf<entry::cuMemAlloc_v2, entry::cuMemAllocPitch_v2, entry::cuMemAllocManaged,
+                 entry::cuMemAllocHost_v2, entry::cuMemHostAlloc, entry::cuMemCreate,
+                 entry::cuMemAllocAsync, entry::cuMemAllocAsync_ptsz,
+                 entry::cuMemAllocFromPoolAsync, entry::cuMemAllocFromPoolAsync_ptsz>;
+
+void install_overrides_once() {
+    static constinit std::atomic<bool> installed{false};
+    if (installed.load() || !stream::hooks_see_streams() || installed.exchange(true)) return;
+    std::optional<Text> refusal = stream::follow_events();
+    if (!refusal) refusal = cuda::install_overrides(calls(), cuda::Stage::kPool, kOverrides);
+    if (refusal) MLC_DEBUG_LOG("slab pool: no overrides: %s", refusal->c_str());
+}
 
 Result allocate_slab(mlc_kind_t kind, std::size_t length, Address& base) {
     DevicePointer device = 0;
@@ -64,7 +96,7 @@ class Search {
     // From the cheapest source to the most expensive.
     Result run(Block*& block) {
         pool_.poll_fences();
-        const bool found = reuse_in_order(request_) || reuse_unrecorded(Patience::kNone) ||
+        const bool found = reuse(request_) || reuse_unrecorded(Patience::kNone) ||
                            reuse_to_bound_growth() || grow_generously() || grow(request_.size) ||
                            (result_ == cuda::kOutOfMemory && make_do());
         block = block_;
@@ -74,13 +106,8 @@ class Search {
   private:
     bool may_wait() const { return pool_.may_wait() && !caller_.capturing; }
 
-    bool reuse_in_order(const Request& request) {
-        block_ = pool_.reuse_in_order(request, caller_);
-        return block_ != nullptr;
-    }
-
-    bool reuse_after_wait(const Request& request) {
-        block_ = may_wait() ? pool_.reuse_after_wait(request, caller_) : nullptr;
+    bool reuse(const Request& request, bool may_add_wait = false) {
+        block_ = pool_.reuse(request, caller_, may_add_wait);
         return block_ != nullptr;
     }
 
@@ -102,7 +129,7 @@ class Search {
             const Lock lock(pool_.mutex);
             pool_.heap.finish_up_to(serial);
         }
-        return reuse_in_order(request_);
+        return reuse(request_);
     }
 
     bool fits_in_free_blocks() MLC_REQUIRES(pool_.mutex) {
@@ -167,8 +194,9 @@ class Search {
         MLC_TRACE_LOG("slab pool: no new slab for %zu bytes; trying the rest", request_.size);
         Request anywhere = request_;
         anywhere.any_slab = true;
-        if (reuse_in_order(anywhere) || reuse_after_wait(anywhere)) return true;
+        if (reuse(anywhere)) return true;
         if (!may_wait()) return false;
+        if (reuse(anywhere, /*may_add_wait=*/true)) return true;
         // Without context events, the caller's stream is the only other work that can be seen.
         const auto looks_idle = [&] {
             return stream::has_context_events() || !stream::is_busy(caller_);
@@ -206,7 +234,7 @@ mlc_status_t allocate(Pool& pool, const Request& request, Stream stream, Block*&
     if (const Result result = stream::identify(stream, *pool.owner, caller)) {
         return status_of(result);
     }
-    install_overrides();
+    install_overrides_once();
     pool.add_stream(caller);
     return status_of(Search(pool, request, caller).run(block));
 }

@@ -55,7 +55,7 @@ bool SlabPool::with_spare(FunctionRef<void()> action) {
     }
 }
 
-Block* SlabPool::reuse(const Request& request, const CallerStream& caller) {
+Block* SlabPool::reuse_at_once(const Request& request, const CallerStream& caller) {
     Block* block = nullptr;
     with_spare([&]() MLC_REQUIRES(mutex) {
         block =
@@ -66,38 +66,24 @@ Block* SlabPool::reuse(const Request& request, const CallerStream& caller) {
     return block;
 }
 
-Block* SlabPool::reuse_in_order(const Request& request, const CallerStream& caller) {
+// Each turn waits for one fence, and then looks again, since the lock is not held meanwhile.
+Block* SlabPool::reuse(const Request& request, const CallerStream& caller, bool may_add_wait) {
+    if (caller.id == 0) return reuse_at_once(request, caller);
     const stream::Predecessors predecessors = stream::predecessors_of(caller.id);
     const auto comes_first = [&](const Fence& fence) {
         const bool either_is_legacy = ((caller.id | fence.stream) & stream::kLegacyMark) != 0;
         return (either_is_legacy && caller.blocking && fence.list->blocking) ||
                predecessors.include(fence.stream, fence.moment);
     };
-    std::uint64_t needless_waits = 0;
-    return reuse_behind(request, caller, comes_first, needless_waits);
-}
-
-Block* SlabPool::reuse_after_wait(const Request& request, const CallerStream& caller) {
-    std::uint64_t waits = 0;
-    Block* block = reuse_behind(
-        request, caller, [](const Fence&) { return true; }, waits);
-    const Lock lock(mutex);
-    usage.waits += waits;
-    return block;
-}
-
-// Each turn waits for one fence, and then looks again, since the lock is not held meanwhile.
-Block* SlabPool::reuse_behind(const Request& request, const CallerStream& caller,
-                              FunctionRef<bool(const Fence&)> accepts, std::uint64_t& waits) {
-    if (caller.id == 0) return reuse(request, caller);
     for (;;) {
-        if (Block* block = reuse(request, caller)) return block;
+        if (Block* block = reuse_at_once(request, caller)) return block;
         Fence* fence = nullptr;
         {
             const Lock lock(mutex);
             const auto usable = [&](const Block& block) {
                 return needs_no_wait(block, caller) ||
-                       (block.fence->state == Fence::State::kRecorded && accepts(*block.fence));
+                       (block.fence->state == Fence::State::kRecorded &&
+                        (may_add_wait || comes_first(*block.fence)));
             };
             const Block* piece = heap.find(request, usable);
             if (piece == nullptr) return nullptr;
@@ -107,7 +93,7 @@ Block* SlabPool::reuse_behind(const Request& request, const CallerStream& caller
             if (piece == nullptr || !piece->is_free || !usable(*piece)) break;
             fence = piece->fence;
             ++fence->users;
-            ++waits;
+            if (!comes_first(*fence)) ++usage.waits;
         }
         const bool follows = stream::make_wait(caller, fence->event);
         const Lock lock(mutex);
@@ -115,7 +101,7 @@ Block* SlabPool::reuse_behind(const Request& request, const CallerStream& caller
         heap.stop_using(*fence);
         if (!follows) break;
     }
-    return reuse(request, caller);
+    return reuse_at_once(request, caller);
 }
 
 Result SlabPool::grow(const Request& request, std::size_t length, const CallerStream& caller,

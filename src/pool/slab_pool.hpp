@@ -81,14 +81,10 @@ class SlabPool {
     // Gives the stream a list, as its first free would.
     void add_stream(const CallerStream& caller) MLC_EXCLUDES(mutex);
 
-    // A block that needs no wait, or null.
-    Block* reuse(const Request& request, const CallerStream& caller) MLC_EXCLUDES(mutex);
-
-    // A block whose frees the program has already ordered the caller's stream after, or null.
-    Block* reuse_in_order(const Request& request, const CallerStream& caller) MLC_EXCLUDES(mutex);
-
-    // A block whose frees the caller's stream is made to wait for, or null.
-    Block* reuse_after_wait(const Request& request, const CallerStream& caller) MLC_EXCLUDES(mutex);
+    // A block whose frees the caller's stream comes after, or else null. With `may_add_wait`, also
+    // one whose frees it can be made to come after.
+    Block* reuse(const Request& request, const CallerStream& caller, bool may_add_wait)
+        MLC_EXCLUDES(mutex);
 
     // A block from a new slab of `length` bytes, or of as many as the limit leaves.
     Result grow(const Request& request, std::size_t length, const CallerStream& caller,
@@ -127,11 +123,7 @@ class SlabPool {
         usage.add_block(request.size);
     }
 
-    // Makes the stream wait for fences that `accepts`, and adds their number to `waits`.
-    Block* reuse_behind(const Request& request, const CallerStream& caller,
-                        FunctionRef<bool(const Fence&)> accepts, std::uint64_t& waits)
-        MLC_EXCLUDES(mutex);
-
+    Block* reuse_at_once(const Request& request, const CallerStream& caller) MLC_EXCLUDES(mutex);
     bool drop_reference(Block& block) MLC_REQUIRES(mutex);
     void share_with_graph(Block& block, const CallerStream& caller) MLC_EXCLUDES(mutex);
     static void release_from_graph(void* block);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/log.hpp"
 #include "base/mutex.hpp"
 #include "base/range.hpp"
 #include "cuda/hooks/override.hpp"
@@ -28,10 +27,6 @@ class RecentRows {
         if (std::exchange(row.key, key) != key) row.predecessors = {};
         row.written = current_moment();
         return row.predecessors;
-    }
-
-    void erase(std::uint64_t key) {
-        if (Row& row = place_for(key); row.key == key) row.key = row.written = 0;
     }
 
   private:
@@ -70,11 +65,8 @@ Result on_record(Next<Handle, Stream, Flags...> next, Handle event, Stream strea
     if (const Result result = next(event, stream, flags...)) return result;
     const UniqueId id = id_of<kNull>(stream);
     const Lock lock(order_lock);
-    if (id != 0) {
-        (events.write(address_of(event)) = streams.read(id)).add(id, moment);
-    } else {
-        events.erase(address_of(event));
-    }
+    Predecessors& before = events.write(address_of(event)) = streams.read(id);
+    if (id != 0) before.add(id, moment);
     return kSuccess;
 }
 
@@ -90,7 +82,7 @@ Result on_wait(Next<Stream, Handle, unsigned> next, Stream stream, Handle event,
 Result on_destroy(Next<Handle> next, Handle event) {
     if (const Result result = next(event)) return result;
     const Lock lock(order_lock);
-    events.erase(address_of(event));
+    events.write(address_of(event)) = {};
     return kSuccess;
 }
 
@@ -108,38 +100,13 @@ constexpr std::array kOverrides{
 
 Moment current_moment() { return moments.load(); }
 
-bool Predecessors::include(UniqueId stream, Moment moment) const {
-    return std::ranges::any_of(std::span(points_).first(count_), [&](const Point& point) {
-        return point.stream == stream && point.moment > moment;
-    });
-}
-
-void Predecessors::add(UniqueId stream, Moment moment) {
-    const std::span<Point> known = std::span(points_).first(count_);
-    auto place = std::ranges::find(known, stream, &Point::stream);
-    if (place == known.end() && count_ < points_.size()) {
-        points_[count_++] = {stream, moment};
-        return;
-    }
-    if (place == known.end()) place = std::ranges::min_element(known, {}, &Point::moment);
-    if (place->moment < moment) *place = {stream, moment};
-}
-
-void Predecessors::add(const Predecessors& others) {
-    for (const Point& point : std::span(others.points_).first(others.count_)) {
-        add(point.stream, point.moment);
-    }
-}
-
 Predecessors predecessors_of(UniqueId stream) {
     const Lock lock(order_lock);
     return streams.read(stream);
 }
 
-void follow_events() {
-    if (const auto refusal = cuda::install_overrides(calls(), cuda::Stage::kPool, kOverrides)) {
-        MLC_DEBUG_LOG("events cannot be followed: %s", refusal->c_str());
-    }
+std::optional<Text> follow_events() {
+    return cuda::install_overrides(calls(), cuda::Stage::kPool, kOverrides);
 }
 
 Result record_unwatched(Handle event, Stream stream) {

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "base/text.hpp"
 #include "stream/caller_stream.hpp"
 
 namespace mlc::stream {
@@ -18,24 +19,31 @@ Moment current_moment();
 class Predecessors {
   public:
     // Whether that includes what had been queued on the stream by `moment`.
-    bool include(UniqueId stream, Moment moment) const;
+    bool include(UniqueId stream, Moment moment) const {
+        const Point& point = points_[stream % points_.size()];
+        return point.stream == stream && point.moment > moment;
+    }
 
-    void add(UniqueId stream, Moment moment);
-    void add(const Predecessors& others);
+    void add(UniqueId stream, Moment moment) {
+        Point& point = points_[stream % points_.size()];
+        if (point.moment < moment) point = {stream, moment};
+    }
+    void add(const Predecessors& others) {
+        for (const Point& point : others.points_) add(point.stream, point.moment);
+    }
 
   private:
     struct Point {
         UniqueId stream;
         Moment moment;
     };
-    std::size_t count_ = 0;
-    std::array<Point, 64> points_{};
+    std::array<Point, 64> points_{};  // ids are consecutive, so few streams share a place
 };
 
 Predecessors predecessors_of(UniqueId stream);
 
-// Starts to watch the program's events. It needs entry hooks, and may be called only once.
-void follow_events();
+// Starts to watch the program's events, or says why not. Call it once, and with entry hooks.
+std::optional<Text> follow_events();
 
 // For an event that the program never sees, which is not worth watching.
 Result record_unwatched(Handle event, Stream stream);
