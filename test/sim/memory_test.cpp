@@ -94,6 +94,22 @@ TEST_F(Pools, IdleMemoryStaysUpToTheThresholdOrATrim) {
     EXPECT_EQ(get(kReserved), 0U);
 }
 
+TEST_F(Pools, ATrimKeepsAFreeUntilASynchronisationCoversIt) {
+    EXPECT_EQ(set(kThreshold, UINT64_MAX), kSuccess);
+    Handle freeing = nullptr, unrelated = nullptr, event = new_event();
+    for (Handle* stream : {&freeing, &unrelated}) EXPECT_CALL_OK("cuStreamCreate", stream, 1U);
+    Address block = 0;
+    EXPECT_CALL_OK("cuMemAllocFromPoolAsync", &block, kMiB, pool_, freeing);
+    EXPECT_CALL_OK("cuMemFreeAsync", block, freeing);
+    EXPECT_CALL_OK("cuEventRecord", event, freeing);
+    EXPECT_CALL_OK("cuStreamSynchronize", unrelated);
+    EXPECT_CALL_OK("cuMemPoolTrimTo", pool_, size_t{0});
+    EXPECT_EQ(get(kReserved), kStep);
+    EXPECT_CALL_OK("cuEventSynchronize", event);
+    EXPECT_CALL_OK("cuMemPoolTrimTo", pool_, size_t{0});
+    EXPECT_EQ(get(kReserved), 0U);
+}
+
 TEST_F(Pools, TheLimitIsRoundedUpToAStep) {
     create_pool(kMiB);
     take(kStep);

@@ -67,6 +67,7 @@ void settle(const Stream* only) {
         retract_if_same(queued.base, queued.id);
         return true;
     });
+    see_frees(only && only->is_independent() ? only : nullptr);
     shrink_pools();
 }
 
@@ -111,6 +112,8 @@ Result memory_free_async(Address base, Stream& stream) {
         SIM_TRY(submit(stream, [held = allocation->piece] { return true; }));
         if (allocation->origin == Origin::kPool) {
             allocation->pool->queued_frees.push_back({allocation->piece, end_of(stream)});
+            size_t& unseen = allocation->pool->unseen_frees[stream.id];
+            unseen = std::max(unseen, allocation->piece->range.length());
         }
         retract(base);
         return kSuccess;

@@ -105,6 +105,13 @@ std::shared_ptr<Pool> make_pool(const PoolProperties& properties) {
     return pool->space->prime() ? pool : nullptr;
 }
 
+void see_frees(const Stream* only) {
+    table<Pool>().for_each([&](Pool& pool) {
+        std::erase_if(pool.unseen_frees,
+                      [&](auto& free) { return !only || free.first == only->id; });
+    });
+}
+
 void shrink_pools() {
     table<Pool>().for_each([](Pool& pool) {
         if (!pool.heap) return;
@@ -184,6 +191,9 @@ Result memory_allocate_async(Address& address, size_t size, Stream& stream) {
 }
 
 Result pool_trim(Pool& pool, size_t bytes) {
+    for (const auto& [stream, length] : pool.unseen_frees) {
+        bytes = std::max(bytes, align_up(length, Heap::kPooled.block_size));
+    }
     if (pool.heap) pool.heap->trim_to(bytes);
     return kSuccess;
 }

@@ -13,6 +13,7 @@ struct Pool : Object {
     };
 
     std::vector<QueuedFree> queued_frees;
+    std::map<uint64_t, size_t> unseen_frees;  // the longest of each stream, by its id
     PoolProperties properties{};
     std::shared_ptr<Space> space;
     std::shared_ptr<Heap> heap;     // null in an imported pool
@@ -28,6 +29,9 @@ struct Pool : Object {
 
 // A pool with its address space but no heap, or null.
 std::shared_ptr<Pool> make_pool(const PoolProperties& properties);
+
+// A trim keeps what was freed until a synchronisation covers the free. Null covers every stream.
+void see_frees(const Stream* only);
 
 // Brings each pool down to its release threshold, and ends those destroyed and empty.
 void shrink_pools();

@@ -2,6 +2,8 @@
 
 #include "stream.hpp"
 
+#include "pool.hpp"
+
 #include <atomic>
 #include <thread>
 
@@ -117,6 +119,8 @@ Result stream_get_context_v2(Stream& stream, Handle* context, Handle* green) {
     return kSuccess;
 }
 
+bool Stream::is_independent() const { return (flags & kStreamNonBlocking) && !has_waited; }
+
 Result stream_query(Stream& stream) {
     SIM_TRY(check_not_capturing(stream));
     return poll(end_of(stream)) ? kSuccess : kNotReady;
@@ -130,6 +134,7 @@ Result stream_synchronize(Stream& stream) {
 }
 
 Result stream_wait_event(Stream& stream, Event& event, unsigned) {
+    stream.has_waited = true;
     if (!event.capture || event.capture->ended) return submit_wait(stream, event.positions);
     if (stream.legacy) return kCaptureImplicit;
     stream.capture = event.capture;
@@ -224,6 +229,7 @@ Result event_query(Event& event) {
 Result event_synchronize(Event& event) {
     if (event_query(event) == kCapturedEvent) return kCapturedEvent;
     wait_for(Positions(event.positions));  // a copy: it may be recorded again meanwhile
+    see_frees(nullptr);
     return kSuccess;
 }
 

@@ -32,11 +32,13 @@ using Positions = std::vector<Position>;
 
 struct Stream : Object, std::enable_shared_from_this<Stream> {
     bool capturing() const { return capture && !capture->ended; }
+    bool is_independent() const;  // of all other streams
 
     std::shared_ptr<Context> context;
     uint64_t id = next_id();
     unsigned flags = 0;
     bool legacy = false;
+    bool has_waited = false;  // for an event
     std::deque<Work> queue;
     uint64_t finished = 0;  // how much has left the queue
     Positions follows;      // what its queue waits for, directly or not
