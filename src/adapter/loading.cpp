@@ -17,6 +17,7 @@
 #include "adapter/outcome.hpp"
 #include "adapter/presence.hpp"
 #include "base/os.hpp"
+#include "cuda/fork_guard.hpp"
 #include "hook/interpose/exports.hpp"
 #include "hook/interpose/imports.hpp"
 #include "hook/interpose/symbols.hpp"
@@ -53,8 +54,9 @@ void* global_notice() { return hook::find_symbol(hook::loaded_library(nullptr), 
 bool hears_of_loads() { return was_notified && hook::is_ours(global_notice()); }
 
 [[gnu::noinline]] void on_load() {
-    if (hook::load_count() == loads_served) return;
     const os::KeepErrno keep_errno;
+    const cuda::ForkDelay fork_delay;
+    if (hook::load_count() == loads_served) return;
     const bool may_withdraw = loads_served == 0 && hears_of_loads();
     Presence presence;
     std::optional<Text> obstacle;

@@ -67,7 +67,11 @@ void check_for_other_drivers() {
 // A lookup that the tables answer runs none of our code, so they may be believed only if this
 // works.
 bool hear_of_loads() {
-    const auto refusal = hook::watch_loads(check_for_other_drivers);
+    const auto refusal = hook::watch_loads([] {
+        const ForkDelay fork_delay;
+        check_for_other_drivers();
+        return hook::load_count();
+    });
     if (refusal) MLC_DEBUG_LOG("each lookup must check for new libraries: %s", refusal->c_str());
     return !refusal;
 }

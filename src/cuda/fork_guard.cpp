@@ -23,6 +23,9 @@ namespace {
 constinit std::atomic<int> delays{0};
 constinit std::atomic<int> forks{0};
 
+// A thread that delays or makes a fork may open a library, and must not then wait for that fork.
+constinit thread_local int depth = 0;
+
 // cuInit opens one of these for good, and a child inherits it. True also if we cannot tell.
 bool holds_cuda_device() {
     const Descriptor directory(
@@ -63,6 +66,7 @@ void look_for_parents_cuda() {
 }
 
 void before_fork() MLC_UNANALYSED {
+    ++depth;
     ++forks;
     wait_for_a_while([] { return delays.load() <= 0; });
     state_lock.lock();
@@ -71,6 +75,7 @@ void before_fork() MLC_UNANALYSED {
 void in_parent() MLC_UNANALYSED {
     state_lock.unlock();
     --forks;
+    --depth;
 }
 
 void in_child() MLC_UNANALYSED {
@@ -80,6 +85,7 @@ void in_child() MLC_UNANALYSED {
     state_lock.unlock();
     delays.store(0);
     forks.store(0);
+    --depth;
     look_for_parents_cuda();
 }
 
@@ -93,12 +99,15 @@ void in_child() MLC_UNANALYSED {
 }  // namespace
 
 ForkDelay::ForkDelay() {
-    for (bool patient = true; ++delays, patient && forks.load() != 0;) {
+    for (bool patient = depth++ == 0; ++delays, patient && forks.load() != 0;) {
         --delays;
         patient = wait_for_a_while([] { return forks.load() == 0; });
     }
 }
 
-ForkDelay::~ForkDelay() { --delays; }
+ForkDelay::~ForkDelay() {
+    --delays;
+    --depth;
+}
 
 }  // namespace mlc::cuda

@@ -3,10 +3,12 @@
 // library leaves held.
 #pragma once
 
+#include "base/private.hpp"
+
 namespace mlc::cuda {
 
 // While one exists, fork waits; but only for a while, as this does for a fork that is under way.
-class ForkDelay {
+class MLC_PRIVATE ForkDelay {
   public:
     ForkDelay();
     ~ForkDelay();

@@ -20,7 +20,7 @@ struct Namespace {
 };
 
 constinit std::atomic<void*> original;
-constinit Shared<void (*)()> listener;
+constinit Shared<std::uint64_t (*)()> listener;
 constinit Shared<std::uint64_t> loads_heard;
 constinit bool is_watching = false;
 
@@ -41,13 +41,12 @@ void on_change() {
     reinterpret_cast<void (*)()>(original.load())();
     if (load_count_is(loads_heard.load())) return;
     const os::KeepErrno keep_errno;
-    loads_heard.store(load_count());
-    listener.load()();
+    loads_heard.store(listener.load()());
 }
 
 }  // namespace
 
-std::optional<Text> watch_loads(void (*on_load)()) {
+std::optional<Text> watch_loads(std::uint64_t (*on_load)()) {
     if (is_watching) return std::nullopt;
     const Namespace* first = first_namespace();
     if (first == nullptr) return Text::format("the loader has no interface for debuggers");

@@ -40,6 +40,10 @@ for mode in bistro reloc none; do forks_during_allocation "$mode" 60; done
 
 check "a child forked during lookups without a driver can use the loader" \
     prints_only '^$' "$programs/forks" during-driverless-lookups 60
+check "so can one forked while another thread opens a library" \
+    prints_only '^$' "$programs/fork_in_load"
+check "so it can under the MPI adapter" prints_only '^$' \
+    "LD_PRELOAD=$build_dir/src/adapter/.libs/libmemlocus-mpi.so" "$programs/fork_in_load"
 check "a child forked during installation gets all the hooks" prints_only '^reloc: .' \
     UCX_MEM_CUDA_HOOK_MODE=reloc "$programs/forks" during-installation 30
 check "a library's constructor initialises while another thread does" \

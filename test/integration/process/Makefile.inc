@@ -34,6 +34,11 @@ PROCESS_BINARIES += %D%/forks
 %C%_forks_LDFLAGS = $(TEST_LINK_FLAGS)
 %C%_forks_LDADD = $(PROCESS_SHARED)
 
+PROCESS_BINARIES += %D%/fork_in_load
+%C%_fork_in_load_CPPFLAGS = $(PROCESS_CPPFLAGS)
+%C%_fork_in_load_LDFLAGS = $(TEST_LINK_FLAGS)
+%C%_fork_in_load_LDADD = $(PROCESS_SHARED)
+
 PROCESS_BINARIES += %D%/runtime_user
 %C%_runtime_user_CPPFLAGS = $(PROCESS_CPPFLAGS)
 %C%_runtime_user_LDFLAGS = $(TEST_LINK_FLAGS)
