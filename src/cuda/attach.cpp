@@ -88,6 +88,8 @@ Text install(const Driver& cuda, Mode& mode) {
     const Options& settings = options();
     if (!settings.events) return Text::format("UCX_MEM_EVENTS is no");
     if (settings.hooks == 0) return Text::format("UCX_MEM_CUDA_HOOK_MODE is none");
+    // A child inherits none of the driver's mappings, so its territory would leave them out.
+    if (has_parent_used_driver()) return Text::format("this is a forked child of a CUDA process");
     if (!stay_loaded()) return Text::format("out of memory");
 
     if (const auto refusal = watch_territory(cuda)) {

@@ -310,6 +310,10 @@ void note_driver_was_started() {
 
 void forbid_queries_if_driver_used() { queries_forbidden.store(in_use.load()); }
 
+bool has_parent_used_driver() {
+    return queries_forbidden.load() || (was_started.load() && !in_use.load());
+}
+
 void note_frees_bypass_hooks() { frees_bypass_hooks.store(true); }
 
 }  // namespace mlc::cuda

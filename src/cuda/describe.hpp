@@ -27,6 +27,9 @@ void forbid_queries_if_driver_used();
 // no longer means host memory.
 void note_driver_was_started();
 
+// Whether this is such a child.
+bool has_parent_used_driver();
+
 // From now on no description has MLC_CAP_CACHEABLE.
 void note_frees_bypass_hooks();
 
