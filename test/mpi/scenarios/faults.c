@@ -56,6 +56,7 @@ SCENARIO_FOR_KINDS(no_descriptors) {
     for (int starved = 0; starved < 2; ++starved) {
         const buffer_t first = allocate(kind, LONG), second = allocate(kind, LONG);
         exchange(first);
+        fill(second, 0); /* the driver itself needs a descriptor for a first copy of VMM memory */
         const rlim_t former = rank == starved ? set_limit(RLIMIT_NOFILE, 3) : 0;
         REQUIRE(rank != starved || dup(STDOUT_FILENO) < 0, "there is a descriptor left");
         transfer(second, 0);
