@@ -122,6 +122,16 @@ struct PitchedPointer {  // cudaPitchedPtr
     std::size_t pitch, width, height;
 };
 
+struct ArrayShape {  // CUDA_ARRAY_DESCRIPTOR
+    std::size_t width, height;
+    unsigned format, channels;
+};
+
+struct Array3dShape {  // CUDA_ARRAY3D_DESCRIPTOR
+    std::size_t width, height, depth;
+    unsigned format, channels, flags;
+};
+
 struct Location {  // CUmemLocation
     int type = kLocationDevice;
     int id = 0;

@@ -95,6 +95,11 @@
     X(cuMemcpyDtoDAsync_v2, copy_on_device_async, DevicePointer, DevicePointer, std::size_t, \
       Stream) \
     X(cuMemcpyDtoHAsync_v2, copy_to_host_async, void*, DevicePointer, std::size_t, Stream) \
+    /* Other takers of device memory */ \
+    X(cuArrayCreate_v2, create_array, Handle*, const ArrayShape*) \
+    X(cuArray3DCreate_v2, create_3d_array, Handle*, const Array3dShape*) \
+    X(cuMipmappedArrayCreate, create_mipmapped_array, Handle*, const Array3dShape*, unsigned) \
+    X(cuCtxSetLimit, set_context_limit, int, std::size_t) \
     /* Stream-ordered memory */ \
     X(cuMemAllocAsync, allocate_async, DevicePointer*, std::size_t, Stream) \
     X(cuMemAllocAsync_ptsz, allocate_async_ptsz, DevicePointer*, std::size_t, Stream) \

@@ -236,7 +236,7 @@ bool trim_pools_of_idle_contexts() {
             handle = slot.handle;
         }
         trimmed |= with_pool(handle, [](Pool& pool) {
-                       return status_of(slab_backing::trim(pool, 0, Patience::kNone));
+                       return status_of(slab_backing::trim(pool, 0, Patience::kBrief));
                    }) == MLC_OK;
     });
     return trimmed;

@@ -31,7 +31,9 @@ constexpr auto kOverrides =
     kOverridesOf<entry::cuMemAlloc_v2, entry::cuMemAllocPitch_v2, entry::cuMemAllocManaged,
                  entry::cuMemAllocHost_v2, entry::cuMemHostAlloc, entry::cuMemCreate,
                  entry::cuMemAllocAsync, entry::cuMemAllocAsync_ptsz,
-                 entry::cuMemAllocFromPoolAsync, entry::cuMemAllocFromPoolAsync_ptsz>;
+                 entry::cuMemAllocFromPoolAsync, entry::cuMemAllocFromPoolAsync_ptsz,
+                 entry::cuArrayCreate_v2, entry::cuArray3DCreate_v2, entry::cuMipmappedArrayCreate,
+                 entry::cuCtxSetLimit>;
 
 void install_overrides_once() {
     static constinit std::atomic<bool> installed{false};
@@ -202,7 +204,7 @@ class Search {
             return stream::has_context_events() || !stream::is_busy(caller_);
         };
         if (releasing_could_help() && stream::becomes_true(looks_idle, Patience::kBrief)) {
-            release_when_idle(pool_, 0, Patience::kBrief);
+            release_when_idle(pool_, 0, Patience::kLong);
         }
         if (grow(request_.size)) return true;
         request_ = anywhere;

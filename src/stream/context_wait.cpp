@@ -36,7 +36,8 @@ bool becomes_true(FunctionRef<bool()> condition, Patience patience) {
         if (condition()) return true;
     }
     if (patience == Patience::kNone) return false;
-    for (const double end = seconds_now() + 1; seconds_now() < end; os::pause()) {
+    const double limit = patience == Patience::kLong ? 5 : 1;
+    for (const double end = seconds_now() + limit; seconds_now() < end; os::pause()) {
         if (condition()) return true;
     }
     return condition();

@@ -10,6 +10,7 @@ namespace mlc::stream {
 enum class Patience {
     kNone,   // the few microseconds that an idle device takes to pass an event
     kBrief,  // a second
+    kLong,   // five, where the only other outcome is an error
 };
 
 bool becomes_true(FunctionRef<bool()> condition, Patience patience);

@@ -283,6 +283,33 @@ TEST_F(BesideCuda, UnusedSlabsGoToAnAllocatorThatRunsOutButNotBesideAKernel) {
     }
 }
 
+TEST_F(BesideCuda, AnAllocatorThatRunsOutOutwaitsAShortKernel) {
+    const mlc_pool_t pool = make_pool();
+    leave_only(3000 * kMiB);
+    cycle(pool, 2000 * kMiB, other);
+    Gate gate(side);
+    const std::jthread opener([&] {
+        std::this_thread::sleep_for(std::chrono::milliseconds(50));
+        gate.open();
+    });
+    cuda::DevicePointer plain = 0;
+    EXPECT_EQ(cuda.cuMemAlloc_v2.attempt(&plain, 2000 * kMiB) == 0, has_context_events());
+    if (plain != 0) cuda.cuMemFree_v2(plain);
+}
+
+TEST_F(BesideCudaSim, UnusedSlabsGoToArraysAndStacksThatRunOut) {
+    const mlc_pool_t pool = make_pool();
+    for (const char* entry :
+         {"cuArrayCreate_v2", "cuArray3DCreate_v2", "cuMipmappedArrayCreate", "cuCtxSetLimit"}) {
+        cycle(pool, 100 * kMiB, other);
+        SIM(fail)(entry, 1, cuda::kOutOfMemory);
+        const auto call = reinterpret_cast<cuda::Result (*)(void*, void*, unsigned)>(
+            dlsym(dlopen("libcuda.so.1", RTLD_LAZY), entry));
+        EXPECT_EQ(call(nullptr, nullptr, 0) != cuda::kOutOfMemory, has_context_events()) << entry;
+        EXPECT_EQ(about(pool).reserved == 0, has_context_events()) << entry;
+    }
+}
+
 TEST_F(BesideCudaSim, APoolThatMayNotWaitFreesNoOtherPoolsSlab) {
     const mlc_pool_t pool = make_pool();
     const mlc_pool_t hurried = make_pool([](auto& attr) { attr.flags = MLC_POOL_NO_CONTEXT_WAIT; });

@@ -108,6 +108,7 @@ Result host_unregister(Address base);
 Result host_get_device_pointer(Address& result, Address address, unsigned);
 Result host_get_flags(unsigned& flags, Address address);
 Result refuse_32_bit_call();
+Result refuse_unsimulated();
 
 // pointer.cpp
 Result pointer_get_attribute(void* output, PointerAttribute attribute, Address address);

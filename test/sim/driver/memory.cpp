@@ -188,5 +188,6 @@ Result host_get_flags(unsigned& flags, Address address) {
 
 // These entries serve contexts of the 32-bit API, and every context here is a 64-bit one.
 Result refuse_32_bit_call() { return kInvalidContext; }
+Result refuse_unsimulated() { return kNotSupported; }
 
 }  // namespace mlc::sim
