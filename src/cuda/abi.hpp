@@ -138,6 +138,16 @@ struct Copy2D {  // CUDA_MEMCPY2D
     std::size_t width, height;
 };
 
+struct ArrayShape {  // CUDA_ARRAY_DESCRIPTOR
+    std::size_t width, height;
+    unsigned format, channels;
+};
+
+struct Array3dShape {  // CUDA_ARRAY3D_DESCRIPTOR
+    std::size_t width, height, depth;
+    unsigned format, channels, flags;
+};
+
 struct Location {  // CUmemLocation
     int type = kLocationDevice;
     int id = 0;

@@ -67,7 +67,11 @@ void check_for_other_drivers() {
 // A lookup that the tables answer runs none of our code, so they may be believed only if this
 // works.
 bool hear_of_loads() {
-    const auto refusal = hook::watch_loads(check_for_other_drivers);
+    const auto refusal = hook::watch_loads([] {
+        const ForkDelay fork_delay;
+        check_for_other_drivers();
+        return hook::load_count();
+    });
     if (refusal) MLC_DEBUG_LOG("each lookup must check for new libraries: %s", refusal->c_str());
     return !refusal;
 }
@@ -84,6 +88,8 @@ Text install(const Driver& cuda, Mode& mode) {
     const Options& settings = options();
     if (!settings.events) return Text::format("UCX_MEM_EVENTS is no");
     if (settings.hooks == 0) return Text::format("UCX_MEM_CUDA_HOOK_MODE is none");
+    // A child inherits none of the driver's mappings, so its territory would leave them out.
+    if (has_parent_used_driver()) return Text::format("this is a forked child of a CUDA process");
     if (!stay_loaded()) return Text::format("out of memory");
 
     if (const auto refusal = watch_territory(cuda)) {

@@ -48,9 +48,13 @@
     X(cuStreamQuery, query_stream, Stream) \
     X(cuStreamSynchronize, synchronize_stream, Stream) \
     X(cuStreamWaitEvent, wait_event, Stream, Handle, unsigned) \
+    X(cuStreamWaitEvent_ptsz, wait_event_ptsz, Stream, Handle, unsigned) \
     X(cuEventCreate, create_event, Handle*, unsigned) \
     X(cuEventDestroy_v2, destroy_event, Handle) \
     X(cuEventRecord, record_event, Handle, Stream) \
+    X(cuEventRecord_ptsz, record_event_ptsz, Handle, Stream) \
+    X(cuEventRecordWithFlags, record_event_with_flags, Handle, Stream, unsigned) \
+    X(cuEventRecordWithFlags_ptsz, record_event_with_flags_ptsz, Handle, Stream, unsigned) \
     X(cuEventQuery, query_event, Handle) \
     X(cuEventSynchronize, synchronize_event, Handle) \
     /* Capture and graphs */ \
@@ -94,6 +98,11 @@
       Stream) \
     X(cuMemcpyDtoHAsync_v2, copy_to_host_async, void*, DevicePointer, std::size_t, Stream) \
     X(cuMemcpy2DAsync_v2, copy_2d_async, const Copy2D*, Stream) \
+    /* Other takers of device memory */ \
+    X(cuArrayCreate_v2, create_array, Handle*, const ArrayShape*) \
+    X(cuArray3DCreate_v2, create_3d_array, Handle*, const Array3dShape*) \
+    X(cuMipmappedArrayCreate, create_mipmapped_array, Handle*, const Array3dShape*, unsigned) \
+    X(cuCtxSetLimit, set_context_limit, int, std::size_t) \
     /* Stream-ordered memory */ \
     X(cuMemAllocAsync, allocate_async, DevicePointer*, std::size_t, Stream) \
     X(cuMemAllocAsync_ptsz, allocate_async_ptsz, DevicePointer*, std::size_t, Stream) \

@@ -1,12 +1,47 @@
 #include "pool/slab_backing.hpp"
 
 #include "base/log.hpp"
+#include "cuda/hooks/override.hpp"
+#include "pool/pool_table.hpp"
+#include "stream/order.hpp"
 
 namespace mlc::pool::slab_backing {
 namespace {
 
 constexpr std::size_t kPage = 2 * kMiB;            // the driver's unit
 constexpr std::size_t kLargeSlabStep = 32 * kMiB;  // in which CUDA's pool grows too
+
+namespace entry = cuda::entry;
+
+constinit thread_local bool keeps_slabs = false;  // while a pool that may not wait is growing
+
+// Only context events can show that freeing a slab would wait for no kernel.
+template <class... Parameters>
+Result on_allocate(cuda::Next<Parameters...> next, Parameters... arguments) {
+    const Result result = next(arguments...);
+    const bool again = result == cuda::kOutOfMemory && !keeps_slabs &&
+                       stream::has_context_events() && trim_pools_of_idle_contexts();
+    return again ? next(arguments...) : result;
+}
+
+template <class... Entries>
+constexpr std::array kOverridesOf{cuda::kOverride<Entries, on_allocate>...};
+
+constexpr auto kOverrides =
+    kOverridesOf<entry::cuMemAlloc_v2, entry::cuMemAllocPitch_v2, entry::cuMemAllocManaged,
+                 entry::cuMemAllocHost_v2, entry::cuMemHostAlloc, entry::cuMemCreate,
+                 entry::cuMemAllocAsync, entry::cuMemAllocAsync_ptsz,
+                 entry::cuMemAllocFromPoolAsync, entry::cuMemAllocFromPoolAsync_ptsz,
+                 entry::cuArrayCreate_v2, entry::cuArray3DCreate_v2, entry::cuMipmappedArrayCreate,
+                 entry::cuCtxSetLimit>;
+
+void install_overrides_once() {
+    static constinit std::atomic<bool> installed{false};
+    if (installed.load() || !stream::hooks_see_streams() || installed.exchange(true)) return;
+    std::optional<Text> refusal = stream::follow_events();
+    if (!refusal) refusal = cuda::install_overrides(calls(), cuda::Stage::kPool, kOverrides);
+    if (refusal) MLC_DEBUG_LOG("slab pool: no overrides: %s", refusal->c_str());
+}
 
 Result allocate_slab(mlc_kind_t kind, std::size_t length, Address& base) {
     DevicePointer device = 0;
@@ -73,13 +108,8 @@ class Search {
   private:
     bool may_wait() const { return pool_.may_wait() && !caller_.capturing; }
 
-    bool reuse(const Request& request) {
-        block_ = pool_.reuse(request, caller_);
-        return block_ != nullptr;
-    }
-
-    bool reuse_after_wait(const Request& request) {
-        block_ = may_wait() ? pool_.reuse_after_wait(request, caller_) : nullptr;
+    bool reuse(const Request& request, bool may_add_wait = false) {
+        block_ = pool_.reuse(request, caller_, may_add_wait);
         return block_ != nullptr;
     }
 
@@ -108,9 +138,7 @@ class Search {
         return pool_.heap.find(request_, [](const Block&) { return true; }) != nullptr;
     }
 
-    // CUDA's pool reuses an unfinished free if the program has ordered the streams by an event, and
-    // else grows. We do not see those events. But an idle stream follows no unfinished work, so it
-    // never waits; and a busy one only if unfinished frees would more than double the pool.
+    // Frees that have no event may not more than double the pool.
     bool reuse_to_bound_growth() {
         if (!may_wait()) return false;
         {
@@ -119,13 +147,15 @@ class Search {
             const std::size_t bound = 2 * std::max(pool_.usage.used_peak, used);
             if (used + pool_.heap.fenced_bytes() <= std::max(bound, kLargeSlabStep)) return false;
         }
-        return (stream::is_busy(caller_) && reuse_after_wait(request_)) ||
-               reuse_unrecorded(Patience::kBrief);
+        return reuse_unrecorded(Patience::kBrief);
     }
 
     bool grow(std::size_t length) {
         const auto source = [&](std::size_t granted, Address& base) {
-            return allocate_slab(pool_.attr.kind, granted, base);
+            keeps_slabs = !pool_.may_wait();
+            const Result result = allocate_slab(pool_.attr.kind, granted, base);
+            keeps_slabs = false;
+            return result;
         };
         result_ = pool_.grow(request_, length, caller_, source, block_);
         return result_ == kSuccess;
@@ -166,14 +196,15 @@ class Search {
         MLC_TRACE_LOG("slab pool: no new slab for %zu bytes; trying the rest", request_.size);
         Request anywhere = request_;
         anywhere.any_slab = true;
-        if (reuse(anywhere) || reuse_after_wait(anywhere)) return true;
+        if (reuse(anywhere)) return true;
         if (!may_wait()) return false;
+        if (reuse(anywhere, /*may_add_wait=*/true)) return true;
         // Without context events, the caller's stream is the only other work that can be seen.
         const auto looks_idle = [&] {
             return stream::has_context_events() || !stream::is_busy(caller_);
         };
         if (releasing_could_help() && stream::becomes_true(looks_idle, Patience::kBrief)) {
-            release_when_idle(pool_, 0, Patience::kBrief);
+            release_when_idle(pool_, 0, Patience::kLong);
         }
         if (grow(request_.size)) return true;
         request_ = anywhere;
@@ -205,6 +236,7 @@ mlc_status_t allocate(Pool& pool, const Request& request, Stream stream, Block*&
     if (const Result result = stream::identify(stream, *pool.owner, caller)) {
         return status_of(result);
     }
+    install_overrides_once();
     pool.add_stream(caller);
     return status_of(Search(pool, request, caller).run(block));
 }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/malloc_ptr.hpp"
+#include "stream/order.hpp"
 
 namespace mlc::pool {
 namespace {
@@ -54,7 +55,7 @@ bool SlabPool::with_spare(FunctionRef<void()> action) {
     }
 }
 
-Block* SlabPool::reuse(const Request& request, const CallerStream& caller) {
+Block* SlabPool::reuse_at_once(const Request& request, const CallerStream& caller) {
     Block* block = nullptr;
     with_spare([&]() MLC_REQUIRES(mutex) {
         block =
@@ -66,35 +67,41 @@ Block* SlabPool::reuse(const Request& request, const CallerStream& caller) {
 }
 
 // Each turn waits for one fence, and then looks again, since the lock is not held meanwhile.
-Block* SlabPool::reuse_after_wait(const Request& request, const CallerStream& caller) {
-    if (caller.id == 0) return reuse(request, caller);
+Block* SlabPool::reuse(const Request& request, const CallerStream& caller, bool may_add_wait) {
+    if (caller.id == 0) return reuse_at_once(request, caller);
+    const stream::Predecessors predecessors = stream::predecessors_of(caller.id);
+    const auto comes_first = [&](const Fence& fence) {
+        const bool either_is_legacy = ((caller.id | fence.stream) & stream::kLegacyMark) != 0;
+        return (either_is_legacy && caller.blocking && fence.list->blocking) ||
+               predecessors.include(fence.stream, fence.moment);
+    };
     for (;;) {
-        if (Block* block = reuse(request, caller)) return block;
+        if (Block* block = reuse_at_once(request, caller)) return block;
         Fence* fence = nullptr;
         {
             const Lock lock(mutex);
-            const Block* piece = heap.find(request, [&](const Block& block) {
+            const auto usable = [&](const Block& block) {
                 return needs_no_wait(block, caller) ||
-                       block.fence->state == Fence::State::kRecorded;
-            });
+                       (block.fence->state == Fence::State::kRecorded &&
+                        (may_add_wait || comes_first(*block.fence)));
+            };
+            const Block* piece = heap.find(request, usable);
+            if (piece == nullptr) return nullptr;
             while (piece != nullptr && piece->is_free && needs_no_wait(*piece, caller)) {
                 piece = piece->above;
             }
-            if (piece == nullptr || !piece->is_free ||
-                piece->fence->state != Fence::State::kRecorded) {
-                break;
-            }
+            if (piece == nullptr || !piece->is_free || !usable(*piece)) break;
             fence = piece->fence;
             ++fence->users;
-            ++usage.waits;
+            if (!comes_first(*fence)) ++usage.waits;
         }
-        const bool waits = stream::make_wait(caller, fence->event);
+        const bool follows = stream::make_wait(caller, fence->event);
         const Lock lock(mutex);
-        if (waits) fence->follower = caller.id;
+        if (follows) fence->follower = caller.id;
         heap.stop_using(*fence);
-        if (!waits) break;
+        if (!follows) break;
     }
-    return reuse(request, caller);
+    return reuse_at_once(request, caller);
 }
 
 Result SlabPool::grow(const Request& request, std::size_t length, const CallerStream& caller,

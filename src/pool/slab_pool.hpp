@@ -2,7 +2,7 @@
 // when to wait, grow and shrink.
 //
 // Each free records an event of its own. The stream that freed a block may reuse it at once;
-// another needs that event to have been reached, or must be made to wait for it.
+// another needs that event to have been reached, or must wait for it.
 //
 // Calls that are not marked as needing the lock take it themselves, and may call the driver.
 #pragma once
@@ -81,11 +81,10 @@ class SlabPool {
     // Gives the stream a list, as its first free would.
     void add_stream(const CallerStream& caller) MLC_EXCLUDES(mutex);
 
-    // A block that needs no wait, or null.
-    Block* reuse(const Request& request, const CallerStream& caller) MLC_EXCLUDES(mutex);
-
-    // A block whose frees the caller's stream is made to wait for, or null.
-    Block* reuse_after_wait(const Request& request, const CallerStream& caller) MLC_EXCLUDES(mutex);
+    // A block whose frees the caller's stream comes after, or else null. With `may_add_wait`, also
+    // one whose frees it can be made to come after.
+    Block* reuse(const Request& request, const CallerStream& caller, bool may_add_wait)
+        MLC_EXCLUDES(mutex);
 
     // A block from a new slab of `length` bytes, or of as many as the limit leaves.
     Result grow(const Request& request, std::size_t length, const CallerStream& caller,
@@ -124,6 +123,7 @@ class SlabPool {
         usage.add_block(request.size);
     }
 
+    Block* reuse_at_once(const Request& request, const CallerStream& caller) MLC_EXCLUDES(mutex);
     bool drop_reference(Block& block) MLC_REQUIRES(mutex);
     void share_with_graph(Block& block, const CallerStream& caller) MLC_EXCLUDES(mutex);
     static void release_from_graph(void* block);
@@ -132,7 +132,8 @@ class SlabPool {
     bool with_spare(FunctionRef<void()> action) MLC_EXCLUDES(mutex);
 
     // Runs `action` under the lock, on the stream's list. False if there is no memory for one.
-    bool with_list(UniqueId stream, FunctionRef<void(FreeList&)> action) MLC_EXCLUDES(mutex);
+    bool with_list(const CallerStream& caller, FunctionRef<void(FreeList&)> action)
+        MLC_EXCLUDES(mutex);
 
     // Null if there is no memory.
     Fence* begin_fence(const CallerStream& caller, Block* block) MLC_EXCLUDES(mutex);

@@ -2,6 +2,7 @@
 #include "base/log.hpp"
 #include "base/malloc_ptr.hpp"
 #include "pool/slab_pool.hpp"
+#include "stream/order.hpp"
 
 namespace mlc::pool {
 namespace {
@@ -24,7 +25,8 @@ Fence* oldest_recorded(const FreeList& list) {
 
 }  // namespace
 
-bool SlabPool::with_list(UniqueId stream, FunctionRef<void(FreeList&)> action) {
+bool SlabPool::with_list(const CallerStream& caller, FunctionRef<void(FreeList&)> action) {
+    const UniqueId stream = list_id(caller);
     for (MallocPtr<FreeList> created;;) {
         {
             const Lock lock(mutex);
@@ -35,6 +37,7 @@ bool SlabPool::with_list(UniqueId stream, FunctionRef<void(FreeList&)> action) {
                 heap.add_list(*list);
             }
             if (list != nullptr) {
+                list->blocking = caller.blocking;
                 action(*list);
                 return true;
             }
@@ -45,14 +48,13 @@ bool SlabPool::with_list(UniqueId stream, FunctionRef<void(FreeList&)> action) {
 }
 
 void SlabPool::add_stream(const CallerStream& caller) {
-    with_list(list_id(caller), [](FreeList&) {});
+    with_list(caller, [](FreeList&) {});
 }
 
 Fence* SlabPool::begin_fence(const CallerStream& caller, Block* block) {
-    if (caller.id != kNoStream) poll_fences();  // which makes spares
     for (MallocPtr<Fence> created;;) {
         Fence* fence = nullptr;
-        const bool listed = with_list(list_id(caller), [&](FreeList& list) MLC_REQUIRES(mutex) {
+        const bool listed = with_list(caller, [&](FreeList& list) MLC_REQUIRES(mutex) {
             fence = created ? created.release() : heap.take_spare_fence();
             if (fence != nullptr) heap.begin_fence(*fence, list, block);
         });
@@ -70,6 +72,8 @@ bool SlabPool::record_fence(Fence& fence, const CallerStream& caller, Block* blo
     const bool recorded =
         caller.id != kNoStream && has_event() && stream::record(caller, fence.event);
     const Lock lock(mutex);
+    fence.stream = caller.id;
+    fence.moment = stream::current_moment();
     heap.set_state(fence, recorded);
     if (!recorded && block == nullptr) heap.finish(fence);
     heap.stop_using(fence);
@@ -98,6 +102,7 @@ bool SlabPool::free(Block& block, const CallerStream& caller) {
         share_with_graph(block, caller);
         if (only_captured) return free_finished(block);
     }
+    if (caller.id != kNoStream) poll_fences();  // which makes spares
     // Without memory for a fence the block is lost, which is safe.
     Fence* fence = begin_fence(caller, &block);
     return fence != nullptr && record_fence(*fence, caller, &block);
@@ -108,8 +113,14 @@ bool SlabPool::free_finished(Block& block) {
     return drop_reference(block);
 }
 
+// It polls seldom: each synchronisation lets all of CUDA's pools shrink to their thresholds.
 void SlabPool::note_free(const CallerStream& caller) {
-    if (Fence* fence = begin_fence(caller, nullptr)) record_fence(*fence, caller, nullptr);
+    constexpr std::uint64_t kFreesPerPoll = 256;
+    Fence* fence = begin_fence(caller, nullptr);
+    if (fence == nullptr) return;
+    const bool polls = fence->serial % kFreesPerPoll == 0;
+    record_fence(*fence, caller, nullptr);
+    if (polls) poll_fences();
 }
 
 // Lists are never freed, but change places whenever the lock is released. So the streams take turns
@@ -118,8 +129,11 @@ bool SlabPool::poll_fences() {
     bool all = true;
     std::uint64_t polled = 0;
     std::uint64_t last = 0;
+    bool of_driver = false;
     for (Fence* fence = nullptr;;) {
         const bool reached = fence != nullptr && calls().query_event(fence->event) == kSuccess;
+        // The driver counts a free as finished after a synchronisation, but not after a query.
+        if (reached && of_driver) calls().synchronize_event(fence->event);
         const Lock lock(mutex);
         if (fence == nullptr) {
             last = heap.last_serial();
@@ -135,6 +149,7 @@ bool SlabPool::poll_fences() {
         }
         if (fence == nullptr) return all;
         polled = fence->serial;
+        of_driver = fence->block == nullptr;
         ++fence->users;
     }
 }

@@ -23,6 +23,7 @@ namespace mlc::cuda {
 enum class Stage : std::size_t {
     kReport,    // counts what the caller asked for
     kTransfer,  // does a transport's copy itself, where that might find no room on the GPU
+    kPool,      // follows events, and frees idle slabs for an allocation that has failed
     kEnd,
 };
 

@@ -67,6 +67,7 @@ void settle(const Stream* only) {
         retract_if_same(queued.base, queued.id);
         return true;
     });
+    see_frees(only && only->is_independent() ? only : nullptr);
     shrink_pools();
 }
 
@@ -111,6 +112,8 @@ Result memory_free_async(Address base, Stream& stream) {
         SIM_TRY(submit(stream, [held = allocation->piece] { return true; }));
         if (allocation->origin == Origin::kPool) {
             allocation->pool->queued_frees.push_back({allocation->piece, end_of(stream)});
+            size_t& unseen = allocation->pool->unseen_frees[stream.id];
+            unseen = std::max(unseen, allocation->piece->range.length());
         }
         retract(base);
         return kSuccess;
@@ -185,5 +188,6 @@ Result host_get_flags(unsigned& flags, Address address) {
 
 // These entries serve contexts of the 32-bit API, and every context here is a 64-bit one.
 Result refuse_32_bit_call() { return kInvalidContext; }
+Result refuse_unsimulated() { return kNotSupported; }
 
 }  // namespace mlc::sim
