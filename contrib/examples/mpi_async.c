@@ -2,14 +2,12 @@
  * Rank 0 sends messages from stream-ordered GPU memory to rank 1, which checks and times them.
  *
  * This is an ordinary MPI program that knows nothing of memlocus. Legacy CUDA IPC refuses such
- * memory, so Open MPI 5 stages each message, and stock MVAPICH 4.1 crashes. `--report` says so, and
- * names the cure. With the argument `plain` the program follows it, and the messages go by IPC.
+ * memory, so stock Open MPI 5 stages each message through the host. Stock MVAPICH 4.1 crashes, and
+ * so does any MPI without CUDA support. Under `memlocus run` the messages arrive on all of them.
  *
  *     mpicc mpi_async.c -o example -l:libcuda.so.1
- *     mpirun -n 2 memlocus run --report -- ./example [plain]
+ *     mpirun -n 2 memlocus run -- ./example
  */
-#include <string.h>
-
 #include "mpi_common.h"
 
 enum { MESSAGES = 9, MEBIBYTES = 16, LENGTH = MEBIBYTES << 20 };
@@ -19,24 +17,20 @@ static int compare(const void* left, const void* right) {
     return (a > b) - (a < b);
 }
 
-int main(int argc, char** argv) {
+int main(void) {
     const int rank = start();
-    const int plain = argc == 2 && strcmp(argv[1], "plain") == 0;
-    require(argc == 1 || plain, "the only argument is `plain`");
     char* buffer = NULL;
     double seconds[MESSAGES];
-    /* As cudaMalloc does, or as cudaMallocAsync does. */
-    CUDA(plain ? cuMemAlloc_v2(&buffer, LENGTH) : cuMemAllocAsync(&buffer, LENGTH, NULL));
+    CUDA(cuMemAllocAsync(&buffer, LENGTH, NULL)); /* as cudaMallocAsync does */
     for (int number = 0; number < MESSAGES; ++number) {
         seconds[number] = pass_message(rank, buffer, LENGTH, number);
     }
-    CUDA(plain ? cuMemFree_v2(buffer) : cuMemFreeAsync(buffer, NULL));
+    CUDA(cuMemFreeAsync(buffer, NULL));
     CUDA(cuStreamSynchronize(NULL));
 
     if (rank == 1) {
         qsort(seconds, MESSAGES, sizeof *seconds, compare);
-        printf("%d MiB arrived intact, in %d messages%s.\n", MESSAGES * MEBIBYTES, MESSAGES,
-               detour());
+        printf("%d MiB arrived intact, in %d messages.\n", MESSAGES * MEBIBYTES, MESSAGES);
         printf("The median message took %.0f us.\n", 1e6 * seconds[MESSAGES / 2]);
     }
     MPI_Finalize();

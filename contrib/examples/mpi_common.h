@@ -6,17 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#ifdef OPEN_MPI
-#include <mpi-ext.h>
-#endif
-
 /* What cuda.h would declare. */
 int cuInit(unsigned flags);
 int cuDeviceGet(int* device, int ordinal);
 int cuDevicePrimaryCtxRetain(void** context, int device);
 int cuCtxSetCurrent(void* context);
 int cuStreamSynchronize(void* stream);
-int cuMemAlloc_v2(char** buffer, size_t length);
 int cuMemAllocAsync(char** buffer, size_t length, void* stream);
 int cuMemAllocPitch_v2(char** buffer, size_t* pitch, size_t width, size_t height, unsigned element);
 int cuMemcpyHtoD_v2(void* to, const void* from, size_t length);
@@ -53,14 +48,6 @@ static inline int start(void) {
     return rank;
 }
 
-static inline int mpi_takes_gpu_memory(void) {
-#if (defined(MPIX_CUDA_AWARE_SUPPORT) && MPIX_CUDA_AWARE_SUPPORT) || defined(MPIX_GPU_SUPPORT_CUDA)
-    return MPIX_Query_cuda_support();
-#else
-    return 0;
-#endif
-}
-
 static inline unsigned char pattern(int offset, int number) {
     return (unsigned char)((offset + number) % 251 + 1);
 }
@@ -76,16 +63,12 @@ static inline double pass_message(int rank, char* buffer, int length, int number
     CUDA(cuMemcpyHtoD_v2(buffer, host, length));
     CUDA(cuStreamSynchronize(NULL));
 
-    const int direct = mpi_takes_gpu_memory();
-    void* message = direct ? (void*)buffer : host;
     MPI_Barrier(MPI_COMM_WORLD);
     const double began = MPI_Wtime();
     if (rank == 0) {
-        if (!direct) CUDA(cuMemcpyDtoH_v2(host, buffer, length));
-        MPI_Send(message, length, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+        MPI_Send(buffer, length, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
     } else {
-        MPI_Recv(message, length, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        if (!direct) CUDA(cuMemcpyHtoD_v2(buffer, host, length));
+        MPI_Recv(buffer, length, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
     const double seconds = MPI_Wtime() - began;
 
@@ -96,11 +79,6 @@ static inline double pass_message(int rank, char* buffer, int length, int number
     free(host);
     MPI_Barrier(MPI_COMM_WORLD);
     return seconds;
-}
-
-/* For the end of a sentence. */
-static inline const char* detour(void) {
-    return mpi_takes_gpu_memory() ? "" : ", in host copies: this MPI cannot send GPU memory";
 }
 
 #endif

@@ -19,7 +19,7 @@ int main(void) {
     pass_message(rank, buffer + pitch * (HEIGHT - ROWS_SENT), (int)(pitch * ROWS_SENT), 0);
     CUDA(cuMemFree_v2(buffer));
 
-    if (rank == 1) printf("The last %d rows arrived intact%s.\n", ROWS_SENT, detour());
+    if (rank == 1) printf("The last %d rows arrived intact.\n", ROWS_SENT);
     MPI_Finalize();
     return 0;
 }

@@ -82,7 +82,7 @@ Abilities find_abilities() {
 
 void report_routing(Status status, mlc_log_level_t level, const Text& detail) {
     log(level, "%s", detail.c_str());
-    report::record_adapter("routing", status, detail);
+    report::record_adapter(report::kRouting.data(), status, detail);
 }
 
 }  // namespace
@@ -119,7 +119,7 @@ void route_mpi_calls(bool is_running) {
                               Text::format("the MPI's calls are left alone: %s", why_not->c_str()));
     }
     report_routing(Status::kInEffect, MLC_LOG_INFO,
-                   Text::format("routing the GPU buffers of the MPI's calls"));
+                   Text::format("giving each GPU buffer of an MPI call its way"));
 }
 
 }  // namespace mlc::adapter

@@ -6,6 +6,7 @@
 #include "mpi/front.hpp"
 #include "mpi/pmpi.hpp"
 #include "mpi/waits.hpp"
+#include "report/collector.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -18,6 +19,10 @@ constexpr const char* kNoMemory = "there is no host memory to stage a GPU buffer
 
 bool needs_real_type(Use use) {
     return use == Use::kReduction || use == Use::kAccumulate || use == Use::kFile;
+}
+
+void count_hop(const Part& part, std::uint64_t length, report::Path path) {
+    if (report::is_collecting()) report::record_hop(part.layout.span(part.base), length, path);
 }
 
 }  // namespace
@@ -186,11 +191,16 @@ bool Hop::begin_copy(Direction direction, std::uint64_t limit, Pieces& pieces) {
     if (!hops()) return true;
     if (!staging_.is_alive()) return false;
     const bool packs = direction == Direction::kPack;
-    if (!packs && landing_.end()) return true;
+    if (!packs && landing_.end()) {
+        count_hop(buffer.parts()[0], buffer.parts()[0].written, report::Path::kIpc);
+        return true;
+    }
     for (const Part& part : buffer.parts()) {
         const std::uint64_t whole = part.is_read || is_prefilled ? part.layout.size() : 0;
         const std::uint64_t length = packs ? whole : std::min(part.written, limit);
         if (length == 0) continue;
+        count_hop(part, length,
+                  way_ == Way::kDeviceHop ? report::Path::kBounce : report::Path::kHost);
         const Address packed = staging_.address() + part.packed;
         if (image_ && !packs) part.layout.pack(image_base_, pointer_to(packed), length);
         if (way_ == Way::kAsHost) {

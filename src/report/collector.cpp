@@ -25,6 +25,7 @@ using cache::Allocation;
 
 constinit std::atomic<bool> collecting{false};
 constinit std::atomic<bool> exiting{false};
+constinit std::atomic<stack::Status> routing{stack::Status::kAbsent};
 constinit std::uint64_t start_time = 0;
 constinit ReportData data MLC_GUARDED_BY(state_lock);
 
@@ -170,8 +171,15 @@ void record_adapter(const char* name, stack::Status status, const Text& detail) 
     if (adapter.serves(stack::Software::kMpich) && status != stack::Status::kAbsent) {
         expect_copies_through_runtime();
     }
+    if (name == kRouting) routing = status;
     if (adapter.is_in_effect()) renew_handlers();
     record(adapter);
+}
+
+stack::Status routing_status() { return routing; }
+
+void record_hop(Range span, std::size_t length, Path path) {
+    count_hop(span.begin, length, path, region_name_at(span));
 }
 
 void add_finding(const Finding& finding) {

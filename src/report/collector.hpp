@@ -12,6 +12,11 @@ MLC_PRIVATE bool is_collecting();
 // Adapters decide early, so this is kept whether or not collecting has started.
 MLC_PRIVATE void record_adapter(const char* name, stack::Status status, const Text& detail);
 
+stack::Status routing_status();
+
+// Routing has copied `length` bytes between a buffer of the program's and its staging.
+MLC_PRIVATE void record_hop(Range span, std::size_t length, Path path);
+
 // Of the innermost region that holds the range; or empty.
 Name region_name_at(Range range);
 

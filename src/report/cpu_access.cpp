@@ -9,6 +9,8 @@
 #include "base/names.hpp"
 #include "base/strings.hpp"
 #include "hook/elf_object.hpp"
+#include "report/collector.hpp"
+#include "report/diagnosis.hpp"
 #include "report/finding.hpp"
 #include "stack/owner.hpp"
 #include "stack/transports.hpp"
@@ -32,8 +34,15 @@ struct Clues {
     bool lacks_cuda = false;
     bool has_cuda_off = false;
 
+    bool has_ucx_misjudged() const {
+        return in_ucx && has_ucx_cuda && stack::ucx_allows("cuda_copy");
+    }
     bool is_in(std::string_view part) const {
         return mpi_call != nullptr && std::string_view(mpi_call).find(part) != part.npos;
+    }
+    bool is_in_mpi() const { return in_transport || mpi_call != nullptr; }
+    bool is_one_sided() const {
+        return is_in("ccumulate") || is_in("Fetch_and_op") || is_in("MPI_Win_");
     }
     // A nonblocking operation is done as it starts, or in whichever call waits or tests for it.
     bool may_be_nonblocking() const {
@@ -89,11 +98,26 @@ Advice advice_for_ucx(const Clues& clues) {
             "host copy"};
 }
 
+// Routing keeps GPU buffers from an MPI that cannot take them, so neither its build nor its
+// settings are to blame.
+Advice advice_under_routing(const Clues& clues) {
+    if (clues.is_one_sided()) {
+        return {"this MPI does one-sided operations on the CPU, and a window cannot be routed",
+                "keep the window in host or managed memory"};
+    }
+    if (clues.has_ucx_misjudged()) return advice_for_ucx(clues);
+    return {
+        "the MPI used the CPU on a buffer that routing leaves to it, such as a window, an "
+        "attached buffer or that of a partitioned call",
+        "keep that buffer in host or managed memory"};
+}
+
 Advice advice_from(const Clues& clues) {
-    if (!clues.in_transport && clues.mpi_call == nullptr) {
+    if (!clues.is_in_mpi()) {
         return {"host code read or wrote through a device pointer",
                 "copy the data with cudaMemcpy, or allocate it with cudaMallocManaged"};
     }
+    if (routing_status() == stack::Status::kInEffect) return advice_under_routing(clues);
     if (clues.lacks_cuda) {
         return {"this MPI was built without CUDA",
                 "use an MPI built with CUDA (`memlocus doctor` tells), or pass it a host copy"};
@@ -106,7 +130,7 @@ Advice advice_from(const Clues& clues) {
         return {"the MPI's GPU support is turned off",
                 "set MPIR_CVAR_ENABLE_GPU=1 (MVP_ENABLE_GPU=1 for MVAPICH)"};
     }
-    if (clues.is_in("ccumulate") || clues.is_in("Fetch_and_op") || clues.is_in("MPI_Win_")) {
+    if (clues.is_one_sided()) {
         return {"this MPI does one-sided operations, such as MPI_Accumulate, on the CPU",
                 "keep the window and the origin buffer in host or managed memory"};
     }
@@ -168,6 +192,9 @@ void find_cpu_access(const Fault& fault) {
     const Advice advice = advice_from(clues);
     finding.cause = Text::format("%s", advice.cause);
     finding.cure = Text::format("%s", advice.cure);
+    if (clues.is_in_mpi() && !clues.is_one_sided() && !clues.has_ucx_misjudged()) {
+        offer_routing(finding);
+    }
     finding.cost_microseconds = 86'400'000'000;  // a day: nothing slow outranks a crash
 
     // The innermost frames say who touched it, and the first outside the MPI says who asked.

@@ -3,6 +3,7 @@
 #include <cinttypes>
 
 #include "base/names.hpp"
+#include "report/collector.hpp"
 #include "report/render.hpp"
 #include "route/refusals.hpp"
 #include "stack/transports.hpp"
@@ -120,10 +121,12 @@ void find_staged(ReportData& data, const SiteTraffic& traffic) {
         size_text(traffic.by_path[Path::kIpc].bytes).data());
     if (!traffic.is_unfit) return blame_stack(data, traffic, *finding);
     blame_memory(traffic, *finding);
+    offer_routing(*finding);
     if (!blame_setting(data, traffic, nullptr)) return;
     const Text first_cure = finding->cure;  // neither cure is enough alone
     const Text first_cause = finding->cause;
     blame_setting(data, traffic, finding);
+    if (routing_status() == Status::kInEffect) return;  // once there is IPC, this memory hops
     finding->cause = Text::format("%s; also, %s", first_cause.c_str(), finding->cause.c_str());
     finding->cure = Text::format("%s; also, %s", first_cure.c_str(), finding->cure.c_str());
 }
@@ -140,6 +143,7 @@ void find_pieces(ReportData& data, const SiteTraffic& traffic) {
     explain(*finding, "the MPI calls the driver once for each block of a non-contiguous datatype",
             "pack the blocks into a contiguous GPU buffer, with a kernel or cudaMemcpy2D, and "
             "send that; unpack likewise");
+    offer_routing(*finding);
 }
 
 void find_managed(ReportData& data, const SiteTraffic& traffic) {
@@ -153,6 +157,7 @@ void find_managed(ReportData& data, const SiteTraffic& traffic) {
         size_text(traffic.by_path[Path::kUnseen].bytes).data());
     const route::Explanation why = route::explain(MLC_REFUSAL_MANAGED_MEMORY);
     explain(*finding, why.reason, why.cure);
+    offer_routing(*finding);
 }
 
 void find_held(ReportData& data) {
@@ -174,12 +179,20 @@ void find_adapter(ReportData& data, const Adapter& adapter) {
     const char* cure = "remove that cause; `memlocus doctor` says what this MPI can get";
     if (adapter.status == Status::kSwitchedOff) cure = "unset that variable";
     if (adapter.status == Status::kLoadedAhead) cure = "start the program with `memlocus run`";
-    finding->summary = Text::format("the %s adapter is not in effect", adapter.name.data());
+    finding->summary =
+        Text::format("%s%s%s is not in effect", *adapter.noun() != '\0' ? "the " : "",
+                     adapter.name.data(), adapter.noun());
     finding->evidence = Text::format("the process allocated GPU memory, and ran without it");
     explain(*finding, adapter.detail.c_str(), cure);
 }
 
 }  // namespace
+
+[[gnu::noinline]] void offer_routing(Finding& finding) {
+    if (routing_status() != Status::kIdle) return;
+    finding.cure =
+        Text::format("drop --no-zero-copy (MEMLOCUS_ZERO_COPY=no), or %s", finding.cure.c_str());
+}
 
 void diagnose(ReportData& data) {
     for (const SiteTraffic& traffic : data.transfers.by_site.items()) {

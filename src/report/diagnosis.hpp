@@ -7,4 +7,7 @@ namespace mlc::report {
 
 void diagnose(ReportData& data);
 
+// For a finding that routing would cure. Puts that cure first, if routing has been switched off.
+void offer_routing(Finding& finding);
+
 }  // namespace mlc::report

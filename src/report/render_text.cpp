@@ -117,7 +117,7 @@ void transfer_list(const ReportData& data, OutputBuffer& out) {
 
 void adapter_line(const Adapter& adapter, OutputBuffer& out) {
     out.printable(adapter.name.data());
-    out.print(" adapter: %s (", adapter.is_in_effect() ? "in effect" : "not in effect");
+    out.print("%s: %s (", adapter.noun(), adapter.is_in_effect() ? "in effect" : "not in effect");
     out.printable(adapter.detail.c_str());
     out.print(")\n");
 }

@@ -67,12 +67,16 @@ struct NamedUsage {
     Usage usage;
 };
 
+// Routing has a row among the adapters. It is idle if it has been switched off.
+constexpr std::string_view kRouting = "routing";
+
 struct Adapter {
     Name name{};
     stack::Status status = stack::Status::kAbsent;
     Text detail;
 
     bool is_in_effect() const { return status == stack::Status::kInEffect; }
+    const char* noun() const { return name.data() == kRouting ? "" : " adapter"; }
     bool serves(stack::Software software) const {
         return std::string_view(name.data()) == traits_of(software).adapter;
     }

@@ -120,6 +120,13 @@ void count_copy(const Copy& copy, const Name& region) {
     }
 }
 
+void count_hop(Address address, std::size_t length, Path path, const Name& region) {
+    const Lock lock(state_lock);
+    const SitedBuffer* const buffer = find_sited_buffer(address);
+    change_paths(buffer != nullptr ? buffer->site : 0, region,
+                 [&](Paths& paths) { paths[path].add(length); });
+}
+
 void count_handed(Range range, const Name& region) {
     const Lock lock(state_lock);
     SitedBuffer* const buffer = find_sited_buffer(range.begin);

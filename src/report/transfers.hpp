@@ -17,6 +17,10 @@ struct Copy {
 
 void count_copy(const Copy& copy, const Name& region) MLC_EXCLUDES(state_lock);
 
+// Routing's own copy, which gives no finding.
+void count_hop(Address address, std::size_t length, Path path, const Name& region)
+    MLC_EXCLUDES(state_lock);
+
 // A transport was given this range. A length of 1 is all that some adapters know of a message.
 void count_handed(Range range, const Name& region) MLC_EXCLUDES(state_lock);
 

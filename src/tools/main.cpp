@@ -42,18 +42,18 @@ constexpr Command kCommands[] = {
     {"run",
      "[--no-zero-copy] [--report[=json]] [--timeline] [--report-dir=DIR] [--] PROGRAM "
      "[ARGUMENT...]",
-     "Run a program with memlocus serving its UCX and MPI. The exit status is the program's,\n"
+     "Run a program, and route the GPU buffers of its MPI calls. The exit status is the "
+     "program's,\n"
      "    or 125 if memlocus fails, 126 if the program cannot be run, 127 if it is not found.\n"
      "    --report says at exit which messages were slow and why, what took effect, and what\n"
      "    was allocated; --timeline writes a file for Perfetto; --report-dir puts both in DIR.\n"
-     "    --no-zero-copy leaves the MPI's calls as they are; --zero-copy, the default, routes "
-     "them.\n"
+     "    --no-zero-copy turns routing off, and leaves the MPI's calls as they are.\n"
      "    Under MPI: mpirun -n 2 memlocus run -- ./app",
      run},
     {"doctor", "[--json] [--] [PROGRAM]",
      "Say which MPI and UCX a program would get, whether they can use CUDA and IPC, what\n"
-     "    turns that off, and what memlocus will do. It starts no job. The exit status is\n"
-     "    1 if there is a problem, 127 if the program is not found.",
+     "    turns that off, and which way each buffer will take. It starts no job. The exit\n"
+     "    status is 1 if there is a problem, 127 if the program is not found.",
      doctor},
     {"report", "[--json] [--html=FILE] PATH...",
      "Merge the ranks' JSON reports, in these files or directories, into one summary with\n"
@@ -77,7 +77,7 @@ void describe(const Command& command) {
 
 void print_help() {
     std::puts("Usage: memlocus COMMAND [ARGUMENT...] | --help | --version\n");
-    std::puts("Tracks CUDA memory, so that UCX and MPI know what each buffer is.\n");
+    std::puts("Lets MPI calls take any GPU buffer, and gives each its quickest way.\n");
     for (const Command& command : kCommands) describe(command);
     std::puts("\nExit status: 0 on success, 1 on failure, 2 for a mistake in the command line.");
 }

@@ -51,8 +51,9 @@ check "run changes no variable but LD_PRELOAD" changes_only_preload
 
 sets_the_switch() {
     expect_equal "$("$memlocus" run --zero-copy -- printenv MEMLOCUS_ZERO_COPY 2>&1)" yes
+    expect_equal "$("$memlocus" run --no-zero-copy -- printenv MEMLOCUS_ZERO_COPY 2>&1)" no
 }
-check "run accepts --zero-copy, and passes it on as MEMLOCUS_ZERO_COPY" sets_the_switch
+check "run passes --zero-copy and --no-zero-copy on as MEMLOCUS_ZERO_COPY" sets_the_switch
 
 keeps_preload() {
     export LD_PRELOAD="libm.so.6 libdl.so.2"

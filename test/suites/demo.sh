@@ -13,13 +13,13 @@ demo() {
     expect_equal "status $status" "status $1"
 }
 
-shows_both_cures() {
+shows_each_cure() {
     demo 0
-    expect_match "$output" '^    It crashed with a segmentation fault'
+    expect_match "$(grep -A2 '^\$ mpirun -n 2 ./pitched' <<<"$output")" '^    It crashed with a segm'
     expect_match "$output" '^    The last 4 rows arrived intact\.$'
     expect_match "$output" '^    rank 0: staged: 144.0 MiB'
-    expect_match "$output" '^    rank 0: cure: .*with cudaMalloc'
-    expect_match "$output" '^    rank .: transfers: ipc 144.0 MiB'
+    expect_match "$output" '^    rank 0: cure: drop --no-zero-copy'
+    expect_match "$output" '^    rank 0: transfers: bounce 144.0 MiB'
 }
 
 # A build whose command keeps IPC from the job.
@@ -33,19 +33,20 @@ fails_without_the_cure() {
         >"$broken/src/tools/.libs/memlocus"
     chmod +x "$broken/src/tools/.libs/memlocus"
     demo 1 MLC_BUILD_DIR="$broken"
-    expect_match "$output" '^demo: cudaMalloc did not cure the example: 0 MiB of 144 went by IPC$'
+    expect_match "$output" "^demo: memlocus did not keep the example's 144 MiB on the GPU$"
 }
 
-says_what_it_cannot_show() {
+needs_no_cuda_mpi() {
     demo 0 MLC_CUDA_MPI=
-    expect_match "$output" '^    144 MiB arrived intact.*this MPI cannot send GPU memory'
-    expect_match "$output" '^Not shown: a crash, staging, and their cures'
+    expect_match "$output" '^    It crashed with a segmentation fault'
+    expect_match "$output" '^    144 MiB arrived intact'
+    expect_match "$output" '^Not shown: what a CUDA-aware MPI gains'
 }
 
 if [[ ${MLC_CUDA_MPI:-} ]]; then
-    check "it shows a crash and staging, and the cure of each" shows_both_cures
+    check "it shows a crash and staging, and the cure of each" shows_each_cure
     check "it fails if the cure does not happen" fails_without_the_cure
 else
     skip "the demonstration" "needs MLC_CUDA_MPI to name a prefix with CUDA-aware UCX and Open MPI"
 fi
-on_gpu || check "with an MPI that lacks CUDA, it says what it could not show" says_what_it_cannot_show
+on_gpu || check "with only an MPI that lacks CUDA, it shows a crash and its cure" needs_no_cuda_mpi

@@ -77,18 +77,23 @@ check "a library that the loader cannot find is named" missing_library
 
 system_mpi() {
     OMPI_CC=gcc mpicc.openmpi -o system marks.o -Wl,--no-as-needed
-    examine 1 ./system
+    examine 0 ./system
     expect '.mpi | .name, .version, .cuda, .ipc' \
         "Open MPI $(ompi_info --parsable | sed -n 's/^ompi:version:full://p') false false"
-    expect '.problems[].code, .ucx.cuda, any(.adapters[]; .in_effect)' "mpi-without-cuda false false"
+    expect '.ucx.cuda, .adapters[].in_effect' "false true false false"
+    expect '.notes[] | select(.code == "mpi-without-cuda") | .summary | test("through the host")' true
+    expect '[.ways[] | .plain, .pool, .strided] | unique[]' "host hop"
     examine 1 PATH=/usr/bin OMPI_MCA_opal_cuda_support=1 OMPI_MCA_pml=ucx
-    expect '.found_by, .problems[].code' \
-        "the launcher on PATH mpi-without-cuda mpi-aborts ucx-without-cuda"
+    expect '.found_by, .problems[].code, .notes[].code' \
+        "the launcher on PATH mpi-aborts mpi-without-cuda ucx-without-cuda"
+    examine 1 MEMLOCUS_ZERO_COPY=no OMPI_MCA_pml=ob1 ./system
+    expect '.adapters.routing.in_effect, .ways, (.problems[] | .code, (.summary | test("crash")))' \
+        "false {} mpi-without-cuda true"
 }
 if command -v mpicc.openmpi >/dev/null; then
-    check "the distribution's Open MPI has no CUDA" system_mpi
+    check "an MPI without CUDA is a problem only if routing is off" system_mpi
 else
-    skip "the distribution's Open MPI has no CUDA" "needs Open MPI (openmpi-bin and libopenmpi-dev)"
+    skip "an MPI without CUDA" "needs Open MPI (openmpi-bin and libopenmpi-dev)"
 fi
 
 # ---- Open MPI 5 and UCX ----
@@ -103,7 +108,7 @@ as_shipped() {
     expect '.problems[0].setting.source' \
         "$(realpath "$file"):$(grep -n ^opal_cuda_support "$file" | cut -d: -f1)"
     expect_cured ./five
-    expect '.mpi.version[:4], .adapters[].in_effect' "5.0. true true"
+    expect '.mpi.version[:4], .adapters[].in_effect' "5.0. true true true"
     [[ ! -e ran ]]
 }
 
@@ -130,12 +135,31 @@ each_switch() {
 ob1 OMPI_MCA_accelerator=null false false mpi-cuda-off
 ob1 OMPI_MCA_btl=^smcuda,tcp true false mpi-ipc-off
 ob1 OMPI_MCA_btl_smcuda_use_cuda_ipc=0 true false mpi-ipc-off
-ob1 OMPI_MCA_coll=^cuda true true mpi-reductions-off
 ucx UCX_TLS=self,sm,cuda_copy true false ucx-ipc-off
 ucx MPI_UCX_TLS=^cuda_ipc true false ucx-ipc-off
 ucx UCX_TLS=self,sm false false ucx-cuda-off
 ucx UCX_MODULES=^cu* false false ucx-cuda-off
 EOF
+}
+
+reductions_need_routing_or_coll_cuda() {
+    examine 0 $on OMPI_MCA_coll=^cuda ./five
+    examine 1 $on OMPI_MCA_coll=^cuda MEMLOCUS_ZERO_COPY=no ./five
+    expect '.problems[].code' mpi-reductions-off
+    expect_cured $on OMPI_MCA_coll=^cuda MEMLOCUS_ZERO_COPY=no ./five
+}
+
+ways_follow_the_settings() {
+    local ways='.ways[] | [.plain, .plain_new, .pool, .managed, .managed_on_cpu, .strided] | join(",")'
+    examine 0 $on OMPI_MCA_pml=ob1 ./five
+    expect "$ways" "direct,device hop,device hop,device hop,as host,device hop"
+    examine 1 $on OMPI_MCA_pml=ucx UCX_TLS=self,sm,cuda_copy ./five
+    expect "$ways" "direct,direct,direct,direct,as host,device hop"
+    examine 1 $on UCX_TLS=self,sm ./five
+    expect '.ways["pml ucx", "pml ob1"].pool' "host hop device hop"
+    expect_status 1 env $on UCX_TLS=self,sm "$memlocus" doctor ./five >out
+    expect_match "$(<out)" '^Way of a large message +pml ucx +pml ob1$'
+    expect_match "$(<out)" '^  pool or VMM +host hop +device hop$'
 }
 
 # ucx_info makes a UCP context, and lists the transports that it got.
@@ -175,9 +199,9 @@ ucx_files() {
 
 own_settings() {
     examine 0 $on MEMLOCUS_OMPI=no ./five
-    expect '.mode, .adapters[].in_effect' "bistro false true"
+    expect '.mode, .adapters[].in_effect' "bistro true false true"
     examine 0 $on UCX_MEM_CUDA_HOOK_MODE=none ./five
-    expect '.mode, .adapters[].in_effect' "none true true"
+    expect '.mode, .adapters[].in_effect' "none true true true"
 }
 
 opened_later() {
@@ -201,10 +225,11 @@ open_mpi_4() {
 mvapich() {
     examine 0 ./mvapich
     expect '.mpi | .name, .version, .cuda, .ipc' "MVAPICH 4.1 true true"
-    expect '.adapters.mpich.in_effect' true
+    expect '.adapters.mpich.in_effect, .ways.MVAPICH["pool", "managed_on_cpu"]' "true device hop direct"
     for name in MPIR_CVAR_ENABLE_GPU MVP_ENABLE_GPU; do
         examine 1 "$name=0" ./mvapich
         expect '.mpi.cuda, .adapters.mpich.in_effect, .problems[].setting.name' "false false $name"
+        expect '.ways.MVAPICH.plain' "host hop"
         expect_cured "$name=0" ./mvapich
     done
     examine 0 MPIR_CVAR_ENABLE_GPU=1 MVP_ENABLE_GPU=0 ./mvapich
@@ -237,6 +262,8 @@ on_prefix() {
 on_prefix MLC_CUDA_MPI five "Open MPI 5 is shipped with CUDA off, and the cure turns it on" as_shipped
 on_prefix MLC_CUDA_MPI five "the user's file outranks the site's, and the environment both" mca_sources
 on_prefix MLC_CUDA_MPI five "each switch is named, and its cure removes the problem" each_switch
+on_prefix MLC_CUDA_MPI five "coll cuda is needed only if routing is off" reductions_need_routing_or_coll_cuda
+on_prefix MLC_CUDA_MPI five "each buffer's way follows the transport and its settings" ways_follow_the_settings
 on_prefix MLC_CUDA_MPI five "UCX_TLS is read as UCX reads it" as_ucx_reads_it
 on_prefix MLC_CUDA_MPI five "a ucx.conf is quoted by line, and stays text" ucx_files
 on_prefix MLC_CUDA_MPI five "memlocus's own settings and the hook mode count" own_settings

@@ -47,7 +47,7 @@ tests:
       - python -c 'import memlocus; assert memlocus.kind(b"x") == "host"'
 
 about:
-  summary: Tells UCX and MPI what each CUDA buffer is, and reports why a job was slow or died
+  summary: Lets MPI calls take any CUDA buffer quickly, and reports why a job was slow or died
   license: BSD-3-Clause AND MIT
   license_file:
     - LICENSE

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "stack/abilities.hpp"
 #include "stack/software.hpp"
 #include "tools/doctor/libraries.hpp"
 #include "tools/doctor/settings.hpp"
@@ -37,6 +38,19 @@ struct Service {
     std::string detail;  // what it does, or why it will not
 };
 
+// A transport that the job may get.
+struct Candidate {
+    std::string name;
+    stack::Abilities abilities;
+};
+
+// The way of a large message from one sort of buffer, under each candidate.
+struct Ways {
+    const char* key;
+    const char* label;
+    std::vector<const char*> names;
+};
+
 struct Diagnosis {
     std::string program;
     std::string launcher;
@@ -44,6 +58,7 @@ struct Diagnosis {
     Software mpi;
     std::optional<stack::Software> family;
     std::string transport;
+    std::vector<Candidate> candidates;
     bool has_adapter = false;  // memlocus has one for this MPI as it is built and set
     bool may_use_ucx = false;
     bool may_use_smcuda = false;
@@ -53,6 +68,7 @@ struct Diagnosis {
     bool has_gpu = false;
     std::string mode;
     std::vector<Service> services;
+    std::vector<Ways> ways;         // empty without routing
     std::vector<Setting> settings;  // memlocus's own, where they are not the default
     std::vector<Finding> findings;
 };
@@ -63,6 +79,9 @@ void examine_mpi(Diagnosis& diagnosis, const Dependencies& loaded);
 // What UCX carries decides whether a lack in it is a problem.
 enum class UcxRole { kUnused, kBetweenNodes, kEverything };
 void examine_ucx(Diagnosis& diagnosis, const std::string& library, UcxRole role);
+
+// Adds routing to the services, and says what each lack of CUDA then leads to.
+void examine_routing(Diagnosis& diagnosis, bool is_switched_off);
 
 // Whether `user` has all its libraries, or lacks only a driver that this machine has none of.
 bool check_libraries(Diagnosis& diagnosis, const std::string& user, const Dependencies& needs,

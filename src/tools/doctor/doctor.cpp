@@ -256,6 +256,7 @@ int doctor(Arguments arguments) {
     examine_stack(diagnosis);
     read_own_settings(diagnosis);
     examine_hooks(diagnosis);
+    examine_routing(diagnosis, changed(diagnosis, "MEMLOCUS_ZERO_COPY").has_value());
     list_services(diagnosis);
 
     std::fputs((json ? as_json(diagnosis) : as_text(diagnosis)).c_str(), stdout);

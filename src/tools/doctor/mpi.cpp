@@ -9,6 +9,7 @@ namespace mlc::tools {
 namespace {
 
 using namespace std::string_view_literals;
+using stack::Transport;
 
 // Each of Open MPI's components starts with the version of the MCA, 2.1.0, then its project's name
 // in 16 bytes, then the project's version.
@@ -88,6 +89,7 @@ class OpenMpi {
         };
         mpi.cuda = combine(diagnosis_.ucx.cuda, true);
         mpi.ipc = combine(diagnosis_.ucx.ipc, ob1_has_ipc);
+        list_candidates(is_on, may_ucx, may_ob1);
         if (may_ucx && may_ob1) {
             diagnosis_.transport = "pml ucx or pml ob1, by the node's network cards";
         } else if (may_ucx || may_ob1) {
@@ -99,6 +101,22 @@ class OpenMpi {
     }
 
   private:
+    void list_candidates(bool knows_cuda, bool may_ucx, bool may_ob1) {
+        std::vector<Candidate>& list = diagnosis_.candidates;
+        if (may_ucx) {
+            const Software& ucx = diagnosis_.ucx;
+            const Transport with_cuda = knows_cuda ? Transport::kUcx : Transport::kUcxAlone;
+            list.push_back(
+                {"pml ucx", {ucx.cuda == true ? with_cuda : Transport::kNone, ucx.ipc == true}});
+        }
+        if (may_ob1) {
+            const bool has_smcuda = has("btl_smcuda") && selects(settings_.find({"btl"}), "smcuda");
+            list.push_back(
+                {"pml ob1", {knows_cuda ? Transport::kOb1 : Transport::kNone, has_smcuda}});
+        }
+        if (list.empty() && !knows_cuda) list.push_back({"Open MPI", {Transport::kNone}});
+    }
+
     // The component's own file, or "".
     std::string file_of(const std::string& component) const {
         const std::string home = directory_of(diagnosis_.mpi.library) + "/openmpi";
@@ -144,11 +162,8 @@ class OpenMpi {
     bool check_build() {
         if (opal_.starts_as_true("opal_built_with_cuda_support")) return true;
         diagnosis_.findings.push_back(
-            {true, "mpi-without-cuda",
-             "This Open MPI was built without CUDA, so a GPU buffer may crash it. No setting "
-             "changes that, and neither does memlocus.",
-             "Use an Open MPI that was configured --with-cuda, such as conda-forge's, or copy "
-             "buffers to the host before each MPI call."});
+            {true, "mpi-without-cuda", "This Open MPI was built without CUDA.",
+             "Use an Open MPI that was configured --with-cuda, such as conda-forge's."});
         if (const auto support = cuda_support(); support && !support->is_off()) {
             blame(*support, "mpi-aborts", "MPI_Init aborts when asked for CUDA that it lacks.",
                   "0");
@@ -160,10 +175,7 @@ class OpenMpi {
         bool is_on = true;
         if (const auto support = cuda_support(); support && support->is_off()) {
             is_on = false;
-            blame(*support, "mpi-cuda-off",
-                  "Open MPI's CUDA support is switched off, so it takes GPU buffers for host "
-                  "memory and may crash on them.",
-                  "1");
+            blame(*support, "mpi-cuda-off", "Open MPI's CUDA support is switched off.", "1");
         }
         if (has("coll_cuda")) {
             check_selected("coll", "cuda", "mpi-reductions-off",
@@ -179,8 +191,7 @@ class OpenMpi {
         const std::string file = file_of("accelerator_cuda");
         is_on = check_libraries(diagnosis_, file, dependencies_of(file)) && is_on;
         return check_selected("accelerator", "cuda", "mpi-cuda-off",
-                              "Open MPI may not use its CUDA accelerator, so it takes GPU buffers "
-                              "for host memory and may crash on them.") &&
+                              "Open MPI may not use its CUDA accelerator.") &&
                is_on;
     }
 
@@ -237,18 +248,21 @@ void examine_mpich(Diagnosis& diagnosis, const ElfFile& library, const Dependenc
     mpi.cuda = false;
     if (!library.imports("cudaGetDeviceCount") && !library.imports("cuMemGetAddressRange_v2")) {
         diagnosis.findings.push_back(
-            {true, "mpi-without-cuda",
-             "This " + mpi.name + " was built without CUDA, so a GPU buffer may crash it.",
+            {true, "mpi-without-cuda", "This " + mpi.name + " was built without CUDA.",
              "Use one that was configured --with-cuda, such as conda-forge's mvapich for CUDA."});
     } else if (enable && enable->is_off()) {
-        diagnosis.findings.push_back(
-            {true, "mpi-cuda-off",
-             "GPU support is switched off, so GPU buffers are taken for host memory and may crash "
-             "the job.",
-             "export " + enable->name + "=1", enable});
+        diagnosis.findings.push_back({true, "mpi-cuda-off", "GPU support is switched off.",
+                                      "export " + enable->name + "=1", enable});
     } else {
         mpi.cuda = true;
         diagnosis.has_adapter = library.imports("cudaGetDeviceCount");
+    }
+    // Routing believes only an MPICH that can be asked whether it has CUDA.
+    const bool tells =
+        library.defines("PMPIX_Query_cuda_support") || library.defines("MPI_Abi_get_version");
+    if (diagnosis.has_adapter || (mpi.cuda == false && tells)) {
+        diagnosis.candidates.push_back(
+            {mpi.name, {diagnosis.has_adapter ? Transport::kMpich : Transport::kNone}});
     }
 
     std::optional<Setting> remote = control_variable(mpi, "NOLOCAL");

@@ -41,6 +41,20 @@ class Page {
         row("  IPC", describe(software.ipc));
     }
 
+    void ways(const Diagnosis& diagnosis) {
+        if (diagnosis.ways.empty()) return;
+        const auto columns = [&](std::string text, const auto& cells) {
+            std::size_t width = 13;
+            for (const auto& cell : cells) text = padded(text, width += 13) + cell;
+            line(text);
+        };
+        std::vector<std::string> names;
+        for (const Candidate& candidate : diagnosis.candidates) names.push_back(candidate.name);
+        line("");
+        columns("Way of a large message", names);
+        for (const Ways& row : diagnosis.ways) columns(std::string("  ") + row.label, row.names);
+    }
+
     // How many there were.
     int findings(const std::vector<Finding>& findings, bool problems) {
         int count = 0;
@@ -91,6 +105,17 @@ void write(Json& json, const Setting& setting) {
     });
 }
 
+void write_ways(Json& json, const Diagnosis& diagnosis) {
+    json.key("ways").object([&] {
+        if (diagnosis.ways.empty()) return;
+        for (std::size_t index = 0; index < diagnosis.candidates.size(); ++index) {
+            json.key(diagnosis.candidates[index].name.c_str()).object([&] {
+                for (const Ways& row : diagnosis.ways) json.key(row.key).string(row.names[index]);
+            });
+        }
+    });
+}
+
 void write_findings(Json& json, const std::vector<Finding>& findings, bool problems) {
     json.key(problems ? "problems" : "notes").array([&] {
         for (const Finding& finding : findings) {
@@ -128,6 +153,7 @@ std::string as_text(const Diagnosis& diagnosis) {
         page.line("  " + padded(service.name, 17) + (service.in_effect ? "on   " : "off  ") +
                   service.detail);
     }
+    page.ways(diagnosis);
     const int problems = page.findings(diagnosis.findings, true);
     page.findings(diagnosis.findings, false);
     page.line("");
@@ -162,6 +188,7 @@ std::string as_json(const Diagnosis& diagnosis) {
                 });
             }
         });
+        write_ways(json, diagnosis);
         write_findings(json, diagnosis.findings, true);
         write_findings(json, diagnosis.findings, false);
     });

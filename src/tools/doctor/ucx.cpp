@@ -61,8 +61,7 @@ void examine_ucx(Diagnosis& diagnosis, const std::string& library, UcxRole role)
     if (moved && !exists(module)) module = moved->value + "/libuct_cuda.so.0";
     if (!exists(module)) {
         if (role == UcxRole::kUnused) return;
-        return report(true, {true, "ucx-without-cuda",
-                             "This UCX has no CUDA module, so a GPU buffer crashes it.",
+        return report(true, {true, "ucx-without-cuda", "This UCX has no CUDA module.",
                              "Use a UCX that was configured --with-cuda, such as conda-forge's."});
     }
     bool is_usable =
@@ -71,10 +70,8 @@ void examine_ucx(Diagnosis& diagnosis, const std::string& library, UcxRole role)
     const std::optional<Setting> modules = settings.find({"UCX_MODULES"});
     if (!allows_cuda_module(modules)) {
         is_usable = false;
-        report(
-            diagnosis.may_use_ucx,
-            {true, "ucx-cuda-off", "UCX may not load its CUDA module, so a GPU buffer crashes it.",
-             "export UCX_MODULES=all", modules});
+        report(diagnosis.may_use_ucx, {true, "ucx-cuda-off", "UCX may not load its CUDA module.",
+                                       "export UCX_MODULES=all", modules});
     }
 
     // Open MPI gives UCX the prefix MPI, under which a setting outranks the plain one.
@@ -96,8 +93,7 @@ void examine_ucx(Diagnosis& diagnosis, const std::string& library, UcxRole role)
              cure, list});
     } else {
         report(diagnosis.may_use_ucx,
-               {true, "ucx-cuda-off", "UCX may not use cuda_copy, so a GPU buffer crashes it.",
-                cure, list});
+               {true, "ucx-cuda-off", "UCX may not use cuda_copy.", cure, list});
     }
 }
 

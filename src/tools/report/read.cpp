@@ -157,7 +157,7 @@ void read_states(Value report, Rank& rank) {
     for (const auto adapter : Object(report["adapters"])) {
         const std::string detail = text(adapter.value, "detail");
         if (detail == "not loaded") continue;
-        state(without_nulls(adapter.key) + " adapter",
+        state(without_nulls(adapter.key) + (adapter.key == "routing" ? "" : " adapter"),
               bool(adapter.value["in_effect"]) ? "in effect" : "not in effect", detail);
     }
 }

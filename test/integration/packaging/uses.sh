@@ -23,28 +23,28 @@ imports() {
     expect_match "$(<maps)" " $1/lib.*/libmemlocus\.so"
 }
 
-# job_with [ARGUMENT]
+# job_with [VARIABLE=VALUE...]
 # Runs ./app, and leaves the ranks' merged report in the file "merged".
 job_with() {
     rm -rf reports && mkdir reports
-    succeeds ucx memlocus run --report=json --report-dir=reports -- ./app "$@"
+    succeeds ucx MEMLOCUS_REPORT=json MEMLOCUS_REPORT_DIR=reports "$@" memlocus run -- ./app
     memlocus report --json reports >merged
 }
 
-# The example knows nothing of memlocus. Its pool memory is staged, and its plain memory is not.
+# The example knows nothing of memlocus. Its pool memory stays on the GPU, unless routing is off.
 main_job() {
     local mebibytes
     expect_equal "$(command -v memlocus)" "$1/bin/memlocus"
     expect_match "$(memlocus run -- cat /proc/self/maps)" " $1/.*/libmemlocus-mpi"
     use_cuda_mpi
     mpi_compile -o app "$source_dir/contrib/examples/mpi_async.c" "$driver"
-    job_with
+    job_with MEMLOCUS_ZERO_COPY=no
     expect_match "$(jq -r '.findings[].code' merged)" '^staged$'
 
-    job_with plain
+    job_with
     mebibytes=$(grep -aoP '^\d+(?= MiB arrived intact)' <<<"$output")
-    expect_equal "$(jq -c '[.ranks, .findings, .transfers.by_path.ipc.bytes]' merged)" \
-        "[2,[],$((mebibytes << 20))]"
+    expect_equal "$(jq -c '[.ranks, .findings, (.transfers.by_path | .bounce.bytes + .ipc.bytes)]' merged)" \
+        "[2,[],$((2 * mebibytes << 20))]"
 }
 
 # compile_consumer SAMPLE
