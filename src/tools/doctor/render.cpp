@@ -45,7 +45,7 @@ class Page {
         if (diagnosis.ways.empty()) return;
         const auto columns = [&](std::string text, const auto& cells) {
             std::size_t width = 13;
-            for (const auto& cell : cells) text = padded(text, width += 13) + cell;
+            for (const auto& cell : cells) text = padded(text, width += 13).append(cell);
             line(text);
         };
         std::vector<std::string> names;
