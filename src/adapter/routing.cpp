@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "adapter/ompi/mca.hpp"
+#include "adapter/ompi/pairing.hpp"
 #include "adapter/outcome.hpp"
 #include "adapter/presence.hpp"
 #include "base/strings.hpp"
@@ -57,6 +58,7 @@ Abilities abilities_of_open_mpi(void* mpi) {
     } else if (pml == "ob1") {
         abilities.transport = Transport::kOb1;
         abilities.has_ipc = ompi::started_transport(mpi, "smcuda") != nullptr;
+        if (is_version_5) ompi::keep_self_from_gpu_memory(mpi);
     }
     return abilities;
 }

@@ -64,13 +64,15 @@ bool Buffer::describe(const Call& call, std::size_t index) {
     const BufferSlots& slots = call.signature().buffers[index];
     Role role;
     if (!find_role(call, index, role)) return false;
-    if (role.parts == 0 || is_plainly_host(call, slots)) return true;
+    is_unused = role.parts == 0;
+    if (is_unused || is_plainly_host(call, slots)) return true;
 
     parts_ = static_cast<Part*>(std::malloc(role.parts * sizeof(Part)));
     if (parts_ == nullptr) return false;
     peers = role.parts;
     const Found found =
         slots.packed_size ? find_packed_part(call, slots, role) : find_parts(call, slots, role);
+    is_unused = found == Found::kParts && size == 0;
     if (found == Found::kParts && size != 0 && find_first_allocation()) classify();
     return found != Found::kNoMemory;
 }

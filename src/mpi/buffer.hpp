@@ -39,6 +39,7 @@ class Buffer {
     Age age = Age::kNew;
     std::uint64_t size = 0;
     std::size_t peers = 0;
+    bool is_unused = false;     // it is insignificant here, or empty
     bool is_contiguous = true;  // for each peer
     bool is_dense = true;       // see Datatype
 

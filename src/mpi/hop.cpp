@@ -1,10 +1,12 @@
 #include "mpi/hop.hpp"
 
 #include <climits>
+#include <cstring>
 
 #include "base/log.hpp"
 #include "mpi/front.hpp"
 #include "mpi/pmpi.hpp"
+#include "mpi/type_contents.hpp"
 #include "mpi/waits.hpp"
 #include "report/collector.hpp"
 
@@ -17,12 +19,31 @@ using transfer::Direction, transfer::Place, transfer::Staging;
 
 constexpr const char* kNoMemory = "there is no host memory to stage a GPU buffer in";
 
-bool needs_real_type(Use use) {
+bool needs_real_type(const Call& call) {
+    if (call.signature().position) return static_cast<bool>(call.signature().representation);
+    const Use use = call.entry.use;
     return use == Use::kReduction || use == Use::kAccumulate || use == Use::kFile;
 }
 
 void count_hop(const Part& part, std::uint64_t length, report::Path path) {
     if (report::is_collecting()) report::record_hop(part.layout.span(part.base), length, path);
+}
+
+// A message is only its bytes, whatever datatypes its two ends name.
+bool may_go_as_bytes(const Call& call, const Buffer& buffer) {
+    return call.entry.pattern == Pattern::kPlain && !needs_real_type(call) &&
+           buffer.size <= INT_MAX;
+}
+
+// The MPIs take other paths for a derived type, even if it is dense, and not all know CUDA there.
+bool replace_by_bytes(Call& call, const BufferSlots& slots, const Buffer& buffer) {
+    if (!slots.type || !may_go_as_bytes(call, buffer) ||
+        (buffer.is_dense && envelope_of(call.handle(slots.type)).is_predefined())) {
+        return false;
+    }
+    call[slots.count] = buffer.size;
+    call[slots.type] = abi.byte;
+    return true;
 }
 
 }  // namespace
@@ -35,10 +56,12 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
         establish(buffer.allocation);
         buffer.memory = Memory::kEstablished;
     }
-    way_ = route::choose_way(
-        {buffer.memory, use, buffer.is_contiguous, buffer.size / buffer.peers, is_to_self}, mpi);
+    const bool is_plain =
+        buffer.is_contiguous && (buffer.is_dense || may_go_as_bytes(call, buffer));
+    way_ = route::choose_way({buffer.memory, use, is_plain, buffer.size / buffer.peers, is_to_self},
+                             mpi);
     // Open MPI looks only at a buffer's address, which for MPI_BOTTOM is in no allocation.
-    const bool is_recognised = buffer.is_dense || !is_host_address(buffer.parts()[0].base);
+    const bool is_recognised = is_plain || !is_host_address(buffer.parts()[0].base);
     if (!is_recognised && !hops() && buffer.memory != Memory::kManagedOnCpu &&
         mpi.transport != stack::Transport::kUnknown && use != Use::kFile) {
         way_ = Way::kHostHop;
@@ -96,14 +119,21 @@ bool Hop::take_staging(bool has_stock_way) {
 }
 
 // A peer may be taking any other way. A collective chooses its algorithm by counts and the sizes of
-// datatypes, so those stay as they are; a message is only its bytes.
+// datatypes, so those stay as they are.
 const char* Hop::stand_in(Call& call, const BufferSlots& slots) {
     const Part& first = buffer.parts()[0];
+    if (!hops()) {
+        if (buffer.is_contiguous && abilities().transport != stack::Transport::kUnknown &&
+            replace_by_bytes(call, slots, buffer)) {
+            call[slots.address] = first.base + first.layout.offset();
+        }
+        return nullptr;
+    }
     const Address given = call[slots.address];
     call[slots.address] = staging_.address();
     if (slots.packed_size) {
         call[slots.address] -= first.base - given;
-    } else if (needs_real_type(call.entry.use)) {
+    } else if (needs_real_type(call)) {
         if (buffer.is_dense) return nullptr;
         // An MPI may copy whole elements, with their padding. The image keeps their alignment.
         constexpr std::size_t kMargin = 256;
@@ -120,11 +150,7 @@ const char* Hop::stand_in(Call& call, const BufferSlots& slots) {
         if (slots.counts) {
             if (const char* why_not = repack_parts(call, slots)) return why_not;
         }
-        const bool is_message = call.entry.pattern == Pattern::kPlain && !call.signature().window;
-        if (is_message && !buffer.is_dense && buffer.size <= INT_MAX) {
-            call[slots.count] = buffer.size;
-            call[slots.type] = abi.byte;
-        } else if (slots.type && !buffer.is_dense) {
+        if (!replace_by_bytes(call, slots, buffer) && slots.type && !buffer.is_dense) {
             call[slots.type] = dense_twin_of(call.handle(slots.type));
             if (call[slots.type] == abi.null_type) return kNoMemory;
         }
@@ -180,8 +206,32 @@ void Hop::wait_until_free() {
     is_behind_default_stream_ = false;
 }
 
+// Staging in host memory begins with this until the MPI writes to it.
+std::uint64_t Hop::mark() const { return staging_.address() * 0x9e3779b97f4a7c15; }
+
+// Whether a truncated message is written at all depends on the protocol, and no status tells. MPICH
+// even succeeds once an error handler has returned.
+std::uint64_t Hop::bytes_received(std::uint64_t counted, bool is_truncated) const {
+    const std::uint64_t bytes = std::min(counted, buffer.size);
+    if (way_ == Way::kDeviceHop || !staging_.is_alive()) {
+        return !is_truncated || abilities().writes_truncated_messages() ? bytes : 0;
+    }
+    const std::uint64_t unwritten = mark();
+    const std::size_t length = std::min<std::uint64_t>(bytes, sizeof unwritten);
+    const bool is_telling = is_truncated || length == sizeof unwritten;
+    return is_telling && std::memcmp(pointer_to(staging_.address()), &unwritten, length) == 0
+               ? 0
+               : bytes;
+}
+
 void Hop::expect_landing() {
-    if (way_ != Way::kDeviceHop || is_behind_default_stream_ || is_read()) return;
+    if (!hops() || is_read()) return;
+    if (way_ != Way::kDeviceHop) {
+        if (staging_.is_alive())
+            *static_cast<std::uint64_t*>(pointer_to(staging_.address())) = mark();
+        return;
+    }
+    if (is_behind_default_stream_) return;
     const Part& part = buffer.parts()[0];
     landing_.expect({part.base, &part.layout, part.written, staging_.address(), Place::kDevice,
                      part.is_scattered});

@@ -14,7 +14,7 @@ class Hop {
     // Chooses the way of `buffer`, and takes its staging. Returns why there is none, or null.
     const char* prepare(const Call& call, bool is_to_self);
 
-    // Puts the staging in the buffer's place. Returns why it cannot, or null.
+    // Puts the staging, if any, in the buffer's place. Returns why it cannot, or null.
     const char* stand_in(Call& call, const BufferSlots& slots);
 
     // Call it each time the operation starts. A buffer that is read waits for the default stream
@@ -25,6 +25,9 @@ class Hop {
 
     // For a point-to-point receive, whose staging the MPI only writes.
     void expect_landing();
+
+    // How much it holds, if its status counts so many bytes.
+    std::uint64_t bytes_received(std::uint64_t counted, bool is_truncated) const;
 
     // Adds what the GPU has to copy, and does what the CPU has to do before that. An unpack covers
     // only the first `limit` bytes. False if memory ran out, or the staging has gone.
@@ -44,6 +47,7 @@ class Hop {
     route::Way way_beside_default_stream(const Call& call, bool has_stock_way);
     bool take_staging(bool has_stock_way);
     bool is_read() const;
+    std::uint64_t mark() const;
     const char* repack_parts(Call& call, const BufferSlots& slots);
 
     route::Way way_ = route::Way::kDirect;

@@ -38,18 +38,17 @@ class Batch {
     bool is_good_ = true;
 };
 
-std::uint64_t bytes_received(void* status, int error, std::uint64_t room) {
+std::uint64_t bytes_received(void* status, int error, const Hop& hop) {
     int error_class = kSuccess;
     if (error != kSuccess) pmpi.Error_class(error, &error_class);
+    if (error != kSuccess && error_class != abi.error_class.truncate) return 0;
     int is_cancelled = 0;
     Count bytes = 0;
-    if (error == kSuccess) pmpi.Test_cancelled(status, &is_cancelled);
-    if (error == kSuccess && is_cancelled == 0) pmpi.Get_elements_x(status, abi.byte, &bytes);
+    pmpi.Test_cancelled(status, &is_cancelled);
+    if (is_cancelled == 0) pmpi.Get_elements_x(status, abi.byte, &bytes);
     // Open MPI's MPI_Request_get_status gives no error, only the whole message's length.
-    if (error_class == abi.error_class.truncate || bytes > static_cast<Count>(room)) {
-        return abilities().writes_truncated_messages() ? UINT64_MAX : 0;
-    }
-    return std::max<Count>(bytes, 0);
+    const auto counted = static_cast<std::uint64_t>(std::max<Count>(bytes, 0));
+    return hop.bytes_received(counted, error != kSuccess || counted > hop.buffer.size);
 }
 
 }  // namespace
@@ -77,7 +76,7 @@ void Operation::note_end(void* status, int error) {
     } else if (!is_active() || !writes() || result().is_prefilled) {
         return;
     } else if (needs_status()) {
-        received_ = bytes_received(status, error, result().buffer.size);
+        received_ = bytes_received(status, error, result());
     } else if (error != kSuccess) {
         received_ = 0;
     }

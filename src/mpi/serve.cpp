@@ -2,6 +2,7 @@
 
 #include "mpi/epochs.hpp"
 #include "mpi/errors.hpp"
+#include "mpi/front.hpp"
 #include "mpi/hooks.hpp"
 #include "mpi/local_copies.hpp"
 #include "mpi/requests.hpp"
@@ -28,10 +29,17 @@ const char* redirect(Call& call, Operation& operation, bool is_to_self) {
     const Call given = call;
     for (std::size_t index = 0; Hop & hop : operation.hops()) {
         const BufferSlots& slots = call.signature().buffers[index++];
+        // MVAPICH copies a whole reduction into any result buffer that is on a GPU, and aborts if
+        // it sends nothing from one.
+        if (hop.buffer.is_unused && !slots.packed_size &&
+            abilities().transport == stack::Transport::kMpich &&
+            !is_host_address(call[slots.address])) {
+            call[slots.address] = address_of(&slots);
+        }
         if (hop.buffer.memory == route::Memory::kHost) continue;
         hop.is_prefilled = slots.is_written && has_unknown_length(call.entry);
         if (const char* why_not = hop.prepare(given, is_to_self)) return why_not;
-        if (const char* why_not = hop.hops() ? hop.stand_in(call, slots) : nullptr) return why_not;
+        if (const char* why_not = hop.stand_in(call, slots)) return why_not;
     }
     return nullptr;
 }

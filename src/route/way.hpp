@@ -48,7 +48,10 @@ constexpr Way choose_way(const Message& message, const stack::Abilities& mpi) {
         return Way::kDirect;
     }
     if (message.memory == Memory::kManagedOnCpu) {
-        return mpi.takes_managed_for_host(message.use) ? Way::kDirect : Way::kAsHost;
+        // MVAPICH would pack it in a kernel, and so move its pages.
+        const bool is_packed_on_gpu = mpi.transport == Transport::kMpich && !message.is_contiguous;
+        return mpi.takes_managed_for_host(message.use) && !is_packed_on_gpu ? Way::kDirect
+                                                                            : Way::kAsHost;
     }
     if (message.memory == Memory::kScattered || !mpi.takes_device_memory(message.use, true) ||
         (message.is_to_self && mpi.is_slow_to_self())) {

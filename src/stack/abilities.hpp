@@ -48,7 +48,9 @@ struct Abilities {
 
     // Otherwise it has the driver copy managed memory, wherever the pages are.
     constexpr bool takes_managed_for_host(Use use) const {
-        return transport == Transport::kNone || transport == Transport::kMpich ||
+        // MVAPICH stages a reduction itself, and writes past the end of a scattered result.
+        return transport == Transport::kNone ||
+               (transport == Transport::kMpich && use != Use::kReduction) ||
                (transport == Transport::kUcxAlone && use == Use::kFile);
     }
 
@@ -57,8 +59,8 @@ struct Abilities {
         return transport == Transport::kOb1 || transport == Transport::kMpich;
     }
 
-    // Whether a receive that is too short still gets the start of its message.
-    constexpr bool writes_truncated_messages() const { return !is_over_ucx(); }
+    // Whether a receive that is too short still gets the start of a long message.
+    constexpr bool writes_truncated_messages() const { return transport == Transport::kOb1; }
 
     // How long a hop waits for what the program has queued on the legacy default stream. Measured
     // on an H200 with driver 580; docs/dev/front.md has the table.

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "adapter/buffer.hpp"
+#include "adapter/ompi/mca.hpp"
 
 namespace mlc::adapter::ompi {
 namespace {
@@ -98,7 +99,27 @@ int get(Transport* sm, Endpoint* endpoint, void* to, std::uint64_t from, void* l
                         context, data);
 }
 
+constinit Get* get_from_self = nullptr;
+
+int get_unless_to_gpu(Transport* self, Endpoint* endpoint, void* to, std::uint64_t from,
+                      void* local_key, void* remote_key, std::size_t size, int flags, int order,
+                      void* callback, void* context, void* data) {
+    if (!cpu_can_write(to)) return kError;
+    return get_from_self(self, endpoint, to, from, local_key, remote_key, size, flags, order,
+                         callback, context, data);
+}
+
 }  // namespace
+
+void keep_self_from_gpu_memory(void* mpi) {
+    Transport* const self = started_transport(mpi, "self");
+    if (self == nullptr || self->get == nullptr || self->get == get_unless_to_gpu ||
+        storage_of(mpi, "btl_self_exclusivity") != &self->exclusivity) {
+        return;
+    }
+    get_from_self = self->get;
+    self->get = get_unless_to_gpu;
+}
 
 const char* pair_transports(const Pair& pair, std::span<Process* const> processes,
                             std::span<Endpoint* const> smcuda_endpoints) {

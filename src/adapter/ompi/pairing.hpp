@@ -19,6 +19,10 @@ struct Pair {
 const char* pair_transports(const Pair& pair, std::span<Process* const> processes,
                             std::span<Endpoint* const> smcuda_endpoints);
 
+// ob1 has the CPU copy a rank's long host message to itself, even into GPU memory. After this it
+// sends such a message in fragments.
+void keep_self_from_gpu_memory(void* mpi);
+
 // Call it whenever smcuda is polled.
 void send_stranded_packets();
 
