@@ -7,7 +7,7 @@ test_api_api_test_SOURCES = \
     test/api/query_test.cpp \
     test/api/regions_test.cpp \
     test/api/struct_size_test.cpp \
-    test/route/route_test.cpp \
+    test/route/route_test.cpp test/route/way_test.cpp \
     test/api/teardown_test.cpp \
     test/api/turns_test.cpp \
     test/api/unproven_test.cpp
