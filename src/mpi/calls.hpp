@@ -61,7 +61,7 @@ constexpr Row kRows[] = {
     {"|Sendrecv",               "<ntdg>ntshcS", kMessage,    kBoth},
     {"|Sendrecv_replace",       "=ntdgshcS",    kCollective, kBoth},
 
-    {"|Bcast",                  "=ntdc",        kMessage,    kAll, kBcast},
+    {"|Bcast",                  "=ntdc",        kBroadcast,  kAll, kBcast},
     {"|Gather",                 "<nt>ntdc",     kCollective, kAll, kGather},
     {"|Gatherv",                "<nt>NDtdc",    kCollective, kAll, kGather},
     {"|Scatter",                "<nt>ntdc",     kCollective, kAll, kScatter},

@@ -14,6 +14,37 @@ int fail(const char* call, const char* cause) {
     return raise_on_communicator(abi.self, call, abi.error_class.other, cause);
 }
 
+// While it lives, the MPI sees each operation's direct request, if that is the one in use. Open MPI
+// may give a request a new handle as it starts it.
+class RequestsInUse {
+  public:
+    RequestsInUse(void* handles, std::span<Operation* const> operations)
+        : handles_(handles), operations_(operations) {
+        for (std::size_t index = 0; const Operation* operation : operations) {
+            if (operation != nullptr && operation->is_direct)
+                abi.set_handle_at(handles, index, operation->direct_request);
+            ++index;
+        }
+    }
+    ~RequestsInUse() {
+        for (std::size_t index = 0; Operation * operation : operations_) {
+            if (operation != nullptr && operation->is_direct) {
+                operation->direct_request = abi.handle_at(handles_, index);
+                abi.set_handle_at(handles_, index, operation->request);
+            } else if (operation != nullptr) {
+                operation->request = abi.handle_at(handles_, index);
+            }
+            ++index;
+        }
+    }
+    RequestsInUse(const RequestsInUse&) = delete;
+    RequestsInUse& operator=(const RequestsInUse&) = delete;
+
+  private:
+    void* handles_;
+    std::span<Operation* const> operations_;
+};
+
 // Which of its requests a call completes.
 enum class Extent { kOne, kAll, kAny, kSome };
 enum class Manner { kWait, kTest, kPeek };
@@ -100,6 +131,7 @@ class Completer {
     // A receive whose write-back must wait for the default stream is not complete yet, so the MPI
     // is not shown it. Only a call that waits for all its requests can wait for that too.
     int complete() {
+        const RequestsInUse in_use(call_.requests, {operations_.begin(), operations_.size()});
         const bool needs_all = call_.extent == Extent::kOne || call_.extent == Extent::kAll;
         const bool waits = call_.manner == Manner::kWait;
         for (; !(needs_all && waits); sched_yield()) {
@@ -232,7 +264,6 @@ int some(int count, void* requests, int* number, int* indices, void* statuses) {
                      count, requests, number, indices, nullptr, statuses});
 }
 
-// Open MPI may give a request a new handle as it starts it.
 int start_requests(int count, void* requests, FunctionRef<int()> start) {
     if (!has_requests() || count <= 0 || requests == nullptr) return start();
     Operations operations;
@@ -241,16 +272,15 @@ int start_requests(int count, void* requests, FunctionRef<int()> start) {
     take_requests(requests, {operations.begin(), operations.size()});
     for (Operation* operation : operations) {
         if (operation != nullptr && operation->entry.form == kPersistent &&
-            !operation->is_active()) {
+            !operation->is_active() && operation->choose_request()) {
             static_cast<void>(idle.add(operation));
         }
     }
     const bool is_packed = Operation::pack({idle.begin(), idle.size()});
-    const int result = is_packed ? start() : fail("Start", kCopyFailed);
-    for (std::size_t index = 0; index < operations.size(); ++index) {
-        if (operations[index] != nullptr)
-            operations[index]->request = abi.handle_at(requests, index);
-    }
+    const int result = [&] {
+        const RequestsInUse in_use(requests, {operations.begin(), operations.size()});
+        return is_packed ? start() : fail("Start", kCopyFailed);
+    }();
     put_requests_back({operations.begin(), operations.size()});
     return result;
 }
@@ -267,6 +297,11 @@ int free_request(void* request) {
     Operation* taken = nullptr;
     if (has_requests() && request != nullptr) take_requests(request, {&taken, 1});
     Operation::Pointer operation(taken);
+    if (operation && operation->direct_request != 0) {
+        if (operation->is_direct) std::swap(operation->request, operation->direct_request);
+        pmpi.Request_free(&operation->direct_request);
+        abi.set_handle_at(request, 0, operation->request);
+    }
     if (!operation || !operation->is_active()) return pmpi.Request_free(request);
     abi.set_handle_at(request, 0, abi.null_request);
     keep_freed(std::move(operation));
@@ -275,7 +310,9 @@ int free_request(void* request) {
 
 int cancel(void* request) {
     stop_following_unmatched();
-    return pmpi.Cancel(request);
+    if (!has_requests() || request == nullptr) return pmpi.Cancel(request);
+    Handle in_use = direct_request_for(abi.handle_at(request, 0));
+    return pmpi.Cancel(in_use != 0 ? &in_use : request);
 }
 
 }  // namespace

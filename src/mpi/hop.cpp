@@ -68,18 +68,18 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
     }
 
     if (hops()) {
-        const bool has_stock_way = is_recognised && buffer.memory != Memory::kScattered &&
-                                   mpi.takes_device_memory(use, buffer.is_contiguous);
+        has_stock_way_ = is_recognised && buffer.memory != Memory::kScattered &&
+                         mpi.takes_device_memory(use, buffer.is_contiguous);
         gpu_ = transfer::gpu_for(buffer.allocation);
         patience_ = patience_for(buffer, use);
         if (gpu_ != nullptr) {
             keep_memory_operations_synchronous(*gpu_, buffer);
-            way_ = way_beside_default_stream(call, has_stock_way);
+            way_ = way_beside_default_stream(call);
         } else if (way_ != Way::kAsHost) {
-            if (!has_stock_way) return "a GPU buffer's device has no context";
+            if (!has_stock_way_) return "a GPU buffer's device has no context";
             way_ = Way::kDirect;
         }
-        if (hops() && !take_staging(has_stock_way)) return kNoMemory;
+        if (hops() && !take_staging()) return kNoMemory;
     }
     MLC_DEBUG_LOG("mpi: MPI_%s: %s, %zu bytes at %p", call.entry.name.data(), name_of(way_),
                   buffer.size, pointer_to(buffer.parts()[0].base));
@@ -88,17 +88,17 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
 
 // Stock's own way has exactly stock's waits. Plain memory loses little by it. A non-blocking send
 // must take it sooner or later: the default stream may be waiting for the call to return.
-Way Hop::way_beside_default_stream(const Call& call, bool has_stock_way) {
-    if (!has_stock_way || call.entry.form == kPersistent) return way_;
+Way Hop::way_beside_default_stream(const Call& call) {
+    if (!has_stock_way_ || call.entry.form == kPersistent) return way_;
     if (buffer.memory == Memory::kNew && buffer.is_contiguous) {
         return transfer::is_default_stream_busy(*gpu_) ? Way::kDirect : way_;
     }
     const bool would_block = call.entry.form != kBlocking || call.signature().window;
-    if (!would_block || !is_read() || patience_ != stack::kForEver) return way_;
+    if (!would_block || !has_way_round_wait()) return way_;
     return default_stream_drains_soon(*gpu_) ? way_ : Way::kDirect;
 }
 
-bool Hop::take_staging(bool has_stock_way) {
+bool Hop::take_staging() {
     const auto take = [&](Way way, Place place) {
         way_ = way;
         staging_ = Staging::take(gpu_, place, buffer.size);
@@ -106,7 +106,7 @@ bool Hop::take_staging(bool has_stock_way) {
     };
     const auto go_directly = [&] {
         way_ = Way::kDirect;
-        return has_stock_way;
+        return has_stock_way_;
     };
     if (way_ == Way::kAsHost) return take(Way::kAsHost, Place::kPageable) || go_directly();
     if (way_ == Way::kDeviceHop) {

@@ -37,6 +37,12 @@ class Hop {
 
     bool hops() const { return way_ != route::Way::kDirect; }
     bool writes() const;
+
+    // Whether a pack may have to wait long for the default stream, where the buffer could go
+    // directly.
+    bool has_way_round_wait() const {
+        return hops() && has_stock_way_ && is_read() && patience_ == stack::kForEver;
+    }
     transfer::Gpu* gpu() const { return gpu_; }
 
     Buffer buffer;
@@ -44,13 +50,14 @@ class Hop {
         false;  // the MPI does not say how much it wrote, so all goes there and back
 
   private:
-    route::Way way_beside_default_stream(const Call& call, bool has_stock_way);
-    bool take_staging(bool has_stock_way);
+    route::Way way_beside_default_stream(const Call& call);
+    bool take_staging();
     bool is_read() const;
     std::uint64_t mark() const;
     const char* repack_parts(Call& call, const BufferSlots& slots);
 
     route::Way way_ = route::Way::kDirect;
+    bool has_stock_way_ = false;
     transfer::Gpu* gpu_ = nullptr;
     transfer::Staging staging_;
     transfer::Landing landing_;

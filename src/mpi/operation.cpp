@@ -4,6 +4,7 @@
 
 #include "mpi/front.hpp"
 #include "mpi/pmpi.hpp"
+#include "mpi/waits.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -80,6 +81,12 @@ void Operation::note_end(void* status, int error) {
     } else if (error != kSuccess) {
         received_ = 0;
     }
+}
+
+bool Operation::choose_request() {
+    is_direct = direct_request != 0 && !default_stream_drains_soon(*result().gpu());
+    if (is_direct) state_ = State::kActive;
+    return !is_direct;
 }
 
 bool Operation::pack(std::span<Operation* const> operations) {

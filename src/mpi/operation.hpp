@@ -36,6 +36,10 @@ class Operation {
     // The MPI has finished with it. A receive from the rank itself corrects its status.
     void note_end(void* status, int error);
 
+    // Call it for a persistent operation that is about to start. Returns whether it is to be
+    // packed.
+    bool choose_request();
+
     // Each moves the buffers of all the operations in as few launches as it can, and returns false
     // if the driver has failed. An operation is written back once, however many threads ask.
     [[nodiscard]] static bool pack(std::span<Operation* const> operations);
@@ -43,6 +47,11 @@ class Operation {
 
     const Entry& entry;
     SelfReceive from_self;
+
+    // A persistent send may have a second request, for the program's own buffer. That is started
+    // in place of the first while the default stream is busy, so that the start need not wait.
+    Handle direct_request = 0;
+    bool is_direct = false;
 
     // For the table of requests.
     Handle request = 0;

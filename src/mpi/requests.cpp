@@ -24,6 +24,12 @@ Operation*& chain_of(Handle request) MLC_REQUIRES(table_lock) {
     return chains[request * 0x9e3779b97f4a7c15 >> (64 - kIndexBits)];
 }
 
+Operation** link_to(Handle request) MLC_REQUIRES(table_lock) {
+    Operation** link = &chain_of(request);
+    while (*link != nullptr && (*link)->request != request) link = &(*link)->next;
+    return link;
+}
+
 class Queue {
   public:
     std::size_t size() const { return size_.load(std::memory_order_relaxed); }
@@ -95,9 +101,7 @@ void take_requests(const void* handles, std::span<Operation*> operations) {
     const Lock held(table_lock);
     std::size_t count = listed_requests.load(std::memory_order_relaxed);
     for (std::size_t index = 0; index < operations.size(); ++index) {
-        const Handle request = abi.handle_at(handles, index);
-        Operation** link = &chain_of(request);
-        while (*link != nullptr && (*link)->request != request) link = &(*link)->next;
+        Operation** const link = link_to(abi.handle_at(handles, index));
         operations[index] = *link;
         if (*link == nullptr) continue;
         *link = (*link)->next;
@@ -115,6 +119,12 @@ void put_requests_back(std::span<Operation* const> operations) {
         ++count;
     }
     listed_requests.store(count, std::memory_order_relaxed);
+}
+
+Handle direct_request_for(Handle request) {
+    const Lock held(table_lock);
+    const Operation* const operation = *link_to(request);
+    return operation != nullptr && operation->is_direct ? operation->direct_request : 0;
 }
 
 void keep_freed(Operation::Pointer operation) {

@@ -20,6 +20,9 @@ void add_request(Operation::Pointer operation);
 void take_requests(const void* handles, std::span<Operation*> operations);
 void put_requests_back(std::span<Operation* const> operations);  // passes over nulls
 
+// If the operation of this request is using its direct request, that one; or else 0.
+Handle direct_request_for(Handle request);
+
 // Keeps an active request that the program has freed, so that its end is seen.
 void keep_freed(Operation::Pointer operation);
 

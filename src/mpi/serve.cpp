@@ -87,7 +87,16 @@ int start(Call& call, Operation::Pointer operation) {
     return fail(call, kOutOfMemory);
 }
 
+void add_direct_request(Call given, Operation& operation) {
+    if (given.entry.form != kPersistent || !given.signature().send_tag ||
+        !operation.hops()[0].has_way_round_wait())
+        return;
+    given[given.signature().request] = address_of(&operation.direct_request);
+    if (given.forward() != kSuccess) operation.direct_request = 0;
+}
+
 int route_buffers(Call& call) {
+    const Call given = call;
     Operation::Pointer operation = Operation::make(call.entry);
     if (!operation) return fail(call, kOutOfMemory);
     for (std::size_t index = 0; Hop & hop : operation->hops()) {
@@ -103,6 +112,7 @@ int route_buffers(Call& call) {
     if (!operation->has_hops() && !operation->from_self.is_expected())
         return self.note(call.forward());
 
+    add_direct_request(given, *operation);
     Operation* const packed = operation.get();
     if (call.entry.form != kPersistent && !Operation::pack({&packed, 1}))
         return self.note(fail(call, kCopyFailed));

@@ -26,7 +26,11 @@ Patience patience_for(const Buffer& buffer, stack::Use use) {
     const stack::Abilities& mpi = abilities();
     // An MPI without CUDA takes managed memory too, and waits for nothing.
     const bool knows_cuda = mpi.takes_device_memory(stack::Use::kCollective, true);
-    const Patience patience = mpi.patience(use, buffer.is_contiguous);
+    constexpr std::uint64_t kLongMessage = 32 << 10;
+    const bool is_long_receive = use == stack::Use::kMessage && !buffer.parts()[0].is_read &&
+                                 buffer.allocation.kind == MLC_KIND_DEVICE &&
+                                 buffer.size >= kLongMessage;
+    const Patience patience = mpi.patience(use, buffer.is_contiguous, is_long_receive);
     if (buffer.allocation.kind == MLC_KIND_MANAGED && !knows_cuda)
         return std::min<Patience>(patience, 1s);
     // A cudaMemcpy may still be under way at a buffer's first use. Stock hides that by being slow.

@@ -41,10 +41,10 @@ constexpr std::uint64_t kSmallMessage = 64 << 10;
 
 constexpr Way choose_way(const Message& message, const stack::Abilities& mpi) {
     using stack::Transport, stack::Use;
-    const bool is_collective = message.use == Use::kCollective || message.use == Use::kReduction;
     const bool knows_cuda = mpi.takes_device_memory(Use::kFile, true);
     if (message.memory == Memory::kHost || mpi.transport == Transport::kUnknown ||
-        (is_collective && mpi.has_gpu_collectives) || (message.use == Use::kFile && knows_cuda)) {
+        (is_collective(message.use) && mpi.has_gpu_collectives) ||
+        (message.use == Use::kFile && knows_cuda)) {
         return Way::kDirect;
     }
     if (message.memory == Memory::kManagedOnCpu) {

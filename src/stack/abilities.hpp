@@ -8,13 +8,20 @@ namespace mlc::stack {
 
 // What a call does with a buffer.
 enum class Use : std::uint8_t {
-    kMessage,     // only sends or receives it: point-to-point, and MPI_Bcast
+    kMessage,     // only sends or receives it
+    kBroadcast,   // likewise, in a collective
     kCollective,  // may also copy it within the rank
     kReduction,
     kAccumulate,  // computes with it outside a collective, or converts it
     kOneSided,    // MPI_Put and MPI_Get
     kFile,
 };
+
+constexpr bool is_only_moved(Use use) { return use == Use::kMessage || use == Use::kBroadcast; }
+
+constexpr bool is_collective(Use use) {
+    return use == Use::kBroadcast || use == Use::kCollective || use == Use::kReduction;
+}
 
 // What carries GPU buffers within a node.
 enum class Transport : std::uint8_t {
@@ -42,7 +49,7 @@ struct Abilities {
     // Whether device memory in one allocation survives the call. Not every reduction does.
     constexpr bool takes_device_memory(Use use, bool is_contiguous) const {
         if (use == Use::kReduction || use == Use::kAccumulate) return false;
-        if (transport == Transport::kUcxAlone) return use == Use::kMessage && is_contiguous;
+        if (transport == Transport::kUcxAlone) return is_only_moved(use) && is_contiguous;
         return transport != Transport::kNone && (use != Use::kOneSided || takes_gpu_origins);
     }
 
@@ -64,14 +71,16 @@ struct Abilities {
 
     // How long a hop waits for what the program has queued on the legacy default stream. Measured
     // on an H200 with driver 580; docs/dev/front.md has the table.
-    constexpr Patience patience(Use use, bool is_contiguous) const {
+    constexpr Patience patience(Use use, bool is_contiguous, bool is_long_receive) const {
         using namespace std::chrono_literals;
         switch (transport) {
             case Transport::kUcx:
-            case Transport::kUcxAlone:
-                return use == Use::kMessage && is_contiguous ? 0us : kForEver;
-            // It waits for some datatypes at some sizes, so neither waiting nor not is safe.
-            case Transport::kMpich: return is_contiguous ? 0us : Patience(1s);
+            case Transport::kUcxAlone: return is_only_moved(use) && is_contiguous ? 0us : kForEver;
+            case Transport::kMpich:
+                if (is_contiguous) return 0us;
+                // Collectives wait at some sizes only, so neither waiting nor not is safe.
+                if (is_collective(use)) return 1s;
+                return is_long_receive ? kForEver : 0us;
             default: return kForEver;
         }
     }

@@ -51,6 +51,7 @@ TEST(Ways, FollowWhatTheCallDoes) {
 TEST(Ways, FollowTheSettingsOfTheMpi) {
     const Abilities with_ucc{.has_gpu_collectives = true};
     EXPECT_EQ(ways_of({kUnshareable, Use::kReduction, true, kLarge}, with_ucc), "DDDDDD");
+    EXPECT_EQ(ways_of({kUnshareable, Use::kBroadcast, true, kLarge}, with_ucc), "DDDDDD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kLarge}, with_ucc), "HGGGGD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kLarge}, {.has_ipc = false}), "HDDDDD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, false, kLarge}, {.has_ipc = false}), "HGGGGD");
