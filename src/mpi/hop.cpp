@@ -111,8 +111,12 @@ bool Hop::take_staging() {
     if (way_ == Way::kAsHost) return take(Way::kAsHost, Place::kPageable) || go_directly();
     if (way_ == Way::kDeviceHop) {
         // Without kernels, each copy within the GPU would go through the host and back.
-        if (transfer::can_launch(*gpu_) && take(Way::kDeviceHop, Place::kDevice)) return true;
-        if (buffer.is_contiguous && go_directly()) return true;
+        const bool can_launch = transfer::can_launch(*gpu_);
+        if (can_launch && take(Way::kDeviceHop, Place::kDevice)) return true;
+        // The GPU may be full, and the transport would copy into the peer's slab what it otherwise
+        // sends through the host.
+        const bool needs_no_room = !can_launch && buffer.memory == Memory::kUnshareable;
+        if (buffer.is_contiguous && !needs_no_room && go_directly()) return true;
     }
     return take(Way::kHostHop, Place::kPinned) || take(Way::kHostHop, Place::kPageable) ||
            go_directly();

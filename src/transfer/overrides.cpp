@@ -80,7 +80,12 @@ bool is_next_in(Gpu& gpu, Stream stream) {
 
 Result on_copy(Next<DevicePointer, DevicePointer, std::size_t, Stream> next, DevicePointer to,
                DevicePointer from, std::size_t size, Stream stream) {
-    const bool is_transports = is_transport(stack::owner_of(address_of(next.caller())));
+    // MPICH copies through the runtime. The program does too, but knows no slab.
+    const stack::Owner owner = stack::owner_of(address_of(next.caller()));
+    const bool is_transports =
+        is_transport(owner) ||
+        (owner == stack::Owner::kRuntime &&
+         (gpu_with_slab_at(to) != nullptr || gpu_with_slab_at(from) != nullptr));
     return is_transports && copy_now(to, from, size, stream) ? kSuccess
                                                              : next(to, from, size, stream);
 }

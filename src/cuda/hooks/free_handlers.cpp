@@ -30,13 +30,18 @@ bool primary_is_active(Device device) {
     return driver()->primary_state(device, &flags, &active) == kSuccess && active != 0;
 }
 
-// Null if it is not active: retaining it would then create it.
+// Null if it is not active: retaining it would then create it. Also null for the hook of the
+// release here, which ends nothing.
 Context primary_context(Device device) {
+    [[gnu::tls_model("initial-exec")]] static constinit thread_local bool is_releasing = false;
     Context context = nullptr;
-    if (!primary_is_active(device) || driver()->retain_primary(&context, device) != kSuccess) {
+    if (is_releasing || !primary_is_active(device) ||
+        driver()->retain_primary(&context, device) != kSuccess) {
         return nullptr;
     }
+    is_releasing = true;
     driver()->release_primary(device);
+    is_releasing = false;
     return context;
 }
 
