@@ -44,7 +44,9 @@ int init_thread(int* argc, char*** argv, int required, int* provided) {
 template <auto kFunction, class... Parameters>
 int finalize(Parameters... arguments) {
     note_finalize();
+    is_finalizing = true;
     const int result = (pmpi.*kFunction)(arguments...);
+    is_finalizing = false;
     note_finalize();
     return result;
 }
@@ -72,7 +74,9 @@ int get_view(Handle file, Count* displacement, Handle* element, Handle* tile,
 // Has no buffer, but may tell the program that a peer has got so far.
 template <auto kFunction, class... Parameters>
 int synchronise(Parameters... arguments) {
+    is_finalizing = true;
     const int result = (pmpi.*kFunction)(arguments...);
+    is_finalizing = false;
     reap_freed_receives();
     return result;
 }

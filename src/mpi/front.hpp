@@ -1,6 +1,7 @@
 // The front stands before the calls of the process's MPI, and gives each GPU buffer its best way.
 #pragma once
 
+#include <atomic>
 #include <optional>
 
 #include "base/text.hpp"
@@ -23,5 +24,8 @@ struct Library {
 
 // What that MPI does by itself.
 const stack::Abilities& abilities();
+
+// The program may still make calls then, from a callback of MPI_COMM_SELF.
+inline constinit std::atomic<bool> is_finalizing{false};
 
 }  // namespace mlc::mpi

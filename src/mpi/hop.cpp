@@ -60,6 +60,8 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
         buffer.is_contiguous && (buffer.is_dense || may_go_as_bytes(call, buffer));
     way_ = route::choose_way({buffer.memory, use, is_plain, buffer.size / buffer.peers, is_to_self},
                              mpi);
+    // MVAPICH aborts on IPC by then.
+    if (way_ == Way::kDeviceHop && is_finalizing) way_ = Way::kHostHop;
     // Open MPI looks only at a buffer's address, which for MPI_BOTTOM is in no allocation.
     const bool is_recognised = is_plain || !is_host_address(buffer.parts()[0].base);
     if (!is_recognised && !hops() && buffer.memory != Memory::kManagedOnCpu &&

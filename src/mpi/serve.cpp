@@ -57,9 +57,11 @@ int run_to_end(Call& call, Operation* operation) {
 }
 
 // Requests that are complete at once may share a handle, and then no completion can tell whose
-// write-back is due. A receive always has a handle of its own.
+// write-back is due. A receive always has a handle of its own. So has a read, whose request MPICH 5
+// may free too early if it is asked.
 bool is_complete_at_once(Operation& operation) {
-    if (operation.entry.form != kImmediate || !operation.writes() || operation.needs_status())
+    if (operation.entry.form != kImmediate || !operation.writes() || operation.needs_status() ||
+        operation.entry.signature.file)
         return false;
     int is_complete = 0;
     Status status{};
