@@ -69,9 +69,18 @@ bool is_complete_at_once(Operation& operation) {
     return is_complete != 0;
 }
 
-int start(Call& call, Operation::Pointer operation) {
+void add_direct_request(Call given, Operation& operation) {
+    if (given.entry.form != kPersistent || !given.signature().send_tag ||
+        !operation.hops()[0].has_way_round_wait())
+        return;
+    given[given.signature().request] = address_of(&operation.direct_request);
+    if (given.forward() != kSuccess) operation.direct_request = 0;
+}
+
+int start(Call& call, const Call& given, Operation::Pointer operation) {
     const Signature& signature = call.signature();
     if (const int result = call.forward(); result != kSuccess) return result;
+    add_direct_request(given, *operation);
     if (signature.request) {
         operation->request = abi.handle_at(call.pointer(signature.request), 0);
         if (Operation* const ended = operation.get(); is_complete_at_once(*ended)) {
@@ -87,14 +96,6 @@ int start(Call& call, Operation::Pointer operation) {
     if (is_kept) return kSuccess;
     static_cast<void>(operation.release());  // the MPI is using its staging
     return fail(call, kOutOfMemory);
-}
-
-void add_direct_request(Call given, Operation& operation) {
-    if (given.entry.form != kPersistent || !given.signature().send_tag ||
-        !operation.hops()[0].has_way_round_wait())
-        return;
-    given[given.signature().request] = address_of(&operation.direct_request);
-    if (given.forward() != kSuccess) operation.direct_request = 0;
 }
 
 int route_buffers(Call& call) {
@@ -114,12 +115,12 @@ int route_buffers(Call& call) {
     if (!operation->has_hops() && !operation->from_self.is_expected())
         return self.note(call.forward());
 
-    add_direct_request(given, *operation);
     Operation* const packed = operation.get();
     if (call.entry.form != kPersistent && !Operation::pack({&packed, 1}))
         return self.note(fail(call, kCopyFailed));
     const bool ends_now = call.entry.form == kBlocking && !call.signature().window;
-    return self.note(ends_now ? run_to_end(call, packed) : start(call, std::move(operation)));
+    return self.note(ends_now ? run_to_end(call, packed)
+                              : start(call, given, std::move(operation)));
 }
 
 }  // namespace
