@@ -197,18 +197,19 @@ const char* Hop::repack_parts(Call& call, const BufferSlots& slots) {
 
 void Hop::follow_default_stream() {
     is_behind_default_stream_ = hops() && gpu_ != nullptr && patience_ != stack::Patience::zero();
+    start_ = {};
     if (is_held_back() && is_read()) wait_until_free();
 }
 
 // Work that comes after the start may not touch the buffer, so once free it stays free.
 bool Hop::is_held_back() {
     if (is_behind_default_stream_)
-        is_behind_default_stream_ = transfer::is_default_stream_busy(*gpu_);
+        is_behind_default_stream_ = !transfer::has_default_stream_passed(*gpu_, start_);
     return is_behind_default_stream_ && (patience_ == stack::kForEver || is_read());
 }
 
 void Hop::wait_until_free() {
-    if (is_behind_default_stream_) wait_for_default_stream(*gpu_, patience_);
+    if (is_behind_default_stream_) wait_for_default_stream(*gpu_, start_, patience_);
     is_behind_default_stream_ = false;
 }
 

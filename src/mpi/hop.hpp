@@ -68,6 +68,7 @@ class Hop {
 
     stack::Patience patience_{};
     bool is_behind_default_stream_ = false;
+    stream::DefaultStream::Point start_;
 
     SmallVector<Count> arrays_;  // the new displacements and datatypes, which the MPI may keep
 };

@@ -37,17 +37,18 @@ Patience patience_for(const Buffer& buffer, stack::Use use) {
     return buffer.age == Age::kFirstUse ? std::max(patience, 200us) : patience;
 }
 
-bool wait_for_default_stream(transfer::Gpu& gpu, Patience patience) {
-    if (!transfer::is_default_stream_busy(gpu)) return true;
+bool wait_for_default_stream(transfer::Gpu& gpu, stream::DefaultStream::Point point,
+                             Patience patience) {
+    if (transfer::has_default_stream_passed(gpu, point)) return true;
     for (const Patience start = now(); now() - start < patience; sched_yield()) {
-        if (!transfer::is_default_stream_busy(gpu)) return true;
+        if (transfer::has_default_stream_passed(gpu, point)) return true;
     }
     return false;
 }
 
 bool default_stream_drains_soon(transfer::Gpu& gpu) {
     static constinit std::atomic<bool> has_missed{false};
-    const bool drains = wait_for_default_stream(gpu, has_missed ? 0ms : 20ms);
+    const bool drains = wait_for_default_stream(gpu, {}, has_missed ? 0ms : 20ms);
     has_missed.store(!drains, std::memory_order_relaxed);
     return drains;
 }

@@ -9,8 +9,9 @@ namespace mlc::mpi {
 // How long a copy of this buffer waits for the work on the legacy default stream.
 stack::Patience patience_for(const Buffer& buffer, stack::Use use);
 
-// False if it is still busy.
-bool wait_for_default_stream(transfer::Gpu& gpu, stack::Patience patience);
+// False if it has not passed the point.
+bool wait_for_default_stream(transfer::Gpu& gpu, stream::DefaultStream::Point point,
+                             stack::Patience patience);
 
 // For a call that stock would have returned from at once. After one miss it does not wait again
 // until it has found the stream idle.

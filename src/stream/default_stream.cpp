@@ -2,48 +2,34 @@
 // end a capture on one of them. An event on a blocking stream of our own waits as the copy would.
 #include "stream/default_stream.hpp"
 
-#include "base/mutex.hpp"
-#include "base/sorted_table.hpp"
 #include "stream/context.hpp"
 
 namespace mlc::stream {
-namespace {
 
-// Its handles end with their context, whose id is never seen again.
-struct Probe {
-    UniqueId key;
-    Stream stream;
-    Handle event;
-};
-
-constinit Mutex lock;
-constinit SortedTable<Probe> probes MLC_GUARDED_BY(lock);
-
-std::optional<Probe> probe_of(UniqueId context) {
-    {
-        const Lock held(lock);
-        if (const Probe* known = probes.find(context)) return *known;
+// Only one record is queued at a time, since a call that finds the driver's queue full blocks.
+cuda::Result DefaultStream::advance_to(Point point) {
+    cuda::Result result = kSuccess;
+    if (stream_ == nullptr) result = calls().create_stream(&stream_, 0);
+    if (result == kSuccess && event_ == nullptr)
+        result = calls().create_event(&event_, cuda::kEventDisableTiming);
+    while (result == kSuccess && passed_ < point.record) {
+        if (passed_ == recorded_) {
+            result = calls().record_event(event_, stream_);
+            if (result == kSuccess) ++recorded_;
+        } else {
+            result = calls().query_event(event_);
+            if (result == kSuccess) ++passed_;
+        }
     }
-    Probe made{context, nullptr, nullptr};
-    if (calls().create_stream(&made.stream, 0) != kSuccess) return std::nullopt;
-    if (calls().create_event(&made.event, cuda::kEventDisableTiming) != kSuccess) {
-        calls().destroy_stream(made.stream);
-        return std::nullopt;
-    }
-    const Lock held(lock);
-    probes.insert(made);
-    return made;
+    return result;
 }
 
-}  // namespace
-
-bool is_default_stream_busy() {
-    UniqueId context = 0;
-    if (!bind_calls() || calls().context_id(nullptr, &context) != kSuccess) return true;
+bool DefaultStream::has_passed(Point& point) {
     const RelaxedCaptureMode relaxed;
-    const std::optional<Probe> probe = probe_of(context);
-    return !probe || calls().record_event(probe->event, probe->stream) != kSuccess ||
-           calls().query_event(probe->event) != kSuccess;
+    const Lock held(lock_);
+    if (point.record == 0) point.record = recorded_ + 1;
+    const cuda::Result result = advance_to(point);
+    return result != cuda::kNotReady && result != cuda::kOutOfMemory;
 }
 
 }  // namespace mlc::stream

@@ -5,7 +5,6 @@
 #include "base/malloc_ptr.hpp"
 #include "report/collector.hpp"
 #include "stream/context_wait.hpp"
-#include "stream/default_stream.hpp"
 #include "transfer/gpu_state.hpp"
 #include "transfer/overrides.hpp"
 
@@ -248,8 +247,8 @@ void prepare_current_gpu() {
     if (gpu == nullptr) return;
     const InContext scope(*gpu);
     if (!scope) return;
-    load_if(*gpu, true, [] {
-        return stream::has_context_events() ? is_seen_idle() : !stream::is_default_stream_busy();
+    load_if(*gpu, true, [&] {
+        return stream::has_context_events() ? is_seen_idle() : !is_default_stream_busy(*gpu);
     });
 }
 
@@ -263,9 +262,19 @@ void set_gpus_shared(bool are_shared) { gpus_are_shared.store(are_shared); }
 
 bool takes_turns(const Gpu& gpu) { return gpus_are_shared.load() && !gpu.has_mps; }
 
-bool is_default_stream_busy(Gpu& gpu) {
+bool has_default_stream_passed(Gpu& gpu, stream::DefaultStream::Point& point) {
     const InContext scope(gpu);
-    return scope && stream::is_default_stream_busy();
+    return !scope || gpu.default_stream.has_passed(point);
+}
+
+bool is_default_stream_busy(Gpu& gpu) {
+    stream::DefaultStream::Point now;
+    return !has_default_stream_passed(gpu, now);
+}
+
+bool is_default_stream_busy() {
+    Gpu* const gpu = stream::bind_calls() ? current_gpu({}) : nullptr;
+    return gpu == nullptr || is_default_stream_busy(*gpu);
 }
 
 bool set_synchronous_memory_operations(Gpu& gpu, const mlc_info_t& buffer) {

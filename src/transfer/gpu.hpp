@@ -2,6 +2,7 @@
 #pragma once
 
 #include "memlocus.h"
+#include "stream/default_stream.hpp"
 
 namespace mlc::transfer {
 
@@ -28,6 +29,8 @@ bool takes_turns(const Gpu& gpu);
 
 // Whether work that was queued on the context's legacy default stream has yet to finish.
 bool is_default_stream_busy(Gpu& gpu);
+bool is_default_stream_busy();  // in the thread's context; true if it has none
+bool has_default_stream_passed(Gpu& gpu, stream::DefaultStream::Point& point);
 
 // Makes the program's own cudaMemcpy and cudaMemset of this buffer finish before they return, as
 // UCX and smcuda do. False for memory that has no such attribute.

@@ -53,6 +53,7 @@ class Gpu {
     std::atomic<std::int64_t> next_load{0};  // the time of the next try
     std::int64_t load_pause = 0;
 
+    stream::DefaultStream default_stream;
     Arena device_arena;
     Arena pinned_arena;
     std::atomic<Gpu*> next{};

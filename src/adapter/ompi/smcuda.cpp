@@ -11,7 +11,7 @@
 #include "adapter/ompi/roll_call.hpp"
 #include "base/log.hpp"
 #include "hook/interpose/symbols.hpp"
-#include "stream/default_stream.hpp"
+#include "transfer/gpu.hpp"
 #include "transfer/overrides.hpp"
 
 namespace mlc::adapter::ompi {
@@ -52,7 +52,7 @@ void* register_memory(Transport* smcuda, Endpoint* endpoint, void* address, std:
     // Without smcuda the sender would have copied the message, after its default stream's work. A
     // receiver's copy waits for none of that, so the buffer is not offered.
     const bool is_sent = (flags & kLocalWrite) == 0;
-    if (is_sent && !state.stock_would_start && stream::is_default_stream_busy()) return nullptr;
+    if (is_sent && !state.stock_would_start && transfer::is_default_stream_busy()) return nullptr;
     void* key = state.original.register_memory(smcuda, endpoint, address, size, flags);
     return key == nullptr && !is_sent ? &no_key : key;
 }
