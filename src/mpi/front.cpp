@@ -74,9 +74,7 @@ int get_view(Handle file, Count* displacement, Handle* element, Handle* tile,
 // Has no buffer, but may tell the program that a peer has got so far.
 template <auto kFunction, class... Parameters>
 int synchronise(Parameters... arguments) {
-    is_finalizing = true;
     const int result = (pmpi.*kFunction)(arguments...);
-    is_finalizing = false;
     reap_freed_receives();
     return result;
 }
