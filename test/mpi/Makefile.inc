@@ -26,6 +26,7 @@ check_LTLIBRARIES += %D%/libreal_shared.la %D%/libreal_static.la
 %C%_libreal_static_la_LIBADD = %D%/libways.la $(WAYS_REAL_STATIC)
 endif
 
-EXTRA_DIST += %D%/callers %D%/harness %D%/lists.sh %D%/sanitized.sh %D%/scenarios \
-    test/support/job.sh test/support/loopback_only.c test/support/modes.sh test/support/mpi.sh
+EXTRA_DIST += %D%/callers %D%/harness %D%/lists.sh %D%/property %D%/sanitized.sh \
+    %D%/scenarios test/support/job.sh test/support/loopback_only.c test/support/modes.sh test/support/mpi.sh \
+    test/support/routing.sh
 CLEANFILES += %D%/job-*

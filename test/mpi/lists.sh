@@ -18,7 +18,7 @@ computations() {
 
 # What a program would notice if memlocus took over its allocator or its transport's mappings.
 as_on_stock() {
-    local limited=pinned,managed # the simulation keeps device memory in a large file
+    local limited=pinned # the simulation keeps device memory, and so staging, in a large file
     if on_gpu; then limited=device,async,vmm; fi
     echo same-handle own-handle:device,async,per-thread,own-pool,vmm own-calls \
         pool-{trim,growth,between-streams,after-old-free,full,failed-malloc,free-on-thread} \

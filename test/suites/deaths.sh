@@ -5,6 +5,8 @@
 # shellcheck source=test/support/job.sh
 . "$source_dir/test/support/job.sh"
 
+export MEMLOCUS_ZERO_COPY=no # routing would cure the jobs that must crash
+
 dying=$build_dir/test/report/dying
 enter_new_directory() { cd "$(mktemp -d)" || exit; }
 
@@ -25,7 +27,7 @@ job() {
 job_finds() {
     expect_crash job "$1:device" "${@:4}"
     expect_match "$(cat memlocus.rank*.txt)" "^cpu-access.*during $2"
-    expect_match "$(grep -h -m1 -A5 ^cpu-access memlocus.rank*.txt)" "cure: +$3"
+    expect_match "$(grep -h -m1 -A5 ^cpu-access memlocus.rank*.txt)" "cure: +(drop --no-zero-copy \(MEMLOCUS_ZERO_COPY=no\), or )?$3"
     [[ $stack == mvapich ]] ||
         expect_match "$(tr -d '\0' <output)" 'Caught signal 11|Process received signal|Sanitizer'
 }

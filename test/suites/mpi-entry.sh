@@ -7,6 +7,8 @@
 # shellcheck source=test/support/job.sh
 . "$source_dir/test/support/job.sh"
 
+export MEMLOCUS_ZERO_COPY=no # routing would take the buffers before the adapters see them
+
 sources=$source_dir/test/adapter/mpi callers=$source_dir/test/mpi/callers
 adapter=$build_dir/src/adapter/.libs/libmemlocus-mpi.so
 plugins=$build_dir/src/adapter/ucx/.libs

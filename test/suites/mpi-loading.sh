@@ -7,6 +7,8 @@
 # shellcheck source=test/support/job.sh
 . "$source_dir/test/support/job.sh"
 
+export MEMLOCUS_ZERO_COPY=no # routing would take the buffers before the adapters see them
+
 sources=$source_dir/test/adapter/loading
 adapter=$build_dir/src/adapter/.libs/libmemlocus-mpi.so
 with_adapter=("-Wl,--no-as-needed" "$adapter" "-Wl,--allow-shlib-undefined")

@@ -7,6 +7,8 @@
 # shellcheck source=test/support/job.sh
 . "$source_dir/test/support/job.sh"
 
+export MEMLOCUS_ZERO_COPY=no # routing would take the buffers before the adapters see them
+
 check_addr_agrees() {
     ranks=1 succeeds ucx "$memlocus" run -- ./job check-addr
     expect_match "$output" "^agreed on managed$"

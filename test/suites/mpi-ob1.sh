@@ -7,6 +7,8 @@
 # shellcheck source=test/support/job.sh
 . "$source_dir/test/support/job.sh"
 
+export MEMLOCUS_ZERO_COPY=no # routing would take the buffers before the adapters see them
+
 export OMPI_MCA_osc=rdma # the one that uses ob1's transports
 sources=$source_dir/test/adapter/mpi
 ours=("$memlocus" run --)

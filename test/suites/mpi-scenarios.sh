@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The scenarios of test/mpi that hold on every stack, with and without --zero-copy.
+# The scenarios of test/mpi that hold on every stack, with and without routing.
 # shellcheck source=test/support/suite.sh
 . "$(dirname "$0")/../support/suite.sh"
 # shellcheck source=test/support/job.sh
@@ -10,6 +10,8 @@
 # test_with [OPTION]
 test_with() {
     local label="$stack${1:+, $1}" under=("$memlocus" run "$@" --)
+    in_background check_scenarios "$label" "$(messages && computations)" \
+        "${under[@]}" "./$stack" threads:serialized
     in_background check_scenarios "$label" "$(as_on_stock)" "${under[@]}" "./$stack"
     in_background check "$label: pool memory outlives a reset" passes "${under[@]}" "./$stack" pool-reset
     on_gpu || in_background check "$label: a peer whose GPU cannot be mapped gets its messages" \
@@ -44,15 +46,13 @@ test_stack() {
     local option seconds=35 # longer than anything is likely to wait before it gives a peer up
     if on_gpu; then seconds=1; fi
     check "$stack: the job builds" build_job "$stack"
-    for option in "" --zero-copy; do
+    for option in "" --no-zero-copy; do
         apart check "$stack${option:+, $option}: a stopped rank is waited for" \
             passes_quietly "$memlocus" run $option -- "./$stack" stopped-sender:$seconds &
     done
     (
-        in_background check_scenarios "$stack" "$(messages && computations)" \
-            "$memlocus" run -- "./$stack" threads:serialized
         test_with
-        test_with --zero-copy
+        test_with --no-zero-copy
         [[ $stack != ob1 ]] || test_the_wait_of_ob1
         wait
     ) &

@@ -7,6 +7,8 @@
 # shellcheck source=test/support/job.sh
 . "$source_dir/test/support/job.sh"
 
+export MEMLOCUS_ZERO_COPY=no # routing would take the buffers before the adapters see them
+
 under=("$memlocus" run --)
 context_ends=(context-destroy context-detach primary-reset primary-release runtime-device-reset)
 
@@ -149,6 +151,8 @@ for name in "${stacks[@]}"; do
     # It may corrupt a real driver.
     on_gpu || in_background check "$name: pool-destroyed-first delivers" \
         delivers_until_finalize UCX_MEM_CUDA_HOOK_MODE=bistro pool-destroyed-first
+    in_background check "$name: ways:lasting deliver with routing" \
+        delivers MEMLOCUS_ZERO_COPY=yes "" lasting
     "test_$name"
 done
 wait

@@ -7,6 +7,8 @@
 # shellcheck source=test/support/job.sh
 . "$source_dir/test/support/job.sh"
 
+export MEMLOCUS_ZERO_COPY=no # routing would take the buffers before the adapters see them
+
 if ! use_stack mvapich >missing; then
     skip "the MPICH adapter" "$(<missing)"
     exit
@@ -73,8 +75,8 @@ in_background check "no handle is stale without hooks" \
     passes_quietly UCX_MEM_CUDA_HOOK_MODE=none "${adapted[@]}" ./static "${all[@]:1}"
 in_background check "nor with redirected imports alone" \
     passes_quietly UCX_MEM_CUDA_HOOK_MODE=reloc "${adapted[@]}" ./runtime-first "${all[@]:1}"
-in_background check "nor under --zero-copy" \
-    passes_quietly "$memlocus" run --zero-copy -- ./mpi-first "${all[@]}"
+in_background check "nor with routing" \
+    passes_quietly "$memlocus" run --zero-copy -- ./mpi-first "${all[@]/ipc-into/both-ways}"
 in_background check "nor among thousands of buffers" \
     passes_quietly MPIR_CVAR_CH4_IPC_GPU_P2P_THRESHOLD=1 "${adapted[@]}" ./static mpich-many
 in_background check "the report lists buffers that were kept off IPC" \

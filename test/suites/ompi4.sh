@@ -7,6 +7,8 @@
 # shellcheck source=test/support/job.sh
 . "$source_dir/test/support/job.sh"
 
+export MEMLOCUS_ZERO_COPY=no # routing would take the buffers before the adapters see them
+
 verbose=UCX_MEM_LOG_LEVEL=info
 under=("$memlocus" run --)
 

@@ -11,8 +11,8 @@ hostile=$'a"b\\c\n\e[2J\xff%s'
 # names_the_async_buffer PML
 names_the_async_buffer() {
     local address
-    address=$(mpi_run "$1" "$memlocus" run --report --report-dir="$1" -- ./sender cuda-first \
-        one-from-a-pool | sed -n 's/^pool memory at //p')
+    address=$(mpi_run "$1" "$memlocus" run --no-zero-copy --report --report-dir="$1" -- \
+        ./sender cuda-first one-from-a-pool | sed -n 's/^pool memory at //p')
     cat "$1"/memlocus.rank[01].*.txt
     expect_match "$(cat "$1"/memlocus.rank0.*.txt)" "^${1/ob1/ompi} adapter: in effect"
     expect_match "$(grep -A3 'zero-copy: 1 ' "$1"/memlocus.rank0.*.txt | tr -d '\n')" \
@@ -22,7 +22,7 @@ names_the_async_buffer() {
 
 sends_tensors() {
     export LD_LIBRARY_PATH+=:$MLC_CUDA_MPI/lib
-    expect_equal "$(mpi_run ucx "$memlocus" run --report -- python3 \
+    expect_equal "$(mpi_run ucx "$memlocus" run --no-zero-copy --report -- python3 \
         "$source_dir/test/report/tensors.py" 2>reports)" delivered || { cat reports && false; }
     expect_match "$(<reports)" 'reason: .*cudaMallocAsync'
 }

@@ -5,6 +5,8 @@
 # shellcheck source=test/support/job.sh
 . "$source_dir/test/support/job.sh"
 
+export MEMLOCUS_ZERO_COPY=no # the findings are of stock's paths; the suite routed-reports has routing's
+
 sent=$((3 * 4 * 1024 * 1024)) # by each scenario of large messages
 
 # job NAME [OPTION...] -- SCENARIO...

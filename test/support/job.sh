@@ -15,7 +15,7 @@ export MLC_TEST_WAYS=$build_dir/test/mpi/.libs
 compile_job() {
     local directory source pids=() pid status=0
     directory=$(mktemp -d)
-    for source in "$source_dir"/test/mpi/{harness,scenarios}/*.c; do
+    for source in "$source_dir"/test/mpi/{harness,property,scenarios}/*.c; do
         mpi_cc "${@:2}" -c -o "$(mktemp -p "$directory" --suffix=.o)" "$source" &
         pids+=($!)
     done
@@ -123,4 +123,5 @@ check_scenarios() {
     done
 }
 
-ended_quietly() { expect_quiet && expect_equal "status $1" "status 0"; }
+# $noise may match lines that mean nothing.
+ended_quietly() { expect_quiet "${noise:-}" && expect_equal "status $1" "status 0"; }

@@ -42,10 +42,15 @@ void reset_device(void) {
 }
 
 /* The flag is never freed, since that would wait for the stream. */
-gate_t close_gate(cudaStream_t stream) {
-    enum { AT_LEAST = 0 };
+gate_t new_gate(void) {
     const gate_t gate = {(uint32_t*)allocate(PINNED, sizeof(uint32_t)).data};
     *gate.flag = 0;
+    return gate;
+}
+
+gate_t close_gate(cudaStream_t stream) {
+    enum { AT_LEAST = 0 };
+    const gate_t gate = new_gate();
     CUDA(ENTRY(cuStreamWaitValue32)(stream, (CUdeviceptr)gate.flag, 1, AT_LEAST));
     return gate;
 }

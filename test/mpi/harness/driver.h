@@ -37,6 +37,7 @@ void reset_device(void);
 typedef struct {
     volatile uint32_t* flag;
 } gate_t;
+gate_t new_gate(void);
 gate_t close_gate(cudaStream_t stream);
 void open_gate(gate_t gate);
 

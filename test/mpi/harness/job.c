@@ -4,7 +4,9 @@
  * rank has come through one. */
 #include "job.h"
 
+#include <execinfo.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -19,6 +21,7 @@ MPI_Comm world;
 static step_t* steps;
 static char current_word[LONGEST_WORD];
 static const char* current_kind = "";
+static _Thread_local char description[6000];
 
 void fail(const char* format, ...) {
     char message[500];
@@ -26,9 +29,50 @@ void fail(const char* format, ...) {
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "rank %d failed %s%s%s: %s\n", rank, current_word, *current_kind ? " in " : "",
-            current_kind, message);
+    fprintf(stderr, "rank %d failed %s%s%s: %s\n%s%s", rank, current_word,
+            *current_kind ? " in " : "", current_kind, message, description,
+            *description ? "\n" : "");
     _exit(EXIT_FAILURE);
+}
+
+void describe(const char* format, ...) {
+    const size_t length = strlen(description);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(description + length, sizeof description - length, format, arguments);
+    va_end(arguments);
+}
+
+void forget_description(void) { *description = '\0'; }
+
+static void fail_by_signal(int number) {
+    void* frames[16];
+    if (number != SIGTERM) backtrace_symbols_fd(frames, backtrace(frames, 16), STDERR_FILENO);
+    fail("%s", strsignal(number));
+}
+
+static void fail_if_described(void) {
+    if (*description) fail("the process exits");
+}
+
+/* The launcher sends SIGTERM to the peers of a rank that has failed. */
+void describe_at_death(void) {
+    static const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGALRM, SIGTERM};
+    for (size_t at = 0; at < COUNT_OF(fatal); ++at) signal(fatal[at], fail_by_signal);
+    atexit(fail_if_described);
+}
+
+void allow_more_time(void) {
+    const char* seconds = getenv("MLC_MPI_PATIENCE");
+    alarm(seconds ? (unsigned)atoi(seconds) : SECONDS_FOR_A_STEP);
+}
+
+bool is_listed(const char* word, const char* list) {
+    for (size_t length; *list; list += length + (list[length] == ',')) {
+        length = strcspn(list, ",");
+        if (length == strlen(word) && strncmp(list, word, length) == 0) return true;
+    }
+    return false;
 }
 
 void say(const char* format, ...) {
@@ -78,7 +122,7 @@ static bool run_word(phase_t phase) {
         if (strcmp(step->name, name) != 0) continue;
         known = true;
         if (step->phase != phase) continue;
-        alarm(SECONDS_FOR_A_STEP);
+        allow_more_time();
         step->run(*rest ? rest + 1 : rest);
         return true;
     }
@@ -92,7 +136,7 @@ static void run_phase(phase_t phase, const char* words) {
         MPI_Barrier(world);
         say("passed %s", current_word);
     }
-    alarm(SECONDS_FOR_A_STEP);
+    allow_more_time();
 }
 
 __attribute__((visibility("default"))) void run_job(const char* words) {

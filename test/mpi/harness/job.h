@@ -33,6 +33,17 @@ extern MPI_Comm world;
 __attribute__((noreturn, format(printf, 1, 2))) void fail(const char* format, ...);
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : fail(__VA_ARGS__))
 
+/* Adds to what a failure of this thread prints: at a fatal signal too, after the last of these. */
+__attribute__((format(printf, 1, 2))) void describe(const char* format, ...);
+void forget_description(void);
+void describe_at_death(void);
+
+/* A scenario that takes too long ends the job. This starts its time anew. */
+void allow_more_time(void);
+
+/* Whether a list with commas has the word. */
+bool is_listed(const char* word, const char* list);
+
 /* Rank 0 prints a line. */
 __attribute__((format(printf, 1, 2))) void say(const char* format, ...);
 

@@ -110,16 +110,18 @@ static void copy(kind_t kind, void* to, const void* from, size_t size) {
         return;
     }
     CUDA(ENTRY(cuMemcpy)((CUdeviceptr)to, (CUdeviceptr)from, size));
-    CUDA(ENTRY(cuCtxSynchronize)()); /* a copy from pageable memory may return early */
+    CUDA(cudaStreamSynchronize(NULL)); /* a copy from pageable memory may return early */
 }
 
 void store(buffer_t buffer, const void* bytes) {
     copy(buffer.kind, buffer.data, bytes, buffer.size);
 }
 
+void load(buffer_t buffer, void* bytes) { copy(buffer.kind, bytes, buffer.data, buffer.size); }
+
 void expect_bytes(buffer_t buffer, const void* expected) {
     const buffer_t found = allocate(HOST, buffer.size);
-    copy(buffer.kind, found.data, buffer.data, buffer.size);
+    load(buffer, found.data);
     if (memcmp(found.data, expected, buffer.size) != 0) {
         size_t at = 0;
         while (found.data[at] == ((const char*)expected)[at]) ++at;

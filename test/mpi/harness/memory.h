@@ -48,6 +48,7 @@ buffer_t map_chunk(size_t size, int location, int handle_types);
 
 /* These take the whole buffer, and use the current context. */
 void store(buffer_t buffer, const void* bytes);
+void load(buffer_t buffer, void* bytes);
 void expect_bytes(buffer_t buffer, const void* expected);
 
 /* The ranks draw the same seeds, as long as each draws as many. Their patterns differ everywhere.

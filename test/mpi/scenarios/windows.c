@@ -1,5 +1,6 @@
 /* One-sided messages, which choose among the same transports as others. */
 #include "../harness/job.h"
+#include "../property/stock.h"
 
 static MPI_Win expose(buffer_t buffer) {
     MPI_Win window = MPI_WIN_NULL;
@@ -32,4 +33,31 @@ SCENARIO_FOR_KINDS(get_to_device) {
     MPI_Win_free(&window);
     release(exposed);
     release(origin);
+}
+
+static void expect_refusal(int code, const char* call) {
+    char text[MPI_MAX_ERROR_STRING];
+    int length = 0;
+    REQUIRE(code != MPI_SUCCESS, "%s took GPU memory", call);
+    if (IS_MPICH_4_0) return; /* it mixes up the texts of added codes */
+    MPI_Error_string(code, text, &length);
+    REQUIRE(strstr(text, call) && strstr(text, "GPU memory") && strstr(text, "no CUDA"),
+            "%s's error is: %s", call, text);
+}
+
+/* For an MPI without CUDA. The job goes on afterwards. */
+SCENARIO_FOR_KINDS(refused_window) {
+    const buffer_t buffer = allocate(kind, KIB);
+    MPI_Comm lenient;
+    MPI_Win window = MPI_WIN_NULL;
+    MPI_Comm_dup(world, &lenient);
+    MPI_Comm_set_errhandler(lenient, MPI_ERRORS_RETURN);
+    expect_refusal(MPI_Win_create(buffer.data, KIB, 1, MPI_INFO_NULL, lenient, &window),
+                   "MPI_Win_create");
+    MPI_Win_create_dynamic(MPI_INFO_NULL, world, &window);
+    MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+    expect_refusal(MPI_Win_attach(window, buffer.data, KIB), "MPI_Win_attach");
+    MPI_Win_free(&window);
+    MPI_Comm_free(&lenient);
+    release(buffer);
 }

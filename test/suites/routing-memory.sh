@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Routing on a GPU that is full of memory or of work. These jobs need the GPU to themselves.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+# shellcheck source=test/support/routing.sh
+. "$source_dir/test/support/routing.sh"
+
+test_stack() {
+    # Stock's MPI_Allgather copies a rank's own block within the GPU, and so waits for room.
+    local actions=send,isend,persistent,self,bcast,strided,allreduce,pack
+    has_cuda || actions+=,allgather
+    check_scenarios "$stack" "growing-buffers agree beside-full-gpu:$actions" "${ours[@]}" ./job
+    on_gpu && return
+    # Or UCX takes 512 MiB for the memory that it stages itself.
+    [[ $stack != ucx && $stack != as-shipped ]] || export UCX_RNDV_FRAG_MEM_TYPES=host
+    check_scenarios "$stack, with a limit" "within-limit:8 oversized-receives" \
+        MEMLOCUS_STAGING_LIMIT=8m "${ours[@]}" ./job
+    if has_cuda; then check_scenarios "$stack" nearly-full-gpu "${ours[@]}" ./job; fi
+}
+
+alone=yes on_each_stack test_stack

@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Routing keeps its rules toward CUDA and toward the MPI.
+# shellcheck source=test/support/suite.sh
+. "$(dirname "$0")/../support/suite.sh"
+# shellcheck source=test/support/routing.sh
+. "$source_dir/test/support/routing.sh"
+
+if on_gpu; then cases=${MLC_MPI_CASES:-24}; else cases=${MLC_MPI_CASES:-120}; fi
+contiguous=send,isend,persistent,self,bcast
+
+# Prints the scenarios that hold the chosen stack to the waits of stock.
+stock_waits() {
+    case $stack in
+        ucx | as-shipped)
+            echo after-default-stream:strided,allgather,allreduce,pack
+            echo beside-default-stream:$contiguous beside-global-capture:$contiguous
+            ;;
+        mvapich) echo beside-default-stream:$contiguous,allgather,allreduce ;;
+        *) echo after-default-stream:all ;;
+    esac
+    # ob1 itself waits for the default stream while it makes progress.
+    [[ $stack == ob1 || $stack == ompi4 ]] || echo tests-never-block:async
+    has_cuda && echo isend-returns:async
+}
+
+# Stock UCX frees memory in its first long GPU message, and so waits for every kernel.
+beside_kernel() {
+    [[ $stack != ucx && $stack != as-shipped ]] || echo beside-kernel:self,allreduce,pack agree
+    echo beside-kernel:all
+}
+
+with_threads() {
+    echo beside-capture:all
+    # smcuda complains of a thread that has no context, and MPICH 4.0's MPI_Request_free takes no lock.
+    [[ $stack == ob1 || $stack == ompi4 ]] || echo completed-elsewhere:device,async
+    [[ $stack == debian-mpich ]] || echo "random-threads:$((cases / 3))"
+}
+
+window_is_refused() {
+    passes "${ours[@]}" ./job refused-window:device,async,vmm actions:send
+    expect_logged 'error: MPI_Win_create: this MPI has no CUDA support'
+    expect_logged 'error: MPI_Win_attach: this MPI has no CUDA support'
+}
+
+test_stack() {
+    local more=''
+    [[ $stack == *ompi* || $stack == mvapich ]] || more=partitioned # MVAPICH aborts after one
+
+    # A job's first scenario finds no kernel loaded and no staging made.
+    check_scenarios "$stack" "$(beside_kernel) calls-in-finalize $(stock_waits)
+        shared-handles:async $more many-requests:async many-types:async post-for-finalize" \
+        "${ours[@]}" ./job
+    check_scenarios "$stack, with threads" "$(with_threads)" "${ours[@]}" ./job threads:multiple \
+        attach-buffer
+    if [[ $stack == ucx || $stack == debian-mpich ]]; then
+        check_scenarios "$stack" many-blocks:async "${ours[@]}" ./job
+    fi
+    # A transport that knows CUDA may serve a window, and keeps handles that a reset invalidates.
+    if [[ $stack != as-shipped ]] && ! has_cuda; then
+        check "$stack: a GPU window is refused, with its cause" window_is_refused
+        check_scenarios "$stack" "context-is-kept:device,async actions-around-reset:all" \
+            "${ours[@]}" ./job
+    fi
+}
+
+on_each_stack test_stack
