@@ -126,7 +126,7 @@ bool attach(Record& record, Handle type) {
 
 [[gnu::noinline]] Record* add_if_predefined(Handle type) {
     if (!abi.may_be_type(type)) return nullptr;
-    const Envelope envelope = envelope_of(type);
+    const TypeEnvelope envelope = envelope_of(type);
     if (!envelope.is_predefined()) return nullptr;
     const bool is_named = envelope.combiner == Combiner::kNamed;
     add(type, is_named ? Record::State::kNamed : Record::State::kUnnamed, false);
@@ -187,7 +187,7 @@ Handle make_bytes(Count size) {
 
 void note_commit(Handle type) {
     if (!abi.may_be_type(type)) return;
-    const Envelope envelope = envelope_of(type);
+    const TypeEnvelope envelope = envelope_of(type);
     const std::optional<Measures> measures =
         envelope.is_predefined() ? std::nullopt : measures_of(type);
     if (!measures) return;

@@ -4,8 +4,8 @@
 
 namespace mlc::mpi {
 
-Envelope envelope_of(Handle type) {
-    Envelope envelope;
+TypeEnvelope envelope_of(Handle type) {
+    TypeEnvelope envelope;
     int combiner = 0;
     if (pmpi.Type_get_envelope_c) {
         if (pmpi.Type_get_envelope_c(type, &envelope.integers, &envelope.addresses,
@@ -38,7 +38,7 @@ std::optional<Measures> measures_of(Handle type) {
 }
 
 bool TypeContents::read(Handle type) {
-    const Envelope envelope = envelope_of(type);
+    const TypeEnvelope envelope = envelope_of(type);
     if (envelope.combiner == Combiner::kUnknown) return false;
     if (envelope.combiner == Combiner::kNamed || envelope.combiner == Combiner::kFortran90) {
         envelope_.combiner = envelope.combiner;

@@ -8,7 +8,7 @@
 
 namespace mlc::mpi {
 
-struct Envelope {
+struct TypeEnvelope {
     // The MPI's own: it needs no commit, and is never freed.
     bool is_predefined() const {
         return combiner == Combiner::kNamed || combiner == Combiner::kFortran90 ||
@@ -23,7 +23,7 @@ struct Envelope {
 };
 
 // Its combiner is unknown if the MPI refuses.
-Envelope envelope_of(Handle type);
+TypeEnvelope envelope_of(Handle type);
 
 struct Measures {
     Count size = 0;
@@ -59,7 +59,7 @@ class TypeContents {
     Handle type(Count index) const { return abi.handle_at(types_, index); }
 
   private:
-    Envelope envelope_;
+    TypeEnvelope envelope_;
     MallocPtr<Count> wide_;  // the addresses and large counts; the other two arrays follow
     void* types_ = nullptr;
     int* integers_ = nullptr;
