@@ -15,12 +15,16 @@ namespace {
 
 constinit decltype(Library::find_abilities) find_abilities = nullptr;
 
+constinit std::atomic<bool> has_world{false};
+constinit std::atomic<int> sessions{0};
+
 // MPI_Finalize deletes the attributes of MPI_COMM_SELF newest first, and the program's callbacks
 // may still communicate. So ours is the oldest.
 int after_start(int result) {
     if (result != kSuccess) return result;
     const auto drain = [](Word /*communicator*/, int /*key*/, void* /*value*/, void* /*state*/) {
-        drain_freed_requests();
+        sessions == 0 ? drain_freed_requests() : reap_freed_requests();
+        has_world = false;
         return kSuccess;
     };
     const auto never_copy = [](Word, int, void*, void*, void*, int* is_copied) {
@@ -31,6 +35,7 @@ int after_start(int result) {
         pmpi.Comm_set_attr(abi.self, key, nullptr);
         pmpi.Comm_free_keyval(&key);
     }
+    has_world = true;
     transfer::prepare_current_gpu();
     return result;
 }
@@ -49,6 +54,25 @@ int finalize(Parameters... arguments) {
     is_finalizing = false;
     note_finalize();
     return result;
+}
+
+int open_session(Handle info, Handle handler, void* session) {
+    const int result = pmpi.Session_init(info, handler, session);
+    if (result == kSuccess) ++sessions;
+    return result;
+}
+
+int close_session(void* session) {
+    sessions == 1 && !has_world ? drain_freed_requests() : reap_freed_requests();
+    const int result = finalize<&Functions::Session_finalize>(session);
+    if (result == kSuccess) --sessions;
+    return result;
+}
+
+int disconnect(void* communicator) {
+    const Handle handle = communicator != nullptr ? abi.handle_at(communicator, 0) : 0;
+    if (handle != 0) await_freed_requests(handle);
+    return pmpi.Comm_disconnect(communicator);
 }
 
 int commit_type(Handle* type) {
@@ -92,8 +116,9 @@ void list_hooks(const HookList& hooks) {
     hooks.add("Init", init, pmpi.Init);
     hooks.add("Init_thread", init_thread, pmpi.Init_thread);
     hooks.add("Finalize", finalize<&Functions::Finalize>, pmpi.Finalize);
-    hooks.add("Session_finalize", finalize<&Functions::Session_finalize, void*>,
-              pmpi.Session_finalize);
+    hooks.add("Session_init", open_session, pmpi.Session_init);
+    hooks.add("Session_finalize", close_session, pmpi.Session_finalize);
+    hooks.add("Comm_disconnect", disconnect, pmpi.Comm_disconnect);
     hooks.add("Type_commit", commit_type, pmpi.Type_commit);
     hooks.add("Type_dup", duplicate_type, pmpi.Type_dup);
     hooks.add("File_get_view", get_view, pmpi.File_get_view);

@@ -46,6 +46,7 @@ class Operation {
     [[nodiscard]] static bool write_back(std::span<Operation* const> operations);
 
     const Entry& entry;
+    Handle communicator = 0;  // if the call names one
     SelfReceive from_self;
 
     // A persistent send may have a second request, for the program's own buffer. That is started

@@ -32,9 +32,11 @@
     X(Init_thread, int*, char***, int, int*) \
     X(Finalize) \
     X(Finalized, int*) \
+    X(Session_init, Handle, Handle, void*) \
     X(Session_finalize, void*) \
     /* Communicators */ \
     X(Comm_create_keyval, CopyAttribute, DeleteAttribute, int*, void*) \
+    X(Comm_disconnect, void*) \
     X(Comm_free_keyval, int*) \
     X(Comm_rank, Handle, int*) \
     X(Comm_remote_size, Handle, int*) \

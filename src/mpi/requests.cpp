@@ -1,5 +1,7 @@
 #include "mpi/requests.hpp"
 
+#include <sched.h>
+
 #include <utility>
 
 #include "base/bounded_wait.hpp"
@@ -44,6 +46,14 @@ class Queue {
     Operation* pop() {
         --size_;
         return std::exchange(first_, first_->next);
+    }
+
+    // A matched receive names no communicator, and needs no further call of its peer's to end.
+    bool may_use(Handle communicator) const {
+        for (const Operation* each = first_; each != nullptr; each = each->next) {
+            if (each->communicator == communicator || each->entry.signature.message) return true;
+        }
+        return false;
     }
 
   private:
@@ -138,6 +148,18 @@ void reap_all_freed_receives() { reap_some(receives, SIZE_MAX); }
 
 void reap_freed_sends() {
     if (sends.size() != 0) reap_some(sends, 2);
+}
+
+void reap_freed_requests() {
+    for (Queue* queue : {&receives, &sends}) reap_some(*queue, SIZE_MAX);
+}
+
+void await_freed_requests(Handle communicator) {
+    for (; !is_reaping; sched_yield()) {
+        reap_freed_requests();
+        const Lock held(freed_lock);
+        if (!receives.may_use(communicator) && !sends.may_use(communicator)) return;
+    }
 }
 
 void drain_freed_requests() {

@@ -36,7 +36,13 @@ inline void reap_freed_receives() {
 // Only their staging is waiting, so this looks at a few.
 void reap_freed_sends();
 
-// For MPI_Finalize. What does not end soon is left to the MPI.
+// A request holds its communicator, and MPICH's MPI_Comm_disconnect waits until nothing does.
+void await_freed_requests(Handle communicator);
+
+// Sends too, for the end of a session that is not the last.
+void reap_freed_requests();
+
+// For the MPI's end. What does not end soon is left to the MPI.
 void drain_freed_requests();
 
 }  // namespace mlc::mpi

@@ -81,6 +81,7 @@ int start(Call& call, const Call& given, Operation::Pointer operation) {
     const Signature& signature = call.signature();
     if (const int result = call.forward(); result != kSuccess) return result;
     add_direct_request(given, *operation);
+    if (signature.communicator) operation->communicator = call.handle(signature.communicator);
     if (signature.request) {
         operation->request = abi.handle_at(call.pointer(signature.request), 0);
         if (Operation* const ended = operation.get(); is_complete_at_once(*ended)) {
