@@ -4,6 +4,7 @@
 #include "mpi/errors.hpp"
 #include "mpi/hooks.hpp"
 #include "mpi/requests.hpp"
+#include "mpi/waits.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -135,14 +136,11 @@ class Completer {
         const bool needs_all = call_.extent == Extent::kOne || call_.extent == Extent::kAll;
         const bool waits = call_.manner == Manner::kWait;
         for (; !(needs_all && waits); sched_yield()) {
-            const auto held = std::ranges::find_if(operations_, [](Operation* each) {
+            const auto is_held = [](Operation* each) {
                 return each != nullptr && each->is_held_back();
-            });
-            if (held == operations_.end()) break;
-            int unused = 0;
-            Status status{};
-            pmpi.Request_get_status((*held)->request, &unused,
-                                    &status);  // drives the MPI's progress
+            };
+            if (std::ranges::none_of(operations_, is_held)) break;
+            drive_progress();
             if (needs_all) {
                 *call_.flag = 0;
                 return kSuccess;

@@ -70,6 +70,16 @@ void Operation::Release::operator()(Operation* operation) const {
     std::free(operation);
 }
 
+// A receive that has ended with nothing, such as a cancelled one, has no write-back.
+bool Operation::is_held_back() {
+    if (!is_active() || !result().is_held_back()) return false;
+    if (!needs_status() || result().is_prefilled) return true;
+    int has_ended = 0;
+    Status status{};
+    const int error = pmpi.Request_get_status(request, &has_ended, &status);
+    return has_ended == 0 || bytes_received(&status, error, result()) != 0;
+}
+
 void Operation::note_end(void* status, int error) {
     if (const std::optional<std::uint64_t> delivered = from_self.delivered()) {
         pmpi.Status_set_elements_x(status, abi.byte, static_cast<Count>(*delivered));

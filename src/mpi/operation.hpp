@@ -28,7 +28,7 @@ class Operation {
     bool is_active() const { return state_.load() != State::kIdle; }
 
     // Whether its write-back would have to wait for the default stream.
-    bool is_held_back() { return is_active() && result().is_held_back(); }
+    bool is_held_back();
 
     // Whether note_end reads a status.
     bool needs_status() const { return entry.signature.source || entry.signature.message; }

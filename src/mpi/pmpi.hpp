@@ -52,6 +52,8 @@
     X(Topo_test, Handle, int*) \
     /* Requests */ \
     X(Cancel, void*) \
+    X(Grequest_complete, Handle) \
+    X(Grequest_start, int (*)(void*, void*), int (*)(void*), int (*)(void*, int), void*, Handle*) \
     X(Request_free, void*) \
     X(Request_get_status, Handle, int*, void*) \
     X(Request_get_status_all, int, void*, int*, void*) \

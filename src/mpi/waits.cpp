@@ -7,6 +7,7 @@
 
 #include "cuda/driver.hpp"
 #include "mpi/front.hpp"
+#include "mpi/pmpi.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -37,11 +38,27 @@ Patience patience_for(const Buffer& buffer, stack::Use use) {
     return buffer.age == Age::kFirstUse ? std::max(patience, 200us) : patience;
 }
 
+// A test of an open request does that in every MPI. A probe would need a communicator, and MPICH's
+// of MPI_COMM_SELF moves nothing.
+void drive_progress() {
+    Handle request = 0;
+    int has_ended = 0;
+    Status status{};
+    if (pmpi.Grequest_start([](void*, void*) { return kSuccess; }, [](void*) { return kSuccess; },
+                            [](void*, int) { return kSuccess; }, nullptr, &request) != kSuccess) {
+        return;
+    }
+    pmpi.Test(&request, &has_ended, &status);
+    pmpi.Grequest_complete(request);
+    pmpi.Request_free(&request);
+}
+
 bool wait_for_default_stream(transfer::Gpu& gpu, stream::DefaultStream::Point point,
                              Patience patience) {
     if (transfer::has_default_stream_passed(gpu, point)) return true;
     for (const Patience start = now(); now() - start < patience; sched_yield()) {
         if (transfer::has_default_stream_passed(gpu, point)) return true;
+        drive_progress();
     }
     return false;
 }

@@ -9,6 +9,9 @@ namespace mlc::mpi {
 // How long a copy of this buffer waits for the work on the legacy default stream.
 stack::Patience patience_for(const Buffer& buffer, stack::Use use);
 
+// For a wait of ours, during which a peer may need this rank's other messages to move.
+void drive_progress();
+
 // False if it has not passed the point.
 bool wait_for_default_stream(transfer::Gpu& gpu, stream::DefaultStream::Point point,
                              stack::Patience patience);
