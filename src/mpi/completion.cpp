@@ -1,6 +1,7 @@
 // The calls that start, complete, cancel or free a request.
 #include <sched.h>
 
+#include "mpi/epochs.hpp"
 #include "mpi/errors.hpp"
 #include "mpi/hooks.hpp"
 #include "mpi/requests.hpp"
@@ -116,6 +117,7 @@ class Completer {
         for (std::size_t index = 0; index < count; ++index) {
             if (abi.handle_at(call_.requests, index) != abi.null_request) continue;
             const Operation::Pointer gone(std::exchange(operations_[index], nullptr));
+            if (gone && gone->entry.signature.window && gone->writes()) note_ended_early();
         }
         put_requests_back({operations_.begin(), count});
         return failure != nullptr ? fail(call_.name, failure) : result;

@@ -19,6 +19,7 @@ struct Pending {
 
 constinit Mutex lock;
 constinit SortedTable<Pending> pending MLC_GUARDED_BY(lock);
+constinit std::ptrdiff_t ended_early MLC_GUARDED_BY(lock) = 0;  // since the last sweep
 constinit std::atomic<bool> has_pending{false};
 
 // The operations that a call ends: those that were there when it began. They stay listed meanwhile,
@@ -155,6 +156,19 @@ bool add_to_epoch(Handle window_or_file, int target, Operation& operation) {
     static_cast<void>(operation.share().release());
     has_pending = true;
     return true;
+}
+
+void note_ended_early() {
+    constexpr std::ptrdiff_t kRowsForEach = 8;  // so that the sweeps take linear time in all
+    const Lock held(lock);
+    if (++ended_early * kRowsForEach < pending.end() - pending.begin()) return;
+    ended_early = 0;
+    pending.erase_if([](const Pending& row) {
+        if (row.operation->is_active()) return false;
+        Operation::Release()(row.operation);
+        return true;
+    });
+    has_pending = !pending.empty();
 }
 
 void list_epoch_hooks(const HookList& hooks) {

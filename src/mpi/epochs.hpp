@@ -13,4 +13,7 @@ constexpr int kAnyTarget = INT_MIN;
 // Shares the operation until then. False if memory ran out.
 [[nodiscard]] bool add_to_epoch(Handle window_or_file, int target, Operation& operation);
 
+// An operation of an epoch has been written back with its request. The program need never flush.
+void note_ended_early();
+
 }  // namespace mlc::mpi
