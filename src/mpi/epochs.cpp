@@ -17,7 +17,15 @@ struct Pending {
     Operation* operation;  // holds a reference
 };
 
+// GPU memory of a window.
+struct Exposed {
+    Handle key;
+    Range memory;
+    bool is_fenced;
+};
+
 constinit Mutex lock;
+constinit SortedTable<Exposed> exposed MLC_GUARDED_BY(lock);
 constinit SortedTable<Pending> pending MLC_GUARDED_BY(lock);
 constinit std::ptrdiff_t ended_early MLC_GUARDED_BY(lock) = 0;  // since the last sweep
 constinit std::atomic<bool> has_pending{false};
@@ -86,13 +94,38 @@ int end_for_target(int target, Handle window) {
     return end_epoch<kName>(abi.handle(window), target, target, window);
 }
 
+// Memory that is attached to a window may join an epoch that has begun.
+void note_exposed(Handle window, const void* base, Count size, bool may_be_fenced) {
+    if (size <= 0 || is_host_address(address_of(base))) return;
+    const Lock held(lock);
+    static_cast<void>(exposed.insert({window, Range::at(address_of(base), size), may_be_fenced}));
+}
+
+void note_fence(Handle window) {
+    const Lock held(lock);
+    for (Exposed& row : exposed.from(window)) {
+        if (row.key != window) break;
+        row.is_fenced = true;
+    }
+}
+
+// Without a base, all of the window's.
+void forget_exposed(Handle window, const void* base = nullptr) {
+    const Lock held(lock);
+    exposed.erase_if([&](const Exposed& row) {
+        return row.key == window && (base == nullptr || row.memory.begin == address_of(base));
+    });
+}
+
 int fence(int assertion, Handle window) {
+    note_fence(abi.handle(window));
     return end_epoch<"Win_fence">(abi.handle(window), kAnyTarget, assertion, window);
 }
 
 int free_window(void* window) {
-    return end_epoch<"Win_free">(window != nullptr ? abi.handle_at(window, 0) : 0, kAnyTarget,
-                                 window);
+    const Handle handle = window != nullptr ? abi.handle_at(window, 0) : 0;
+    forget_exposed(handle);
+    return end_epoch<"Win_free">(handle, kAnyTarget, window);
 }
 
 // The MPI is given the program's buffer again here, and makes no use of it.
@@ -115,7 +148,11 @@ template <Literal kName>
 int create_window(void* base, Count size, Word unit, Handle info, Handle communicator,
                   void* window) {
     const auto& create = original<kName, void*, Count, Word, Handle, Handle, void*>;
-    if (!is_refused(base, size)) return create(base, size, unit, info, communicator, window);
+    if (!is_refused(base, size)) {
+        const int result = create(base, size, unit, info, communicator, window);
+        if (result == kSuccess) note_exposed(abi.handle_at(window, 0), base, size, false);
+        return result;
+    }
     const int result = create(nullptr, 0, unit, info, communicator, window);
     return result != kSuccess ? result
                               : raise_on_communicator(abi.handle(communicator), kName.text,
@@ -123,9 +160,17 @@ int create_window(void* base, Count size, Word unit, Handle info, Handle communi
 }
 
 int attach(Handle window, void* base, Count size) {
-    if (!is_refused(base, size))
-        return original<"Win_attach", Handle, void*, Count>(window, base, size);
-    return raise_on_window(abi.handle(window), "Win_attach", abi.error_class.buffer, kNoGpuWindows);
+    if (is_refused(base, size))
+        return raise_on_window(abi.handle(window), "Win_attach", abi.error_class.buffer,
+                               kNoGpuWindows);
+    const int result = original<"Win_attach", Handle, void*, Count>(window, base, size);
+    if (result == kSuccess) note_exposed(abi.handle(window), base, size, true);
+    return result;
+}
+
+int detach(Handle window, void* base) {
+    if (base != nullptr) forget_exposed(abi.handle(window), base);
+    return original<"Win_detach", Handle, void*>(window, base);
 }
 
 template <Literal kName, class... Parameters>
@@ -158,6 +203,13 @@ bool add_to_epoch(Handle window_or_file, int target, Operation& operation) {
     return true;
 }
 
+bool is_exposed_by_fence(Handle window, Range bytes) {
+    const Lock held(lock);
+    return exposed.find(window, [&](const Exposed& row) {
+        return row.is_fenced && row.memory.begin < bytes.end && bytes.begin < row.memory.end;
+    }) != nullptr;
+}
+
 void note_ended_early() {
     constexpr std::ptrdiff_t kRowsForEach = 8;  // so that the sweeps take linear time in all
     const Lock held(lock);
@@ -179,6 +231,7 @@ void list_epoch_hooks(const HookList& hooks) {
     list<"Win_create">(hooks, create_window<"Win_create">);
     list<"Win_create_c">(hooks, create_window<"Win_create_c">);
     list<"Win_attach">(hooks, attach);
+    list<"Win_detach">(hooks, detach);
     list_split<"File_read_all_end", "File_read_at_all_end", "File_read_ordered_end",
                "File_write_all_end", "File_write_at_all_end", "File_write_ordered_end">(hooks);
 }

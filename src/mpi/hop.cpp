@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/log.hpp"
+#include "mpi/epochs.hpp"
 #include "mpi/front.hpp"
 #include "mpi/pmpi.hpp"
 #include "mpi/type_contents.hpp"
@@ -81,6 +82,12 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
             if (!has_stock_way_) return "a GPU buffer's device has no context";
             way_ = Way::kDirect;
         }
+        if (const Slot window = call.signature().window;
+            window && writes() && survives_unchanged()) {
+            const Part& part = buffer.parts()[0];
+            if (is_exposed_by_fence(call.handle(window), part.layout.span(part.base)))
+                way_ = Way::kDirect;
+        }
         if (hops() && !take_staging()) return kNoMemory;
     }
     MLC_DEBUG_LOG("mpi: MPI_%s: %s, %zu bytes at %p", call.entry.name.data(), name_of(way_),
@@ -98,6 +105,12 @@ Way Hop::way_beside_default_stream(const Call& call) {
     const bool would_block = call.entry.form != kBlocking || call.signature().window;
     if (!would_block || !has_way_round_wait()) return way_;
     return default_stream_drains_soon(*gpu_) ? way_ : Way::kDirect;
+}
+
+// At worst the CPU reaches managed memory by page faults.
+bool Hop::survives_unchanged() const {
+    return has_stock_way_ ||
+           (buffer.allocation.kind == MLC_KIND_MANAGED && buffer.memory != Memory::kScattered);
 }
 
 bool Hop::take_staging() {

@@ -51,6 +51,7 @@ class Hop {
 
   private:
     route::Way way_beside_default_stream(const Call& call);
+    bool survives_unchanged() const;
     bool take_staging();
     bool is_read() const;
     std::uint64_t mark() const;
