@@ -160,6 +160,7 @@ bool Buffer::find_first_allocation() {
                is_on_gpu(allocation.kind);
     };
     for (const Part& part : parts()) {
+        if (!part.is_used()) continue;
         const Range span = part.layout.span(part.base);
         if (is_found(span.begin)) return true;
         if (mlc_query(pointer_to(span.begin), span.length(), &allocation) == MLC_OK) continue;
@@ -178,7 +179,7 @@ void Buffer::classify() {
     bool is_scattered = false;
     for (Part& part : parts()) {
         const Range span = part.layout.span(part.base);
-        if (whole.contains(span)) continue;
+        if (!part.is_used() || whole.contains(span)) continue;
         is_within = false;
         mlc_info_t first{.struct_size = sizeof first};
         mlc_info_t last{.struct_size = sizeof last};
@@ -200,7 +201,7 @@ void Buffer::classify() {
     } else if (is_scattered) {
         memory = Memory::kScattered;
     } else if (is_within && allocation.kind == MLC_KIND_MANAGED &&
-               is_on_cpu(parts_->layout.span(parts_->base))) {
+               is_on_cpu(first_used().layout.span(first_used().base))) {
         memory = Memory::kManagedOnCpu;
     } else {
         memory = Memory::kUnshareable;

@@ -1,6 +1,7 @@
 // One buffer of a call: where its bytes lie, and what memory that is.
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "base/small_vector.hpp"
@@ -13,6 +14,9 @@ namespace mlc::mpi {
 
 // What goes to one peer, or to several whose data lies end to end.
 struct Part {
+    // One for MPI_PROC_NULL keeps its room among the packed bytes, but may lie anywhere.
+    bool is_used() const { return is_read || written != 0; }
+
     Address base;
     layout::Layout layout;
     std::uint64_t packed;   // the size of the parts before it
@@ -33,6 +37,9 @@ class Buffer {
     [[nodiscard]] bool describe(const Call& call, std::size_t index);
 
     std::span<Part> parts() const { return {parts_, part_count_}; }
+
+    // It has one, unless it is host memory.
+    const Part& first_used() const { return *std::ranges::find_if(parts(), &Part::is_used); }
 
     route::Memory memory = route::Memory::kHost;
     mlc_info_t allocation{.struct_size = sizeof(mlc_info_t)};  // its first on a GPU

@@ -64,7 +64,7 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
     // MVAPICH aborts on IPC by then.
     if (way_ == Way::kDeviceHop && is_finalizing) way_ = Way::kHostHop;
     // Open MPI looks only at a buffer's address, which for MPI_BOTTOM is in no allocation.
-    const bool is_recognised = is_plain || !is_host_address(buffer.parts()[0].base);
+    const bool is_recognised = is_plain || !is_host_address(buffer.first_used().base);
     if (!is_recognised && !hops() && buffer.memory != Memory::kManagedOnCpu &&
         mpi.transport != stack::Transport::kUnknown && use != Use::kFile) {
         way_ = Way::kHostHop;
@@ -167,7 +167,13 @@ const char* Hop::stand_in(Call& call, const BufferSlots& slots) {
         call[slots.address] = image_base_;
     } else {
         if (slots.counts) {
-            if (const char* why_not = repack_parts(call, slots)) return why_not;
+            if (const char* why_not = repack_parts(call, slots)) {
+                if (!survives_unchanged()) return why_not;
+                call[slots.address] = given;
+                way_ = Way::kDirect;
+                staging_ = {};
+                return nullptr;
+            }
         }
         if (!replace_by_bytes(call, slots, buffer) && slots.type && !buffer.is_dense) {
             call[slots.type] = dense_twin_of(call.handle(slots.type));

@@ -104,7 +104,10 @@ bool find_collective_role(const Call& call, bool is_result, Role& role) {
         case Pattern::kNeighborAlltoall:
             if (!list_neighbours(group, is_result, role.neighbours)) return false;
             role.parts = role.neighbours.size();
-            if (pattern == Pattern::kNeighborAllgather && !is_result) use(role.parts != 0, 1);
+            if (pattern == Pattern::kNeighborAllgather && !is_result) {
+                use(role.parts != 0, 1);
+                role.neighbours.clear();  // they all get that one part
+            }
             break;
         case Pattern::kReduce: use(is_result ? group.is_root : group.is_member, 1); break;
         case Pattern::kExscan:

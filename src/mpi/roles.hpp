@@ -9,10 +9,10 @@ namespace mlc::mpi {
 
 // A buffer has a part for each peer, or just one.
 struct Role {
-    bool reads(std::size_t part) const { return is_read || part == own_part; }
-    bool writes(std::size_t part) const {
-        return is_written && part != own_part &&
-               (part >= neighbours.size() || neighbours[part] != abi.no_process);
+    bool reads(std::size_t part) const { return (is_read && has_peer(part)) || part == own_part; }
+    bool writes(std::size_t part) const { return is_written && has_peer(part) && part != own_part; }
+    bool has_peer(std::size_t part) const {
+        return part >= neighbours.size() || neighbours[part] != abi.no_process;
     }
 
     std::size_t parts = 0;  // none if the buffer is insignificant
