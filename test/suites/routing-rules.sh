@@ -36,6 +36,14 @@ with_threads() {
     [[ $stack == debian-mpich ]] || echo "random-threads:$((cases / 3))"
 }
 
+pairs() {
+    echo beside-endless-work:$contiguous,allreduce tests-beside-endless-work:async
+    echo {empty-receives,many-tests,progress}-beside-default-stream:async
+    echo freed-before-disconnect:device,async requests-without-flush:async null-neighbours:async
+    has_cuda && echo long-parts:async
+    [[ $stack != mvapich && $stack != standard ]] || echo freed-before-session-ends:async
+}
+
 window_is_refused() {
     passes "${ours[@]}" ./job refused-window:device,async,vmm actions:send
     expect_logged 'error: MPI_Win_create: this MPI has no CUDA support'
@@ -52,6 +60,9 @@ test_stack() {
         "${ours[@]}" ./job
     check_scenarios "$stack, with threads" "$(with_threads)" "${ours[@]}" ./job threads:multiple \
         attach-buffer
+    check_scenarios "$stack" "agree $(pairs)" "${ours[@]}" ./job
+    # This one reaches a window without a call of its owner's.
+    OMPI_MCA_osc=^ucx check_scenarios "$stack" get-into-window:managed "${ours[@]}" ./job
     if [[ $stack == ucx || $stack == debian-mpich ]]; then
         check_scenarios "$stack" many-blocks:async "${ours[@]}" ./job
     fi
