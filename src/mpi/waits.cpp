@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "cuda/driver.hpp"
+#include "cuda/hooks/captures.hpp"
 #include "mpi/front.hpp"
 #include "mpi/pmpi.hpp"
 
@@ -79,7 +80,9 @@ void keep_memory_operations_synchronous(transfer::Gpu& gpu, const Buffer& buffer
         transfer::set_synchronous_memory_operations(gpu, buffer.allocation);
         return;
     }
-    // VMM memory has no such attribute, so UCX sets the flag of the thread's context.
+    // VMM memory has no such attribute, so UCX sets the flag of the thread's context. That waits
+    // for all its work, and so would spoil a capture.
+    if (cuda::is_any_capture_listed()) return;
     unsigned flags = 0;
     if (cuda::driver()->context_flags(&flags) == cuda::kSuccess &&
         (flags & cuda::kContextSyncMemops) == 0) {

@@ -17,6 +17,8 @@ namespace mlc::cuda {
 
 constinit Isolated<unsigned> captures_listed;
 
+bool is_any_capture_listed() { return captures_listed.load() != 0; }
+
 namespace {
 
 constexpr Device kAnyDevice = -1;

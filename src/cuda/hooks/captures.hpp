@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/function_ref.hpp"
+#include "base/private.hpp"
 #include "base/shared.hpp"
 #include "cuda/abi.hpp"
 
@@ -13,6 +14,7 @@ namespace mlc::cuda {
 
 // On every device together.
 extern constinit Isolated<unsigned> captures_listed;
+MLC_PRIVATE bool is_any_capture_listed();
 
 // False if a capture is in progress on the device. Otherwise none begins until the release.
 [[nodiscard]] bool try_hold_captures(Device device);
