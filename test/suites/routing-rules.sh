@@ -13,7 +13,7 @@ stock_waits() {
     case $stack in
         ucx | as-shipped)
             echo after-default-stream:strided,allgather,allreduce,pack
-            echo beside-default-stream:$contiguous beside-global-capture:$contiguous
+            echo beside-default-stream:$contiguous
             ;;
         mvapich) echo beside-default-stream:$contiguous,allgather,allreduce ;;
         *) echo after-default-stream:all ;;
@@ -23,14 +23,12 @@ stock_waits() {
     has_cuda && echo isend-returns:async
 }
 
-# Stock UCX frees memory in its first long GPU message, and so waits for every kernel.
-beside_kernel() {
-    [[ $stack != ucx && $stack != as-shipped ]] || echo beside-kernel:self,allreduce,pack agree
-    echo beside-kernel:all
-}
+# Stock UCX waits for the whole context in its first long GPU message, and in its first of VMM memory.
+# warm_up SCENARIO, which passes before that
+warm_up() { [[ $stack != ucx && $stack != as-shipped ]] || echo "$1" agree actions:isend; }
 
 with_threads() {
-    echo beside-capture:all
+    echo "$(warm_up beside-capture:allreduce,pack)" beside-capture:all
     # smcuda complains of a thread that has no context, and MPICH 4.0's MPI_Request_free takes no lock.
     [[ $stack == ob1 || $stack == ompi4 ]] || echo completed-elsewhere:device,async
     [[ $stack == debian-mpich ]] || echo "random-threads:$((cases / 3))"
@@ -55,8 +53,8 @@ test_stack() {
     [[ $stack == *ompi* || $stack == mvapich ]] || more=partitioned # MVAPICH aborts after one
 
     # A job's first scenario finds no kernel loaded and no staging made.
-    check_scenarios "$stack" "$(beside_kernel) calls-in-finalize $(stock_waits)
-        shared-handles:async $more many-requests:async many-types:async post-for-finalize" \
+    check_scenarios "$stack" "$(warm_up beside-kernel:allreduce) beside-kernel:all calls-in-finalize
+        $(stock_waits) shared-handles:async $more many-requests:async many-types:async post-for-finalize" \
         "${ours[@]}" ./job
     check_scenarios "$stack, with threads" "$(with_threads)" "${ours[@]}" ./job threads:multiple \
         attach-buffer
@@ -66,11 +64,12 @@ test_stack() {
     if [[ $stack == ucx || $stack == debian-mpich ]]; then
         check_scenarios "$stack" many-blocks:async "${ours[@]}" ./job
     fi
-    # A transport that knows CUDA may serve a window, and keeps handles that a reset invalidates.
+    # A transport that knows CUDA may serve a window, fails beside a global capture, and keeps
+    # handles that a reset invalidates.
     if [[ $stack != as-shipped ]] && ! has_cuda; then
         check "$stack: a GPU window is refused, with its cause" window_is_refused
-        check_scenarios "$stack" "context-is-kept:device,async actions-around-reset:all" \
-            "${ours[@]}" ./job
+        check_scenarios "$stack" "beside-global-capture:all context-is-kept:device,async
+            actions-around-reset:all" "${ours[@]}" ./job
     fi
 }
 
