@@ -27,7 +27,7 @@ bool is_plainly_host(const Call& call, const BufferSlots& slots) {
 
 // Its middle page decides. That takes a system call, so a buffer that has stayed where it was is
 // asked about less and less often.
-bool is_on_cpu(Range span) {
+bool is_resident_on_cpu(Range span) {
     struct Known {
         Address page;
         bool is_on_cpu;
@@ -173,14 +173,18 @@ bool Buffer::find_first_allocation() {
     return false;
 }
 
+bool Buffer::is_on_cpu() const {
+    return is_within_ && allocation.kind == MLC_KIND_MANAGED &&
+           is_resident_on_cpu(first_used().layout.span(first_used().base));
+}
+
 void Buffer::classify() {
     const Range whole = Range::at(address_of(allocation.base), allocation.length);
-    bool is_within = true;
     bool is_scattered = false;
     for (Part& part : parts()) {
         const Range span = part.layout.span(part.base);
         if (!part.is_used() || whole.contains(span)) continue;
-        is_within = false;
+        is_within_ = false;
         mlc_info_t first{.struct_size = sizeof first};
         mlc_info_t last{.struct_size = sizeof last};
         const mlc_status_t status = mlc_query(pointer_to(span.begin), span.length(), &first);
@@ -196,12 +200,11 @@ void Buffer::classify() {
         (allocation.capabilities & MLC_CAP_LEGACY_IPC) != 0 && allocation.kind == MLC_KIND_DEVICE;
     // A receive is often posted for more than its buffer holds.
     const bool is_one_run = part_count_ == 1 && is_contiguous;
-    if (is_shareable && (is_within || is_one_run)) {
+    if (is_shareable && (is_within_ || is_one_run)) {
         memory = age == Age::kEstablished ? Memory::kEstablished : Memory::kNew;
     } else if (is_scattered) {
         memory = Memory::kScattered;
-    } else if (is_within && allocation.kind == MLC_KIND_MANAGED &&
-               is_on_cpu(first_used().layout.span(first_used().base))) {
+    } else if (is_on_cpu()) {
         memory = Memory::kManagedOnCpu;
     } else {
         memory = Memory::kUnshareable;

@@ -41,6 +41,9 @@ class Buffer {
     // It has one, unless it is host memory.
     const Part& first_used() const { return *std::ranges::find_if(parts(), &Part::is_used); }
 
+    // Whether it is managed memory whose pages are on the CPU now.
+    bool is_on_cpu() const;
+
     route::Memory memory = route::Memory::kHost;
     mlc_info_t allocation{.struct_size = sizeof(mlc_info_t)};  // its first on a GPU
     Age age = Age::kNew;
@@ -62,6 +65,7 @@ class Buffer {
 
     Part* parts_ = nullptr;
     std::size_t part_count_ = 0;
+    bool is_within_ = true;  // its first allocation
 };
 
 // For the hooks, which ask before anything else. The CPU reads pinned memory as any other.

@@ -59,8 +59,13 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
     }
     const bool is_plain =
         buffer.is_contiguous && (buffer.is_dense || may_go_as_bytes(call, buffer));
-    way_ = route::choose_way({buffer.memory, use, is_plain, buffer.size / buffer.peers, is_to_self},
-                             mpi);
+    route::Message message{buffer.memory, use, is_plain, buffer.size / buffer.peers, is_to_self};
+    way_ = route::choose_way(message, mpi);
+    // It is often made before any kernel has run, and the CPU would fetch the pages at each start.
+    if (way_ == Way::kAsHost && call.entry.form == kPersistent) {
+        message.memory = Memory::kUnshareable;
+        way_ = route::choose_way(message, mpi);
+    }
     // MVAPICH aborts on IPC by then.
     if (way_ == Way::kDeviceHop && is_finalizing) way_ = Way::kHostHop;
     // Open MPI looks only at a buffer's address, which for MPI_BOTTOM is in no allocation.
@@ -212,6 +217,10 @@ const char* Hop::repack_parts(Call& call, const BufferSlots& slots) {
     call[slots.displacements] = address_of(arrays_.begin());
     if (slots.types) call[slots.types] = address_of(types);
     return nullptr;
+}
+
+void Hop::follow_pages() {
+    if (hops() && way_ != Way::kDeviceHop) way_ = buffer.is_on_cpu() ? Way::kAsHost : Way::kHostHop;
 }
 
 void Hop::follow_default_stream() {

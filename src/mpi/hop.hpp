@@ -17,6 +17,10 @@ class Hop {
     // Puts the staging, if any, in the buffer's place. Returns why it cannot, or null.
     const char* stand_in(Call& call, const BufferSlots& slots);
 
+    // Call it as a persistent operation starts. Staging in host memory is copied by the processor
+    // that has the buffer's pages now.
+    void follow_pages();
+
     // Call it each time the operation starts. A buffer that is read waits for the default stream
     // here, as far as stock would, and one that is only written waits before its write-back.
     void follow_default_stream();

@@ -105,6 +105,7 @@ bool Operation::pack(std::span<Operation* const> operations) {
         operation->received_ = UINT64_MAX;
         operation->state_ = State::kActive;
         for (Hop& hop : operation->hops()) {
+            if (operation->entry.form == kPersistent) hop.follow_pages();
             hop.follow_default_stream();
             batch.add(hop, UINT64_MAX);
         }

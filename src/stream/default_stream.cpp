@@ -6,7 +6,7 @@
 
 namespace mlc::stream {
 
-// Only one record is queued at a time, since a call that finds the driver's queue full blocks.
+// Only one record is queued at a time, however often a busy stream is asked about.
 cuda::Result DefaultStream::advance_to(Point point) {
     cuda::Result result = kSuccess;
     if (stream_ == nullptr) result = calls().create_stream(&stream_, 0);

@@ -42,6 +42,12 @@ pairs() {
     [[ $stack != mvapich && $stack != standard ]] || echo freed-before-session-ends:async
 }
 
+managed_pages_may_move() {
+    passes UCX_MEM_LOG_LEVEL=debug "${ours[@]}" ./job cuda-first persistent-managed
+    expect_logged 'MPI_Send_init: device hop, 4194304 bytes'
+    expect_logged 'MPI_Recv_init: device hop, 4194304 bytes'
+}
+
 window_is_refused() {
     passes "${ours[@]}" ./job refused-window:device,async,vmm actions:send
     expect_logged 'error: MPI_Win_create: this MPI has no CUDA support'
@@ -61,6 +67,9 @@ test_stack() {
     check_scenarios "$stack" "agree $(pairs)" "${ours[@]}" ./job
     # This one reaches a window without a call of its owner's.
     OMPI_MCA_osc=^ucx check_scenarios "$stack" get-into-window:managed "${ours[@]}" ./job
+    if [[ $stack == ucx || $stack == ob1 ]]; then
+        check "$stack: a persistent request leaves managed pages on the GPU" managed_pages_may_move
+    fi
     if [[ $stack == ucx || $stack == debian-mpich ]]; then
         check_scenarios "$stack" many-blocks:async "${ours[@]}" ./job
     fi

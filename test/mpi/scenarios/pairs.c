@@ -96,7 +96,7 @@ SCENARIO_FOR_KINDS(empty_receives_beside_default_stream) {
     release(buffer);
 }
 
-/* A queue of the driver's holds only so much, and then a call that adds to it blocks. */
+/* Tests leave no growing queue of work behind a busy stream. */
 SCENARIO_FOR_KINDS(many_tests_beside_default_stream) {
     const buffer_t buffer = allocate(kind, 4 * KIB);
     MPI_Datatype type = every_other(buffer.size, 256);
@@ -208,6 +208,29 @@ SCENARIO_FOR_KINDS(freed_before_session_ends) {
     release(in);
 }
 #endif
+
+/* The request is made while the pages are on the CPU. The suite reads its way from the log. */
+SCENARIO(persistent_managed) {
+    const size_t sizes[] = {KIB, LONG};
+    for (size_t at = 0; at < COUNT_OF(sizes); ++at) {
+        const buffer_t buffer = allocate(MANAGED, sizes[at]);
+        MPI_Request request;
+        memset(buffer.data, 0, buffer.size);
+        if (rank == 0)
+            MPI_Send_init(buffer.data, (int)buffer.size, MPI_BYTE, 1, 0, world, &request);
+        if (rank == 1)
+            MPI_Recv_init(buffer.data, (int)buffer.size, MPI_BYTE, 0, 0, world, &request);
+        for (int round = 0; round < 3; ++round) {
+            const uint32_t seed = new_seed();
+            if (rank == 0) fill(buffer, seed);
+            MPI_Start(&request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+            expect_pattern(buffer, seed);
+        }
+        MPI_Request_free(&request);
+        release(buffer);
+    }
+}
 
 /* One-sided calls */
 
