@@ -81,7 +81,6 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
         gpu_ = transfer::gpu_for(buffer.allocation);
         patience_ = patience_for(buffer, use);
         if (gpu_ != nullptr) {
-            keep_memory_operations_synchronous(*gpu_, buffer);
             way_ = way_beside_default_stream(call);
         } else if (way_ != Way::kAsHost) {
             if (!has_stock_way_) return "a GPU buffer's device has no context";

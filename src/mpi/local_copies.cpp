@@ -3,7 +3,6 @@
 #include "base/log.hpp"
 #include "mpi/front.hpp"
 #include "mpi/operation.hpp"
-#include "mpi/waits.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -70,8 +69,6 @@ bool copy_on_gpu(const Buffer& from, const Buffer& to) {
     const Part& target = to.parts()[0];
     MLC_DEBUG_LOG("mpi: one copy on the GPU, %zu bytes from %p to %p", from.size,
                   pointer_to(source.base), pointer_to(target.base));
-    keep_memory_operations_synchronous(*gpu, from);
-    keep_memory_operations_synchronous(*gpu, to);
     if (to.is_contiguous)
         return copy(*gpu, Direction::kPack, source, from.size, start_of(target), Place::kDevice);
     if (from.is_contiguous)

@@ -6,6 +6,7 @@
 #include "mpi/hooks.hpp"
 #include "mpi/local_copies.hpp"
 #include "mpi/requests.hpp"
+#include "mpi/waits.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -105,6 +106,7 @@ int route_buffers(Call& call) {
     if (!operation) return fail(call, kOutOfMemory);
     for (std::size_t index = 0; Hop & hop : operation->hops()) {
         if (!hop.buffer.describe(call, index++)) return fail(call, kOutOfMemory);
+        keep_memory_operations_synchronous(hop.buffer);
     }
 
     SelfMessage self(call, *operation);

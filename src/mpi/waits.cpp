@@ -71,13 +71,15 @@ bool default_stream_drains_soon(transfer::Gpu& gpu) {
     return drains;
 }
 
-void keep_memory_operations_synchronous(transfer::Gpu& gpu, const Buffer& buffer) {
+void keep_memory_operations_synchronous(const Buffer& buffer) {
+    if (buffer.age != Age::kFirstUse) return;
     const stack::Abilities& mpi = abilities();
     const bool stock_would = mpi.is_over_ucx() || (mpi.transport == Transport::kOb1 &&
                                                    buffer.memory == route::Memory::kNew);
-    if (buffer.age != Age::kFirstUse || !stock_would) return;
+    if (!stock_would) return;
     if (buffer.allocation.origin != MLC_ORIGIN_VMM) {
-        transfer::set_synchronous_memory_operations(gpu, buffer.allocation);
+        if (transfer::Gpu* const gpu = transfer::gpu_for(buffer.allocation))
+            transfer::set_synchronous_memory_operations(*gpu, buffer.allocation);
         return;
     }
     // VMM memory has no such attribute, so UCX sets the flag of the thread's context. That waits

@@ -39,6 +39,7 @@ pairs() {
     echo {empty-receives,many-tests,progress}-beside-default-stream:async
     echo freed-before-disconnect:device,async requests-without-flush:async null-neighbours:async
     has_cuda && echo long-parts:async
+    [[ $stack == debian-ompi ]] || echo get-into-window:managed
     [[ $stack != mvapich && $stack != standard ]] || echo freed-before-session-ends:async
 }
 
@@ -65,8 +66,11 @@ test_stack() {
     check_scenarios "$stack, with threads" "$(with_threads)" "${ours[@]}" ./job threads:multiple \
         attach-buffer
     check_scenarios "$stack" "agree $(pairs)" "${ours[@]}" ./job
-    # This one reaches a window without a call of its owner's.
-    OMPI_MCA_osc=^ucx check_scenarios "$stack" get-into-window:managed "${ours[@]}" ./job
+    if [[ $stack == debian-ompi ]]; then # osc rdma reaches a window without a call of its owner's
+        OMPI_MCA_osc=^ucx check_scenarios "$stack" get-into-window:managed "${ours[@]}" ./job
+    elif [[ $stack == ucx ]]; then # on later drivers, UCX sets a flag of the whole context
+        check_scenarios "$stack" sync-memops-after-pack MLC_SIM_VERSION=12000 "${ours[@]}" ./job
+    fi
     if [[ $stack == ucx || $stack == ob1 ]]; then
         check "$stack: a persistent request leaves managed pages on the GPU" managed_pages_may_move
     fi

@@ -90,6 +90,17 @@ static bool has_sync_memops(buffer_t buffer) {
     return value != 0 || (flags & CONTEXT_FLAG) != 0;
 }
 
+/* A buffer's first call may be one that no transport would see. */
+SCENARIO(sync_memops_after_pack) {
+    const buffer_t buffer = allocate(DEVICE, 4 * KIB);
+    char packed[SHORT];
+    int position = 0;
+    MPI_Pack(buffer.data, SHORT, MPI_BYTE, packed, SHORT, &position, world);
+    swap_short_messages(buffer);
+    REQUIRE(has_sync_memops(buffer), "the first message did not set SYNC_MEMOPS");
+    release(buffer);
+}
+
 SCENARIO(sync_memops) {
     int version = 0;
     start_cuda();
