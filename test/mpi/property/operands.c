@@ -75,8 +75,9 @@ operand_t draw_operand_times(signature_t signature, int times) {
 operand_t draw_operand_in_one_area(signature_t signature) {
     shape_t* shape = draw_shape(own, signature);
     const operand_t operand = lay_out(shape, shape->count, signature.unit);
-    return one_in(own, 6) && !stock_crashes_at_bottom(size_of(signature)) ? from_bottom(operand)
-                                                                          : operand;
+    return one_in(own, 6) && signature.units > 0 && !stock_crashes_at_bottom(size_of(signature))
+               ? from_bottom(operand)
+               : operand;
 }
 
 operand_t draw_operand(signature_t signature) { return draw_operand_times(signature, 1); }
