@@ -204,8 +204,8 @@ void Buffer::classify() {
         memory = age == Age::kEstablished ? Memory::kEstablished : Memory::kNew;
     } else if (is_scattered) {
         memory = Memory::kScattered;
-    } else if (is_on_cpu()) {
-        memory = Memory::kManagedOnCpu;
+    } else if (allocation.kind == MLC_KIND_MANAGED) {
+        memory = is_on_cpu() ? Memory::kManagedOnCpu : Memory::kManagedOnGpu;
     } else {
         memory = Memory::kUnshareable;
     }

@@ -59,11 +59,14 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
     }
     const bool is_plain =
         buffer.is_contiguous && (buffer.is_dense || may_go_as_bytes(call, buffer));
-    route::Message message{buffer.memory, use, is_plain, buffer.size / buffer.peers, is_to_self};
+    gpu_ = transfer::gpu_for(buffer.allocation);
+    route::Message message{buffer.memory, use,
+                           is_plain,      buffer.size / buffer.peers,
+                           is_to_self,    gpu_ != nullptr && transfer::takes_turns(*gpu_)};
     way_ = route::choose_way(message, mpi);
     // It is often made before any kernel has run, and the CPU would fetch the pages at each start.
     if (way_ == Way::kAsHost && call.entry.form == kPersistent) {
-        message.memory = Memory::kUnshareable;
+        message.memory = Memory::kManagedOnGpu;
         way_ = route::choose_way(message, mpi);
     }
     // MVAPICH aborts on IPC by then.
@@ -78,7 +81,6 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
     if (hops()) {
         has_stock_way_ = is_recognised && buffer.memory != Memory::kScattered &&
                          mpi.takes_device_memory(use, buffer.is_contiguous);
-        gpu_ = transfer::gpu_for(buffer.allocation);
         patience_ = patience_for(buffer, use);
         if (gpu_ != nullptr) {
             way_ = way_beside_default_stream(call);

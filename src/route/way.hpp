@@ -23,7 +23,8 @@ enum class Memory : std::uint8_t {
     kHost,
     kEstablished,  // legacy IPC accepts it, and it is used often enough to repay a peer's mapping
     kNew,          // the same, but not yet
-    kUnshareable,  // pool, VMM and graph memory, variables, and managed memory on the GPU
+    kUnshareable,  // pool, VMM and graph memory, and variables
+    kManagedOnGpu,
     kManagedOnCpu,
     kScattered,  // over several allocations
 };
@@ -34,10 +35,24 @@ struct Message {
     bool is_contiguous;
     std::uint64_t size;  // for each peer
     bool is_to_self = false;
+    bool takes_turns = false;  // with other processes on the GPU, so that a kernel is slow to start
 };
 
 // Up to here, two copies across the bus and a host message beat three copies on the GPU.
 constexpr std::uint64_t kSmallMessage = 64 << 10;
+
+// Only the copy engines need no turn.
+constexpr bool suits_host_hop(const Message& message) {
+    return message.takes_turns ? message.size < (1 << 20) : message.size <= kSmallMessage;
+}
+
+// UCX stages through pinned memory that both ranks share, which saves the host hop's copy by the
+// CPU. The driver gives a smaller upload to a kernel.
+constexpr bool suits_staging_by_ucx(const Message& message) {
+    return message.memory == Memory::kUnshareable && is_only_moved(message.use) &&
+           message.size >= kSmallMessage &&
+           message.size < (message.takes_turns ? 4 << 20 : 256 << 10);
+}
 
 constexpr Way choose_way(const Message& message, const stack::Abilities& mpi) {
     using stack::Transport, stack::Use;
@@ -57,12 +72,15 @@ constexpr Way choose_way(const Message& message, const stack::Abilities& mpi) {
         (message.is_to_self && mpi.is_slow_to_self())) {
         return Way::kHostHop;
     }
-    // Nobody maps the origin of a one-sided call, and without IPC a hop saves no copy.
-    if (message.is_contiguous &&
-        (message.memory == Memory::kEstablished || message.use == Use::kOneSided || !mpi.has_ipc)) {
+    const Way hop = suits_host_hop(message) ? Way::kHostHop : Way::kDeviceHop;
+    if (!message.is_contiguous) return hop;
+    if (message.memory == Memory::kEstablished || !mpi.has_ipc ||
+        (mpi.is_over_ucx() && suits_staging_by_ucx(message))) {
         return Way::kDirect;
     }
-    return message.size <= kSmallMessage ? Way::kHostHop : Way::kDeviceHop;
+    // Nobody maps the origin of a one-sided call, so a hop can save only a turn.
+    const bool saves_turn = message.takes_turns && hop == Way::kHostHop;
+    return message.use == Use::kOneSided && !saves_turn ? Way::kDirect : hop;
 }
 
 }  // namespace mlc::route

@@ -11,7 +11,8 @@ namespace {
 using stack::Abilities, stack::Transport, stack::Use;
 using enum Memory;
 
-constexpr std::uint64_t kLarge = kSmallMessage + 1;
+constexpr std::uint64_t kMiB = 1 << 20;
+constexpr std::uint64_t kLarge = 4 * kMiB;
 
 // One letter for each transport: none, UCX alone, pml ucx, ob1, MPICH, unknown. They stand for
 // Direct, the device hop on the Gpu, the Host hop, and As host.
@@ -33,7 +34,10 @@ TEST(Ways, FollowTheMemoryTheLayoutAndTheSize) {
     EXPECT_EQ(ways_of({kEstablished, Use::kMessage, false, kSmallMessage}), "HHHHHD");
     EXPECT_EQ(ways_of({kNew, Use::kMessage, true, kLarge}), "HGGGGD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kLarge}), "HGGGGD");
-    EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kSmallMessage}), "HHHHHD");
+    EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kSmallMessage - 1}), "HHHHHD");
+    EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kSmallMessage}), "HDDHHD");
+    EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kMiB / 4}), "HGGGGD");
+    EXPECT_EQ(ways_of({kManagedOnGpu, Use::kMessage, true, kSmallMessage + 1}), "HGGGGD");
     EXPECT_EQ(ways_of({kScattered, Use::kMessage, false, kLarge}), "HHHHHD");
     EXPECT_EQ(ways_of({kManagedOnCpu, Use::kMessage, true, kLarge}), "DAAADD");
 }
@@ -46,6 +50,21 @@ TEST(Ways, FollowWhatTheCallDoes) {
     EXPECT_EQ(ways_of({kUnshareable, Use::kOneSided, false, kLarge}), "HHGGGD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kFile, false, kLarge}), "HHDDDD");
     EXPECT_EQ(ways_of({kEstablished, Use::kMessage, true, kLarge, /*is_to_self=*/true}), "HDDHHD");
+}
+
+TEST(Ways, AvoidKernelsWhereRanksTakeTurns) {
+    const auto in_turns = [](Message message) {
+        message.takes_turns = true;
+        return ways_of(message);
+    };
+    EXPECT_EQ(in_turns({kUnshareable, Use::kMessage, true, 8}), "HHHHHD");
+    EXPECT_EQ(in_turns({kUnshareable, Use::kMessage, true, kMiB - 1}), "HDDHHD");
+    EXPECT_EQ(in_turns({kUnshareable, Use::kMessage, true, kLarge - 1}), "HDDGGD");
+    EXPECT_EQ(in_turns({kUnshareable, Use::kMessage, true, kLarge}), "HGGGGD");
+    EXPECT_EQ(in_turns({kUnshareable, Use::kCollective, true, kMiB - 1}), "HHHHHD");
+    EXPECT_EQ(in_turns({kUnshareable, Use::kOneSided, true, kMiB - 1}), "HHHHHD");
+    EXPECT_EQ(in_turns({kUnshareable, Use::kOneSided, true, kMiB}), "HHDDDD");
+    EXPECT_EQ(in_turns({kNew, Use::kMessage, true, kMiB}), "HGGGGD");
 }
 
 TEST(Ways, FollowTheSettingsOfTheMpi) {

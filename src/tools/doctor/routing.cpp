@@ -27,15 +27,15 @@ constexpr Sort kSorts[] = {
     {"plain", "plain, used often", Memory::kEstablished},
     {"plain_new", "plain, still new", Memory::kNew},
     {"pool", "pool or VMM", Memory::kUnshareable},
-    {"managed", "managed, on the GPU", Memory::kUnshareable},
+    {"managed", "managed, on the GPU", Memory::kManagedOnGpu},
     {"managed_on_cpu", "managed, on the CPU", Memory::kManagedOnCpu},
     {"strided", "strided", Memory::kEstablished, false},
 };
 
 void list_ways(Diagnosis& diagnosis) {
+    constexpr std::uint64_t kLongMessage = 4 << 20;
     for (const Sort& sort : kSorts) {
-        const route::Message message{sort.memory, Use::kMessage, sort.is_contiguous,
-                                     route::kSmallMessage + 1};
+        const route::Message message{sort.memory, Use::kMessage, sort.is_contiguous, kLongMessage};
         Ways ways{sort.key, sort.label, {}};
         for (const Candidate& candidate : diagnosis.candidates) {
             ways.names.push_back(name_of(choose_way(message, candidate.abilities)));
