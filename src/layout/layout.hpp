@@ -83,6 +83,12 @@ class Layout {
     std::uint64_t size() const { return size_; }
     bool is_contiguous() const { return level_count_ == 0 && list_ == nullptr; }
 
+    // Whether they differ only by a shift. Equal lists that were made apart count as different.
+    bool has_shape_of(const Layout& other) const {
+        return inner_size_ == other.inner_size_ && list_ == other.list_ &&
+               std::ranges::equal(levels(), other.levels());
+    }
+
     // From its lowest byte to the end of its highest, in a buffer at `base`.
     Range span(Address base) const { return Range::at(base + offset_ + low_, width_); }
 

@@ -1,8 +1,12 @@
 #include "mpi/local_copies.hpp"
 
+#include <cstring>
+
 #include "base/log.hpp"
 #include "mpi/front.hpp"
 #include "mpi/operation.hpp"
+#include "mpi/pmpi.hpp"
+#include "mpi/waits.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -16,11 +20,11 @@ bool suits_a_kernel(const Buffer& buffer) {
 }
 
 // Null unless a kernel should reach all of the buffer, and may start now.
-Gpu* ready_gpu_of(const Buffer& buffer) {
+Gpu* ready_gpu_of(const Buffer& buffer, bool may_wait = true) {
     if (!suits_a_kernel(buffer) || abilities().transport == stack::Transport::kUnknown)
         return nullptr;
     Gpu* const gpu = transfer::gpu_for(buffer.allocation);
-    return gpu != nullptr && !transfer::is_default_stream_busy(*gpu) ? gpu : nullptr;
+    return gpu != nullptr && !(may_wait && transfer::is_default_stream_busy(*gpu)) ? gpu : nullptr;
 }
 
 bool copy(Gpu& gpu, Direction direction, const Part& part, std::uint64_t length, Address packed,
@@ -32,6 +36,13 @@ bool copy(Gpu& gpu, Direction direction, const Part& part, std::uint64_t length,
 }
 
 Address start_of(const Part& part) { return part.base + part.layout.offset(); }
+
+bool is_device_memory(Range range) {
+    mlc_info_t info{.struct_size = sizeof info};
+    return range.length() != 0 &&
+           mlc_query(pointer_to(range.begin), range.length(), &info) == MLC_OK &&
+           info.kind == MLC_KIND_DEVICE;
+}
 
 // The native representation is the packed bytes, in every MPI.
 bool pack_or_unpack(const Call& call, const Buffer& from, const Buffer& to) {
@@ -45,7 +56,7 @@ bool pack_or_unpack(const Call& call, const Buffer& from, const Buffer& to) {
         return false;
 
     if ((packs ? to : from).memory != Memory::kHost) {
-        if (!copy_on_gpu(from, to)) return false;
+        if (!copy_on_gpu(from, to, stack::Use::kAccumulate)) return false;
     } else if (Gpu* const gpu = ready_gpu_of(typed);
                gpu == nullptr ||
                !copy(*gpu, packs ? Direction::kPack : Direction::kUnpack, typed.parts()[0],
@@ -62,8 +73,12 @@ bool pack_or_unpack(const Call& call, const Buffer& from, const Buffer& to) {
 
 }  // namespace
 
-bool copy_on_gpu(const Buffer& from, const Buffer& to) {
-    Gpu* const gpu = to.size >= from.size && suits_a_kernel(to) ? ready_gpu_of(from) : nullptr;
+bool copy_on_gpu(const Buffer& from, const Buffer& to, stack::Use use) {
+    if (to.size < from.size || !suits_a_kernel(from) || !suits_a_kernel(to)) return false;
+    const auto is_patient = [&](const Buffer& buffer) {
+        return patience_for(buffer, use) != stack::Patience::zero();
+    };
+    Gpu* const gpu = ready_gpu_of(from, is_patient(from) || is_patient(to));
     if (gpu == nullptr || transfer::gpu_for(to.allocation) != gpu) return false;
     const Part& source = from.parts()[0];
     const Part& target = to.parts()[0];
@@ -73,6 +88,11 @@ bool copy_on_gpu(const Buffer& from, const Buffer& to) {
         return copy(*gpu, Direction::kPack, source, from.size, start_of(target), Place::kDevice);
     if (from.is_contiguous)
         return copy(*gpu, Direction::kUnpack, target, from.size, start_of(source), Place::kDevice);
+    if (source.layout.has_shape_of(target.layout) &&
+        copy_alike(*gpu, source.layout, source.base,
+                   layout::minus(start_of(target), start_of(source)))) {
+        return true;
+    }
     const auto between = transfer::Staging::take(gpu, Place::kDevice, from.size);
     return between &&
            copy(*gpu, Direction::kPack, source, from.size, between.address(), Place::kDevice) &&
@@ -87,7 +107,47 @@ bool copy_in_place_of(const Call& call, Operation& operation) {
     if (signature.position) return !signature.representation && pack_or_unpack(call, from, to);
     const Pattern pattern = call.entry.pattern;
     return pattern >= Pattern::kGather && pattern <= Pattern::kAlltoall && from.peers == 1 &&
-           from.size == to.size && has_one_rank(call) && copy_on_gpu(from, to);
+           from.size == to.size && Group(call).has_one_rank() &&
+           copy_on_gpu(from, to, call.entry.use);
+}
+
+void take_out_own_block(Call& call, Operation& operation, Counts& counts) {
+    const auto& slots = call.signature().buffers;
+    if (call.entry.form != kBlocking || call.entry.pattern != Pattern::kAlltoall ||
+        !slots[0].counts || !slots[0].type || abilities().transport != stack::Transport::kOb1 ||
+        abilities().has_gpu_collectives) {
+        return;
+    }
+    const Group group(call);
+    Gpu* const gpu = operation.hops()[0].gpu();
+    std::array<Range, 2> blocks;
+    for (std::size_t side = 0; side < blocks.size(); ++side) {
+        const Hop& hop = operation.hops()[side];
+        if (gpu == nullptr || hop.gpu() != gpu || group.is_inter != 0 ||
+            !(hop.hops() || hop.buffer.is_dense))
+            return;
+        Count size = 0;
+        pmpi.Type_size_x(call.handle(slots[side].type), &size);
+        const auto bytes = [&](Slot array) {
+            return size * call.item(array, group.rank, call.entry.is_large);
+        };
+        blocks[side] = Range::at(call[slots[side].address] + bytes(slots[side].displacements),
+                                 bytes(slots[side].counts));
+        if (!is_device_memory(blocks[side])) return;
+    }
+    const std::size_t width = call.entry.is_large ? sizeof(Count) : sizeof(int);
+    const Part own{blocks[0].begin, layout::Layout::run(blocks[0].length()), 0, 0, true};
+    if (blocks[0].length() != blocks[1].length() || transfer::is_default_stream_busy(*gpu) ||
+        !counts.resize(2 * static_cast<std::size_t>(group.size)) ||
+        !copy(*gpu, Direction::kPack, own, own.layout.size(), blocks[1].begin, Place::kDevice)) {
+        return;
+    }
+    for (std::size_t side = 0; side < blocks.size(); ++side) {
+        char* const others = reinterpret_cast<char*>(&counts[side * group.size]);
+        std::memcpy(others, call.pointer(slots[side].counts), group.size * width);
+        std::memset(others + group.rank * width, 0, width);
+        call[slots[side].counts] = address_of(others);
+    }
 }
 
 }  // namespace mlc::mpi

@@ -7,11 +7,17 @@ namespace mlc::mpi {
 
 class Operation;
 
-// Copies all of `from` to the start of `to`. False if they are not memory of one GPU, if the
-// default stream is busy, or if the copy has failed: the call must then take its usual way.
-[[nodiscard]] bool copy_on_gpu(const Buffer& from, const Buffer& to);
+// Copies all of `from` to the start of `to`. False if they are not memory of one GPU, if it
+// would have to wait for the default stream, or if the copy has failed: the call must then take its
+// usual way.
+[[nodiscard]] bool copy_on_gpu(const Buffer& from, const Buffer& to, stack::Use use);
 
 // Whether it has done all that the call would: MPI_Pack, MPI_Unpack, or a collective of one rank.
 [[nodiscard]] bool copy_in_place_of(const Call& call, Operation& operation);
+
+// In MPI_Alltoallv, ob1 sends a rank's own block to itself, which is slow. So once the buffers are
+// packed, this may copy that block, and give the call `counts` that leave it out.
+using Counts = SmallVector<Count, 16>;
+void take_out_own_block(Call& call, Operation& operation, Counts& counts);
 
 }  // namespace mlc::mpi

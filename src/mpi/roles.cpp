@@ -5,29 +5,6 @@
 namespace mlc::mpi {
 namespace {
 
-struct Group {
-    explicit Group(const Call& call) : handle(call.handle(call.signature().communicator)) {
-        pmpi.Comm_test_inter(handle, &is_inter);
-        pmpi.Comm_rank(handle, &rank);
-        pmpi.Comm_size(handle, &size);
-        peers = size;
-        if (is_inter != 0) pmpi.Comm_remote_size(handle, &peers);
-
-        const Slot slot = call.signature().destination;
-        const int root = slot ? call.integer(slot) : abi.no_process;
-        is_root = root == (is_inter != 0 ? abi.root : rank);
-        is_member = root >= 0 && root < peers;
-    }
-
-    Handle handle;
-    int is_inter = 0;
-    int rank = 0;
-    int size = 0;
-    int peers = 0;
-    bool is_root = false;
-    bool is_member = false;  // it sends to the root, or receives from it, even if it is the root
-};
-
 // Lists the sources, or the destinations. Without a topology there are none.
 bool list_neighbours(const Group& group, bool sources, SmallVector<int, 8>& ranks) {
     int topology = 0;
@@ -157,9 +134,17 @@ bool find_role(const Call& call, std::size_t buffer, Role& role) {
     return true;
 }
 
-bool has_one_rank(const Call& call) {
-    const Group group(call);
-    return group.is_inter == 0 && group.size == 1;
+Group::Group(const Call& call) : handle(call.handle(call.signature().communicator)) {
+    pmpi.Comm_test_inter(handle, &is_inter);
+    pmpi.Comm_rank(handle, &rank);
+    pmpi.Comm_size(handle, &size);
+    peers = size;
+    if (is_inter != 0) pmpi.Comm_remote_size(handle, &peers);
+
+    const Slot slot = call.signature().destination;
+    const int root = slot ? call.integer(slot) : abi.no_process;
+    is_root = root == (is_inter != 0 ? abi.root : rank);
+    is_member = root >= 0 && root < peers;
 }
 
 }  // namespace mlc::mpi

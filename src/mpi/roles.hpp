@@ -32,7 +32,19 @@ bool is_void(const Call& call);
 // False if memory ran out.
 [[nodiscard]] bool find_role(const Call& call, std::size_t buffer, Role& role);
 
-// For a collective.
-bool has_one_rank(const Call& call);
+// The ranks of a collective.
+struct Group {
+    explicit Group(const Call& call);
+
+    bool has_one_rank() const { return is_inter == 0 && size == 1; }
+
+    Handle handle;
+    int is_inter = 0;
+    int rank = 0;
+    int size = 0;
+    int peers = 0;
+    bool is_root = false;
+    bool is_member = false;  // it sends to the root, or receives from it, even if it is the root
+};
 
 }  // namespace mlc::mpi

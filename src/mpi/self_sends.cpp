@@ -145,7 +145,7 @@ std::optional<int> SelfMessage::exchange() MLC_REQUIRES(lock) {
         return std::nullopt;
     }
     const Buffer& sent = operation_.hops()[0].buffer;
-    if (!copy_on_gpu(sent, operation_.hops()[1].buffer)) return std::nullopt;
+    if (!copy_on_gpu(sent, operation_.hops()[1].buffer, call_.entry.use)) return std::nullopt;
     const int result = emptied(call_).forward();
     const Slot status = call_.signature().status;
     if (result == kSuccess && call_[status] != abi.ignored_status) {
@@ -163,7 +163,7 @@ std::optional<int> SelfMessage::send() MLC_REQUIRES(lock) {
     Operation& receive = *match->receive;
     unmatched.erase(match);
     const Buffer& sent = operation_.hops()[0].buffer;
-    if (!copy_on_gpu(sent, receive.hops()[0].buffer)) return std::nullopt;
+    if (!copy_on_gpu(sent, receive.hops()[0].buffer, call_.entry.use)) return std::nullopt;
     receive.from_self.delivered_ = sent.size;
     return emptied(call_).forward();
 }

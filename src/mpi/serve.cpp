@@ -115,12 +115,16 @@ int route_buffers(Call& call) {
 
     if (const char* why_not = redirect(call, *operation, self.is_so()))
         return self.note(fail(call, why_not));
-    if (!operation->has_hops() && !operation->from_self.is_expected())
+    Counts counts;
+    if (!operation->has_hops() && !operation->from_self.is_expected()) {
+        take_out_own_block(call, *operation, counts);
         return self.note(call.forward());
+    }
 
     Operation* const packed = operation.get();
     if (call.entry.form != kPersistent && !Operation::pack({&packed, 1}))
         return self.note(fail(call, kCopyFailed));
+    take_out_own_block(call, *operation, counts);
     const bool ends_now = call.entry.form == kBlocking && !call.signature().window;
     return self.note(ends_now ? run_to_end(call, packed)
                               : start(call, given, std::move(operation)));

@@ -38,7 +38,9 @@ void Batch::add_level(std::uint64_t count, std::int64_t stride) {
 
 bool Batch::add(Gpu& gpu, Lane& lane, const Part& part, bool writes_host_memory) {
     const layout::Layout& layout = part.layout;
-    kernel::Move move{.spread = part.base + layout.offset(), .first_level = level_count_};
+    kernel::Move move{.spread = part.base + layout.offset(),
+                      .first_level = level_count_,
+                      .is_mirrored = part.is_mirrored};
     std::uint64_t inner_size = layout.inner_size();
     if (const layout::BlockList* list = layout.list()) {
         if (!point_at_list(gpu, lane, *list, move)) return false;
@@ -60,7 +62,7 @@ bool Batch::add(Gpu& gpu, Lane& lane, const Part& part, bool writes_host_memory)
 
     const std::uint64_t done = move.units << move.unit_shift;
     move.unit_shift = 0;
-    move.packed += done;
+    if (!part.is_mirrored) move.packed += done;
     move.first = part.begin + done;
     move.units = part.length - done;
     add_move(gpu, part, move, inner_size);

@@ -14,6 +14,7 @@ struct Part {
     std::uint64_t length;
     Address packed;  // of byte `begin`
     bool is_packed_on_host;
+    bool is_mirrored = false;  // for the kernel alone; see kernel::Move
 };
 
 class Batch {

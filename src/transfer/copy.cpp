@@ -55,15 +55,21 @@ bool queue_on_engines(Gpu& gpu, Lane& lane, Direction direction, const Part& par
     });
 }
 
+Progress launch_and_wait(Gpu& gpu, Lane& lane, Direction direction, const Part& part,
+                         bool writes_host_memory) {
+    Launches launches;
+    Lane::Launcher(gpu, lane, direction, launches).add(part, writes_host_memory);
+    Progress progress = launches.last != 0 ? Progress::kRunning : Progress::kRevoked;
+    while (progress == Progress::kRunning) progress = lane.poll(gpu, launches);
+    return progress;
+}
+
 // Between memory of this reach and pinned memory. It waits.
 bool copy_with_pinned(Gpu& gpu, Lane& lane, Direction direction, Reach reach, const Part& part) {
     const bool engines_can = reach == Reach::kDevice;
     if (reach != Reach::kElsewhere && gpu.is_loaded.load() &&
         !(engines_can && suits_engines(gpu, part, 1))) {
-        Launches launches;
-        Lane::Launcher(gpu, lane, direction, launches).add(part, true);
-        Progress progress = launches.last != 0 ? Progress::kRunning : Progress::kRevoked;
-        while (progress == Progress::kRunning) progress = lane.poll(gpu, launches);
+        const Progress progress = launch_and_wait(gpu, lane, direction, part, true);
         if (progress != Progress::kRevoked) return progress == Progress::kDone;
     }
     if (!engines_can) return copy_run_by_run(direction, part);
@@ -108,6 +114,17 @@ bool copy_through_host(Gpu& gpu, Lane& lane, Direction direction, const Piece& p
 }
 
 }  // namespace
+
+bool copy_alike(Gpu& gpu, const layout::Layout& layout, Address base, std::int64_t distance) {
+    const InContext scope(gpu);
+    const Address source = layout.span(base).begin;
+    const Reach target = reach_of(gpu, source + distance);
+    const Part part{base, layout, 0, layout.size(), static_cast<Address>(distance), false, true};
+    return scope && gpu.is_loaded.load() && target != Reach::kElsewhere &&
+           reach_of(gpu, source) != Reach::kElsewhere &&
+           launch_and_wait(gpu, gpu.lane_of_thread(), Direction::kPack, part,
+                           target != Reach::kDevice) == Progress::kDone;
+}
 
 Copy::~Copy() {
     if (state_ == State::kRunning) wait();

@@ -22,6 +22,11 @@ struct Piece {
     bool is_scattered = false;
 };
 
+// Copies each of the layout's bytes `distance` further, by one launch, and waits. Neither side may
+// be scattered. False if the kernel could not do it all.
+[[nodiscard]] bool copy_alike(Gpu& gpu, const layout::Layout& layout, Address base,
+                              std::int64_t distance);
+
 class Lane;
 
 // What a copy has launched on a lane.

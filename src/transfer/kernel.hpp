@@ -61,6 +61,7 @@ struct Move {
     uint8_t unit_shift;
     uint8_t guide_shift;
     Form form;
+    bool is_mirrored;  // nothing is packed: each unit goes `packed` bytes further
 };
 
 // In device memory. One atomic addition to the first two fields both announces a thread block and
@@ -158,18 +159,16 @@ MLC_DEVICE inline void locate(Machine& machine, const Move& move, const Level* l
 }
 
 template <class Unit, class Machine>
-MLC_DEVICE inline void move_units(Machine& machine, bool packs, const uint64_t (&places)[kDepth],
-                                  uint64_t packed, unsigned count) {
+MLC_DEVICE inline void move_units(Machine& machine, const uint64_t (&from)[kDepth],
+                                  const uint64_t (&to)[kDepth], unsigned count) {
     Unit units[kDepth] = {};
     MLC_UNROLL
     for (unsigned k = 0; k < kDepth; ++k) {
-        const uint64_t from = packs ? places[k] : packed + sizeof(Unit) * kThreads * k;
-        if (k < count) units[k] = machine.template load<Unit>(from);
+        if (k < count) units[k] = machine.template load<Unit>(from[k]);
     }
     MLC_UNROLL
     for (unsigned k = 0; k < kDepth; ++k) {
-        const uint64_t to = packs ? packed + sizeof(Unit) * kThreads * k : places[k];
-        if (k < count) machine.store(to, units[k]);
+        if (k < count) machine.store(to[k], units[k]);
     }
 }
 
@@ -191,12 +190,20 @@ MLC_DEVICE inline void move_share(Machine& machine, bool packs, const Move& move
     } else {
         locate<uint64_t>(machine, move, levels_end, places);
     }
-    const uint64_t packed = move.packed + (unit << move.unit_shift);
-    if (move.unit_shift == 4) return move_units<Widest>(machine, packs, places, packed, count);
-    if (move.unit_shift == 3) return move_units<uint64_t>(machine, packs, places, packed, count);
-    if (move.unit_shift == 2) return move_units<uint32_t>(machine, packs, places, packed, count);
-    if (move.unit_shift == 1) return move_units<uint16_t>(machine, packs, places, packed, count);
-    move_units<uint8_t>(machine, packs, places, packed, count);
+    uint64_t from[kDepth];
+    uint64_t to[kDepth];
+    MLC_UNROLL
+    for (unsigned k = 0; k < kDepth; ++k) {
+        const uint64_t other =
+            move.packed + (move.is_mirrored ? places[k] : (unit + k * kThreads) << move.unit_shift);
+        from[k] = packs ? places[k] : other;
+        to[k] = packs ? other : places[k];
+    }
+    if (move.unit_shift == 4) return move_units<Widest>(machine, from, to, count);
+    if (move.unit_shift == 3) return move_units<uint64_t>(machine, from, to, count);
+    if (move.unit_shift == 2) return move_units<uint32_t>(machine, from, to, count);
+    if (move.unit_shift == 1) return move_units<uint16_t>(machine, from, to, count);
+    move_units<uint8_t>(machine, from, to, count);
 }
 
 // The work of thread block number `group`.

@@ -49,6 +49,28 @@ TEST_F(Copies, SoTheyDoWhereProcessesTakeTurns) {
         expect_right({{Layout::run(size), Place::kPinned}});
 }
 
+TEST_F(Copies, OneLaunchCopiesBetweenLayoutsOfOneShape) {
+    std::mt19937 random(4);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+    for (int round = 0; round < 100; ++round) {
+        const Shape shape = random_shape(random);
+        const Range span = shape.layout.span(0);
+        const std::size_t half = align_up(span.length(), 16) + 32;
+        const std::size_t from = round % 2 * half + shape.buffer_shift;
+        const std::size_t to = (1 - round % 2) * half + shape.packed_shift;
+        const Address memory = allocate(2 * half);
+        Bytes expected = noise(2 * half);
+        put(memory, expected);
+        ASSERT_TRUE(
+            copy_alike(*gpu, shape.layout, memory + from - span.begin, layout::minus(to, from)));
+
+        Bytes packed(shape.layout.size());
+        const Address base = address_of(expected.data()) - span.begin;
+        shape.layout.pack(base + from, packed.data(), packed.size());
+        shape.layout.unpack(packed.data(), packed.size(), base + to);
+        ASSERT_TRUE(get(memory, expected.size()) == expected) << "round " << round;
+    }
+}
+
 TEST_F(Copies, OneCopyTakesHundredsOfPieces) { expect_random_shapes_right(3, 1, 300); }
 
 TEST_F(Copies, LargePiecesGoToEveryPlace) {

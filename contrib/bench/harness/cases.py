@@ -115,11 +115,9 @@ def families(brief: bool) -> Iterator[Case]:
         for pieces in (1, 16) if family == "isend" else (1,):
             parts = 2 if "gather" in family or "toall" in family or family == "neighbor" else pieces
             sizes = (256 * MIB // parts, 8) if brief else (256 * MIB // parts, 64 * KIB, 8)
-            if brief and family in (
-                "allreduce",
-                "put-get",
-            ):  # 256 MiB would take seconds
-                sizes = (16 * MIB, 8)
+            # 256 MiB would take seconds. Under ob1, a rank is slow to send to itself as a neighbour.
+            if family == "neighbor" or (brief and family in ("allreduce", "put-get")):
+                sizes = (16 * MIB, *sizes[1:])
             yield from (Case(family, "contiguous", "pool", size, pieces) for size in sizes)
             for turn in range(0 if family == "allreduce" else 1 if brief else 2):
                 shape, memory, size = SHAPES[(2 * at + turn) % len(SHAPES)]
