@@ -20,7 +20,7 @@ stock_waits() {
     esac
     # ob1 itself waits for the default stream while it makes progress.
     [[ $stack == ob1 || $stack == ompi4 ]] || echo tests-never-block:async
-    has_cuda && echo isend-returns:async
+    has_cuda && echo isend-returns:async start-returns:async
 }
 
 # Stock UCX waits for the whole context in its first long GPU message, and in its first of VMM memory.
@@ -61,7 +61,8 @@ test_stack() {
 
     # A job's first scenario finds no kernel loaded and no staging made.
     check_scenarios "$stack" "$(warm_up beside-kernel:allreduce) beside-kernel:all calls-in-finalize
-        $(stock_waits) shared-handles:async $more many-requests:async many-types:async post-for-finalize" \
+        $(stock_waits) shared-handles:async $more many-requests:async many-types:async
+        own-block:device,async periodic-face:device,managed post-for-finalize" \
         "${ours[@]}" ./job
     check_scenarios "$stack, with threads" "$(with_threads)" "${ours[@]}" ./job threads:multiple \
         attach-buffer

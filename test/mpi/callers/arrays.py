@@ -5,7 +5,7 @@ import sys
 
 import numpy
 
-COUNT = 1 << 18
+COUNT = 1 << 20
 
 
 def with_cupy(asynchronous):

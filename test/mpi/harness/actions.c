@@ -102,7 +102,8 @@ void run_actions(const char* list, circumstance_t circumstance) {
     describe_at_death();
     for (size_t at = 0; at < COUNT_OF(actions); ++at) {
         if (strcmp(list, "all") != 0 && !is_listed(actions[at].name, list)) continue;
-        run_action(actions[at], circumstance, ASYNC, 512 * KIB);
+        /* Ranks that take turns on a GPU need a longer message for a device hop. */
+        run_action(actions[at], circumstance, ASYNC, is_simulated() ? 512 * KIB : LONG);
         run_action(actions[at], circumstance, at % 2 ? ASYNC : VMM, KIB);
         any = true;
     }

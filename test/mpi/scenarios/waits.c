@@ -151,3 +151,23 @@ SCENARIO_FOR_KINDS(isend_returns) {
     expect_pattern(buffer, seed);
     release(buffer);
 }
+
+/* So does MPI_Start. The request is then used beside an idle stream, and beside a busy one again. */
+SCENARIO_FOR_KINDS(start_returns) {
+    const buffer_t buffer = allocate(kind, LONG);
+    MPI_Request request;
+    if (rank == 0) MPI_Send_init(buffer.data, (int)LONG, MPI_BYTE, 1, 0, world, &request);
+    if (rank == 1) MPI_Recv_init(buffer.data, (int)LONG, MPI_BYTE, 0, 0, world, &request);
+    for (int round = 0; round < 3; ++round) {
+        const uint32_t seed = new_seed();
+        const bool is_busy = rank == 0 && round != 1;
+        if (rank == 0) fill(buffer, seed);
+        if (is_busy) close_default_stream();
+        MPI_Start(&request);
+        if (is_busy) open_and_drain();
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        expect_pattern(buffer, seed);
+    }
+    MPI_Request_free(&request);
+    release(buffer);
+}
