@@ -104,7 +104,7 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
 // Stock's own way has exactly stock's waits. Plain memory loses little by it. A non-blocking send
 // must take it sooner or later: the default stream may be waiting for the call to return.
 Way Hop::way_beside_default_stream(const Call& call) {
-    if (!has_stock_way_ || call.entry.form == kPersistent) return way_;
+    if (!survives_unchanged() || call.entry.form == kPersistent) return way_;
     if (buffer.memory == Memory::kNew && buffer.is_contiguous) {
         return transfer::is_default_stream_busy(*gpu_) ? Way::kDirect : way_;
     }

@@ -45,7 +45,7 @@ class Hop {
     // Whether a pack may have to wait long for the default stream, where the buffer could go
     // directly.
     bool has_way_round_wait() const {
-        return hops() && has_stock_way_ && is_read() && patience_ == stack::kForEver;
+        return hops() && survives_unchanged() && is_read() && patience_ == stack::kForEver;
     }
     transfer::Gpu* gpu() const { return gpu_; }
 

@@ -300,6 +300,21 @@ SCENARIO_FOR_KINDS(get_into_window) {
 
 /* Collectives */
 
+/* The default stream waits for what the program does once the call has returned. */
+SCENARIO(managed_reduction_returns) {
+    enum { COUNT = 256 * KIB };
+    const buffer_t buffer = allocate(MANAGED, 2 * COUNT * sizeof(int));
+    int *const out = (int*)buffer.data, *const in = out + COUNT;
+    MPI_Request request;
+    for (int at = 0; at < COUNT; ++at) out[at] = at + rank;
+    const gate_t gate = close_gate(NULL);
+    MPI_Iallreduce(out, in, COUNT, MPI_INT, MPI_SUM, world, &request);
+    open_gate(gate);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int at = 0; at < COUNT; ++at) REQUIRE(in[at] == 2 * at + 1, "wrong sum at %d", at);
+    release(buffer);
+}
+
 static void send_beside_null_neighbours(kind_t kind, int count, int place) {
     const buffer_t out = allocate(kind, KIB), in = allocate(kind, KIB);
     const uint32_t seed = new_seed();
