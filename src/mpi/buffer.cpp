@@ -25,9 +25,9 @@ bool is_plainly_host(const Call& call, const BufferSlots& slots) {
     return mlc_is_host(pointer_to(address + low), extent) != 0;
 }
 
-// Its middle page decides. That takes a system call, so a buffer that has stayed where it was is
-// asked about less and less often.
-bool is_resident_on_cpu(Range span) {
+// That takes a system call, so a page that has stayed where it was is asked about less and less
+// often.
+bool is_resident_on_cpu(Address address) {
     struct Known {
         Address page;
         bool is_on_cpu;
@@ -37,7 +37,7 @@ bool is_resident_on_cpu(Range span) {
     constexpr int kMostSkips = 15;
     constexpr int kSteady = 4;
     static constinit thread_local std::array<Known, 13> recent{};
-    const Address page = align_down(span.begin + span.length() / 2, os::page_size());
+    const Address page = align_down(address, os::page_size());
     Known& known = recent[page % recent.size()];
     if (known.page == page && known.skips != 0) {
         --known.skips;
@@ -173,9 +173,12 @@ bool Buffer::find_first_allocation() {
     return false;
 }
 
+// Two pages decide. A receive may be posted for far more than the program ever uses.
 bool Buffer::is_on_cpu() const {
-    return is_within_ && allocation.kind == MLC_KIND_MANAGED &&
-           is_resident_on_cpu(first_used().layout.span(first_used().base));
+    if (!is_within_ || allocation.kind != MLC_KIND_MANAGED) return false;
+    const Range span = first_used().layout.span(first_used().base);
+    return is_resident_on_cpu(span.begin + span.length() / 2) &&
+           (span.length() <= os::page_size() || is_resident_on_cpu(span.begin));
 }
 
 void Buffer::classify() {

@@ -44,9 +44,11 @@ pairs() {
 }
 
 managed_pages_may_move() {
-    passes UCX_MEM_LOG_LEVEL=debug "${ours[@]}" ./job cuda-first persistent-managed
+    passes UCX_MEM_LOG_LEVEL=debug "${ours[@]}" ./job cuda-first persistent-managed \
+        oversized-managed-receive
     expect_logged 'MPI_Send_init: device hop, 4194304 bytes'
     expect_logged 'MPI_Recv_init: device hop, 4194304 bytes'
+    expect_logged 'MPI_Sendrecv: device hop, 4194304 bytes'
 }
 
 window_is_refused() {
@@ -73,7 +75,7 @@ test_stack() {
         check_scenarios "$stack" sync-memops-after-pack MLC_SIM_VERSION=12000 "${ours[@]}" ./job
     fi
     if [[ $stack == ucx || $stack == ob1 ]]; then
-        check "$stack: a persistent request leaves managed pages on the GPU" managed_pages_may_move
+        check "$stack: managed pages that kernels may use stay on the GPU" managed_pages_may_move
     fi
     if [[ $stack == ucx || $stack == debian-mpich ]]; then
         check_scenarios "$stack" many-blocks:async "${ours[@]}" ./job

@@ -232,6 +232,20 @@ SCENARIO(persistent_managed) {
     }
 }
 
+/* A kernel would have the page that the short message fills, and the CPU has touched the others.
+ * The suite reads the way from the log. */
+SCENARIO(oversized_managed_receive) {
+    const buffer_t room = allocate(MANAGED, LONG), message = allocate(HOST, KIB);
+    const uint32_t seed = new_seed();
+    memset(room.data + MIB, 0, room.size - MIB);
+    fill(message, seed);
+    MPI_Sendrecv(message.data, KIB, MPI_BYTE, 1 - rank, 0, room.data, (int)room.size, MPI_BYTE,
+                 1 - rank, 0, world, MPI_STATUS_IGNORE);
+    expect_pattern(part_of(room, 0, KIB), seed);
+    release(message);
+    release(room);
+}
+
 /* One-sided calls */
 
 static uint64_t allocations(void) { return calls_of("cuMemAlloc_v2") + calls_of("cuMemHostAlloc"); }
