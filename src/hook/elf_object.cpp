@@ -103,6 +103,7 @@ void Object::for_each_relocation(std::span<const Elf64_Rela> relocations, unsign
                                  FunctionRef<void(const Import&)> visit) const {
     const auto* const symbols = table<Elf64_Sym>(DT_SYMTAB);
     const char* const strings = table<char>(DT_STRTAB);
+    if (symbols == nullptr || strings == nullptr) return;
     for (const Elf64_Rela& relocation : relocations) {
         if (ELF64_R_TYPE(relocation.r_info) != type || relocation.r_addend != 0 ||
             relocation.r_offset % sizeof(void*) != 0) {

@@ -24,6 +24,7 @@ src_mpi_libfront_la_SOURCES = \
     src/mpi/hop.cpp src/mpi/hop.hpp \
     src/mpi/local_copies.cpp src/mpi/local_copies.hpp \
     src/mpi/operation.cpp src/mpi/operation.hpp \
+    src/mpi/own_block.cpp src/mpi/own_block.hpp \
     src/mpi/requests.cpp src/mpi/requests.hpp \
     src/mpi/roles.cpp src/mpi/roles.hpp \
     src/mpi/self_sends.cpp src/mpi/self_sends.hpp \

@@ -33,7 +33,7 @@ enum Form : std::uint8_t {
     kSplit = 8,       // with the file's next call whose name ends in _end
 };
 
-struct Row {
+struct Row {  // NOLINT(clang-analyzer-optin.performance.Padding): in the order of the table
     // The immediate form has its letter in place of the '|': an I, or for a window an R.
     std::string_view name;
     std::string_view signature;  // of the blocking form

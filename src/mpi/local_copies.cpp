@@ -1,11 +1,8 @@
 #include "mpi/local_copies.hpp"
 
-#include <cstring>
-
 #include "base/log.hpp"
 #include "mpi/front.hpp"
 #include "mpi/operation.hpp"
-#include "mpi/pmpi.hpp"
 #include "mpi/waits.hpp"
 
 namespace mlc::mpi {
@@ -36,13 +33,6 @@ bool copy(Gpu& gpu, Direction direction, const Part& part, std::uint64_t length,
 }
 
 Address start_of(const Part& part) { return part.base + part.layout.offset(); }
-
-bool is_device_memory(Range range) {
-    mlc_info_t info{.struct_size = sizeof info};
-    return range.length() != 0 &&
-           mlc_query(pointer_to(range.begin), range.length(), &info) == MLC_OK &&
-           info.kind == MLC_KIND_DEVICE;
-}
 
 // The native representation is the packed bytes, in every MPI.
 bool pack_or_unpack(const Call& call, const Buffer& from, const Buffer& to) {
@@ -109,45 +99,6 @@ bool copy_in_place_of(const Call& call, Operation& operation) {
     return pattern >= Pattern::kGather && pattern <= Pattern::kAlltoall && from.peers == 1 &&
            from.size == to.size && Group(call).has_one_rank() &&
            copy_on_gpu(from, to, call.entry.use);
-}
-
-void take_out_own_block(Call& call, Operation& operation, Counts& counts) {
-    const auto& slots = call.signature().buffers;
-    if (call.entry.form != kBlocking || call.entry.pattern != Pattern::kAlltoall ||
-        !slots[0].counts || !slots[0].type || abilities().transport != stack::Transport::kOb1 ||
-        abilities().has_gpu_collectives) {
-        return;
-    }
-    const Group group(call);
-    Gpu* const gpu = operation.hops()[0].gpu();
-    std::array<Range, 2> blocks;
-    for (std::size_t side = 0; side < blocks.size(); ++side) {
-        const Hop& hop = operation.hops()[side];
-        if (gpu == nullptr || hop.gpu() != gpu || group.is_inter != 0 ||
-            !(hop.hops() || hop.buffer.is_dense))
-            return;
-        Count size = 0;
-        pmpi.Type_size_x(call.handle(slots[side].type), &size);
-        const auto bytes = [&](Slot array) {
-            return size * call.item(array, group.rank, call.entry.is_large);
-        };
-        blocks[side] = Range::at(call[slots[side].address] + bytes(slots[side].displacements),
-                                 bytes(slots[side].counts));
-        if (!is_device_memory(blocks[side])) return;
-    }
-    const std::size_t width = call.entry.is_large ? sizeof(Count) : sizeof(int);
-    const Part own{blocks[0].begin, layout::Layout::run(blocks[0].length()), 0, 0, true};
-    if (blocks[0].length() != blocks[1].length() || transfer::is_default_stream_busy(*gpu) ||
-        !counts.resize(2 * static_cast<std::size_t>(group.size)) ||
-        !copy(*gpu, Direction::kPack, own, own.layout.size(), blocks[1].begin, Place::kDevice)) {
-        return;
-    }
-    for (std::size_t side = 0; side < blocks.size(); ++side) {
-        char* const others = reinterpret_cast<char*>(&counts[side * group.size]);
-        std::memcpy(others, call.pointer(slots[side].counts), group.size * width);
-        std::memset(others + group.rank * width, 0, width);
-        call[slots[side].counts] = address_of(others);
-    }
 }
 
 }  // namespace mlc::mpi

@@ -15,9 +15,4 @@ class Operation;
 // Whether it has done all that the call would: MPI_Pack, MPI_Unpack, or a collective of one rank.
 [[nodiscard]] bool copy_in_place_of(const Call& call, Operation& operation);
 
-// In MPI_Alltoallv, ob1 sends a rank's own block to itself, which is slow. So once the buffers are
-// packed, this may copy that block, and give the call `counts` that leave it out.
-using Counts = SmallVector<Count, 16>;
-void take_out_own_block(Call& call, Operation& operation, Counts& counts);
-
 }  // namespace mlc::mpi

@@ -5,6 +5,7 @@
 #include "mpi/front.hpp"
 #include "mpi/hooks.hpp"
 #include "mpi/local_copies.hpp"
+#include "mpi/own_block.hpp"
 #include "mpi/requests.hpp"
 #include "mpi/waits.hpp"
 
@@ -115,16 +116,16 @@ int route_buffers(Call& call) {
 
     if (const char* why_not = redirect(call, *operation, self.is_so()))
         return self.note(fail(call, why_not));
-    Counts counts;
+    OwnBlock own_block;
     if (!operation->has_hops() && !operation->from_self.is_expected()) {
-        take_out_own_block(call, *operation, counts);
+        own_block.spare_the_mpi(call, *operation);
         return self.note(call.forward());
     }
 
     Operation* const packed = operation.get();
     if (call.entry.form != kPersistent && !Operation::pack({&packed, 1}))
         return self.note(fail(call, kCopyFailed));
-    take_out_own_block(call, *operation, counts);
+    own_block.spare_the_mpi(call, *operation);
     const bool ends_now = call.entry.form == kBlocking && !call.signature().window;
     return self.note(ends_now ? run_to_end(call, packed)
                               : start(call, given, std::move(operation)));

@@ -45,7 +45,8 @@ Gpu* guarded_gpu(Address local, Address mapped) {
 
 // Whether a copy that is done now keeps its place in the stream.
 bool is_next_in(Gpu& gpu, Stream stream) {
-    constexpr std::int64_t kPatience = 5'000'000;  // for the event behind the last copy
+    constexpr std::int64_t kPatience =
+        50'000'000;  // the event behind the last copy may need a turn
     const InContext scope(gpu);
     unsigned flags = 0;
     if (!scope || stream::is_default(stream) || stream::is_capturing(stream) ||

@@ -51,6 +51,9 @@ uint64_t mlc_sim_context_waits(void);
 uint64_t mlc_sim_imported_bytes(void);
 uint64_t mlc_sim_staged_bytes(void);
 
+/* What copies have moved between host memory and a GPU. Kernels do not count. */
+uint64_t mlc_sim_bus_bytes(void);
+
 /* The nth call from now (1 is the next) returns `error` and has no effect. 0 disarms. */
 void mlc_sim_fail(const char* entry, unsigned nth, int error);
 

@@ -61,10 +61,15 @@ test_stack() {
     local more=''
     [[ $stack == *ompi* || $stack == mvapich ]] || more=partitioned # MVAPICH aborts after one
 
+    case $stack in
+        ucx | ob1 | ompi4) more+=" agree own-block:on-gpu own-block-of-two-types:device,async" ;;
+        *) more+=" own-block" ;;
+    esac
+
     # A job's first scenario finds no kernel loaded and no staging made.
     check_scenarios "$stack" "$(warm_up beside-kernel:allreduce) beside-kernel:all calls-in-finalize
         $(stock_waits) shared-handles:async $more many-requests:async many-types:async
-        own-block:device,async periodic-face:device,managed post-for-finalize" \
+        periodic-face:device,managed post-for-finalize" \
         "${ours[@]}" ./job
     check_scenarios "$stack, with threads" "$(with_threads)" "${ours[@]}" ./job threads:multiple \
         attach-buffer

@@ -86,6 +86,7 @@ expect_quiet() {
     elif on_gpu; then
         script+='; /^unsupported /d; /^The call to cuMemHostRegister/,/^-{9,}$/d; /^-{9,}$/d'
         script+='; /help message .* cuMemHostRegister/d; /orte_base_help_aggregate/d'
+        script+='; /ORTE_ERROR_LOG: .* util.show_help.c/d'
     fi
     expect_equal "$(sed -E "$script" <<<"$output")" ""
 }

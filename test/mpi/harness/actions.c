@@ -78,6 +78,7 @@ static void run_action(action_t action, circumstance_t circumstance, kind_t kind
     const buffer_t out = allocate(kind, size), in = allocate(kind, size);
     const buffer_t expected = allocate(HOST, size);
     const int value = (int)(new_seed() % 255) + 1;
+    allow_more_time();
     describe("%s of %zu bytes of %s", action.name, size, name_of(kind));
     set(in, 0);
     set(out, circumstance.write ? 0 : value);

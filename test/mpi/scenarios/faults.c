@@ -56,11 +56,13 @@ SCENARIO_FOR_KINDS(no_descriptors) {
     for (int starved = 0; starved < 2; ++starved) {
         const buffer_t first = allocate(kind, LONG), second = allocate(kind, LONG);
         exchange(first);
-        fill(second, 0); /* the driver itself needs a descriptor for a first copy of VMM memory */
+        const uint32_t seed = new_seed();
+        fill(second, rank == 0 ? seed : 0); /* the driver's own copies may need a descriptor */
         const rlim_t former = rank == starved ? set_limit(RLIMIT_NOFILE, 3) : 0;
         REQUIRE(rank != starved || dup(STDOUT_FILENO) < 0, "there is a descriptor left");
-        transfer(second, 0);
+        pass(second.data, second.size, MPI_BYTE, 0);
         if (rank == starved) set_limit(RLIMIT_NOFILE, former);
+        expect_pattern(second, seed);
         exchange(second);
         release(first);
         release(second);

@@ -89,6 +89,7 @@ class Buffer {
 void count(const Buffer& to, const Buffer& from, size_t size) {
     if (to.in_host_memory() && from.in_host_memory()) return;
     const bool imported = to.imported() || from.imported();
+    if (to.in_host_memory() || from.in_host_memory()) counters.bus_bytes += size;
     if (imported) counters.imported_bytes += size;
     if (!imported || to.in_host_memory() || from.in_host_memory()) counters.staged_bytes += size;
 }

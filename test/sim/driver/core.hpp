@@ -33,7 +33,7 @@ uint64_t next_id();
 
 // What the controls of the same names report.
 struct Counters {
-    std::atomic<uint64_t> context_waits{0}, imported_bytes{0}, staged_bytes{0};
+    std::atomic<uint64_t> context_waits{0}, imported_bytes{0}, staged_bytes{0}, bus_bytes{0};
 };
 inline constinit Counters counters;
 

@@ -138,6 +138,8 @@ uint64_t mlc_sim_imported_bytes() { return counters.imported_bytes; }
 
 uint64_t mlc_sim_staged_bytes() { return counters.staged_bytes; }
 
+uint64_t mlc_sim_bus_bytes() { return counters.bus_bytes; }
+
 void mlc_sim_fail(const char* entry, unsigned nth, int error) {
     injected_error = error;
     failure_trap.arm(entry, nth);
