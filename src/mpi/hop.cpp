@@ -131,12 +131,12 @@ bool Hop::take_staging() {
     };
     if (way_ == Way::kAsHost) return take(Way::kAsHost, Place::kPageable) || go_directly();
     if (way_ == Way::kDeviceHop) {
-        // Without kernels, each copy within the GPU would go through the host and back.
-        const bool can_launch = transfer::can_launch(*gpu_);
-        if (can_launch && take(Way::kDeviceHop, Place::kDevice)) return true;
-        // The GPU may be full, and the transport would copy into the peer's slab what it otherwise
-        // sends through the host.
-        const bool needs_no_room = !can_launch && buffer.memory == Memory::kUnshareable;
+        // Without kernels, each copy within the GPU would go through the host and back. It does so
+        // on a full GPU too, but only a slab's IPC copies are sure to get through there.
+        const bool has_kernels = transfer::has_kernels(*gpu_);
+        if (has_kernels && take(Way::kDeviceHop, Place::kDevice)) return true;
+        // The transport would copy into the peer's slab what it otherwise sends through the host.
+        const bool needs_no_room = !has_kernels && buffer.memory == Memory::kUnshareable;
         if (buffer.is_contiguous && !needs_no_room && go_directly()) return true;
     }
     return take(Way::kHostHop, Place::kPinned) || take(Way::kHostHop, Place::kPageable) ||

@@ -252,8 +252,8 @@ void prepare_current_gpu() {
     });
 }
 
-bool can_launch(Gpu& gpu) {
-    if (gpu.is_loaded.load()) return gpu.is_alive() && !gpu.lane_of_thread().is_stuck();
+bool has_kernels(Gpu& gpu) {
+    if (gpu.is_loaded.load()) return gpu.is_alive();
     const InContext scope(gpu);
     return scope && gpu.has_kernels();
 }

@@ -18,9 +18,9 @@ Gpu* gpu_for(const mlc_info_t& buffer);
 // Gets the thread's context ready early, if it has one, while no kernel is likely to be running.
 void prepare_current_gpu();
 
-// False while the kernels are not loaded, or one has found no room. A copy within the GPU then goes
-// through the host and back.
-bool can_launch(Gpu& gpu);
+// False while the kernels are not loaded. A copy within the GPU then goes through the host and
+// back.
+bool has_kernels(Gpu& gpu);
 
 // Says whether other processes use this one's GPUs, which is assumed until then. Without MPS they
 // take turns, and small copies then keep to the copy engines, which need no turn.

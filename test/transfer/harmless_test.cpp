@@ -20,7 +20,7 @@ TEST_F(Harmless, TheKernelsAreNotLoadedBesideARunningOne) {
     }
     gpu->next_load = 0;
     expect_right({{strided(8, 99, 24)}});
-    EXPECT_EQ(transfer::can_launch(*gpu), has_entry_hooks());
+    EXPECT_EQ(transfer::has_kernels(*gpu), has_entry_hooks());
 }
 
 TEST_F(Harmless, CopiesEndBesideAKernelThatFillsTheGpu) {
@@ -134,7 +134,7 @@ TEST_F(HarmlessSim, KernelsRestWhileOneIsStuckAndThenWorkAgain) {
         const FullGpu full(make_stream());
         expect_all_sorts_right();
         EXPECT_EQ(SIM(calls)("cuLaunchKernel") - before, 1U);
-        EXPECT_FALSE(transfer::can_launch(*gpu));
+        EXPECT_TRUE(gpu->lane_of_thread().is_stuck());
     }
     expect_right({{Layout::run(8)}});
     EXPECT_EQ(SIM(calls)("cuLaunchKernel") - before, 3U);
