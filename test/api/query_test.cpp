@@ -206,9 +206,12 @@ TEST_F(Query, IsHostAgreesWithQueryInlinedAndCalled) {
     cuda.cuMemHostUnregister(middle);
     cuda.cuMemFree_v2(device);
     EXPECT_EQ(mlc_is_host(middle, 1000), 1);
-    for (const DevicePointer edge : {pinned, device, DevicePointer{1} << 48, ~DevicePointer{0}}) {
+    for (const DevicePointer edge : {pinned, device, DevicePointer{1} << 48}) {
         expect_is_host_agrees_around(edge);
     }
+#ifndef __SANITIZE_THREAD__  // a range from zero would be probed through its reserved terabytes
+    expect_is_host_agrees_around(~DevicePointer{0});
+#endif
 }
 
 TEST_F(Query, HighAddressesDoNotAlias) {

@@ -317,7 +317,8 @@ TEST(BadValue, IsReportedAmidAFloodOfOtherWarnings) {
 
 TEST(Names, OnlyAnUnknownOneOfOursIsReported) {
     Settings settings;
-    for (const char* other : {"UCX_RNDV_SCHEME=?", "UCX_MEM_EVENTS_2=?", "PATH=/", "UCX_", "MEMLOCUS=1"}) {
+    for (const char* other :
+         {"UCX_RNDV_SCHEME=?", "UCX_MEM_EVENTS_2=?", "PATH=/", "UCX_", "MEMLOCUS=1"}) {
         set(settings, other);
     }
     set(settings, "MEMLOCUS_UXC=no");

@@ -69,6 +69,7 @@ TEST_F(Share, ARangeSpansChunksAndItsReservationMayGrow) {
 }
 
 // Together the reservations are longer than a process's address space.
+#ifndef __SANITIZE_THREAD__  // which leaves too little address space
 TEST_F(Share, ChunksOfEightHugeReservationsAreOpenAtOnce) {
     constexpr std::size_t kChunks = (std::size_t{16} << 40) / kChunk;
     std::array<Peer, 8> ranks;
@@ -85,6 +86,7 @@ TEST_F(Share, ChunksOfEightHugeReservationsAreOpenAtOnce) {
         EXPECT_EQ(contents(addresses[rank]), rank + 1);
     }
 }
+#endif
 
 // Two chunks, of which the second is replaced.
 class Remapping : public Share {

@@ -152,7 +152,8 @@ SCENARIO_FOR_KINDS(isend_returns) {
     release(buffer);
 }
 
-/* So does MPI_Start. The request is then used beside an idle stream, and beside a busy one again. */
+/* So does MPI_Start. The request is then used beside an idle stream, and beside a busy one again.
+ */
 SCENARIO_FOR_KINDS(start_returns) {
     const buffer_t buffer = allocate(kind, LONG);
     MPI_Request request;
