@@ -63,6 +63,16 @@ Abilities abilities_of_open_mpi(void* mpi) {
     return abilities;
 }
 
+// With sessions alone there is no level to ask for.
+bool is_below_thread_multiple(void* mpich) {
+    constexpr int kMultiple = 3;
+    const auto ask = [&](const char* name, int answer) {
+        if (int (*function)(int*) = nullptr; hook::bind(mpich, name, function)) function(&answer);
+        return answer;
+    };
+    return ask("PMPI_Initialized", 0) != 0 && ask("PMPI_Query_thread", kMultiple) < kMultiple;
+}
+
 // Cray's and Intel's load their GPU support in their own ways.
 Abilities abilities_of_mpich(void* mpi) {
     const bool links_cuda = mpi_library->imports("cudaGetDeviceCount");
@@ -72,7 +82,8 @@ Abilities abilities_of_mpich(void* mpi) {
     } else if (hook::find_symbol(mpi, "MPI_Abi_get_version") != nullptr) {
         if (!links_cuda || !stack::mpich_allows_gpu()) return {Transport::kNone};
     }
-    return {links_cuda ? Transport::kMpich : Transport::kUnknown};
+    if (!links_cuda) return {Transport::kUnknown};
+    return {.transport = Transport::kMpich, .stages_broadcasts = is_below_thread_multiple(mpi)};
 }
 
 Abilities find_abilities() {

@@ -69,7 +69,8 @@ constexpr Way choose_way(const Message& message, const stack::Abilities& mpi) {
                                                                             : Way::kAsHost;
     }
     if (message.memory == Memory::kScattered || !mpi.takes_device_memory(message.use, true) ||
-        (message.is_to_self && mpi.is_slow_to_self())) {
+        (message.is_to_self && mpi.is_slow_to_self()) ||
+        (message.use == Use::kBroadcast && mpi.stages_broadcasts && message.size > kSmallMessage)) {
         return Way::kHostHop;
     }
     const Way hop = suits_host_hop(message) ? Way::kHostHop : Way::kDeviceHop;

@@ -74,6 +74,9 @@ TEST(Ways, FollowTheSettingsOfTheMpi) {
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kLarge}, with_ucc), "HGGGGD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kLarge}, {.has_ipc = false}), "HDDDDD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, false, kLarge}, {.has_ipc = false}), "HGGGGD");
+    const Abilities staging{.stages_broadcasts = true};
+    EXPECT_EQ(ways_of({kEstablished, Use::kBroadcast, true, kLarge}, staging), "HHHHHD");
+    EXPECT_EQ(ways_of({kEstablished, Use::kBroadcast, true, kSmallMessage}, staging), "HDDDDD");
     EXPECT_EQ(ways_of({kEstablished, Use::kOneSided, true, kLarge}, {.takes_gpu_origins = false}),
               "HHHHHD");
 }
