@@ -28,7 +28,7 @@ computes_the_same() {
 sends_zero_copy() {
     cd "$scratch"
     use_stack "$2"
-    stack_run "$memlocus" run --report=json --report-dir=reports -- \
+    stack_run "$memlocus" run --no-zero-copy --report=json --report-dir=reports -- \
         "$python" "$python_tests/job.py" send "$1"
     "$python" "$python_tests/job.py" judge reports/*.json
 }

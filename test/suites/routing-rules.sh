@@ -71,8 +71,9 @@ test_stack() {
         $(stock_waits) shared-handles:async $more many-requests:async many-types:async
         periodic-face:device,managed post-for-finalize" \
         "${ours[@]}" ./job
-    check_scenarios "$stack, with threads" "$(with_threads)" "${ours[@]}" ./job threads:multiple \
-        attach-buffer
+    # With threads, ob1 has written into the gaps of a host buffer. One fragment at a time keeps them in order.
+    check_scenarios "$stack, with threads" "$(with_threads)" OMPI_MCA_pml_ob1_send_pipeline_depth=1 \
+        "${ours[@]}" ./job threads:multiple attach-buffer
     check_scenarios "$stack" "agree $(pairs)" "${ours[@]}" ./job
     if [[ $stack == debian-ompi ]]; then # osc rdma reaches a window without a call of its owner's
         OMPI_MCA_osc=^ucx check_scenarios "$stack" get-into-window:managed "${ours[@]}" ./job
