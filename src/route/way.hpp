@@ -49,7 +49,10 @@ constexpr bool suits_host_hop(const Message& message) {
 // UCX stages through pinned memory that both ranks share, which saves the host hop's copy by the
 // CPU. The driver gives a smaller upload to a kernel.
 constexpr bool suits_staging_by_ucx(const Message& message) {
-    return message.memory == Memory::kUnshareable && is_only_moved(message.use) &&
+    // A collective's copy of its own block would wait for a turn.
+    return message.memory == Memory::kUnshareable &&
+           (is_only_moved(message.use) ||
+            (message.use == stack::Use::kCollective && !message.takes_turns)) &&
            message.size >= kSmallMessage &&
            message.size < (message.takes_turns ? 4 << 20 : 256 << 10);
 }

@@ -44,6 +44,7 @@ TEST(Ways, FollowTheMemoryTheLayoutAndTheSize) {
 
 TEST(Ways, FollowWhatTheCallDoes) {
     EXPECT_EQ(ways_of({kEstablished, Use::kCollective, true, kLarge}), "HHDDDD");
+    EXPECT_EQ(ways_of({kUnshareable, Use::kCollective, true, kSmallMessage}), "HHDHHD");
     EXPECT_EQ(ways_of({kEstablished, Use::kReduction, true, kLarge}), "HHHHHD");
     EXPECT_EQ(ways_of({kEstablished, Use::kAccumulate, true, kLarge}), "HHHHHD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kOneSided, true, kLarge}), "HHDDDD");
