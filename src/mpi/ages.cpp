@@ -46,6 +46,8 @@ Age note_use(const mlc_info_t& allocation) {
     return before == 0 ? Age::kFirstUse : Age::kNew;
 }
 
+bool is_established(const mlc_info_t& allocation) { return uses_of(allocation.id) == kEstablished; }
+
 void establish(const mlc_info_t& allocation) {
     static constinit std::atomic<bool> is_subscribed{false};
     if (!is_subscribed.exchange(true)) {

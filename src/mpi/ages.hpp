@@ -15,5 +15,6 @@ Age note_use(const mlc_info_t& allocation);
 
 // It goes directly from now on, whatever its age.
 void establish(const mlc_info_t& allocation);
+bool is_established(const mlc_info_t& allocation);
 
 }  // namespace mlc::mpi

@@ -6,9 +6,11 @@
 #include "cuda/driver.hpp"
 #include "hook/entry_patch.hpp"
 #include "hook/mmap_vector.hpp"
+#include "mpi/ages.hpp"
 #include "mpi/hooks.hpp"
 #include "mpi/requests.hpp"
 #include "stack/transports.hpp"
+#include "transfer/overrides.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -166,6 +168,8 @@ const stack::Abilities& abilities() {
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, [] {
         known = find_abilities();
+        // UCX reaches a peer's slab from fragments of its own, where stock went through the host.
+        if (known.is_over_ucx()) transfer::guard_all_ipc_copies(is_established);
         int gpus = 0;
         if (cuda::driver() != nullptr) cuda::driver()->device_count(&gpus);
         transfer::set_gpus_shared(stack::ranks_on_node() == 0 || stack::ranks_on_node() > gpus);

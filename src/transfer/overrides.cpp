@@ -14,6 +14,7 @@ using cuda::DevicePointer, cuda::kOverride, cuda::kSuccess, cuda::Next, cuda::Re
 using stream::calls;
 
 constinit Shared<bool> guards_all;
+constinit Shared<Exemption> exemption;
 
 void install_once(std::atomic<bool>& is_installed, std::span<const cuda::Override> overrides) {
     if (is_installed.load() || !stream::hooks_see_streams() || is_installed.exchange(true)) return;
@@ -39,6 +40,8 @@ Gpu* guarded_gpu(Address local, Address mapped) {
     if (mapping.origin != MLC_ORIGIN_IPC_IMPORT) return nullptr;
     if (gpu != nullptr) return mapping.device == gpu->device ? gpu : nullptr;
     const mlc_info_t buffer = describe(local);
+    if (const Exemption is_exempt = exemption.load(); is_exempt != nullptr && is_exempt(buffer))
+        return nullptr;
     const bool is_on_gpu = buffer.kind == MLC_KIND_DEVICE || buffer.kind == MLC_KIND_MANAGED;
     return is_on_gpu && buffer.device == mapping.device ? gpu_for(buffer) : nullptr;
 }
@@ -108,7 +111,8 @@ void guard_slab_copies() {
     install_once(is_installed, kOverrides);
 }
 
-void guard_all_ipc_copies() {
+void guard_all_ipc_copies(Exemption is_exempt) {
+    exemption.store(is_exempt);
     guards_all.store(true);
     guard_slab_copies();
 }

@@ -9,7 +9,8 @@ test_stack() {
     # Stock's MPI_Allgather copies a rank's own block within the GPU, and so waits for room.
     local actions=send,isend,persistent,self,bcast,strided,allreduce,pack
     has_cuda || actions+=,allgather
-    check_scenarios "$stack" "growing-buffers agree beside-full-gpu:$actions" "${ours[@]}" ./job
+    check_scenarios "$stack" "growing-buffers agree beside-full-gpu:$actions host-beside-full-gpu" \
+        "${ours[@]}" ./job
     on_gpu && return
     # Or UCX takes 512 MiB for the memory that it stages itself.
     [[ $stack != ucx && $stack != as-shipped ]] || export UCX_RNDV_FRAG_MEM_TYPES=host

@@ -103,6 +103,20 @@ SCENARIO(beside_full_gpu) {
     run_actions(argument, (circumstance_t){.begin = fill_gpu, .end = open_and_drain});
 }
 
+/* UCX passes host memory to and from a peer's GPU through a fragment on its own GPU. */
+SCENARIO(host_beside_full_gpu) {
+    const buffer_t buffer = allocate(rank == 1 ? HOST : ASYNC, LONG);
+    for (int sender = 0; sender < 2; ++sender) {
+        const uint32_t seed = new_seed();
+        if (rank == sender) fill(buffer, seed);
+        fill_gpu();
+        MPI_Bcast(buffer.data, (int)buffer.size, MPI_BYTE, sender, world);
+        open_and_drain();
+        expect_pattern(buffer, seed);
+    }
+    release(buffer);
+}
+
 /* Rank 1 has a receive posted, and its default stream waits until it has made many tests. */
 SCENARIO_FOR_KINDS(tests_never_block) {
     const size_t sizes[] = {SHORT, 512 * KIB};
