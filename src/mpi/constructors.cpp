@@ -10,7 +10,7 @@ namespace {
 using layout::Layout;
 using layout::Sequence;
 using MaybeLayout = std::optional<Layout>;
-using PartAt = FunctionRef<const Part&(Count)>;
+using SubtypeAt = FunctionRef<const Subtype&(Count)>;
 
 // It wraps round, as the MPI's does: a stride that is never taken may be anything.
 Count times(std::uint64_t count, std::uint64_t stride) {
@@ -22,7 +22,7 @@ MaybeLayout repeat(const MaybeLayout& layout, Count count, Count stride) {
     return layout ? layout->repeated(count, stride) : std::nullopt;
 }
 
-MaybeLayout repeat(const Part& part, Count count) {
+MaybeLayout repeat(const Subtype& part, Count count) {
     return repeat(part.layout, count, part.extent);
 }
 
@@ -40,7 +40,7 @@ MaybeLayout predefined(const Measures& measures, Count index_size) {
 }
 
 // The indexed types and structs: a count, one length or many, and the displacements.
-MaybeLayout blocks(const TypeContents& contents, PartAt part_at) {
+MaybeLayout blocks(const TypeContents& contents, SubtypeAt part_at) {
     using enum Combiner;
     const Combiner combiner = contents.combiner();
     const bool one_length = combiner == kIndexedBlock || combiner == kHindexedBlock;
@@ -49,11 +49,11 @@ MaybeLayout blocks(const TypeContents& contents, PartAt part_at) {
     const Count displacements = one_length ? 2 : 1 + count;
 
     Sequence sequence;
-    const Part* part = nullptr;
+    const Subtype* part = nullptr;
     Count length = 0;
     MaybeLayout block;
     for (Count index = 0; index < count; ++index) {
-        const Part* const next_part = combiner == kStruct || index == 0 ? &part_at(index) : part;
+        const Subtype* const next_part = combiner == kStruct || index == 0 ? &part_at(index) : part;
         const Count next_length = contents.number(one_length ? 1 : 1 + index);
         if (next_part != part || next_length != length) {
             part = next_part;
@@ -73,7 +73,7 @@ Count dimension_at(Count step, Count dimensions, Count order) {
     return order == abi.arrays.c_order ? dimensions - 1 - step : step;
 }
 
-MaybeLayout subarray(const TypeContents& contents, const Part& element) {
+MaybeLayout subarray(const TypeContents& contents, const Subtype& element) {
     const Count dimensions = contents.number(0);
     const Count sizes = contents.has_large_counts() ? 2 : 1;
     const Count lengths = sizes + dimensions;
@@ -123,7 +123,7 @@ MaybeLayout share_of(const Deal& deal, const MaybeLayout& item, Count stride) {
     return sequence.finish();
 }
 
-MaybeLayout distributed_array(const TypeContents& contents, const Part& element) {
+MaybeLayout distributed_array(const TypeContents& contents, const Subtype& element) {
     const Count rank = contents.number(1);
     const Count dimensions = contents.number(2);
     const Count distributions = contents.has_large_counts() ? 3 : 3 + dimensions;
@@ -150,7 +150,7 @@ MaybeLayout distributed_array(const TypeContents& contents, const Part& element)
     return layout;
 }
 
-MaybeLayout strided(const TypeContents& contents, const Part& element) {
+MaybeLayout strided(const TypeContents& contents, const Subtype& element) {
     const Count unit = contents.combiner() == Combiner::kVector ? element.extent : 1;
     return repeat(repeat(element, contents.number(1)), contents.number(0),
                   times(contents.number(2), unit));
@@ -158,7 +158,7 @@ MaybeLayout strided(const TypeContents& contents, const Part& element) {
 
 }  // namespace
 
-MaybeLayout construct(const TypeContents& contents, const Measures& measures, PartAt part_at) {
+MaybeLayout construct(const TypeContents& contents, const Measures& measures, SubtypeAt part_at) {
     if (measures.size == 0) return Layout{};
     switch (contents.combiner()) {
         using enum Combiner;

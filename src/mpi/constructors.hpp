@@ -9,13 +9,13 @@
 namespace mlc::mpi {
 
 // A type that another is made of.
-struct Part {
+struct Subtype {
     std::optional<layout::Layout> layout;  // nothing if it cannot be flattened
     Count extent = 0;
 };
 
 // `part_at` gives the flattened form of contents.type(index).
 std::optional<layout::Layout> construct(const TypeContents& contents, const Measures& measures,
-                                        FunctionRef<const Part&(Count index)> part_at);
+                                        FunctionRef<const Subtype&(Count index)> part_at);
 
 }  // namespace mlc::mpi

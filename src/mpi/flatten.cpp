@@ -14,7 +14,7 @@ struct Node {
     Handle type = 0;
     TypeContents contents;
     Measures measures;
-    Part part;
+    Subtype part;
     std::size_t uses = 0;           // by types that are not flattened yet
     std::size_t unsorted_uses = 0;  // by types that are not in the order yet
 };
@@ -77,7 +77,7 @@ class Graph {
     void build(Node& node) {
         const std::optional<layout::Layout> layout =
             construct(node.contents, node.measures,
-                      [&](Count index) -> const Part& { return part_of(node, index).part; });
+                      [&](Count index) -> const Subtype& { return part_of(node, index).part; });
         node.part = {layout ? layout->with_free_level() : std::nullopt, node.measures.extent};
         for (Count index = 0; index < node.contents.type_count(); ++index) {
             Node& part = part_of(node, index);
