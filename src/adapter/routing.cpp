@@ -83,7 +83,9 @@ Abilities abilities_of_mpich(void* mpi) {
         if (!links_cuda || !stack::mpich_allows_gpu()) return {Transport::kNone};
     }
     if (!links_cuda) return {Transport::kUnknown};
-    return {.transport = Transport::kMpich, .stages_broadcasts = is_below_thread_multiple(mpi)};
+    const bool is_serial = is_below_thread_multiple(mpi);
+    return {
+        .transport = Transport::kMpich, .stages_broadcasts = is_serial, .has_ipc_race = !is_serial};
 }
 
 Abilities find_abilities() {

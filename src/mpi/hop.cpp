@@ -2,6 +2,7 @@
 
 #include <climits>
 #include <cstring>
+#include <utility>
 
 #include "base/log.hpp"
 #include "mpi/epochs.hpp"
@@ -24,6 +25,13 @@ bool needs_real_type(const Call& call) {
     if (call.signature().position) return static_cast<bool>(call.signature().representation);
     const Use use = call.entry.use;
     return use == Use::kReduction || use == Use::kAccumulate || use == Use::kFile;
+}
+
+bool is_among_threads() {
+    static constinit std::atomic<unsigned> threads{0};
+    static constinit thread_local bool is_counted = false;
+    if (!std::exchange(is_counted, true)) ++threads;
+    return threads.load(std::memory_order_relaxed) > 1;
 }
 
 void count_hop(const Part& part, std::uint64_t length, report::Path path) {
@@ -60,9 +68,13 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
     const bool is_plain =
         buffer.is_contiguous && (buffer.is_dense || may_go_as_bytes(call, buffer));
     gpu_ = transfer::gpu_for(buffer.allocation);
-    route::Message message{buffer.memory, use,
-                           is_plain,      buffer.size / buffer.peers,
-                           is_to_self,    gpu_ != nullptr && transfer::takes_turns(*gpu_)};
+    route::Message message{.memory = buffer.memory,
+                           .use = use,
+                           .is_contiguous = is_plain,
+                           .size = buffer.size / buffer.peers,
+                           .is_to_self = is_to_self,
+                           .takes_turns = gpu_ != nullptr && transfer::takes_turns(*gpu_),
+                           .is_among_threads = is_among_threads()};
     way_ = route::choose_way(message, mpi);
     // It is often made before any kernel has run, and the CPU would fetch the pages at each start.
     if (way_ == Way::kAsHost && call.entry.form == kPersistent) {
@@ -105,7 +117,7 @@ const char* Hop::prepare(const Call& call, bool is_to_self) {
 // must take it sooner or later: the default stream may be waiting for the call to return.
 Way Hop::way_beside_default_stream(const Call& call) {
     if (!survives_unchanged() || call.entry.form == kPersistent) return way_;
-    if (buffer.memory == Memory::kNew && buffer.is_contiguous) {
+    if (buffer.memory == Memory::kNew && buffer.is_contiguous && !abilities().has_ipc_race) {
         return transfer::is_default_stream_busy(*gpu_) ? Way::kDirect : way_;
     }
     const bool would_block = call.entry.form != kBlocking || call.signature().window;

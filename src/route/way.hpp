@@ -36,6 +36,7 @@ struct Message {
     std::uint64_t size;  // for each peer
     bool is_to_self = false;
     bool takes_turns = false;  // with other processes on the GPU, so that a kernel is slow to start
+    bool is_among_threads = false;  // several have passed GPU buffers, and so will the peer's
 };
 
 // Up to here, two copies across the bus and a host message beat three copies on the GPU.
@@ -76,7 +77,8 @@ constexpr Way choose_way(const Message& message, const stack::Abilities& mpi) {
         (message.use == Use::kBroadcast && mpi.stages_broadcasts && message.size > kSmallMessage)) {
         return Way::kHostHop;
     }
-    const Way hop = suits_host_hop(message) ? Way::kHostHop : Way::kDeviceHop;
+    const bool may_deadlock = mpi.has_ipc_race && message.is_among_threads;
+    const Way hop = suits_host_hop(message) || may_deadlock ? Way::kHostHop : Way::kDeviceHop;
     if (!message.is_contiguous) return hop;
     if (message.memory == Memory::kEstablished || !mpi.has_ipc ||
         (mpi.is_over_ucx() && suits_staging_by_ucx(message))) {

@@ -42,6 +42,7 @@ struct Abilities {
     bool has_gpu_collectives = false;  // UCC or hcoll, which need all ranks' buffers to be alike
     bool takes_gpu_origins = true;     // of one-sided calls
     bool stages_broadcasts = false;    // through the host, a few KiB at a time
+    bool has_ipc_race = false;         // two threads that receive by IPC may deadlock
 
     constexpr bool is_over_ucx() const {
         return transport == Transport::kUcx || transport == Transport::kUcxAlone;

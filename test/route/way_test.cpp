@@ -75,6 +75,10 @@ TEST(Ways, FollowTheSettingsOfTheMpi) {
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kLarge}, with_ucc), "HGGGGD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kLarge}, {.has_ipc = false}), "HDDDDD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, false, kLarge}, {.has_ipc = false}), "HGGGGD");
+    const Message threaded{
+        kManagedOnGpu, Use::kMessage, true, kLarge, false, false, /*is_among_threads=*/true};
+    EXPECT_EQ(ways_of(threaded), "HGGGGD");
+    EXPECT_EQ(ways_of(threaded, {.has_ipc_race = true}), "HHHHHD");
     const Abilities staging{.stages_broadcasts = true};
     EXPECT_EQ(ways_of({kEstablished, Use::kBroadcast, true, kLarge}, staging), "HHHHHD");
     EXPECT_EQ(ways_of({kEstablished, Use::kBroadcast, true, kSmallMessage}, staging), "HDDDDD");

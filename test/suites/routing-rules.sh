@@ -29,6 +29,7 @@ warm_up() { [[ $stack != ucx && $stack != as-shipped ]] || echo "$1" agree actio
 
 with_threads() {
     echo "$(warm_up beside-capture:allreduce,pack)" beside-capture:all
+    [[ $stack != mvapich ]] || echo churn
     # smcuda complains of a thread that has no context, and MPICH 4.0's MPI_Request_free takes no lock.
     [[ $stack == ob1 || $stack == ompi4 ]] || echo completed-elsewhere:device,async
     [[ $stack == debian-mpich ]] || echo "random-threads:$((cases / 3))"
