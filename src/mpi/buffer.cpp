@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/os.hpp"
+#include "mpi/front.hpp"
 #include "mpi/pmpi.hpp"
 
 namespace mlc::mpi {
@@ -198,6 +199,7 @@ void Buffer::classify() {
         is_scattered = is_scattered || part.is_scattered;
     }
 
+    note_gpu_buffer();
     age = note_use(allocation);
     const bool is_shareable =
         (allocation.capabilities & MLC_CAP_LEGACY_IPC) != 0 && allocation.kind == MLC_KIND_DEVICE;

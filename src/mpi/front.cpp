@@ -166,15 +166,19 @@ std::optional<Text> stand_before(const Library& library) {
 const stack::Abilities& abilities() {
     static constinit stack::Abilities known;
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, [] { known = find_abilities(); });
+    return known;
+}
+
+void note_gpu_buffer() {
+    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, [] {
-        known = find_abilities();
         // UCX reaches a peer's slab from fragments of its own, where stock went through the host.
-        if (known.is_over_ucx()) transfer::guard_all_ipc_copies(is_established);
+        if (abilities().is_over_ucx()) transfer::guard_all_ipc_copies(is_established);
         int gpus = 0;
         if (cuda::driver() != nullptr) cuda::driver()->device_count(&gpus);
         transfer::set_gpus_shared(stack::ranks_on_node() == 0 || stack::ranks_on_node() > gpus);
     });
-    return known;
 }
 
 }  // namespace mlc::mpi

@@ -25,6 +25,9 @@ struct Library {
 // What that MPI does by itself.
 const stack::Abilities& abilities();
 
+// CUDA has started by now, so the first of these sets up what needs the driver.
+void note_gpu_buffer();
+
 // The program may still make calls then, from a callback of MPI_COMM_SELF.
 inline constinit std::atomic<bool> is_finalizing{false};
 

@@ -22,8 +22,9 @@ SCENARIO_FOR_KINDS(shared_handles) {
         MPI_Irecv(untouched.data + at, SHORT, MPI_BYTE, MPI_PROC_NULL, 0, world, next++);
         MPI_Irecv(in.data + at, SHORT, MPI_BYTE, 1 - rank, 0, world, next++);
     }
-    for (size_t at = 0; at < COUNT_OF(requests); ++at) {
-        MPI_Request moved = requests[at * 7 % COUNT_OF(requests)];
+    const size_t count = (size_t)(next - requests);
+    for (size_t at = 0; at < count; ++at) {
+        MPI_Request moved = requests[at * 7 % count];
         MPI_Wait(&moved, MPI_STATUS_IGNORE);
     }
     expect_pattern(in, seed);

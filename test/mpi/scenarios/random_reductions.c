@@ -72,7 +72,7 @@ static shape_t* draw_operation_and_shape(operation_t* operation, bool is_plain) 
         *operation = draw_operation();
         return plain_shape(draw_signature_of(operation->unit, 256 * KIB));
     }
-    MPI_Op* op = scratch(sizeof *op);
+    MPI_Op* op = scratch(sizeof(MPI_Op));
     MPI_Op_create(combine, false, op);
     at_end(free_operator, op);
     describe(" an operator of its own,");
