@@ -66,6 +66,11 @@ constexpr Way choose_way(const Message& message, const stack::Abilities& mpi) {
         (message.use == Use::kFile && knows_cuda)) {
         return Way::kDirect;
     }
+    // A few page faults take less time than the turn that any copy of managed memory needs.
+    if (message.memory == Memory::kManagedOnGpu && message.is_contiguous && message.takes_turns &&
+        suits_host_hop(message) && mpi.takes_managed_for_host(message.use)) {
+        return Way::kDirect;
+    }
     if (message.memory == Memory::kManagedOnCpu) {
         // MVAPICH would pack it in a kernel, and so move its pages.
         const bool is_packed_on_gpu = mpi.transport == Transport::kMpich && !message.is_contiguous;

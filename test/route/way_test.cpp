@@ -65,6 +65,8 @@ TEST(Ways, AvoidKernelsWhereRanksTakeTurns) {
     EXPECT_EQ(in_turns({kUnshareable, Use::kCollective, true, kMiB - 1}), "HHHHHD");
     EXPECT_EQ(in_turns({kUnshareable, Use::kOneSided, true, kMiB - 1}), "HHHHHD");
     EXPECT_EQ(in_turns({kUnshareable, Use::kOneSided, true, kMiB}), "HHDDDD");
+    EXPECT_EQ(in_turns({kManagedOnGpu, Use::kMessage, true, kMiB - 1}), "DHHHDD");
+    EXPECT_EQ(in_turns({kManagedOnGpu, Use::kMessage, true, kMiB}), "HGGGGD");
     EXPECT_EQ(in_turns({kNew, Use::kMessage, true, kMiB}), "HGGGGD");
 }
 
