@@ -33,6 +33,11 @@ class Results:
             parts = ", ".join(f"`{part}`" for part in sorted({n.split("/")[0] for n in missing}))
             place = "; ".join(f"{name}: {other.machine[name]}" for name in ("CPU", "GPU"))
             self.machine[f"Filled in from another run ({parts})"] = place
+            self.machine |= {
+                name.replace("from another run", "earlier, in part"): text
+                for name, text in other.machine.items()
+                if name.startswith("Filled in")
+            }
 
     def add(self, name: str, value: float) -> None:
         self.samples.setdefault(name, []).append(float(f"{value:.5g}"))
