@@ -3,11 +3,13 @@ src_base_libbase_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_base_libbase_la_SOURCES = \
     src/base/assert.cpp src/base/assert.hpp \
     src/base/bounded_wait.hpp \
+    src/base/clock.hpp \
     src/base/descriptor.hpp \
     src/base/escape.hpp \
     src/base/function_ref.hpp \
     src/base/harmless_write.cpp src/base/harmless_write.hpp \
     src/base/json.hpp \
+    src/base/hash.hpp \
     src/base/handle.hpp \
     src/base/literal.hpp \
     src/base/log.cpp src/base/log.hpp \

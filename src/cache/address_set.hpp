@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 
+#include "base/hash.hpp"
 #include "base/range.hpp"
 
 namespace mlc::cache {
@@ -40,10 +41,7 @@ class AddressSet {
         std::size_t length;
     };
 
-    std::size_t home_of(Address address) const {
-        constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-        return wrap(address * kGoldenRatio >> 32);
-    }
+    std::size_t home_of(Address address) const { return wrap(address * kGoldenRatio >> 32); }
     std::size_t wrap(std::size_t index) const { return index & (slots_.size() - 1); }
 
     // Where it is, or else the free slot where it belongs.

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <optional>
 
+#include "base/hash.hpp"
 #include "base/shared.hpp"
 #include "layout/layout.hpp"
 #include "mpi/abi.hpp"
@@ -33,9 +34,8 @@ void note_finalize();
 
 // Types are known by the bucket that their handle falls in.
 constexpr unsigned kTypeBucketBits = 14;
-constexpr std::uint64_t kTypeHashFactor = 0x9e3779b97f4a7c15;
 inline std::size_t bucket_of_type(Handle type) {
-    return (type * kTypeHashFactor) >> (64 - kTypeBucketBits);
+    return (type * kGoldenRatio) >> (64 - kTypeBucketBits);
 }
 MLC_HIDDEN extern constinit std::array<std::atomic<unsigned>, 1U << kTypeBucketBits>
     displaced_types;

@@ -206,7 +206,7 @@ bool add_to_epoch(Handle window_or_file, int target, Operation& operation) {
 bool is_exposed_by_fence(Handle window, Range bytes) {
     const Lock held(lock);
     return exposed.find(window, [&](const Exposed& row) {
-        return row.is_fenced && row.memory.begin < bytes.end && bytes.begin < row.memory.end;
+        return row.is_fenced && row.memory.overlaps(bytes);
     }) != nullptr;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "base/hash.hpp"
 #include "base/small_vector.hpp"
 #include "mpi/constructors.hpp"
 
@@ -89,7 +90,7 @@ class Graph {
 
     // The one that holds the type, or the empty one where it belongs.
     Node*& slot_of(Handle type) {
-        for (std::size_t index = (type * kTypeHashFactor) >> 32;; ++index) {
+        for (std::size_t index = (type * kGoldenRatio) >> 32;; ++index) {
             Node*& slot = slots_[index & (slots_.size() - 1)];
             if (slot == nullptr || slot->type == type) return slot;
         }

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/hash.hpp"
 #include "base/log.hpp"
 #include "mpi/epochs.hpp"
 #include "mpi/front.hpp"
@@ -255,7 +256,7 @@ void Hop::wait_until_free() {
 }
 
 // Staging in host memory begins with this until the MPI writes to it.
-std::uint64_t Hop::mark() const { return staging_.address() * 0x9e3779b97f4a7c15; }
+std::uint64_t Hop::mark() const { return staging_.address() * kGoldenRatio; }
 
 // Whether a truncated message is written at all depends on the protocol, and no status tells. MPICH
 // even succeeds once an error handler has returned.

@@ -27,9 +27,7 @@ Gpu* ready_gpu_of(const Buffer& buffer, bool may_wait = true) {
 bool copy(Gpu& gpu, Direction direction, const Part& part, std::uint64_t length, Address packed,
           Place place) {
     const transfer::Piece piece{part.base, &part.layout, length, packed, place};
-    transfer::Copy copy;
-    copy.start(gpu, direction, {&piece, 1});
-    return copy.wait();
+    return copy_and_wait(gpu, direction, {&piece, 1});
 }
 
 Address start_of(const Part& part) { return part.base + part.layout.offset(); }

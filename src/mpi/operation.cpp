@@ -25,9 +25,7 @@ class Batch {
 
     bool run() {
         if (pieces_.empty()) return is_good_;
-        transfer::Copy copy;
-        copy.start(*gpu_, direction_, {pieces_.begin(), pieces_.size()});
-        is_good_ = copy.wait() && is_good_;
+        is_good_ = copy_and_wait(*gpu_, direction_, {pieces_.begin(), pieces_.size()}) && is_good_;
         pieces_.clear();
         return is_good_;
     }

@@ -47,9 +47,7 @@ bool copy_now(transfer::Gpu& gpu, Range from, Range to) {
         return false;
     const layout::Layout run = layout::Layout::run(from.length());
     const transfer::Piece piece{from.begin, &run, run.size(), to.begin, transfer::Place::kDevice};
-    transfer::Copy copy;
-    copy.start(gpu, transfer::Direction::kPack, {&piece, 1});
-    return copy.wait();
+    return copy_and_wait(gpu, transfer::Direction::kPack, {&piece, 1});
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/bounded_wait.hpp"
+#include "base/hash.hpp"
 #include "base/mutex.hpp"
 #include "mpi/errors.hpp"
 #include "mpi/hooks.hpp"
@@ -23,7 +24,7 @@ constinit Mutex table_lock;
 constinit std::array<Operation*, 1U << kIndexBits> chains MLC_GUARDED_BY(table_lock){};
 
 Operation*& chain_of(Handle request) MLC_REQUIRES(table_lock) {
-    return chains[request * 0x9e3779b97f4a7c15 >> (64 - kIndexBits)];
+    return chains[request * kGoldenRatio >> (64 - kIndexBits)];
 }
 
 Operation** link_to(Handle request) MLC_REQUIRES(table_lock) {

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <optional>
 
+#include "base/hash.hpp"
 #include "mpi/call.hpp"
 
 namespace mlc::mpi {
@@ -32,10 +33,9 @@ struct Envelope {
 extern constinit std::array<std::atomic<bool>, 1U << 15> unfollowed;
 
 inline std::atomic<bool>& unfollowed_flag(const Envelope& envelope) {
-    constexpr std::uint64_t kMixer = 0x9e3779b97f4a7c15;
     const std::uint64_t numbers = std::uint64_t{static_cast<unsigned>(envelope.peer)} << 32 |
                                   static_cast<unsigned>(envelope.tag);
-    return unfollowed[(numbers + (envelope.communicator << 13)) * kMixer >> 49];
+    return unfollowed[(numbers + (envelope.communicator << 13)) * kGoldenRatio >> 49];
 }
 
 void add_unfollowed(const Envelope& envelope);

@@ -3,8 +3,8 @@
 #include <sched.h>
 
 #include <atomic>
-#include <ctime>
 
+#include "base/clock.hpp"
 #include "cuda/driver.hpp"
 #include "cuda/hooks/captures.hpp"
 #include "mpi/front.hpp"
@@ -16,11 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 using stack::Patience, stack::Transport;
 
-Patience now() {
-    timespec time{};
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return std::chrono::seconds(time.tv_sec) + Patience(time.tv_nsec / 1000);
-}
+Patience now() { return Patience(nanoseconds_now() / 1000); }
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/hash.hpp"
 #include "base/mutex.hpp"
 #include "base/shared.hpp"
 #include "pool/block.hpp"
@@ -47,10 +48,7 @@ class BlockIndex {
   private:
     static constexpr unsigned kShardBits = 6;
 
-    static std::uint64_t hash(Address base) {
-        constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-        return base / kGranule * kGoldenRatio;
-    }
+    static std::uint64_t hash(Address base) { return base / kGranule * kGoldenRatio; }
 
     struct Bucket {
         Block* first = nullptr;

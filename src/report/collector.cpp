@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/assert.hpp"
+#include "base/clock.hpp"
 #include "cache/address_set.hpp"
 #include "cache/records.hpp"
 #include "report/copies.hpp"
@@ -90,11 +91,7 @@ void count_allocation(const mlc_event_t& event) {
     }
 }
 
-std::uint64_t microseconds_now() {
-    timespec now{};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1'000'000UL + now.tv_nsec / 1000;
-}
+std::uint64_t microseconds_now() { return nanoseconds_now() / 1000; }
 
 void sample_memory(ReportData& into) {
     into.memory_over_time.add(microseconds_now() - start_time,

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "base/hash.hpp"
 #include "base/sorted_table.hpp"
 #include "base/strings.hpp"
 #include "base/text.hpp"
@@ -45,7 +46,7 @@ SiteId intern(const Site& site) MLC_REQUIRES(state_lock) {
     constexpr std::size_t kMostProbes = 32;
     if (site.empty()) return 0;
     std::uint64_t hash = 0;
-    for (const Address frame : site.frames) hash = (hash ^ frame) * 0x9e3779b97f4a7c15;
+    for (const Address frame : site.frames) hash = (hash ^ frame) * kGoldenRatio;
     for (std::size_t probe = 0; probe < kMostProbes; ++probe) {
         const auto id = static_cast<SiteId>(1 + ((hash >> 32) + probe) % (kMostSites - 1));
         if (sites[id].empty()) sites[id] = site;

@@ -8,6 +8,7 @@
 #include <climits>
 #include <ctime>
 
+#include "base/clock.hpp"
 #include "base/os.hpp"
 
 namespace mlc::share {
@@ -18,11 +19,7 @@ using std::chrono::nanoseconds;
 constinit std::atomic<std::uint32_t> changes{0};
 constinit int sleepers MLC_GUARDED_BY(lock) = 0;
 
-nanoseconds now() {
-    timespec time{};
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
-}
+nanoseconds now() { return nanoseconds(nanoseconds_now()); }
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 
 #include <ctime>
 
+#include "base/clock.hpp"
 #include "base/log.hpp"
 #include "base/os.hpp"
 #include "config/options.hpp"
@@ -22,11 +23,7 @@ Result wait_by_freeing() {
     return result == kSuccess ? calls().free_device(byte) : result;
 }
 
-double seconds_now() {
-    timespec now{};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
-}
+double seconds_now() { return static_cast<double>(nanoseconds_now()) * 1e-9; }
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "base/assert.hpp"
+#include "base/hash.hpp"
 
 namespace mlc::track {
 namespace {
@@ -16,7 +17,6 @@ constinit std::array<Group*, kUnknownOwners + 1> buckets MLC_GUARDED_BY(state_lo
 constinit Group* spare_groups MLC_GUARDED_BY(state_lock) = nullptr;
 
 std::size_t hash(const void* handle) {
-    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     return address_of(handle) * kGoldenRatio >> (64 - kHashBits);
 }
 

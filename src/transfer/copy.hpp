@@ -67,4 +67,11 @@ class Copy {
     bool has_failed_ = false;
 };
 
+[[nodiscard]] inline bool copy_and_wait(Gpu& gpu, Direction direction,
+                                        std::span<const Piece> pieces) {
+    Copy copy;
+    copy.start(gpu, direction, pieces);
+    return copy.wait();
+}
+
 }  // namespace mlc::transfer

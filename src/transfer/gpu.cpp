@@ -1,6 +1,7 @@
 #include <ctime>
 #include <limits>
 
+#include "base/clock.hpp"
 #include "base/log.hpp"
 #include "base/malloc_ptr.hpp"
 #include "report/collector.hpp"
@@ -227,12 +228,6 @@ mlc_info_t describe(Address address) {
     mlc_info_t info{.struct_size = sizeof info};
     mlc_query(pointer_to(address), 1, &info);
     return info;
-}
-
-std::int64_t nanoseconds_now() {
-    timespec now{};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
 Gpu* gpu_for(const mlc_info_t& buffer) {

@@ -84,6 +84,4 @@ Address allocate_for_good(Place place, std::size_t size);
 // Of the allocation at the address; its kind is MLC_KIND_UNKNOWN if the driver cannot tell.
 mlc_info_t describe(Address address);
 
-std::int64_t nanoseconds_now();
-
 }  // namespace mlc::transfer

@@ -3,6 +3,8 @@
 #include <array>
 #include <utility>
 
+#include "base/hash.hpp"
+
 namespace mlc::transfer {
 namespace {
 
@@ -14,7 +16,7 @@ struct Slot {
 constexpr unsigned kIndexBits = 10;
 constinit std::array<Slot, 1U << kIndexBits> slots{};
 
-Slot& slot_of(Address staging) { return slots[staging * 0x9e3779b97f4a7c15 >> (64 - kIndexBits)]; }
+Slot& slot_of(Address staging) { return slots[staging * kGoldenRatio >> (64 - kIndexBits)]; }
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 #include "transfer/lane.hpp"
 
+#include "base/clock.hpp"
 #include "base/log.hpp"
 #include "transfer/engines.hpp"
 #include "transfer/gpu_state.hpp"

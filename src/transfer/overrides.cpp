@@ -1,5 +1,6 @@
 #include "transfer/overrides.hpp"
 
+#include "base/clock.hpp"
 #include "base/log.hpp"
 #include "cuda/hooks/override.hpp"
 #include "stack/owner.hpp"
@@ -75,9 +76,8 @@ bool is_next_in(Gpu& gpu, Stream stream) {
     Piece piece = landing != nullptr ? landing->piece()
                                      : Piece{is_read ? to : from, &run, size, 0, Place::kDevice};
     piece.packed = is_read ? from : to;
-    Copy copy;
-    copy.start(*gpu, is_read ? Direction::kUnpack : Direction::kPack, {&piece, 1});
-    if (!copy.wait()) return false;
+    if (!copy_and_wait(*gpu, is_read ? Direction::kUnpack : Direction::kPack, {&piece, 1}))
+        return false;
     if (landing != nullptr) landing->note_landed();
     return true;
 }

@@ -84,9 +84,7 @@ class Transfers : public Streams {
     }
 
     bool copy(Direction direction, std::span<const Piece> pieces) const {
-        Copy copy;
-        copy.start(*gpu, direction, pieces);
-        return copy.wait();
+        return copy_and_wait(*gpu, direction, pieces);
     }
 
     struct Shape {
