@@ -83,7 +83,6 @@ Record* note_again(Record& record, const Allocation& found, Owner owner) MLC_REQ
         set_state(record, State::kRemoved);
         return insert_record(found, owner);
     }
-    if (record.origin() == MLC_ORIGIN_IPC_IMPORT) ++tracking(record).reopened;
     update_record(record, found, owner);
     return &record;
 }
@@ -107,6 +106,7 @@ void insert_or_replace(const Allocation& found, const AllocInfo* seen) MLC_EXCLU
             record = note_again(*record, found, owner);
         }
         if (record != nullptr && seen != nullptr && owes_free_event(state_of(*record))) {
+            if (record->origin() == MLC_ORIGIN_IPC_IMPORT) ++tracking(*record).opens;
             event.prepare_alloc(*record);
         }
         break;

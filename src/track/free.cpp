@@ -26,8 +26,8 @@ Range begin_free_at(Call& call, Address base, Record& record, PendingEvent& even
     if (record.range().begin != base || !may_be_live(state_of(record))) {
         MLC_TRACE_LOG("%p: no event, as no live allocation starts there", pointer_to(base));
         if (record.range().begin != base || state_of(record) != State::kFreeing) return {};
-    } else if (tracking(record).reopened > 0) {
-        --tracking(record).reopened;
+    } else if (tracking(record).opens > 1) {
+        --tracking(record).opens;
         MLC_TRACE_LOG("%p: no event, as the import is still open", pointer_to(base));
     } else {
         begin_free(call, record, event);
@@ -92,6 +92,7 @@ void refresh_mappings(Range range) MLC_EXCLUDES(state_lock) {
 void begin_free(Call& call, Record& record, PendingEvent& event) {
     call.will_free(record.range());
     event.prepare_free(record, 0);
+    tracking(record).opens = 0;  // if it outlives this call, no hook saw the opens that are left
     set_state(record, State::kFreeing, &call);
 }
 

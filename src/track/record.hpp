@@ -54,7 +54,7 @@ struct Tracking {
     arena::Offset previous;
     arena::Offset next;
     arena::Offset group;
-    std::uint16_t reopened;  // how often an import, which the driver counts, was opened again
+    std::uint16_t opens;  // of an import, which the driver counts: those that a hook saw
     State state;
     bool pinned_by_us;  // for MLC_REGION_PIN
 };

@@ -168,6 +168,14 @@ TEST_F(Frees, AnImportEndsWithItsLastClose) {
     EXPECT_EQ(listener.heard(), "free 1");
 }
 
+TEST_F(Frees, ALookupThatOvertakesAnImportsHookIsNoOpen) {
+    const Allocation import = driver.create({.origin = MLC_ORIGIN_IPC_IMPORT});
+    look_up(slot(0));
+    note(import);
+    really_free_slot_0([&] { EXPECT_EQ(listener.heard(), "alloc 1, free 1"); });
+    EXPECT_EQ(listener.heard(), "");
+}
+
 TEST_F(Frees, AnImportThatWasAlsoOpenedUnseenComesBack) {
     free_allocation(allocate({.origin = MLC_ORIGIN_IPC_IMPORT}), Outcome::kFreed, succeeds());
     EXPECT_EQ(listener.heard(), "alloc 1, free 1, alloc 1");
