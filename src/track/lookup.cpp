@@ -41,11 +41,9 @@ std::optional<Allocation> from_cache(Address address) {
         if (record == nullptr) {
             const bool trusted = now.trusts_territory() || is_vouched_for(byte, MLC_KIND_HOST);
             if (trusted && !territory.contains(address)) return Allocation();
-        } else if (record->is_visible()) {
+        } else if (record->is_visible() && !now.bypassed) {
             const Allocation known = record->allocation();
-            // Where records are trusted as a rule, a bypass is the exception, for regions too.
-            if (now.trusts_records() ? !now.bypassed : is_vouched_for(byte, known.kind))
-                return known;
+            if (now.trusts_records() || is_vouched_for(byte, known.kind)) return known;
         }
         return std::nullopt;
     });

@@ -163,6 +163,15 @@ TEST_F(Regions, OneVouchesForItsRecordsInEveryMode) {
     }
 }
 
+TEST_F(Regions, OneDoesNotVouchWhileAContextEnds) {
+    for (const Mode mode : {kBistro, kReloc}) {
+        set_mode(mode);
+        const mlc_region_t region = register_range(Range::at(allocate(), kLength));
+        release_for_good(handle(1), [] { EXPECT_EQ(look_up(slot(0)).kind, MLC_KIND_HOST); });
+        EXPECT_EQ(deregister_region(region), MLC_OK);
+    }
+}
+
 TEST_F(Regions, OneExpiresAfterAFreeButNotAFailedOne) {
     const mlc_region_t region = register_range(Range::at(allocate(), kLength));
     Listener listener;
