@@ -105,7 +105,8 @@ Buffer::Found Buffer::find_parts(const Call& call, const BufferSlots& slots, con
         const auto follows = [&] {
             return !slots.types && count_of(next) >= 0 &&
                    displacement_of(next) == displacement + count &&
-                   role.reads(next) == role.reads(part) && role.writes(next) == role.writes(part);
+                   role.reads(next) == role.reads(part) && role.writes(next) == role.writes(part) &&
+                   role.is_own_neighbour(next) == role.is_own_neighbour(part);
         };
         while (next < role.parts && follows()) count += count_of(next++);
         const Count written = role.written_count >= 0 ? role.written_count : count;
@@ -113,6 +114,7 @@ Buffer::Found Buffer::find_parts(const Call& call, const BufferSlots& slots, con
         if (!add_part(base, *type, count, role.reads(part), role.writes(part) ? written : 0)) {
             return Found::kNoMemory;
         }
+        if (role.is_own_neighbour(part)) own_size += count * type->layout.size();
     }
     return Found::kParts;
 }

@@ -48,6 +48,7 @@ class Buffer {
     mlc_info_t allocation{.struct_size = sizeof(mlc_info_t)};  // its first on a GPU
     Age age = Age::kNew;
     std::uint64_t size = 0;
+    std::uint64_t own_size = 0;  // of the parts for a neighbour that is the rank itself
     std::size_t peers = 0;
     bool is_unused = false;     // it is insignificant here, or empty
     bool is_contiguous = true;  // for each peer

@@ -17,7 +17,7 @@ namespace mlc::mpi {
 namespace {
 
 using route::Memory, route::Way;
-using stack::Use;
+using stack::Peers, stack::Use;
 using transfer::Direction, transfer::Place, transfer::Staging;
 
 constexpr const char* kNoMemory = "there is no host memory to stage a GPU buffer in";
@@ -58,60 +58,52 @@ bool replace_by_bytes(Call& call, const BufferSlots& slots, const Buffer& buffer
 
 }  // namespace
 
-const char* Hop::prepare(const Call& call, bool is_to_self) {
-    const stack::Abilities& mpi = abilities();
-    const Use use = call.entry.use;
-    // A persistent request is made to be used often, and its way cannot change.
-    if (buffer.memory == Memory::kNew && call.entry.form == kPersistent) {
-        establish(buffer.allocation);
-        buffer.memory = Memory::kEstablished;
-    }
+route::Message Hop::message_of(const Call& call, Peers peers) const {
     const bool is_plain =
         buffer.is_contiguous && (buffer.is_dense || may_go_as_bytes(call, buffer));
-    gpu_ = transfer::gpu_for(buffer.allocation);
-    route::Message message{.memory = buffer.memory,
-                           .use = use,
-                           .is_contiguous = is_plain,
-                           .size = buffer.size / buffer.peers,
-                           .is_to_self = is_to_self,
-                           .takes_turns = gpu_ != nullptr && transfer::takes_turns(*gpu_),
-                           .is_among_threads = is_among_threads()};
-    way_ = route::choose_way(message, mpi);
-    // It is often made before any kernel has run, and the CPU would fetch the pages at each start.
-    if (way_ == Way::kAsHost && call.entry.form == kPersistent) {
-        message.memory = Memory::kManagedOnGpu;
-        way_ = route::choose_way(message, mpi);
-    }
-    // MVAPICH aborts on IPC by then.
-    if (way_ == Way::kDeviceHop && is_finalizing) way_ = Way::kHostHop;
-    // Open MPI looks only at a buffer's address, which for MPI_BOTTOM is in no allocation.
-    const bool is_recognised = is_plain || !is_host_address(buffer.first_used().base);
-    if (!is_recognised && !hops() && buffer.memory != Memory::kManagedOnCpu &&
-        mpi.transport != stack::Transport::kUnknown && use != Use::kFile) {
-        way_ = Way::kHostHop;
-    }
+    return {.memory = buffer.memory,
+            .use = call.entry.use,
+            .is_contiguous = is_plain,
+            .size = buffer.size / buffer.peers,
+            .peers = peers,
+            .is_persistent = call.entry.form == kPersistent,
+            .is_recognised = is_plain || !is_host_address(buffer.first_used().base),
+            .takes_turns = transfer::takes_turns(),
+            .is_among_threads = is_among_threads(),
+            .is_finalizing = is_finalizing};
+}
 
+const char* Hop::prepare(const Call& call, Peers peers) {
+    const route::Message message = message_of(call, peers);
+    way_ = route::choose_way(message, abilities());
     if (hops()) {
-        has_stock_way_ = is_recognised && buffer.memory != Memory::kScattered &&
-                         mpi.takes_device_memory(use, buffer.is_contiguous);
-        patience_ = patience_for(buffer, use);
-        if (gpu_ != nullptr) {
-            way_ = way_beside_default_stream(call);
-        } else if (way_ != Way::kAsHost) {
-            if (!has_stock_way_) return "a GPU buffer's device has no context";
-            way_ = Way::kDirect;
-        }
-        if (const Slot window = call.signature().window;
-            window && writes() && survives_unchanged()) {
-            const Part& part = buffer.parts()[0];
-            if (is_exposed_by_fence(call.handle(window), part.layout.span(part.base)))
-                way_ = Way::kDirect;
-        }
-        if (hops() && !take_staging()) return kNoMemory;
+        has_stock_way_ = message.is_recognised && buffer.memory != Memory::kScattered &&
+                         abilities().takes_device_memory(message.use, buffer.is_contiguous);
+        if (const char* why_not = set_out(call)) return why_not;
+    } else if (buffer.memory == Memory::kNew && message.is_persistent) {
+        establish(buffer.allocation);
     }
     MLC_DEBUG_LOG("mpi: MPI_%s: %s, %zu bytes at %p", call.entry.name.data(), name_of(way_),
                   buffer.size, pointer_to(buffer.parts()[0].base));
     return nullptr;
+}
+
+// The way that was chosen may be closed just now. Then this finds another.
+const char* Hop::set_out(const Call& call) {
+    gpu_ = transfer::gpu_for(buffer.allocation);
+    patience_ = patience_for(buffer, call.entry.use);
+    if (gpu_ != nullptr) {
+        way_ = way_beside_default_stream(call);
+    } else if (way_ != Way::kAsHost) {
+        if (!has_stock_way_) return "a GPU buffer's device has no context";
+        way_ = Way::kDirect;
+    }
+    if (const Slot window = call.signature().window; window && writes() && survives_unchanged()) {
+        const Part& part = buffer.parts()[0];
+        if (is_exposed_by_fence(call.handle(window), part.layout.span(part.base)))
+            way_ = Way::kDirect;
+    }
+    return !hops() || take_staging() ? nullptr : kNoMemory;
 }
 
 // Stock's own way has exactly stock's waits. Plain memory loses little by it. A non-blocking send

@@ -12,7 +12,7 @@ using Pieces = SmallVector<transfer::Piece, 8>;
 class Hop {
   public:
     // Chooses the way of `buffer`, and takes its staging. Returns why there is none, or null.
-    const char* prepare(const Call& call, bool is_to_self);
+    const char* prepare(const Call& call, stack::Peers peers);
 
     // Puts the staging, if any, in the buffer's place. Returns why it cannot, or null.
     const char* stand_in(Call& call, const BufferSlots& slots);
@@ -47,13 +47,15 @@ class Hop {
     bool has_way_round_wait() const {
         return hops() && survives_unchanged() && is_read() && patience_ == stack::kForEver;
     }
-    transfer::Gpu* gpu() const { return gpu_; }
+    transfer::Gpu* gpu() const { return gpu_; }  // if it hops
 
     Buffer buffer;
     bool is_prefilled =
         false;  // the MPI does not say how much it wrote, so all goes there and back
 
   private:
+    route::Message message_of(const Call& call, stack::Peers peers) const;
+    const char* set_out(const Call& call);
     route::Way way_beside_default_stream(const Call& call);
     bool survives_unchanged() const;
     bool take_staging();

@@ -77,10 +77,10 @@ void OwnBlock::spare_the_mpi(Call& call, Operation& operation) {
         return;
     }
 
-    transfer::Gpu* const gpu = operation.hops()[0].gpu();
     const bool is_slow = slots.types ? side.type != other.type : transport == Transport::kOb1;
-    if (is_slow && call.entry.form == kBlocking && gpu != nullptr &&
-        gpu == operation.hops()[1].gpu() &&
+    if (!is_slow || call.entry.form != kBlocking) return;
+    transfer::Gpu* const gpu = transfer::gpu_for(operation.hops()[0].buffer.allocation);
+    if (gpu != nullptr && gpu == transfer::gpu_for(operation.hops()[1].buffer.allocation) &&
         counts_.resize(2 * static_cast<std::size_t>(group.size)) &&
         copy_now(*gpu, side.place(call, slots, group.rank),
                  other.place(call, other_slots, group.rank))) {

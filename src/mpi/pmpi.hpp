@@ -48,6 +48,7 @@
     X(Cartdim_get, Handle, int*) \
     X(Dist_graph_neighbors, Handle, int, int*, int*, int, int*, int*) \
     X(Dist_graph_neighbors_count, Handle, int*, int*, int*) \
+    X(Graph_neighbors, Handle, int, int, int*) \
     X(Graph_neighbors_count, Handle, int, int*) \
     X(Topo_test, Handle, int*) \
     /* Requests */ \

@@ -2,6 +2,7 @@
 
 #include "mpi/pmpi.hpp"
 
+
 namespace mlc::mpi {
 namespace {
 
@@ -19,7 +20,8 @@ bool list_neighbours(const Group& group, bool sources, SmallVector<int, 8>& rank
         }
     } else if (topology == abi.topology.graph) {
         pmpi.Graph_neighbors_count(group.handle, group.rank, &count);
-        return ranks.resize(count);  // none of these is null
+        if (!ranks.resize(count)) return false;
+        pmpi.Graph_neighbors(group.handle, group.rank, count, ranks.begin());
     } else if (topology == abi.topology.distributed_graph) {
         int out = 0;
         int is_weighted = 0;
@@ -81,6 +83,7 @@ bool find_collective_role(const Call& call, bool is_result, Role& role) {
         case Pattern::kNeighborAlltoall:
             if (!list_neighbours(group, is_result, role.neighbours)) return false;
             role.parts = role.neighbours.size();
+            role.rank = group.rank;
             if (pattern == Pattern::kNeighborAllgather && !is_result) {
                 use(role.parts != 0, 1);
                 role.neighbours.clear();  // they all get that one part

@@ -14,12 +14,16 @@ struct Role {
     bool has_peer(std::size_t part) const {
         return part >= neighbours.size() || neighbours[part] != abi.no_process;
     }
+    bool is_own_neighbour(std::size_t part) const {
+        return part < neighbours.size() && neighbours[part] == rank;
+    }
 
     std::size_t parts = 0;  // none if the buffer is insignificant
     bool is_read = false;
     bool is_written = false;
     std::size_t own_part = SIZE_MAX;  // in place: it is read, and stays as it is
     SmallVector<int, 8> neighbours;
+    int rank = 0;  // among those
 
     // Where the call's arguments do not give these.
     Count count = -1;

@@ -26,8 +26,15 @@ bool has_unknown_length(const Entry& entry) {
            (sends_and_receives && (entry.form == kImmediate || signature.buffer_count == 1));
 }
 
+// A host hop carries five bytes in the time that a slow copy within the rank takes for one.
+stack::Peers peers_of(const Buffer& result, bool is_to_self) {
+    if (is_to_self) return stack::Peers::kSelf;
+    return 5 * result.own_size > result.size ? stack::Peers::kLargelySelf : stack::Peers::kOthers;
+}
+
 // Returns why a buffer has no way, or null.
 const char* redirect(Call& call, Operation& operation, bool is_to_self) {
+    const stack::Peers peers = peers_of(operation.hops().back().buffer, is_to_self);
     const Call given = call;
     for (std::size_t index = 0; Hop & hop : operation.hops()) {
         const BufferSlots& slots = call.signature().buffers[index++];
@@ -40,7 +47,7 @@ const char* redirect(Call& call, Operation& operation, bool is_to_self) {
         }
         if (hop.buffer.memory == route::Memory::kHost) continue;
         hop.is_prefilled = slots.is_written && has_unknown_length(call.entry);
-        if (const char* why_not = hop.prepare(given, is_to_self)) return why_not;
+        if (const char* why_not = hop.prepare(given, peers)) return why_not;
         if (const char* why_not = hop.stand_in(call, slots)) return why_not;
     }
     return nullptr;

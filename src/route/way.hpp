@@ -34,9 +34,17 @@ struct Message {
     stack::Use use;
     bool is_contiguous;
     std::uint64_t size;  // for each peer
-    bool is_to_self = false;
+    stack::Peers peers = stack::Peers::kOthers;
+    bool is_persistent = false;  // it is made to be used often, and its way cannot change
+
+    // False if the call gives a host address, such as MPI_BOTTOM, and a datatype that leads to the
+    // GPU. Open MPI looks only at the address.
+    bool is_recognised = true;
+
+    // The rank's circumstances.
     bool takes_turns = false;  // with other processes on the GPU, so that a kernel is slow to start
     bool is_among_threads = false;  // several have passed GPU buffers, and so will the peer's
+    bool is_finalizing = false;
 };
 
 // Up to here, two copies across the bus and a host message beat three copies on the GPU.
@@ -58,40 +66,52 @@ constexpr bool suits_staging_by_ucx(const Message& message) {
            message.size < (message.takes_turns ? 4 << 20 : 256 << 10);
 }
 
-constexpr Way choose_way(const Message& message, const stack::Abilities& mpi) {
-    using stack::Transport, stack::Use;
-    const bool knows_cuda = mpi.takes_device_memory(Use::kFile, true);
-    if (message.memory == Memory::kHost || mpi.transport == Transport::kUnknown ||
-        (is_collective(message.use) && mpi.has_gpu_collectives) ||
-        (message.use == Use::kFile && knows_cuda)) {
-        return Way::kDirect;
-    }
-    // A few page faults take less time than the turn that any copy of managed memory needs.
-    if (message.memory == Memory::kManagedOnGpu && message.is_contiguous && message.takes_turns &&
-        suits_host_hop(message) && mpi.takes_managed_for_host(message.use)) {
-        return Way::kDirect;
-    }
-    if (message.memory == Memory::kManagedOnCpu) {
-        // MVAPICH would pack it in a kernel, and so move its pages.
-        const bool is_packed_on_gpu = mpi.transport == Transport::kMpich && !message.is_contiguous;
-        return mpi.takes_managed_for_host(message.use) && !is_packed_on_gpu ? Way::kDirect
-                                                                            : Way::kAsHost;
-    }
+// For any but host memory, and managed memory that is to stay on the CPU.
+constexpr Way way_from_gpu(const Message& message, const stack::Abilities& mpi) {
+    using stack::Use;
     if (message.memory == Memory::kScattered || !mpi.takes_device_memory(message.use, true) ||
-        (message.is_to_self && mpi.is_slow_to_self()) ||
+        mpi.is_slow_to(message.peers) ||
         (message.use == Use::kBroadcast && mpi.stages_broadcasts && message.size > kSmallMessage)) {
         return Way::kHostHop;
     }
-    const bool may_deadlock = mpi.has_ipc_race && message.is_among_threads;
-    const Way hop = suits_host_hop(message) || may_deadlock ? Way::kHostHop : Way::kDeviceHop;
+    // MVAPICH aborts on IPC once MPI_Finalize has begun.
+    const bool ipc_fails = message.is_finalizing || (mpi.has_ipc_race && message.is_among_threads);
+    const Way hop = suits_host_hop(message) || ipc_fails ? Way::kHostHop : Way::kDeviceHop;
     if (!message.is_contiguous) return hop;
-    if (message.memory == Memory::kEstablished || !mpi.has_ipc ||
-        (mpi.is_over_ucx() && suits_staging_by_ucx(message))) {
+    const bool repays_mapping = message.memory == Memory::kEstablished ||
+                                (message.memory == Memory::kNew && message.is_persistent);
+    if (repays_mapping || !mpi.has_ipc || (mpi.is_over_ucx() && suits_staging_by_ucx(message)))
         return Way::kDirect;
-    }
     // Nobody maps the origin of a one-sided call, so a hop can save only a turn.
     const bool saves_turn = message.takes_turns && hop == Way::kHostHop;
     return message.use == Use::kOneSided && !saves_turn ? Way::kDirect : hop;
+}
+
+constexpr Way choose_way(const Message& message, const stack::Abilities& mpi) {
+    using stack::Transport, stack::Use;
+    const bool is_on_cpu = message.memory == Memory::kManagedOnCpu;
+    if (message.memory == Memory::kHost || mpi.transport == Transport::kUnknown ||
+        (message.use == Use::kFile && mpi.takes_device_memory(Use::kFile, true))) {
+        return Way::kDirect;
+    }
+    if (is_collective(message.use) && mpi.has_gpu_collectives)
+        return message.is_recognised || is_on_cpu ? Way::kDirect : Way::kHostHop;
+
+    const bool is_taken_for_host = mpi.takes_managed_for_host(message.use);
+    if (is_on_cpu) {
+        // MVAPICH would pack it in a kernel, and so move its pages.
+        const bool is_packed_on_gpu = mpi.transport == Transport::kMpich && !message.is_contiguous;
+        if (is_taken_for_host && !is_packed_on_gpu) return Way::kDirect;
+        // A persistent request is often made before any kernel has run, and the CPU would then
+        // fetch the pages at each start.
+        if (!message.is_persistent) return Way::kAsHost;
+    }
+    // A few page faults take less time than the turn that any copy of managed memory needs.
+    if (message.memory == Memory::kManagedOnGpu && is_taken_for_host && message.is_contiguous &&
+        message.takes_turns && suits_host_hop(message)) {
+        return Way::kDirect;
+    }
+    return way_from_gpu(message, mpi);
 }
 
 }  // namespace mlc::route

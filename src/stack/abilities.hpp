@@ -23,6 +23,13 @@ constexpr bool is_collective(Use use) {
     return use == Use::kBroadcast || use == Use::kCollective || use == Use::kReduction;
 }
 
+// Whom a buffer's data goes to, or comes from.
+enum class Peers : std::uint8_t {
+    kOthers,
+    kSelf,
+    kLargelySelf,  // a rank is its own neighbour, as on a periodic axis of one rank
+};
+
 // What carries GPU buffers within a node.
 enum class Transport : std::uint8_t {
     kNone,      // the MPI takes every buffer for host memory
@@ -63,9 +70,10 @@ struct Abilities {
                (transport == Transport::kUcxAlone && use == Use::kFile);
     }
 
-    // These copy a rank's message to itself through the host, in small fragments.
-    constexpr bool is_slow_to_self() const {
-        return transport == Transport::kOb1 || transport == Transport::kMpich;
+    // Whether it copies what stays within the rank through the host, in small fragments.
+    constexpr bool is_slow_to(Peers peers) const {
+        return (peers != Peers::kOthers && transport == Transport::kOb1) ||
+               (peers == Peers::kSelf && transport == Transport::kMpich);
     }
 
     // Whether a receive that is too short still gets the start of a long message.

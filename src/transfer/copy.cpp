@@ -35,10 +35,10 @@ Reach packed_reach(const Gpu& gpu, const Piece& piece) {
 }
 
 // Whether the copy engines are quicker than a kernel, for one of so many pieces.
-bool suits_engines(const Gpu& gpu, const Part& part, std::size_t pieces) {
+bool suits_engines(const Part& part, std::size_t pieces) {
     constexpr std::uint64_t kRowsInTurn = 48'000;  // that they copy while a kernel awaits its turn
     constexpr std::uint64_t kRowsPerCall = 1'000;
-    if (!takes_turns(gpu)) return part.layout.is_contiguous() && pieces <= 2;
+    if (!takes_turns()) return part.layout.is_contiguous() && pieces <= 2;
     const std::uint64_t budget = kRowsInTurn / std::max<std::size_t>(pieces, 2);
     std::uint64_t cost = 0;
     return for_each_rows(part, [&](const Rows& rows) {
@@ -68,7 +68,7 @@ Progress launch_and_wait(Gpu& gpu, Lane& lane, Direction direction, const Part& 
 bool copy_with_pinned(Gpu& gpu, Lane& lane, Direction direction, Reach reach, const Part& part) {
     const bool engines_can = reach == Reach::kDevice;
     if (reach != Reach::kElsewhere && gpu.is_loaded.load() &&
-        !(engines_can && suits_engines(gpu, part, 1))) {
+        !(engines_can && suits_engines(part, 1))) {
         const Progress progress = launch_and_wait(gpu, lane, direction, part, true);
         if (progress != Progress::kRevoked) return progress == Progress::kDone;
     }
@@ -159,7 +159,7 @@ void Copy::submit(bool may_launch) {
                         piece.length, piece.packed,  packed == Reach::kPinned};
         const bool is_on_gpu = spread != Reach::kElsewhere;
         const bool engines_can = spread == Reach::kDevice && packed == Reach::kPinned;
-        const bool prefers_engines = engines_can && suits_engines(gpu, part, pieces_.size());
+        const bool prefers_engines = engines_can && suits_engines(part, pieces_.size());
         if (may_launch && is_on_gpu && !prefers_engines && gpu.has_kernels(time_on_engines(part)) &&
             packed != Reach::kElsewhere) {
             if (!launcher) launcher.emplace(gpu, *lane_, direction_, launches_);

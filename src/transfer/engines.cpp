@@ -158,7 +158,7 @@ std::int64_t time_on_engines(const Part& part) {
 Engines::Engines(Gpu& gpu, Lane& lane) : gpu_(gpu), stream_(lane.engine_stream()) {}
 
 bool Engines::copy(Direction direction, Address device, Address pinned, std::size_t size) {
-    if (direction == Direction::kUnpack && size < kSmallestEngineUpload && takes_turns(gpu_)) {
+    if (direction == Direction::kUnpack && size < kSmallestEngineUpload && takes_turns()) {
         return upload_in_rows(device, pinned, size);
     }
     return copy_pageable(direction, device, pinned, size);

@@ -37,9 +37,9 @@ UniqueId id_of(Context context) {
     return calls().context_id(context, &id) == kSuccess ? id : 0;
 }
 
-int attribute_of(const Gpu& gpu, cuda::DeviceAttribute attribute) {
+int attribute_of(cuda::Device device, cuda::DeviceAttribute attribute) {
     int value = 0;
-    return calls().device_attribute(&value, attribute, gpu.device) == kSuccess ? value : 0;
+    return calls().device_attribute(&value, attribute, device) == kSuccess ? value : 0;
 }
 
 Gpu* find(Context context, UniqueId id) {
@@ -65,9 +65,8 @@ bool set_up(Gpu& gpu) {
     get_attribute(gpu.sentinel, PointerAttribute::kContext, gpu.context);
     if (gpu.context == nullptr) gpu.context = gpu.key;
     gpu.id = id_of(gpu.context);
-    gpu.multiprocessors = std::max(1, attribute_of(gpu, cuda::DeviceAttribute::kMultiprocessors));
-    gpu.has_mps = attribute_of(gpu, cuda::DeviceAttribute::kMpsEnabled) != 0;
-    gpu.shares_managed_memory = attribute_of(gpu, cuda::DeviceAttribute::kConcurrentManaged) != 0;
+    gpu.multiprocessors = std::max(1, attribute_of(gpu.device, cuda::DeviceAttribute::kMultiprocessors));
+    gpu.shares_managed_memory = attribute_of(gpu.device, cuda::DeviceAttribute::kConcurrentManaged) != 0;
     if (gpu.pinned_words == nullptr || mlc_kernel_image[0] == 0) gpu.next_load = kNever;
     return gpu.sentinel_id != 0;
 }
@@ -255,7 +254,15 @@ bool has_kernels(Gpu& gpu) {
 
 void set_gpus_shared(bool are_shared) { gpus_are_shared.store(are_shared); }
 
-bool takes_turns(const Gpu& gpu) { return gpus_are_shared.load() && !gpu.has_mps; }
+// A client of MPS sees only the server's devices.
+bool takes_turns() {
+    static constinit bool has_mps = false;
+    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, [] {
+        has_mps = stream::bind_calls() && attribute_of(0, cuda::DeviceAttribute::kMpsEnabled) != 0;
+    });
+    return gpus_are_shared.load() && !has_mps;
+}
 
 bool has_default_stream_passed(Gpu& gpu, stream::DefaultStream::Point& point) {
     const InContext scope(gpu);

@@ -33,7 +33,6 @@ class Gpu {
     cuda::UniqueId id = 0;  // zero before CUDA 12
     cuda::Device device = 0;
     unsigned multiprocessors = 1;
-    bool has_mps = false;
     bool shares_managed_memory = false;  // the CPU may touch it while a kernel runs
 
     // What it was asked for by. That differs for a green context, whose memory is its parent's.

@@ -8,7 +8,7 @@
 namespace mlc::route {
 namespace {
 
-using stack::Abilities, stack::Transport, stack::Use;
+using stack::Abilities, stack::Peers, stack::Transport, stack::Use;
 using enum Memory;
 
 constexpr std::uint64_t kMiB = 1 << 20;
@@ -50,7 +50,29 @@ TEST(Ways, FollowWhatTheCallDoes) {
     EXPECT_EQ(ways_of({kUnshareable, Use::kOneSided, true, kLarge}), "HHDDDD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kOneSided, false, kLarge}), "HHGGGD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kFile, false, kLarge}), "HHDDDD");
-    EXPECT_EQ(ways_of({kEstablished, Use::kMessage, true, kLarge, /*is_to_self=*/true}), "HDDHHD");
+    EXPECT_EQ(ways_of({kEstablished, Use::kMessage, true, kLarge, Peers::kSelf}), "HDDHHD");
+    EXPECT_EQ(ways_of({kUnshareable, Use::kCollective, true, kLarge, Peers::kLargelySelf}),
+              "HHGHGD");
+}
+
+TEST(Ways, OfAPersistentRequestSuitManyStarts) {
+    const auto persistent = [](Message message) {
+        message.is_persistent = true;
+        return ways_of(message);
+    };
+    EXPECT_EQ(persistent({kNew, Use::kMessage, true, kLarge}), "HDDDDD");
+    EXPECT_EQ(persistent({kNew, Use::kMessage, false, kLarge}), "HGGGGD");
+    EXPECT_EQ(persistent({kUnshareable, Use::kMessage, true, kLarge}), "HGGGGD");
+    EXPECT_EQ(persistent({kManagedOnCpu, Use::kMessage, true, kLarge}), "DGGGDD");
+    EXPECT_EQ(persistent({kManagedOnCpu, Use::kMessage, false, kSmallMessage}), "DHHHHD");
+}
+
+TEST(Ways, KeepStagingOffIpcOnceTheMpiIsEnding) {
+    Message message{kUnshareable, Use::kMessage, true, kLarge};
+    message.is_finalizing = true;
+    EXPECT_EQ(ways_of(message), "HHHHHD");
+    message.memory = kEstablished;
+    EXPECT_EQ(ways_of(message), "HDDDDD");
 }
 
 TEST(Ways, AvoidKernelsWhereRanksTakeTurns) {
@@ -77,8 +99,11 @@ TEST(Ways, FollowTheSettingsOfTheMpi) {
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kLarge}, with_ucc), "HGGGGD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kLarge}, {.has_ipc = false}), "HDDDDD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, false, kLarge}, {.has_ipc = false}), "HGGGGD");
-    const Message threaded{
-        kManagedOnGpu, Use::kMessage, true, kLarge, false, false, /*is_among_threads=*/true};
+    Message at_bottom{kEstablished, Use::kCollective, false, kLarge};
+    at_bottom.is_recognised = false;
+    EXPECT_EQ(ways_of(at_bottom, with_ucc), "HHHHHD");
+    Message threaded{kManagedOnGpu, Use::kMessage, true, kLarge};
+    threaded.is_among_threads = true;
     EXPECT_EQ(ways_of(threaded), "HGGGGD");
     EXPECT_EQ(ways_of(threaded, {.has_ipc_race = true}), "HHHHHD");
     const Abilities staging{.stages_broadcasts = true};

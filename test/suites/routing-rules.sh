@@ -52,6 +52,31 @@ managed_pages_may_move() {
     expect_logged 'MPI_Sendrecv: device hop, 4194304 bytes'
 }
 
+# own_neighbour_takes KIB WAY
+own_neighbour_takes() {
+    passes UCX_MEM_LOG_LEVEL=debug "${ours[@]}" ./job cuda-first agree "own-neighbour:$1"
+    expect_equal "$(grep -aoP 'MPI_Neighbor_alltoallv: \K[a-z ]+' <<<"$output" | sort -u)" "$2"
+}
+
+# UCC takes the simulated driver's memory for the host's, which only managed memory survives.
+ucc_keeps_its_collectives() {
+    passes UCX_MEM_LOG_LEVEL=debug OMPI_MCA_coll=^han OMPI_MCA_coll_ucc_enable=1 \
+        OMPI_MCA_coll_ucc_priority=100 UCC_TLS=ucp,self "${ours[@]}" ./job \
+        broadcast:managed alltoall:managed both-ways:async
+    expect_equal "$(grep -aoP 'MPI_(Bcast|Alltoall): \K[a-z ]+' <<<"$output" | sort -u)" direct
+    expect_logged 'MPI_Send: (device|host) hop'
+}
+
+# Without the function that says so, nothing tells that this MPICH lacks CUDA.
+unknown_mpi_keeps_its_ways() {
+    local library
+    library=$(ldd ./job | awk '$1 ~ /^libmpich\./ { print $3 }')
+    sed 's/MPIX_Query_cuda_support/MPIX_Query_cuda_suppxxx/g' "$library" >unknown-mpi.so
+    passes UCX_MEM_LOG_LEVEL=debug "LD_PRELOAD=$(sanitizer_runtimes)$PWD/unknown-mpi.so" \
+        "${ours[@]}" ./job own-block-of-two-types:managed periodic-face:managed
+    expect_equal "$(grep -aoP 'mpi: (MPI_\w+: )?\K[a-z ]+(?=, \d+ bytes)' <<<"$output" | sort -u)" direct
+}
+
 window_is_refused() {
     passes "${ours[@]}" ./job refused-window:device,async,vmm actions:send
     expect_logged 'error: MPI_Win_create: this MPI has no CUDA support'
@@ -84,6 +109,15 @@ test_stack() {
     if [[ $stack == ucx || $stack == ob1 ]]; then
         check "$stack: managed pages that kernels may use stay on the GPU" managed_pages_may_move
     fi
+    case $stack in
+        ob1)
+            check "$stack: a long face to the rank itself makes a host hop" \
+                own_neighbour_takes 4096 "host hop"
+            check "$stack: a short one does not" own_neighbour_takes 64 "device hop"
+            ;;
+        ucx) on_gpu || check "$stack: UCC keeps its collectives" ucc_keeps_its_collectives ;;
+        debian-mpich) check "an unknown MPI keeps its ways" unknown_mpi_keeps_its_ways ;;
+    esac
     if [[ $stack == ucx || $stack == debian-mpich ]]; then
         check_scenarios "$stack" many-blocks:async "${ours[@]}" ./job
     fi

@@ -75,6 +75,29 @@ SCENARIO_FOR_KINDS(own_block_of_two_types) {
     release(in);
 }
 
+/* The ranks lie along one periodic axis, so each is its own neighbour along the other. The argument
+ * is the size of a face on that one, in KiB. */
+SCENARIO(own_neighbour) {
+    const int own = atoi(argument) * (int)KIB, other = (int)LONG;
+    const int counts[] = {own, own, other, other}, starts[] = {0, own, 2 * own, 2 * own + other};
+    const buffer_t out = allocate(ASYNC, 2 * (size_t)(own + other)), in = allocate(ASYNC, out.size);
+    void* source = make_pattern(out.size, new_seed() + 1000 * (uint32_t)rank);
+    void* expected = make_pattern(in.size, 0);
+    MPI_Comm grid;
+    MPI_Cart_create(world, 2, (int[]){1, ranks}, (int[]){1, 1}, 0, &grid);
+    store(out, source);
+    MPI_Neighbor_alltoallv(source, counts, starts, MPI_BYTE, expected, counts, starts, MPI_BYTE,
+                           grid);
+    MPI_Neighbor_alltoallv(out.data, counts, starts, MPI_BYTE, in.data, counts, starts, MPI_BYTE,
+                           grid);
+    expect_bytes(in, expected);
+    MPI_Comm_free(&grid);
+    free(source);
+    free(expected);
+    release(out);
+    release(in);
+}
+
 static MPI_Datatype face_at(int edge, int column) {
     MPI_Datatype type;
     MPI_Type_create_subarray(3, (int[]){edge, edge, edge}, (int[]){edge, edge, 1},
