@@ -27,6 +27,7 @@ src_mpi_libfront_la_SOURCES = \
     src/mpi/own_block.cpp src/mpi/own_block.hpp \
     src/mpi/requests.cpp src/mpi/requests.hpp \
     src/mpi/roles.cpp src/mpi/roles.hpp \
+    src/mpi/routine.cpp src/mpi/routine.hpp \
     src/mpi/self_sends.cpp src/mpi/self_sends.hpp \
     src/mpi/serve.cpp src/mpi/serve.hpp \
     src/mpi/signature.hpp \

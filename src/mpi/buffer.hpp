@@ -69,7 +69,14 @@ class Buffer {
     bool is_within_ = true;  // its first allocation
 };
 
-// For the hooks, which ask before anything else. The CPU reads pinned memory as any other.
+// Whether a buffer is host memory if its address is. A datatype may lead elsewhere.
+template <class Words>
+[[gnu::always_inline]] inline bool address_decides(const BufferSlots& slots, const Words& words) {
+    return slots.type ? !may_be_displaced(words[slots.type.index])
+                      : !slots.types || words[slots.address.index] != 0;
+}
+
+// The CPU reads pinned memory as any other.
 inline bool is_host_address(Word address) {
     return address == abi.in_place || mlc_is_host(pointer_to(address), 1) != 0 ||
            mlc_kind(pointer_to(address)) == MLC_KIND_PINNED;

@@ -1,6 +1,7 @@
-// A hook for each entry of the table. All that a call on host memory pays is here.
+// A hook for each entry of the table. All that most calls on host memory pay is here.
 #include <utility>
 
+#include "cache/host_map.hpp"
 #include "mpi/buffer.hpp"
 #include "mpi/hooks.hpp"
 #include "mpi/requests.hpp"
@@ -12,37 +13,40 @@ namespace {
 
 constinit std::array<std::atomic<void*>, kEntries.size()> originals{};
 
-template <std::size_t kEntry, std::size_t kBuffer, class Words>
+// These two call nothing, so that a hook need save none of its arguments. They may say no wrongly.
+template <BufferSlots kSlots, class Words>
 [[gnu::always_inline]] inline bool is_host(const Words& words) {
-    constexpr BufferSlots kSlots = kEntries[kEntry].signature.buffers[kBuffer];
     if constexpr (!kSlots.address) {
         return true;
     } else {
         const Word address = words[kSlots.address.index];
-        if constexpr (static_cast<bool>(kSlots.type)) {
-            if (may_be_displaced(abi.handle(words[kSlots.type.index]))) return false;
-        }
-        return (!kSlots.types || address != 0) && is_host_address(address);
+        const auto& map = *static_cast<const cache::HostMap*>(mlc_host_map_v1);
+        return address_decides(kSlots, words) &&
+               (map.is_host_block(address, 1) || address == abi.in_place);
+    }
+}
+
+template <Slot kCommunicator, Slot kPeer, Slot kTag, class Words>
+[[gnu::always_inline]] inline bool is_unfollowed(const Words& words) {
+    if constexpr (!kTag) {
+        return true;
+    } else {
+        return unfollowed_flag(words[kCommunicator.index], words[kPeer.index], words[kTag.index])
+            .load(std::memory_order_acquire);
     }
 }
 
 template <std::size_t kEntry, std::size_t... kArguments>
 int hook(decltype(kArguments, Word{})... arguments) {
-    constexpr const Signature& kSignature = kEntries[kEntry].signature;
+    constexpr const Signature& kIts = kEntries[kEntry].signature;
     const std::array words{arguments...};
     void* const original = originals[kEntry].load(std::memory_order_relaxed);
-    if (!is_host<kEntry, 0>(words) || !is_host<kEntry, 1>(words) || !is_host<kEntry, 2>(words))
-        [[unlikely]] {
+    const bool passes = is_host<kIts.buffers[0]>(words) && is_host<kIts.buffers[1]>(words) &&
+                        is_host<kIts.buffers[2]>(words) &&
+                        is_unfollowed<kIts.communicator, kIts.destination, kIts.send_tag>(words) &&
+                        is_unfollowed<kIts.communicator, kIts.source, kIts.receive_tag>(words);
+    if (!passes) [[unlikely]]
         return serve({kEntries[kEntry], original, {arguments...}});
-    }
-    if constexpr (static_cast<bool>(kSignature.send_tag)) {
-        note_unfollowed({words[kSignature.communicator.index], words[kSignature.destination.index],
-                         words[kSignature.send_tag.index]});
-    }
-    if constexpr (static_cast<bool>(kSignature.receive_tag)) {
-        note_unfollowed({words[kSignature.communicator.index], words[kSignature.source.index],
-                         words[kSignature.receive_tag.index]});
-    }
     const int result = reinterpret_cast<int (*)(decltype(arguments)...)>(original)(arguments...);
     if constexpr (kEntries[kEntry].form == kBlocking) reap_freed_receives();
     return result;

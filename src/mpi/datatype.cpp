@@ -225,6 +225,15 @@ std::optional<Datatype> datatype_of(Handle type) {
     return flattened != nullptr ? *flattened : std::nullopt;
 }
 
+std::uint64_t plain_size_of(Handle type) {
+    Record* const record = record_of(type);
+    const bool is_predefined = record != nullptr && (record->state == Record::State::kNamed ||
+                                                     record->state == Record::State::kUnnamed);
+    const Flattened* const flattened = is_predefined ? flattened_in(*record, type) : nullptr;
+    const bool is_plain = flattened != nullptr && *flattened && (*flattened)->is_dense();
+    return is_plain ? (*flattened)->layout.size() : 0;
+}
+
 Handle dense_twin_of(Handle type) {
     Record* const record = record_of(type);
     const Flattened* const flattened = record != nullptr ? flattened_in(*record, type) : nullptr;

@@ -32,10 +32,11 @@ void note_duplicate(Handle old_type, Handle new_type);
 // not outlast them. Types of other sessions stay known.
 void note_finalize();
 
-// Types are known by the bucket that their handle falls in.
+// Types are known by the bucket that their handle falls in. Only its lower half counts, so the
+// hooks can pass an argument as it came.
 constexpr unsigned kTypeBucketBits = 14;
 inline std::size_t bucket_of_type(Handle type) {
-    return (type * kGoldenRatio) >> (64 - kTypeBucketBits);
+    return (static_cast<std::uint32_t>(type) * kGoldenRatio) >> (64 - kTypeBucketBits);
 }
 MLC_HIDDEN extern constinit std::array<std::atomic<unsigned>, 1U << kTypeBucketBits>
     displaced_types;
@@ -50,6 +51,9 @@ inline bool may_be_displaced(Handle type) {
 // not committed; for one past Layout::kMostBlocks; and when memory runs out.
 // It calls no error handler. Any thread may call it.
 std::optional<Datatype> datatype_of(Handle type);
+
+// The size of a predefined type that has no gaps, and 0 for any other.
+std::uint64_t plain_size_of(Handle type);
 
 // A committed type of the same size that is dense; abi.null_type if none can be made. It lasts at
 // least as long as `type`, and the MPI keeps it for operations that are under way.

@@ -107,7 +107,7 @@ int synchronise(Parameters... arguments) {
 
 template <auto kFunction, class... Rest>
 int take_message(int source, int tag, Handle communicator, Rest... rest) {
-    note_unfollowed({communicator, static_cast<Word>(source), static_cast<Word>(tag)});
+    note_unfollowed(Envelope{abi.handle(communicator), source, tag});
     return synchronise<kFunction>(source, tag, communicator, rest...);
 }
 

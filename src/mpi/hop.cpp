@@ -9,7 +9,6 @@
 #include "mpi/epochs.hpp"
 #include "mpi/front.hpp"
 #include "mpi/pmpi.hpp"
-#include "mpi/type_contents.hpp"
 #include "mpi/waits.hpp"
 #include "report/collector.hpp"
 
@@ -48,9 +47,8 @@ bool may_go_as_bytes(const Call& call, const Buffer& buffer) {
 // The MPIs take other paths for a derived type, even if it is dense, and not all know CUDA there.
 bool replace_by_bytes(Call& call, const BufferSlots& slots, const Buffer& buffer) {
     if (!slots.type || !may_go_as_bytes(call, buffer) ||
-        (buffer.is_dense && envelope_of(call.handle(slots.type)).is_predefined())) {
+        plain_size_of(call.handle(slots.type)) != 0)
         return false;
-    }
     call[slots.count] = buffer.size;
     call[slots.type] = abi.byte;
     return true;

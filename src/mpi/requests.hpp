@@ -7,8 +7,8 @@
 
 namespace mlc::mpi {
 
-extern constinit std::atomic<std::size_t> listed_requests;
-extern constinit std::atomic<std::size_t> freed_receives;
+MLC_HIDDEN extern constinit std::atomic<std::size_t> listed_requests;
+MLC_HIDDEN extern constinit std::atomic<std::size_t> freed_receives;
 
 inline bool has_requests() { return listed_requests.load(std::memory_order_relaxed) != 0; }
 

@@ -2,7 +2,6 @@
 
 #include "mpi/pmpi.hpp"
 
-
 namespace mlc::mpi {
 namespace {
 

@@ -28,9 +28,11 @@ constexpr std::ptrdiff_t kMostUnmatched = 1024;
 constinit Mutex lock;
 constinit SortedTable<Unmatched> unmatched MLC_GUARDED_BY(lock);
 
-std::uint64_t key_of(const Envelope& envelope) {
-    return &unfollowed_flag(envelope) - unfollowed.data();
+std::atomic<bool>& flag_of(const Envelope& envelope) {
+    return unfollowed_flag(envelope.communicator, envelope.peer, envelope.tag);
 }
+
+std::uint64_t key_of(const Envelope& envelope) { return &flag_of(envelope) - unfollowed.data(); }
 
 Unmatched* oldest(const Envelope& envelope) MLC_REQUIRES(lock) {
     return unmatched.find(key_of(envelope),
@@ -42,7 +44,7 @@ bool add(const Envelope& envelope, Operation* receive) MLC_REQUIRES(lock) {
         unmatched.insert({key_of(envelope), envelope, receive}) != nullptr) {
         return true;
     }
-    unfollowed_flag(envelope) = true;
+    flag_of(envelope) = true;
     return false;
 }
 
@@ -52,18 +54,25 @@ bool is_known(const Envelope& envelope) MLC_REQUIRES(lock) {
             Envelope wider = envelope;
             wider.peer = peer;
             wider.tag = tag;
-            if (unfollowed_flag(wider)) return false;
+            if (flag_of(wider)) return false;
         }
     }
     return true;
 }
 
-bool is_own_rank(const Envelope& envelope) {
-    int rank = abi.no_process;
-    int is_inter = 0;
-    pmpi.Comm_rank(envelope.communicator, &rank);
-    if (rank == envelope.peer) pmpi.Comm_test_inter(envelope.communicator, &is_inter);
-    return rank == envelope.peer && is_inter == 0;
+// What a message's call sends, and what it receives. If it does only one, the two are the same.
+std::array<Envelope, 2> envelopes_of(const Call& call) {
+    const Signature& signature = call.signature();
+    const auto envelope = [&](bool is_sent) {
+        return Envelope{call.handle(signature.communicator),
+                        call.integer(is_sent ? signature.destination : signature.source),
+                        call.integer(is_sent ? signature.send_tag : signature.receive_tag)};
+    };
+    return {envelope(static_cast<bool>(signature.send_tag)), envelope(!signature.receive_tag)};
+}
+
+bool has_envelope(const Call& call) {
+    return call.signature().send_tag || call.signature().receive_tag;
 }
 
 // The order of two threads' calls is not known.
@@ -74,8 +83,7 @@ bool is_followed_thread() {
 }
 
 Call emptied(Call call) {
-    for (const BufferSlots& slots : call.signature().buffers) {
-        if (!slots.address) break;
+    for (const BufferSlots& slots : call.signature().used_buffers()) {
         call[slots.address] = 0;
         call[slots.count] = 0;
         call[slots.type] = abi.byte;
@@ -85,14 +93,30 @@ Call emptied(Call call) {
 
 }  // namespace
 
-void add_unfollowed(const Envelope& envelope) {
+void note_unfollowed(const Envelope& envelope) {
+    if (flag_of(envelope).load(std::memory_order_acquire)) return;
     const Lock held(lock);
-    unfollowed_flag(envelope) = true;
+    flag_of(envelope) = true;
+}
+
+void note_unfollowed(const Call& call) {
+    if (!has_envelope(call)) return;
+    for (const Envelope& envelope : envelopes_of(call)) note_unfollowed(envelope);
+}
+
+bool is_to_self(const Call& call) {
+    const auto [sent, received] = envelopes_of(call);
+    int rank = abi.no_process;
+    pmpi.Comm_rank(sent.communicator, &rank);
+    if (sent.peer != rank || received.peer != rank) return false;
+    int is_inter = 0;
+    pmpi.Comm_test_inter(sent.communicator, &is_inter);
+    return is_inter == 0;
 }
 
 void stop_following_unmatched() {
     const Lock held(lock);
-    for (const Unmatched& row : unmatched) unfollowed_flag(row.envelope) = true;
+    for (const Unmatched& row : unmatched) flag_of(row.envelope) = true;
     unmatched.erase({unmatched.begin(), unmatched.end()});
 }
 
@@ -106,27 +130,19 @@ SelfReceive::~SelfReceive() {
 
 SelfMessage::SelfMessage(const Call& call, Operation& operation)
     : call_(call), operation_(operation) {
-    const Signature& signature = call.signature();
-    if (!signature.send_tag && !signature.receive_tag) return;
-    const auto envelope = [&](Slot peer, Slot tag) {
-        return Envelope(call[signature.communicator], call[peer], call[tag]);
-    };
-    const Envelope sent = signature.send_tag ? envelope(signature.destination, signature.send_tag)
-                                             : envelope(signature.source, signature.receive_tag);
-    const Envelope received =
-        signature.receive_tag ? envelope(signature.source, signature.receive_tag) : sent;
+    if (!has_envelope(call)) return;
+    const auto [sent, received] = envelopes_of(call);
     envelope_ = sent;
-    is_so_ = sent.peer == received.peer && is_own_rank(sent);
+    is_so_ = is_to_self(call);
 
+    const Signature& signature = call.signature();
     const bool is_exchange = signature.send_tag && signature.receive_tag;
     const bool has_plain_form = is_exchange
                                     ? call.entry.form == kBlocking && signature.buffer_count == 2
                                     : call.entry.form != kPersistent;
     is_followed_ =
         is_so_ && sent == received && sent.tag >= 0 && has_plain_form && is_followed_thread();
-    if (is_followed_) return;
-    note_unfollowed(sent);
-    note_unfollowed(received);
+    if (!is_followed_) note_unfollowed(call);
 }
 
 std::optional<int> SelfMessage::deliver() {
@@ -141,7 +157,7 @@ std::optional<int> SelfMessage::deliver() {
 
 std::optional<int> SelfMessage::exchange() MLC_REQUIRES(lock) {
     if (oldest(envelope_) != nullptr) {
-        unfollowed_flag(envelope_) = true;
+        flag_of(envelope_) = true;
         return std::nullopt;
     }
     const Buffer& sent = operation_.hops()[0].buffer;
@@ -173,7 +189,7 @@ void SelfMessage::receive() MLC_REQUIRES(lock) {
     if (match != nullptr && match->receive == nullptr) {
         unmatched.erase(match);
     } else if (call_.entry.form == kBlocking) {
-        unfollowed_flag(envelope_) = true;  // it waits for another thread
+        flag_of(envelope_) = true;  // it waits for another thread
     } else {
         operation_.from_self.is_expected_ = add(envelope_, &operation_);
     }

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "base/hash.hpp"
+#include "base/shared.hpp"
 #include "mpi/call.hpp"
 
 namespace mlc::mpi {
@@ -16,35 +17,29 @@ namespace mlc::mpi {
 class Operation;
 
 struct Envelope {
-    Envelope() = default;
-    Envelope(Word its_communicator, Word its_peer, Word its_tag)
-        : communicator(abi.handle(its_communicator)),
-          peer(static_cast<int>(its_peer)),
-          tag(static_cast<int>(its_tag)) {}
-
     bool operator==(const Envelope&) const = default;
 
-    Handle communicator = 0;
-    int peer = 0;
-    int tag = 0;
+    Handle communicator;
+    int peer;
+    int tag;
 };
 
 // A set of envelopes by their hashes, which only grows. A collision costs only speed.
-extern constinit std::array<std::atomic<bool>, 1U << 15> unfollowed;
+MLC_HIDDEN extern constinit std::array<std::atomic<bool>, 1U << 15> unfollowed;
 
-inline std::atomic<bool>& unfollowed_flag(const Envelope& envelope) {
-    const std::uint64_t numbers = std::uint64_t{static_cast<unsigned>(envelope.peer)} << 32 |
-                                  static_cast<unsigned>(envelope.tag);
-    return unfollowed[(numbers + (envelope.communicator << 13)) * kGoldenRatio >> 49];
+// Only the lower half of each counts, so the hooks can pass their arguments as they came.
+inline std::atomic<bool>& unfollowed_flag(std::uint32_t communicator, std::uint32_t peer,
+                                          std::uint32_t tag) {
+    const std::uint64_t numbers = std::uint64_t{peer} << 32 | tag;
+    return unfollowed[(numbers + (std::uint64_t{communicator} << 13)) * kGoldenRatio >> 49];
 }
-
-void add_unfollowed(const Envelope& envelope);
 
 // Before a call that may send, receive or take away a message, and that is not followed.
-inline void note_unfollowed(const Envelope& envelope) {
-    if (!unfollowed_flag(envelope).load(std::memory_order_acquire)) [[unlikely]]
-        add_unfollowed(envelope);
-}
+void note_unfollowed(const Envelope& envelope);
+void note_unfollowed(const Call& call);
+
+// Whether a message's only peer is the rank itself.
+bool is_to_self(const Call& call);
 
 // Before MPI_Cancel, after which nobody knows what is still unmatched.
 void stop_following_unmatched();
@@ -90,7 +85,7 @@ class SelfMessage {
 
     const Call& call_;
     Operation& operation_;
-    Envelope envelope_;
+    Envelope envelope_{};
     bool is_so_ = false;
     bool is_followed_ = false;
 };

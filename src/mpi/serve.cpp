@@ -1,5 +1,6 @@
 #include "mpi/serve.hpp"
 
+#include "base/log.hpp"
 #include "mpi/epochs.hpp"
 #include "mpi/errors.hpp"
 #include "mpi/front.hpp"
@@ -7,6 +8,7 @@
 #include "mpi/local_copies.hpp"
 #include "mpi/own_block.hpp"
 #include "mpi/requests.hpp"
+#include "mpi/routine.hpp"
 #include "mpi/waits.hpp"
 
 namespace mlc::mpi {
@@ -27,14 +29,14 @@ bool has_unknown_length(const Entry& entry) {
 }
 
 // A host hop carries five bytes in the time that a slow copy within the rank takes for one.
-stack::Peers peers_of(const Buffer& result, bool is_to_self) {
-    if (is_to_self) return stack::Peers::kSelf;
+stack::Peers peers_of(const Buffer& result, bool to_self) {
+    if (to_self) return stack::Peers::kSelf;
     return 5 * result.own_size > result.size ? stack::Peers::kLargelySelf : stack::Peers::kOthers;
 }
 
 // Returns why a buffer has no way, or null.
-const char* redirect(Call& call, Operation& operation, bool is_to_self) {
-    const stack::Peers peers = peers_of(operation.hops().back().buffer, is_to_self);
+const char* redirect(Call& call, Operation& operation, bool to_self) {
+    const stack::Peers peers = peers_of(operation.hops().back().buffer, to_self);
     const Call given = call;
     for (std::size_t index = 0; Hop & hop : operation.hops()) {
         const BufferSlots& slots = call.signature().buffers[index++];
@@ -108,7 +110,16 @@ int start(Call& call, const Call& given, Operation::Pointer operation) {
     return fail(call, kOutOfMemory);
 }
 
+int pass_on(const Call& call) {
+    note_unfollowed(call);
+    return call.forward();
+}
+
 int route_buffers(Call& call) {
+    if (is_routine_message(call)) {
+        MLC_DEBUG_LOG("mpi: MPI_%s: direct, as its memory is used often", call.entry.name.data());
+        return pass_on(call);
+    }
     const Call given = call;
     Operation::Pointer operation = Operation::make(call.entry);
     if (!operation) return fail(call, kOutOfMemory);
@@ -141,12 +152,16 @@ int route_buffers(Call& call) {
 }  // namespace
 
 int serve(Call call) {
-    if (Inside::is_so() || is_void(call)) return call.forward();
-    reap_freed_sends();
-    const int result = [&] {
+    int result = kSuccess;
+    if (is_on_host(call)) {
+        result = pass_on(call);
+    } else if (Inside::is_so() || is_void(call)) {
+        return call.forward();
+    } else {
+        reap_freed_sends();
         const Inside inside;
-        return route_buffers(call);
-    }();
+        result = route_buffers(call);
+    }
     if (call.entry.form == kBlocking) reap_freed_receives();
     return result;
 }

@@ -14,6 +14,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 namespace mlc::mpi {
@@ -77,6 +78,10 @@ struct Signature {
             BufferSlots& buffer = buffers[index];
             if (!buffer.type && !buffer.types && !buffer.packed_size) buffer.*what = slot;
         }
+    }
+
+    constexpr std::span<const BufferSlots> used_buffers() const {
+        return {buffers.data(), buffer_count};
     }
 
     std::array<BufferSlots, kMostBuffers> buffers{};

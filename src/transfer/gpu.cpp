@@ -65,8 +65,10 @@ bool set_up(Gpu& gpu) {
     get_attribute(gpu.sentinel, PointerAttribute::kContext, gpu.context);
     if (gpu.context == nullptr) gpu.context = gpu.key;
     gpu.id = id_of(gpu.context);
-    gpu.multiprocessors = std::max(1, attribute_of(gpu.device, cuda::DeviceAttribute::kMultiprocessors));
-    gpu.shares_managed_memory = attribute_of(gpu.device, cuda::DeviceAttribute::kConcurrentManaged) != 0;
+    gpu.multiprocessors =
+        std::max(1, attribute_of(gpu.device, cuda::DeviceAttribute::kMultiprocessors));
+    gpu.shares_managed_memory =
+        attribute_of(gpu.device, cuda::DeviceAttribute::kConcurrentManaged) != 0;
     if (gpu.pinned_words == nullptr || mlc_kernel_image[0] == 0) gpu.next_load = kNever;
     return gpu.sentinel_id != 0;
 }
