@@ -20,6 +20,13 @@ constinit decltype(Library::find_abilities) find_abilities = nullptr;
 constinit std::atomic<bool> has_world{false};
 constinit std::atomic<int> sessions{0};
 
+// UCX reaches a peer's slab from GPU fragments of its own, where stock went through the host. It
+// does so for a host buffer too, so this cannot wait for the rank's first GPU buffer.
+void guard_fragments(const stack::Abilities& mpi) {
+    if (mpi.is_over_ucx() && cuda::driver() != nullptr)
+        transfer::guard_all_ipc_copies(is_established);
+}
+
 // MPI_Finalize deletes the attributes of MPI_COMM_SELF newest first, and the program's callbacks
 // may still communicate. So ours is the oldest.
 int after_start(int result) {
@@ -39,6 +46,7 @@ int after_start(int result) {
     }
     has_world = true;
     transfer::prepare_current_gpu();
+    guard_fragments(find_abilities());
     return result;
 }
 
@@ -173,8 +181,7 @@ const stack::Abilities& abilities() {
 void note_gpu_buffer() {
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, [] {
-        // UCX reaches a peer's slab from fragments of its own, where stock went through the host.
-        if (abilities().is_over_ucx()) transfer::guard_all_ipc_copies(is_established);
+        guard_fragments(abilities());
         int gpus = 0;
         if (cuda::driver() != nullptr) cuda::driver()->device_count(&gpus);
         transfer::set_gpus_shared(stack::ranks_on_node() == 0 || stack::ranks_on_node() > gpus);

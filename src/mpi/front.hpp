@@ -15,7 +15,7 @@ struct Library {
     const hook::Object& object;
     FindSymbol find_symbol;                // as its users see it
     bool is_running;                       // another thread may be in it
-    stack::Abilities (*find_abilities)();  // asked once MPI has started
+    stack::Abilities (*find_abilities)();  // of an MPI that has started
 };
 
 // Patches the entries of the MPI's functions, or changes nothing and says why. It opens no object.

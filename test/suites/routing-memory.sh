@@ -11,6 +11,9 @@ test_stack() {
     has_cuda || actions+=,allgather
     check_scenarios "$stack" "growing-buffers agree beside-full-gpu:$actions host-beside-full-gpu" \
         "${ours[@]}" ./job
+    if [[ $stack == ucx || $stack == as-shipped ]]; then
+        check_scenarios "$stack, before any GPU message" host-beside-full-gpu "${ours[@]}" ./job cuda-first
+    fi
     on_gpu && return
     # Or UCX takes 512 MiB for the memory that it stages itself.
     [[ $stack != ucx && $stack != as-shipped ]] || export UCX_RNDV_FRAG_MEM_TYPES=host
