@@ -74,8 +74,12 @@ constexpr Way way_from_gpu(const Message& message, const stack::Abilities& mpi) 
         (message.use == Use::kBroadcast && mpi.stages_broadcasts && message.size > kSmallMessage)) {
         return Way::kHostHop;
     }
-    // MVAPICH aborts on IPC once MPI_Finalize has begun.
-    const bool ipc_fails = message.is_finalizing || (mpi.has_ipc_race && message.is_among_threads);
+    // MVAPICH aborts on IPC once MPI_Finalize has begun. Stock never sends managed memory by IPC,
+    // so that must not meet the race even if only the peer has threads.
+    const bool is_managed =
+        message.memory == Memory::kManagedOnGpu || message.memory == Memory::kManagedOnCpu;
+    const bool ipc_fails =
+        message.is_finalizing || (mpi.has_ipc_race && (message.is_among_threads || is_managed));
     const Way hop = suits_host_hop(message) || ipc_fails ? Way::kHostHop : Way::kDeviceHop;
     if (!message.is_contiguous) return hop;
     const bool repays_mapping = message.memory == Memory::kEstablished ||

@@ -102,10 +102,13 @@ TEST(Ways, FollowTheSettingsOfTheMpi) {
     Message at_bottom{kEstablished, Use::kCollective, false, kLarge};
     at_bottom.is_recognised = false;
     EXPECT_EQ(ways_of(at_bottom, with_ucc), "HHHHHD");
-    Message threaded{kManagedOnGpu, Use::kMessage, true, kLarge};
+    Message threaded{kUnshareable, Use::kMessage, true, kLarge};
     threaded.is_among_threads = true;
     EXPECT_EQ(ways_of(threaded), "HGGGGD");
     EXPECT_EQ(ways_of(threaded, {.has_ipc_race = true}), "HHHHHD");
+    const Abilities racy{.has_ipc_race = true};
+    EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kLarge}, racy), "HGGGGD");
+    EXPECT_EQ(ways_of({kManagedOnGpu, Use::kMessage, true, kLarge}, racy), "HHHHHD");
     const Abilities staging{.stages_broadcasts = true};
     EXPECT_EQ(ways_of({kEstablished, Use::kBroadcast, true, kLarge}, staging), "HHHHHD");
     EXPECT_EQ(ways_of({kEstablished, Use::kBroadcast, true, kSmallMessage}, staging), "HDDDDD");
