@@ -36,7 +36,8 @@ struct Record {
     std::atomic<Handle> type{};  // or 0, where no lookup may find it
     std::atomic<Flattened*> flattened{};
     Record* next = nullptr;
-    std::atomic<Handle> twin{};
+    std::atomic<Handle> dense_twin{};
+    std::atomic<Handle> rebased_twin{};
     std::atomic<State> state{};
     std::atomic<unsigned>* displaced = nullptr;  // the count that it is in
 };
@@ -79,12 +80,13 @@ Record* add(Handle type, Record::State state, bool is_displaced) {
     return record;
 }
 
-void free_twin(Record& record) {
-    if (record.twin.load(std::memory_order_relaxed) == 0) return;
-    Handle twin = record.twin.exchange(0);
-    int finalized = 0;
-    if (twin != 0 && pmpi.Finalized(&finalized) == kSuccess && finalized == 0)
-        pmpi.Type_free(&twin);
+void free_twins(Record& record) {
+    for (std::atomic<Handle>* kept : {&record.dense_twin, &record.rebased_twin}) {
+        Handle twin = kept->load(std::memory_order_relaxed) != 0 ? kept->exchange(0) : 0;
+        int finalized = 0;
+        if (twin != 0 && pmpi.Finalized(&finalized) == kSuccess && finalized == 0)
+            pmpi.Type_free(&twin);
+    }
 }
 
 void discard(Flattened* flattened) {
@@ -94,7 +96,7 @@ void discard(Flattened* flattened) {
 
 void end(Record& record) {
     record.type.store(0, std::memory_order_release);
-    free_twin(record);
+    free_twins(record);
     discard(record.flattened.exchange(nullptr));
     if (record.displaced != nullptr) --*record.displaced;
     record.state.store(Record::State::kFree, std::memory_order_release);
@@ -157,7 +159,7 @@ const Flattened* flattened_in(Record& record, Handle type) {
     return flattened != nullptr ? flattened : flatten_into(record, type);
 }
 
-// A committed type, or 0.
+// A new type, or 0.
 Handle make_bytes(Count size) {
     Handle bytes = 0;
     if (size <= INT_MAX) {
@@ -178,9 +180,19 @@ Handle make_bytes(Count size) {
         pmpi.Type_free(&chunk);
         if (result != kSuccess) return 0;
     }
-    if (pmpi.Type_commit(&bytes) == kSuccess) return bytes;
-    pmpi.Type_free(&bytes);
-    return 0;
+    return bytes;
+}
+
+// Commits and keeps what `make` returns, the first time.
+Handle twin_in(std::atomic<Handle>& kept, FunctionRef<Handle()> make) {
+    Handle twin = kept.load(std::memory_order_acquire);
+    if (twin != 0) return twin;
+    Handle made = make();
+    if (made == 0) return abi.null_type;
+    if (pmpi.Type_commit(&made) == kSuccess && kept.compare_exchange_strong(twin, made))
+        return made;
+    pmpi.Type_free(&made);
+    return twin != 0 ? twin : abi.null_type;
 }
 
 }  // namespace
@@ -213,7 +225,7 @@ void note_finalize() {
             // Its handle may come to mean another type. Another session may be reading the record.
             if (state == Record::State::kUnnamed) record->type = 0;
             if (state == Record::State::kUnnamed || state == Record::State::kNamed) {
-                free_twin(*record);
+                free_twins(*record);
             }
         }
     }
@@ -240,14 +252,22 @@ Handle dense_twin_of(Handle type) {
     if (flattened == nullptr || !*flattened) return abi.null_type;
     const Datatype& datatype = **flattened;
     if (datatype.is_dense()) return type;
+    return twin_in(record->dense_twin,
+                   [&] { return make_bytes(static_cast<Count>(datatype.layout.size())); });
+}
 
-    Handle twin = record->twin.load(std::memory_order_acquire);
-    if (twin != 0) return twin;
-    Handle made = make_bytes(static_cast<Count>(datatype.layout.size()));
-    if (made == 0) return abi.null_type;
-    if (record->twin.compare_exchange_strong(twin, made)) return made;
-    pmpi.Type_free(&made);
-    return twin;
+std::optional<Rebased> rebased_twin_of(Handle type) {
+    Record* const record = find(type);
+    const std::optional<Measures> measures = record != nullptr ? measures_of(type) : std::nullopt;
+    if (!measures || measures->true_low == 0) return std::nullopt;
+    const Handle twin = twin_in(record->rebased_twin, [&] {
+        const int one = 1;
+        const Count back = -measures->true_low;
+        Handle made = 0;
+        return pmpi.Type_create_hindexed(1, &one, &back, type, &made) == kSuccess ? made : 0;
+    });
+    if (twin == abi.null_type) return std::nullopt;
+    return Rebased{twin, measures->true_low};
 }
 
 }  // namespace mlc::mpi

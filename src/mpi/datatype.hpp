@@ -61,4 +61,12 @@ std::uint64_t plain_size_of(Handle type);
 // there.
 Handle dense_twin_of(Handle type);
 
+// The same elements, in a buffer whose address is so much higher that their data begins there. It
+// lasts as long as a dense twin. Nothing if they begin there already.
+struct Rebased {
+    Handle type;
+    Count shift;
+};
+std::optional<Rebased> rebased_twin_of(Handle type);
+
 }  // namespace mlc::mpi

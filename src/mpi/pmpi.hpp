@@ -13,6 +13,7 @@
     /* Datatypes */ \
     X(Type_commit, Handle*) \
     X(Type_contiguous, int, Handle, Handle*) \
+    X(Type_create_hindexed, int, const int*, const Count*, Handle, Handle*) \
     X(Type_create_keyval, CopyAttribute, DeleteAttribute, int*, void*) \
     X(Type_create_struct, int, const int*, const Count*, const void*, Handle*) \
     X(Type_dup, Handle, Handle*) \

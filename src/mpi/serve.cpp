@@ -28,6 +28,23 @@ bool has_unknown_length(const Entry& entry) {
            (sends_and_receives && (entry.form == kImmediate || signature.buffer_count == 1));
 }
 
+// For buffers that need no way, but whose address would crash it.
+void spare_mpich(Call& call, const BufferSlots& slots, const Buffer& buffer) {
+    Word& address = call[slots.address];
+    if (buffer.is_unused) {
+        // It copies a whole reduction into any result buffer that is on a GPU, and aborts if it
+        // sends nothing from one.
+        if (!slots.packed_size && !is_host_address(address)) address = address_of(&slots);
+    } else if (address == 0 && buffer.memory == route::Memory::kHost && slots.is_written &&
+               slots.type && call.entry.use <= stack::Use::kCollective) {
+        // Version 4.3 cannot receive at MPI_BOTTOM by IPC, which is how a peer's staging sends.
+        if (const std::optional<Rebased> rebased = rebased_twin_of(call.handle(slots.type))) {
+            address = rebased->shift;
+            call[slots.type] = rebased->type;
+        }
+    }
+}
+
 // A host hop carries five bytes in the time that a slow copy within the rank takes for one.
 stack::Peers peers_of(const Buffer& result, bool to_self) {
     if (to_self) return stack::Peers::kSelf;
@@ -40,13 +57,7 @@ const char* redirect(Call& call, Operation& operation, bool to_self) {
     const Call given = call;
     for (std::size_t index = 0; Hop & hop : operation.hops()) {
         const BufferSlots& slots = call.signature().buffers[index++];
-        // MVAPICH copies a whole reduction into any result buffer that is on a GPU, and aborts if
-        // it sends nothing from one.
-        if (hop.buffer.is_unused && !slots.packed_size &&
-            abilities().transport == stack::Transport::kMpich &&
-            !is_host_address(call[slots.address])) {
-            call[slots.address] = address_of(&slots);
-        }
+        if (abilities().transport == stack::Transport::kMpich) spare_mpich(call, slots, hop.buffer);
         if (hop.buffer.memory == route::Memory::kHost) continue;
         hop.is_prefilled = slots.is_written && has_unknown_length(call.entry);
         if (const char* why_not = hop.prepare(given, peers)) return why_not;

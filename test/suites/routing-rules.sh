@@ -39,6 +39,7 @@ pairs() {
     echo beside-endless-work:$contiguous,allreduce tests-beside-endless-work:async
     echo {empty-receives,many-tests,progress}-beside-default-stream:async
     echo freed-before-disconnect:device,async requests-without-flush:async null-neighbours:async
+    echo to-host-at-bottom:device,async
     has_cuda && echo long-parts:async managed-reduction-returns
     [[ $stack == debian-ompi ]] || echo get-into-window:managed
     [[ $stack != mvapich && $stack != standard ]] || echo freed-before-session-ends:async

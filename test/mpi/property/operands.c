@@ -43,6 +43,10 @@ operand_t from_bottom(operand_t operand) {
     return (operand_t){MPI_BOTTOM, join(&operand, 1, MPI_BOTTOM, 0), operand.areas};
 }
 
+static bool crashes_at_bottom(signature_t signature) {
+    return stock_crashes_at_bottom(size_of(signature)) && !dlsym(RTLD_DEFAULT, "mlc_init");
+}
+
 static operand_t draw_scattered(signature_t signature, int times) {
     const int count = between(own, 1, 3), first_area = area_count();
     operand_t parts[3] = {0};
@@ -61,8 +65,7 @@ static operand_t draw_scattered(signature_t signature, int times) {
                                      signature.unit.contents) -
                             span.first;
     }
-    char* origin = one_in(own, 3) || stock_crashes_at_bottom(size_of(signature)) ? parts[0].address
-                                                                                 : MPI_BOTTOM;
+    char* origin = one_in(own, 3) || crashes_at_bottom(signature) ? parts[0].address : MPI_BOTTOM;
     return (operand_t){origin, join(parts, count, origin, stride), {first_area, area_count()}};
 }
 
@@ -75,7 +78,7 @@ operand_t draw_operand_times(signature_t signature, int times) {
 operand_t draw_operand_in_one_area(signature_t signature) {
     shape_t* shape = draw_shape(own, signature);
     const operand_t operand = lay_out(shape, shape->count, signature.unit);
-    return one_in(own, 6) && signature.units > 0 && !stock_crashes_at_bottom(size_of(signature))
+    return one_in(own, 6) && signature.units > 0 && !crashes_at_bottom(signature)
                ? from_bottom(operand)
                : operand;
 }

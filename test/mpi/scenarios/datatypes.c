@@ -74,3 +74,27 @@ SCENARIO_FOR_KINDS(swapped_halves) {
     MPI_Type_indexed(2, (int[]){half, half}, (int[]){half, 0}, MPI_BYTE, &swapped.type);
     send_between(kind, LONG, rows(2, LONG / 2, LONG / 2), swapped);
 }
+
+/* Rank 1 receives into host memory that it names from MPI_BOTTOM: as one block, and as two. */
+SCENARIO_FOR_KINDS(to_host_at_bottom) {
+    for (int blocks = 1; blocks <= 2; ++blocks) {
+        const buffer_t buffer = allocate(rank == 0 ? kind : HOST, LONG + KIB);
+        const buffer_t halves[] = {
+            part_of(buffer, 0, LONG / 2),
+            part_of(buffer, LONG / 2 + (rank == 1 && blocks == 2) * KIB, LONG / 2)};
+        const uint32_t seeds[] = {new_seed(), new_seed()};
+        if (rank == 0) {
+            for (int at = 0; at < 2; ++at) fill(halves[at], seeds[at]);
+            MPI_Send(buffer.data, (int)LONG, MPI_BYTE, 1, 0, world);
+        } else if (rank == 1) {
+            const MPI_Aint starts[] = {(MPI_Aint)halves[0].data, (MPI_Aint)halves[1].data};
+            MPI_Datatype type;
+            MPI_Type_create_hindexed_block(2, (int)LONG / 2, starts, MPI_BYTE, &type);
+            MPI_Type_commit(&type);
+            MPI_Recv(MPI_BOTTOM, 1, type, 0, 0, world, MPI_STATUS_IGNORE);
+            MPI_Type_free(&type);
+            for (int at = 0; at < 2; ++at) expect_pattern(halves[at], seeds[at]);
+        }
+        release(buffer);
+    }
+}
