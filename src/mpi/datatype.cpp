@@ -37,7 +37,7 @@ struct Record {
     std::atomic<Flattened*> flattened{};
     Record* next = nullptr;
     std::atomic<Handle> dense_twin{};
-    std::atomic<Handle> rebased_twin{};
+    std::atomic<Handle> rebased_twin{};  // keeps the type alive, so it must go first
     std::atomic<State> state{};
     std::atomic<unsigned>* displaced = nullptr;  // the count that it is in
 };
@@ -80,13 +80,12 @@ Record* add(Handle type, Record::State state, bool is_displaced) {
     return record;
 }
 
-void free_twins(Record& record) {
-    for (std::atomic<Handle>* kept : {&record.dense_twin, &record.rebased_twin}) {
-        Handle twin = kept->load(std::memory_order_relaxed) != 0 ? kept->exchange(0) : 0;
-        int finalized = 0;
-        if (twin != 0 && pmpi.Finalized(&finalized) == kSuccess && finalized == 0)
-            pmpi.Type_free(&twin);
-    }
+void free_twin(std::atomic<Handle>& kept) {
+    if (kept.load(std::memory_order_relaxed) == 0) return;
+    Handle twin = kept.exchange(0);
+    int finalized = 0;
+    if (twin != 0 && pmpi.Finalized(&finalized) == kSuccess && finalized == 0)
+        pmpi.Type_free(&twin);
 }
 
 void discard(Flattened* flattened) {
@@ -96,7 +95,7 @@ void discard(Flattened* flattened) {
 
 void end(Record& record) {
     record.type.store(0, std::memory_order_release);
-    free_twins(record);
+    free_twin(record.dense_twin);
     discard(record.flattened.exchange(nullptr));
     if (record.displaced != nullptr) --*record.displaced;
     record.state.store(Record::State::kFree, std::memory_order_release);
@@ -216,16 +215,21 @@ void note_duplicate(Handle old_type, Handle new_type) {
     if (record_of(old_type) != nullptr) note_commit(new_type);
 }
 
+void note_free(Handle type) {
+    if (Record* const record = find(type)) free_twin(record->rebased_twin);
+}
+
 void note_finalize() {
     attribute_key = kNoKey;
     for (const std::atomic<Record*>& bucket : buckets) {
         for (Record* record = bucket.load(); record != nullptr; record = record->next) {
+            free_twin(record->rebased_twin);
             Record::State state = Record::State::kCommitted;
             record->state.compare_exchange_strong(state, Record::State::kCommittedEarlier);
             // Its handle may come to mean another type. Another session may be reading the record.
             if (state == Record::State::kUnnamed) record->type = 0;
             if (state == Record::State::kUnnamed || state == Record::State::kNamed) {
-                free_twins(*record);
+                free_twin(record->dense_twin);
             }
         }
     }

@@ -28,6 +28,9 @@ struct Datatype {
 void note_commit(Handle type);
 void note_duplicate(Handle old_type, Handle new_type);
 
+// Call it before the program frees one.
+void note_free(Handle type);
+
 // Call it before MPI_Finalize or MPI_Session_finalize, and again afterwards. It gives up what may
 // not outlast them. Types of other sessions stay known.
 void note_finalize();
@@ -62,7 +65,7 @@ std::uint64_t plain_size_of(Handle type);
 Handle dense_twin_of(Handle type);
 
 // The same elements, in a buffer whose address is so much higher that their data begins there. It
-// lasts as long as a dense twin. Nothing if they begin there already.
+// lasts until the program frees `type`. Nothing if they begin there already.
 struct Rebased {
     Handle type;
     Count shift;

@@ -91,6 +91,11 @@ int commit_type(Handle* type) {
     return result;
 }
 
+int free_type(Handle* type) {
+    if (type != nullptr) note_free(abi.handle_at(type, 0));
+    return pmpi.Type_free(type);
+}
+
 int duplicate_type(Handle old_type, Handle* new_type) {
     const int result = pmpi.Type_dup(old_type, new_type);
     if (result == kSuccess) note_duplicate(abi.handle(old_type), abi.handle_at(new_type, 0));
@@ -131,6 +136,7 @@ void list_hooks(const HookList& hooks) {
     hooks.add("Comm_disconnect", disconnect, pmpi.Comm_disconnect);
     hooks.add("Type_commit", commit_type, pmpi.Type_commit);
     hooks.add("Type_dup", duplicate_type, pmpi.Type_dup);
+    hooks.add("Type_free", free_type, pmpi.Type_free);
     hooks.add("File_get_view", get_view, pmpi.File_get_view);
     hooks.add("Barrier", synchronise<&Functions::Barrier, Handle>, pmpi.Barrier);
     hooks.add("Win_wait", synchronise<&Functions::Win_wait, Handle>, pmpi.Win_wait);

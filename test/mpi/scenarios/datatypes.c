@@ -75,6 +75,24 @@ SCENARIO_FOR_KINDS(swapped_halves) {
     send_between(kind, LONG, rows(2, LONG / 2, LONG / 2), swapped);
 }
 
+static int note_end(MPI_Datatype type, int key, void* has_ended, void* state) {
+    (void)type, (void)key, (void)state;
+    *(bool*)has_ended = true;
+    return MPI_SUCCESS;
+}
+
+/* Frees the type, which nothing may keep alive. */
+static void expect_to_end(MPI_Datatype type) {
+    static bool has_ended;
+    int key = 0;
+    has_ended = false;
+    MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, note_end, &key, NULL);
+    MPI_Type_set_attr(type, key, &has_ended);
+    MPI_Type_free(&type);
+    MPI_Type_free_keyval(&key);
+    REQUIRE(has_ended, "a freed datatype lives on");
+}
+
 /* Rank 1 receives into host memory that it names from MPI_BOTTOM: as one block, and as two. */
 SCENARIO_FOR_KINDS(to_host_at_bottom) {
     for (int blocks = 1; blocks <= 2; ++blocks) {
@@ -92,7 +110,7 @@ SCENARIO_FOR_KINDS(to_host_at_bottom) {
             MPI_Type_create_hindexed_block(2, (int)LONG / 2, starts, MPI_BYTE, &type);
             MPI_Type_commit(&type);
             MPI_Recv(MPI_BOTTOM, 1, type, 0, 0, world, MPI_STATUS_IGNORE);
-            MPI_Type_free(&type);
+            expect_to_end(type);
             for (int at = 0; at < 2; ++at) expect_pattern(halves[at], seeds[at]);
         }
         release(buffer);
