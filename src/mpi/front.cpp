@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <utility>
+
 #include "config/options.hpp"
 #include "cuda/driver.hpp"
 #include "hook/entry_patch.hpp"
@@ -182,6 +184,13 @@ const stack::Abilities& abilities() {
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, [] { known = find_abilities(); });
     return known;
+}
+
+bool is_among_threads() {
+    static constinit std::atomic<unsigned> threads{0};
+    static constinit thread_local bool is_counted = false;
+    if (!std::exchange(is_counted, true)) ++threads;
+    return threads.load(std::memory_order_relaxed) > 1;
 }
 
 void note_gpu_buffer() {

@@ -25,6 +25,9 @@ struct Library {
 // What that MPI does by itself.
 const stack::Abilities& abilities();
 
+// Whether several threads have passed GPU buffers. It counts the caller as one.
+bool is_among_threads();
+
 // CUDA has started by now, so the first of these sets up what needs the driver.
 void note_gpu_buffer();
 

@@ -2,7 +2,6 @@
 
 #include <climits>
 #include <cstring>
-#include <utility>
 
 #include "base/hash.hpp"
 #include "base/log.hpp"
@@ -25,13 +24,6 @@ bool needs_real_type(const Call& call) {
     if (call.signature().position) return static_cast<bool>(call.signature().representation);
     const Use use = call.entry.use;
     return use == Use::kReduction || use == Use::kAccumulate || use == Use::kFile;
-}
-
-bool is_among_threads() {
-    static constinit std::atomic<unsigned> threads{0};
-    static constinit thread_local bool is_counted = false;
-    if (!std::exchange(is_counted, true)) ++threads;
-    return threads.load(std::memory_order_relaxed) > 1;
 }
 
 void count_hop(const Part& part, std::uint64_t length, report::Path path) {

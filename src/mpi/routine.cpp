@@ -21,7 +21,11 @@ bool is_routine_buffer(const Call& call, const BufferSlots& slots) {
     const Slot peer = slots.is_read ? call.signature().destination : call.signature().source;
     if (count <= 0 || call.integer(peer) == abi.no_process) return false;
     const std::uint64_t size = count * plain_size_of(call.handle(slots.type));
-    const route::Message message{route::Memory::kEstablished, call.entry.use, true, size};
+    const route::Message message{.memory = route::Memory::kEstablished,
+                                 .use = call.entry.use,
+                                 .is_contiguous = true,
+                                 .size = size,
+                                 .is_among_threads = is_among_threads()};
     return size != 0 && choose_way(message, abilities()) == route::Way::kDirect;
 }
 

@@ -78,6 +78,12 @@ unknown_mpi_keeps_its_ways() {
     expect_equal "$(grep -aoP 'mpi: (MPI_\w+: )?\K[a-z ]+(?=, \d+ bytes)' <<<"$output" | sort -u)" direct
 }
 
+every_thread_counts() {
+    passes UCX_MEM_LOG_LEVEL=debug "${ours[@]}" ./job threads:multiple second-thread-goes-directly
+    expect_logged 'MPI_Recv: direct, as its memory is used often'
+    expect_logged 'MPI_Recv: host hop, 8388608 bytes'
+}
+
 window_is_refused() {
     passes "${ours[@]}" ./job refused-window:device,async,vmm actions:send
     expect_logged 'error: MPI_Win_create: this MPI has no CUDA support'
@@ -117,6 +123,7 @@ test_stack() {
             check "$stack: a short one does not" own_neighbour_takes 64 "device hop"
             ;;
         ucx) on_gpu || check "$stack: UCC keeps its collectives" ucc_keeps_its_collectives ;;
+        mvapich) check "$stack: a thread whose buffers go directly counts too" every_thread_counts ;;
         debian-mpich) check "an unknown MPI keeps its ways" unknown_mpi_keeps_its_ways ;;
     esac
     if [[ $stack == ucx || $stack == debian-mpich ]]; then

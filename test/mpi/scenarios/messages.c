@@ -60,6 +60,16 @@ static void exchange_on_new_threads(buffer_t buffer) {
     }
 }
 
+/* A second thread passes only a buffer that goes directly by then. Needs threads:multiple. */
+SCENARIO(second_thread_goes_directly) {
+    const buffer_t lasting = allocate(DEVICE, LONG), pooled = allocate(ASYNC, 2 * LONG);
+    for (int round = 0; round < 6; ++round) round_trip(lasting);
+    transfer_on_a_new_thread(lasting, 0);
+    transfer(pooled, 0);
+    release(pooled);
+    release(lasting);
+}
+
 /* These two need threads:serialized. */
 
 SCENARIO_FOR_KINDS(without_context) {
