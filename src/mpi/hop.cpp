@@ -10,6 +10,7 @@
 #include "mpi/pmpi.hpp"
 #include "mpi/waits.hpp"
 #include "report/collector.hpp"
+#include "transfer/overrides.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -60,6 +61,7 @@ route::Message Hop::message_of(const Call& call, Peers peers) const {
             .is_recognised = is_plain || !is_host_address(buffer.first_used().base),
             .takes_turns = transfer::takes_turns(),
             .is_among_threads = is_among_threads(),
+            .is_ipc_guarded = transfer::can_guard_ipc_copies(),
             .is_finalizing = is_finalizing};
 }
 

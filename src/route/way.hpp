@@ -44,6 +44,7 @@ struct Message {
     // The rank's circumstances.
     bool takes_turns = false;  // with other processes on the GPU, so that a kernel is slow to start
     bool is_among_threads = false;  // several have passed GPU buffers, and so will the peer's
+    bool is_ipc_guarded = true;     // or else a copy from staging might wait for room on the GPU
     bool is_finalizing = false;
 };
 
@@ -78,13 +79,16 @@ constexpr Way way_from_gpu(const Message& message, const stack::Abilities& mpi) 
     // so that must not meet the race even if only the peer has threads.
     const bool is_managed =
         message.memory == Memory::kManagedOnGpu || message.memory == Memory::kManagedOnCpu;
-    const bool ipc_fails =
-        message.is_finalizing || (mpi.has_ipc_race && (message.is_among_threads || is_managed));
+    const bool ipc_fails = message.is_finalizing || !message.is_ipc_guarded ||
+                           (mpi.has_ipc_race && (message.is_among_threads || is_managed));
     const Way hop = suits_host_hop(message) || ipc_fails ? Way::kHostHop : Way::kDeviceHop;
     if (!message.is_contiguous) return hop;
     const bool repays_mapping = message.memory == Memory::kEstablished ||
                                 (message.memory == Memory::kNew && message.is_persistent);
-    if (repays_mapping || !mpi.has_ipc || (mpi.is_over_ucx() && suits_staging_by_ucx(message)))
+    // A long host hop would be slower than stock.
+    const bool lacks_device_hop = !message.is_ipc_guarded && !suits_host_hop(message);
+    if (repays_mapping || !mpi.has_ipc || lacks_device_hop ||
+        (mpi.is_over_ucx() && suits_staging_by_ucx(message)))
         return Way::kDirect;
     // Nobody maps the origin of a one-sided call, so a hop can save only a turn.
     const bool saves_turn = message.takes_turns && hop == Way::kHostHop;

@@ -111,6 +111,8 @@ void guard_slab_copies() {
     install_once(is_installed, kOverrides);
 }
 
+bool can_guard_ipc_copies() { return stream::hooks_see_streams(); }
+
 void guard_all_ipc_copies(Exemption is_exempt) {
     exemption.store(is_exempt);
     guards_all.store(true);

@@ -8,7 +8,10 @@ namespace mlc::transfer {
 // A transport's copy between an IPC mapping and other memory of the same GPU finds no room beside a
 // kernel that fills the GPU. So we do those for which stock would have gone through the host.
 
-void guard_slab_copies();  // the other memory is our staging
+void guard_slab_copies();
+
+// False in a hook mode that patches no entry. CUDA must have started.
+bool can_guard_ipc_copies();  // the other memory is our staging
 
 // The other memory is any that is not exempt.
 using Exemption = bool (*)(const mlc_info_t& memory);

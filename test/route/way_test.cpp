@@ -67,6 +67,16 @@ TEST(Ways, OfAPersistentRequestSuitManyStarts) {
     EXPECT_EQ(persistent({kManagedOnCpu, Use::kMessage, false, kSmallMessage}), "DHHHHD");
 }
 
+TEST(Ways, StageNothingOnTheGpuWithoutTheGuard) {
+    const auto unguarded = [](Message message) {
+        message.is_ipc_guarded = false;
+        return ways_of(message);
+    };
+    EXPECT_EQ(unguarded({kUnshareable, Use::kMessage, true, kLarge}), "HDDDDD");
+    EXPECT_EQ(unguarded({kUnshareable, Use::kMessage, true, 8}), "HHHHHD");
+    EXPECT_EQ(unguarded({kEstablished, Use::kMessage, false, kLarge}), "HHHHHD");
+}
+
 TEST(Ways, KeepStagingOffIpcOnceTheMpiIsEnding) {
     Message message{kUnshareable, Use::kMessage, true, kLarge};
     message.is_finalizing = true;

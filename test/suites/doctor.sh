@@ -155,6 +155,8 @@ ways_follow_the_settings() {
     expect "$ways" "direct,device hop,device hop,device hop,as host,device hop"
     examine 1 $on OMPI_MCA_pml=ucx UCX_TLS=self,sm,cuda_copy ./five
     expect "$ways" "direct,direct,direct,direct,as host,device hop"
+    examine 0 $on OMPI_MCA_pml=ob1 UCX_MEM_CUDA_HOOK_MODE=reloc ./five
+    expect "$ways" "direct,direct,direct,direct,as host,host hop"
     examine 1 $on UCX_TLS=self,sm ./five
     expect '.ways["pml ucx", "pml ob1"].pool' "host hop device hop"
     expect_status 1 env $on UCX_TLS=self,sm "$memlocus" doctor ./five >out

@@ -14,6 +14,10 @@ test_stack() {
     if [[ $stack == ucx || $stack == as-shipped ]]; then
         check_scenarios "$stack, before any GPU message" host-beside-full-gpu "${ours[@]}" ./job cuda-first
     fi
+    if has_cuda; then
+        check_scenarios "$stack, without entry hooks" "agree beside-full-gpu:send,isend,strided" \
+            UCX_MEM_CUDA_HOOK_MODE=reloc "${ours[@]}" ./job cuda-first
+    fi
     on_gpu && return
     # Or UCX takes 512 MiB for the memory that it stages itself.
     [[ $stack != ucx && $stack != as-shipped ]] || export UCX_RNDV_FRAG_MEM_TYPES=host
