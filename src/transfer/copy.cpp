@@ -47,8 +47,8 @@ bool suits_engines(const Part& part, std::size_t pieces) {
     });
 }
 
-bool queue_on_engines(Gpu& gpu, Lane& lane, Direction direction, const Part& part) {
-    Engines engines(gpu, lane);
+bool queue_on_engines(Lane& lane, Direction direction, const Part& part) {
+    Engines engines(lane);
     return for_each_rows(part, [&](const Rows& rows) {
         return rows.count == 1 ? engines.copy(direction, rows.spread, rows.packed, rows.width)
                                : engines.copy(direction, rows);
@@ -73,8 +73,8 @@ bool copy_with_pinned(Gpu& gpu, Lane& lane, Direction direction, Reach reach, co
         if (progress != Progress::kRevoked) return progress == Progress::kDone;
     }
     if (!engines_can) return copy_run_by_run(direction, part);
-    const bool is_queued = queue_on_engines(gpu, lane, direction, part);
-    return Engines(gpu, lane).wait() && is_queued;
+    const bool is_queued = queue_on_engines(lane, direction, part);
+    return Engines(lane).wait() && is_queued;
 }
 
 // Serves any piece, a step at a time, and waits.
@@ -168,7 +168,7 @@ void Copy::submit(bool may_launch) {
         }
         if (engines_can) {
             uses_engines_ = true;
-            has_failed_ = !queue_on_engines(gpu, *lane_, direction_, part);
+            has_failed_ = !queue_on_engines(*lane_, direction_, part);
         } else {
             launcher.reset();
             has_failed_ = !copy_through_host(gpu, *lane_, direction_, piece);
@@ -189,7 +189,7 @@ Copy::State Copy::poll() {
     if (state_ != State::kRunning) return state_;
     if (uses_engines_) {
         const InContext scope(*gpu_);
-        const cuda::Result result = scope ? Engines(*gpu_, *lane_).query() : cuda::kInvalidContext;
+        const cuda::Result result = scope ? Engines(*lane_).query() : cuda::kInvalidContext;
         if (result == cuda::kNotReady) return state_;
         has_failed_ |= result != cuda::kSuccess;
     }
@@ -199,7 +199,7 @@ Copy::State Copy::poll() {
 bool Copy::wait() {
     if (state_ == State::kRunning && uses_engines_) {
         const InContext scope(*gpu_);
-        has_failed_ |= !scope || !Engines(*gpu_, *lane_).wait();
+        has_failed_ |= !scope || !Engines(*lane_).wait();
         uses_engines_ = false;
     }
     while (poll() == State::kRunning) {

@@ -107,7 +107,7 @@ class RunCopier {
         engines_.reset();
         if (!scope_.emplace(*gpu)) return false;
         gpu_ = gpu;
-        engines_.emplace(*gpu, gpu->lane_of_thread());
+        engines_.emplace(gpu->lane_of_thread());
         return true;
     }
 
@@ -155,7 +155,7 @@ std::int64_t time_on_engines(const Part& part) {
     return static_cast<std::int64_t>(std::min(time, kLongest));
 }
 
-Engines::Engines(Gpu& gpu, Lane& lane) : gpu_(gpu), stream_(lane.engine_stream()) {}
+Engines::Engines(Lane& lane) : stream_(lane.engine_stream()) {}
 
 bool Engines::copy(Direction direction, Address device, Address pinned, std::size_t size) {
     if (direction == Direction::kUnpack && size < kSmallestEngineUpload && takes_turns()) {

@@ -26,7 +26,7 @@ std::int64_t time_on_engines(const Part& part);
 
 class Engines {
   public:
-    Engines(Gpu& gpu, Lane& lane);
+    explicit Engines(Lane& lane);
 
     // Each queues a copy, or returns false.
     bool copy(Direction direction, Address device, Address pinned, std::size_t size);
@@ -40,7 +40,6 @@ class Engines {
   private:
     cuda::Result copy_2d(Direction direction, const Rows& rows);
 
-    Gpu& gpu_;
     cuda::Stream stream_;
 };
 

@@ -38,9 +38,9 @@ cuda::Stream Lane::engine_stream() {
     return known;
 }
 
-bool Lane::write_ticket(Gpu& gpu, std::size_t bytes) {
+bool Lane::write_ticket(std::size_t bytes) {
     pinned_->ticket = {.generation = generation_.load()};
-    Engines engines(gpu, *this);
+    Engines engines(*this);
     return engines.upload_in_rows(ticket_, address_of(&pinned_->ticket), bytes) && engines.wait();
 }
 
@@ -51,7 +51,7 @@ bool Lane::open(Gpu& gpu) {
         pinned_ = &gpu.pinned_words[index];
         pinned_->flag = 0;
         ticket_ = gpu.tickets + index * kTicketSpacing;
-        if (write_ticket(gpu, sizeof(kernel::Ticket))) kernel_stream_ = new_stream();
+        if (write_ticket(sizeof(kernel::Ticket))) kernel_stream_ = new_stream();
     }
     return kernel_stream_ != nullptr && !is_broken_ && !is_stuck();
 }
@@ -73,8 +73,8 @@ bool Lane::revoke(Gpu& gpu) {
                   gpu.device);
     generation_.store(generation_.load() + 1);
     last_revoked_.store(launched_);
-    Engines engines(gpu, *this);
-    is_broken_ = !write_ticket(gpu, sizeof(kernel::Ticket::generation));
+    Engines engines(*this);
+    is_broken_ = !write_ticket(sizeof(kernel::Ticket::generation));
     while (!is_broken_) {
         is_broken_ = !engines.copy(Direction::kPack, ticket_, address_of(&pinned_->ticket),
                                    sizeof(kernel::Ticket)) ||

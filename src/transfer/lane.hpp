@@ -56,7 +56,7 @@ class Lane {
   private:
     bool open(Gpu& gpu);
     bool make_room(Gpu& gpu);
-    bool write_ticket(Gpu& gpu, std::size_t bytes);
+    bool write_ticket(std::size_t bytes);
     bool revoke(Gpu& gpu);
     std::uint64_t ended() const { return __atomic_load_n(&pinned_->flag, __ATOMIC_ACQUIRE); }
 

@@ -75,7 +75,7 @@ Address upload(Gpu& gpu, Lane& lane, const Tables& tables) {
     MallocPtr<void> room(std::malloc(sizeof(ListCopy)));
     if (!written || !room) return 0;
     tables.write(address_of(written.get()));
-    Engines engines(gpu, lane);
+    Engines engines(lane);
     const bool is_queued = engines.copy_pageable(Direction::kUnpack, memory.address(),
                                                  address_of(written.get()), tables.size());
     if (!engines.wait() || !is_queued) return 0;

@@ -3,8 +3,8 @@
 
 #include "../harness/transfer.h"
 
-/* memlocus describes each new allocation once. An MPI pins more memory whenever it runs short, as at
- * its first unexpected message, so those descriptions are left out. */
+/* memlocus describes each new allocation once. An MPI pins more memory whenever it runs short, as
+ * at its first unexpected message, so those descriptions are left out. */
 static uint64_t descriptions(void) {
     return calls_of("cuPointerGetAttributes") - calls_of("cuMemHostRegister_v2");
 }
