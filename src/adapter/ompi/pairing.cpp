@@ -41,7 +41,13 @@ Endpoint* smcuda_endpoint_for(const Endpoint* sm_endpoint) {
     return nullptr;
 }
 
-std::uint8_t& flags_of(void* header) { return static_cast<std::uint8_t*>(header)[1]; }
+// The fragment is this thread's alone. It came from its last user through the peer and a lock-free
+// list of Open MPI's, and ThreadSanitizer sees neither.
+[[gnu::no_sanitize_thread]] void change_flags(void* header, std::uint8_t set,
+                                              std::uint8_t cleared) {
+    std::uint8_t& flags = static_cast<std::uint8_t*>(header)[1];
+    flags = (flags | set) & ~cleared;
+}
 
 // A receiver that declines to fetch a message asks for it in fragments. Between host and GPU it now
 // does so by paths that forget to ask for a few at a time, and one long message would use up the
@@ -49,7 +55,7 @@ std::uint8_t& flags_of(void* header) { return static_cast<std::uint8_t*>(header)
 void limit_fragments(void* header, std::uint8_t tag) {
     constexpr std::uint8_t kAcknowledgement = 0x44;
     constexpr std::uint8_t kFewAtATime = 0x10;
-    if (tag == kAcknowledgement) flags_of(header) |= kFewAtATime;
+    if (tag == kAcknowledgement) change_flags(header, kFewAtATime, 0);
 }
 
 int send(Transport* sm, Endpoint* endpoint, Fragment* fragment, std::uint8_t tag) {
@@ -62,7 +68,7 @@ int send(Transport* sm, Endpoint* endpoint, Fragment* fragment, std::uint8_t tag
 int send_by_smcuda(Transport* smcuda, Endpoint* endpoint, Fragment* fragment, std::uint8_t tag) {
     constexpr std::uint8_t kOffer = 0x43;
     constexpr std::uint8_t kFitForDirectCopy = 0x0c;
-    if (tag == kOffer) flags_of(fragment->segments->data) &= ~kFitForDirectCopy;
+    if (tag == kOffer) change_flags(fragment->segments->data, 0, kFitForDirectCopy);
     return state.smcuda_send(smcuda, endpoint, fragment, tag);
 }
 
