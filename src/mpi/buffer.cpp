@@ -16,10 +16,10 @@ bool is_on_gpu(mlc_kind_t kind) { return kind == MLC_KIND_DEVICE || kind == MLC_
 // Spares a host buffer the flattening of its datatype.
 bool is_plainly_host(const Call& call, const BufferSlots& slots) {
     const Word address = call[slots.address];
-    if (slots.types) return address != 0 && is_host_address(address);
     const Handle type = slots.type ? call.handle(slots.type) : abi.byte;
     if (type == abi.null_type || type == 0) return true;
-    if (!may_be_displaced(type)) return is_host_address(address);
+    if (address_decides(slots, call.arguments)) return is_host_address(address);
+    if (slots.types) return false;
     Count low = 0;
     Count extent = 0;
     pmpi.Type_get_true_extent_x(type, &low, &extent);

@@ -153,9 +153,12 @@ Record* record_of(Handle type) {
     return other;
 }
 
-const Flattened* flattened_in(Record& record, Handle type) {
-    const Flattened* const flattened = record.flattened.load(std::memory_order_acquire);
-    return flattened != nullptr ? flattened : flatten_into(record, type);
+// Null without a record, and for a type that cannot be flattened.
+const Datatype* datatype_in(Record* record, Handle type) {
+    if (record == nullptr) return nullptr;
+    const Flattened* flattened = record->flattened.load(std::memory_order_acquire);
+    if (flattened == nullptr) flattened = flatten_into(*record, type);
+    return flattened != nullptr && *flattened ? &**flattened : nullptr;
 }
 
 // A new type, or 0.
@@ -236,28 +239,25 @@ void note_finalize() {
 }
 
 std::optional<Datatype> datatype_of(Handle type) {
-    Record* const record = record_of(type);
-    const Flattened* const flattened = record != nullptr ? flattened_in(*record, type) : nullptr;
-    return flattened != nullptr ? *flattened : std::nullopt;
+    const Datatype* const datatype = datatype_in(record_of(type), type);
+    return datatype != nullptr ? std::optional(*datatype) : std::nullopt;
 }
 
 std::uint64_t plain_size_of(Handle type) {
     Record* const record = record_of(type);
     const bool is_predefined = record != nullptr && (record->state == Record::State::kNamed ||
                                                      record->state == Record::State::kUnnamed);
-    const Flattened* const flattened = is_predefined ? flattened_in(*record, type) : nullptr;
-    const bool is_plain = flattened != nullptr && *flattened && (*flattened)->is_dense();
-    return is_plain ? (*flattened)->layout.size() : 0;
+    const Datatype* const datatype = is_predefined ? datatype_in(record, type) : nullptr;
+    return datatype != nullptr && datatype->is_dense() ? datatype->layout.size() : 0;
 }
 
 Handle dense_twin_of(Handle type) {
     Record* const record = record_of(type);
-    const Flattened* const flattened = record != nullptr ? flattened_in(*record, type) : nullptr;
-    if (flattened == nullptr || !*flattened) return abi.null_type;
-    const Datatype& datatype = **flattened;
-    if (datatype.is_dense()) return type;
+    const Datatype* const datatype = datatype_in(record, type);
+    if (datatype == nullptr) return abi.null_type;
+    if (datatype->is_dense()) return type;
     return twin_in(record->dense_twin,
-                   [&] { return make_bytes(static_cast<Count>(datatype.layout.size())); });
+                   [&] { return make_bytes(static_cast<Count>(datatype->layout.size())); });
 }
 
 std::optional<Rebased> rebased_twin_of(Handle type) {
