@@ -67,6 +67,8 @@ void allow_more_time(void) {
     alarm(seconds ? (unsigned)atoi(seconds) : SECONDS_FOR_A_STEP);
 }
 
+bool has_memlocus(void) { return dlsym(RTLD_DEFAULT, "mlc_init"); }
+
 bool is_listed(const char* word, const char* list) {
     for (size_t length; *list; list += length + (list[length] == ',')) {
         length = strcspn(list, ",");

@@ -41,6 +41,9 @@ void describe_at_death(void);
 /* A scenario that takes too long ends the job. This starts its time anew. */
 void allow_more_time(void);
 
+/* Whether memlocus is loaded in this rank. */
+bool has_memlocus(void);
+
 /* Whether a list with commas has the word. */
 bool is_listed(const char* word, const char* list);
 

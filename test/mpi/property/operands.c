@@ -44,7 +44,7 @@ operand_t from_bottom(operand_t operand) {
 }
 
 static bool crashes_at_bottom(signature_t signature) {
-    return stock_crashes_at_bottom(size_of(signature)) && !dlsym(RTLD_DEFAULT, "mlc_init");
+    return stock_crashes_at_bottom(size_of(signature)) && !has_memlocus();
 }
 
 static operand_t draw_scattered(signature_t signature, int times) {

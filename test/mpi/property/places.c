@@ -98,7 +98,7 @@ SCENARIO(only) {
 
 /* The same, on the ranks that run without memlocus. */
 SCENARIO(stock_only) {
-    if (!MEMLOCUS(mlc_init)) only(argument);
+    if (!has_memlocus()) only(argument);
 }
 
 /* New buffers then lie on either of two GPUs, whichever is current in the calls. */

@@ -34,8 +34,7 @@ static void* free_through_mpich(void* data) {
 /* With routing, a buffer hops while it is new. */
 static void expect_ipc(buffer_t buffer, int sender) {
     const char* routing = getenv("MEMLOCUS_ZERO_COPY");
-    const bool may_hop =
-        dlsym(RTLD_DEFAULT, "mlc_init") && (!routing || strcmp(routing, "no") != 0);
+    const bool may_hop = has_memlocus() && (!routing || strcmp(routing, "no") != 0);
     REQUIRE(transfer(buffer, sender).staged == 0 || may_hop, "%zu bytes were staged", buffer.size);
 }
 
