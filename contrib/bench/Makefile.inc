@@ -81,6 +81,7 @@ EXTRA_DIST += \
     contrib/bench/environment.sh \
     contrib/bench/halo.c \
     contrib/bench/harness/__init__.py \
+    contrib/bench/harness/batches.py \
     contrib/bench/harness/call_tables.py \
     contrib/bench/harness/calls.py \
     contrib/bench/harness/cases.py \
@@ -96,14 +97,19 @@ EXTRA_DIST += \
     contrib/bench/harness/mps.py \
     contrib/bench/harness/pairs.py \
     contrib/bench/harness/pools.py \
+    contrib/bench/harness/reduction_tables.py \
+    contrib/bench/harness/reductions.py \
     contrib/bench/harness/report.py \
     contrib/bench/harness/results.py \
     contrib/bench/harness/session.py \
+    contrib/bench/harness/stencil.py \
     contrib/bench/harness/tuning.py \
     contrib/bench/messages.c \
     contrib/bench/publish \
     contrib/bench/run \
+    contrib/bench/slab.h \
     contrib/bench/stack.sh \
+    contrib/bench/stencil.c \
     contrib/bench/stencil.cu \
     contrib/bench/stencil.h \
     contrib/bench/support/buffers.h \

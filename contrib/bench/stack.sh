@@ -25,7 +25,7 @@ build() {
         mpi_compile -o "$1/calls" "$1/calls.so" -Wl,--allow-shlib-undefined
         return
     fi
-    [[ $2 != halo ]] || choose_kernels stencil
+    [[ $2 != halo && $2 != stencil ]] || choose_kernels stencil
     build_with_static_runtime "$1/$2" -O2 -D_GNU_SOURCE "$bench/$2.c" "${objects[@]}"
 }
 

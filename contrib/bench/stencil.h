@@ -1,4 +1,5 @@
-/* The kernels of halo.c: a seven-point stencil on one rank's slab of a periodic grid. */
+/* The kernels of halo.c and stencil.c: a seven-point stencil on one rank's slab of a periodic grid.
+ */
 #ifndef MLC_BENCH_STENCIL_H
 #define MLC_BENCH_STENCIL_H
 

@@ -65,6 +65,13 @@ if [[ ${MLC_CUDA_MPI:-} ]]; then
     fi
     filter='^ucx/.*/growth/.*x100$' check "growth is measured" reports calls \
         "100 x 256 bytes, pool \|($figure){4}" "100 x 52 bytes odd, pool \|($figure){4}"
+    filter='^ucx/.*/4/(.*/(8|16384|3000004)|in-place/.*/1048576|reduce.*)$' \
+        check "each reduction is timed on four ranks" reports reductions \
+        "Allreduce., 8 bytes, .cudaMalloc. \|($figure){3}" "in place, 1 MiB.* \|  \|($figure){2}" \
+        "Iallreduce., 8 bytes.* \|  \|($figure){2}" "shifted.*$figure" "Reduce., 16 MiB.*$figure" \
+        "scatter_block., 16 MiB.*$figure" "local., 16 MiB.*$figure" "4 ranks, 16 KiB \|($figure){2}"
+    filter='^ob1/.*/4$' check "a solver's step is measured" reports stencil \
+        "4 ranks, .pml ob1. \|($figure){2}"
     filter=ob1 check "the halo job is measured" reports halo "4 ranks, .pml ob1. \|($figure){5}"
 else
     lookups="($figure){4}  \|$figure" last_pair="memlocus, no handler"

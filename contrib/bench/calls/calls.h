@@ -16,7 +16,12 @@ typedef enum {
     GATHERED,   /* rank N's first piece, on rank 0 alone */
     FROM_ALL,   /* rank N's first piece */
     TRANSPOSED, /* rank N's piece for this rank */
-    SUMMED
+    /* The rest are sums of floats, which take any number of ranks. */
+    SUMMED,          /* every rank's piece */
+    SUMMED_IN_PLACE, /* the same, in one buffer */
+    SUMMED_AT_ROOT,  /* the same, on rank 0 alone */
+    SUMMED_IN_PARTS, /* every rank's piece for this rank, in the first piece */
+    SUMMED_LOCALLY   /* rank 0's piece and what its receiving buffer held, on rank 0 alone */
 } source_t;
 
 typedef struct {
@@ -53,6 +58,7 @@ typedef struct {
     uint32_t seed;
 } case_t;
 extern case_t current;
+extern int ranks;
 
 /* Another language's calls and allocator, in place of those here. */
 typedef struct {
@@ -61,6 +67,11 @@ typedef struct {
     void (*end_case)(void);
 } binding_t;
 extern binding_t binding;
+
+static inline bool is_idle(void) {
+    const source_t source = current.family->source;
+    return rank != 0 && (source == LOCAL || source == SUMMED_LOCALLY);
+}
 
 static inline void* zeroed(size_t count, size_t size) {
     void* data = calloc(count, size);

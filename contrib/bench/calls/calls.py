@@ -94,7 +94,7 @@ def exchange(family: str, outs: list[Any], ins: list[Any], other: int) -> Step:
             fence(),
         )
     layouts = {
-        "allreduce": (count // 4, MPI.INT),
+        "allreduce": (count // 4, MPI.FLOAT),
         "alltoallv": ([count] * 2, [0, count], datatype),
         "alltoallw": ([count] * 2, [0, count * datatype.extent], [datatype] * 2),
     }

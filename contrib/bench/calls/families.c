@@ -1,4 +1,4 @@
-/* The MPI calls of each family, between two ranks. The same code serves the plain call and the
+/* The MPI calls of each family. The same code serves the plain call and the
  * hand-written one, since view() gives either the program's buffer or its staging. */
 #include "calls.h"
 
@@ -111,8 +111,23 @@ EXCHANGE(alltoallw,
                        TWICE(MPI_Datatype, out.type), in.data, TWICE(int, in.count),
                        STARTS(view(IN, 1).data - in.data), TWICE(MPI_Datatype, in.type), WORLD))
 EXCHANGE(neighbor, MPI_Neighbor_alltoall(SPREAD(out), SPREAD(in), both_as_neighbours()))
-EXCHANGE(allreduce, MPI_Allreduce(out.data, in.data, out.count / 4, MPI_INT, MPI_SUM, WORLD))
 EXCHANGE(put_get, put_and_get(out, in))
+
+#define SUM(out, in)                                                                           \
+    (out).data == (in).data ? MPI_IN_PLACE : (out).data, (in).data, (in).count / 4, MPI_FLOAT, \
+        MPI_SUM
+
+static void start_sum_and_wait(view_t out, view_t in) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Iallreduce(SUM(out, in), WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+EXCHANGE(allreduce, MPI_Allreduce(SUM(out, in), WORLD))
+EXCHANGE(iallreduce, start_sum_and_wait(out, in))
+EXCHANGE(reduce, MPI_Reduce(SUM(out, in), 0, WORLD))
+EXCHANGE(reduce_scatter_block, MPI_Reduce_scatter_block(SUM(out, in), WORLD))
+EXCHANGE(reduce_local, MPI_Reduce_local(SUM(out, in)))
 
 static void sendrecv_to_self(void) {
     for (int at = 0; at < current.layout.count; ++at) {
@@ -158,6 +173,11 @@ static const family_t families[] = {
     {"alltoallw", alltoallw, TRANSPOSED, 1, EITHER},
     {"neighbor", neighbor, TRANSPOSED, 1, EITHER},
     {"allreduce", allreduce, SUMMED, 1, ON_HOST},
+    {"in-place", allreduce, SUMMED_IN_PLACE, 1, ON_HOST},
+    {"iallreduce", iallreduce, SUMMED, 1, ON_HOST},
+    {"reduce", reduce, SUMMED_AT_ROOT, 1, 0},
+    {"reduce-scatter-block", reduce_scatter_block, SUMMED_IN_PARTS, 1, 0},
+    {"reduce-local", reduce_local, SUMMED_LOCALLY, 1, 0},
     {"pack", pack, LOCAL, 2, ON_GPU},
     {"put-get", put_get, FROM_SELF, 2, ON_HOST},
 };

@@ -70,10 +70,22 @@ EVERYWHERE size_t offset_of(const piece_t& piece, const uint32_t* index, uint32_
     return block / piece.rows * piece.plane_stride + block % piece.rows * piece.row_stride + rest;
 }
 
-// Seven bits, so that the sum of two neither carries nor is blank.
+// Seven bits, so that it is never blank.
 EVERYWHERE uint8_t pattern(uint32_t seed, uint32_t sender, size_t offset) {
     const uint32_t mixed = static_cast<uint32_t>(offset) * 2654435761U;
-    return ((mixed ^ mixed >> 15) * 2246822519U + ((2 * seed + sender) << 25)) >> 25;
+    return ((mixed ^ mixed >> 15) * 2246822519U + ((7 * seed + sender) << 25)) >> 25;
+}
+
+// The byte at `offset` in the sum of the senders' buffers.
+EVERYWHERE uint8_t byte_of_sum(bool floats, uint32_t seed, uint32_t senders, size_t offset) {
+    uint32_t sum = 0;
+    for (uint32_t sender = 0; senders >> sender; ++sender) {
+        if (senders >> sender & 1) sum += pattern(seed, sender, floats ? offset / 4 : offset);
+    }
+    if (!floats) return sum;
+    const auto value = static_cast<float>(sum);
+    memcpy(&sum, &value, sizeof sum);
+    return sum >> offset % 4 * 8;
 }
 
 struct alignas(16) Wide {
@@ -151,8 +163,10 @@ void touch(const layout_t* layout, char* data) {
 void write_pattern(const layout_t* layout, char* out, uint32_t seed, int sender) {
     const Reachable buffer(out, layout->span[OUT]);
     char* bytes = buffer.data;
-    for_each(*layout, 1, layout->span[OUT],
-             [=] EVERYWHERE(int, uint32_t at) { bytes[at] = pattern(seed, sender, at); });
+    const bool floats = layout->floats;
+    for_each(*layout, 1, layout->span[OUT], [=] EVERYWHERE(int, uint32_t at) {
+        bytes[at] = byte_of_sum(floats, seed, 1U << sender, at);
+    });
     buffer.write_back();
 }
 
@@ -176,11 +190,8 @@ bool arrived_whole(const layout_t* given, char* in, uint32_t seed) {
         const piece_t& piece = layout.pieces[at];
         if (!piece.senders || byte >= piece.block * piece.blocks) return;
         const size_t offset = offset_of(piece, layout.index, byte);
-        uint8_t expected = 0;
-        for (uint32_t sender = 0; sender < 2; ++sender) {
-            if (piece.senders >> sender & 1)
-                expected += pattern(seed, sender, piece.origin + offset);
-        }
+        const uint8_t expected =
+            byte_of_sum(layout.floats, seed, piece.senders, piece.origin + offset);
         if (bytes[piece.start[IN] + offset] != expected) *whole = false;
         bytes[piece.start[IN] + offset] = kBlank;
     });

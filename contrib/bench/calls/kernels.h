@@ -16,7 +16,7 @@ typedef enum { OUT, IN, PACKED, SIDES } side_t;
 /* One message, or one peer's part of a collective: blocks in rows, and rows in planes. */
 typedef struct {
     uint32_t block, blocks, rows;
-    uint32_t senders; /* a bit for each rank whose data is to arrive here; two are added up */
+    uint32_t senders; /* a bit for each rank whose data is to arrive here; floats are added up */
     size_t row_stride, plane_stride;
     size_t start[SIDES];
     size_t origin; /* the start of that data in the sender's buffer */
@@ -29,6 +29,7 @@ typedef struct {
     uint32_t width;   /* a power of two that divides every offset and size */
     uint32_t largest; /* the bytes of the largest piece */
     size_t span[SIDES];
+    bool floats; /* the pattern is of small whole numbers, whose sums are exact */
     bool on_cpu; /* the GPU is not to touch the buffers */
 } layout_t;
 

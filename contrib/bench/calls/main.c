@@ -1,22 +1,29 @@
-/* Times MPI calls on two ranks, each beside hand-written code. It knows nothing of memlocus.
+/* Times MPI calls, each beside hand-written code. It knows nothing of memlocus.
  *
  *     calls GATE WAYS MILLISECONDS SECONDS CASE...
  *
  * It starts up, says "ready", and times nothing until it can lock the file GATE. WAYS lists what
- * takes turns: plain, device and pinned; with "growth", a case's set-up and memory are measured
- * too. Each way has MILLISECONDS to warm up and as many to be timed. A case that takes SECONDS ends
- * the job. A case is FAMILY/SHAPE/MEMORY/BYTES[xPIECES]. Rank 0 prints a JSON object for each, with
- * times in microseconds. */
+ * takes turns: plain, device and pinned. With "growth", a case's set-up and memory are measured
+ * too; with "aged", the plain call warms up at least 12 times; with "short", nothing above 1 MiB is
+ * done by hand. Each way has MILLISECONDS to warm up and as many to be timed. A case that takes
+ * SECONDS ends the job. A case is FAMILY/SHAPE/MEMORY/BYTES[xPIECES], and only sums take more than
+ * two ranks. Rank 0 prints a JSON object for each, with times in microseconds. */
 #include "calls.h"
 
 #include <malloc.h>
 #include <signal.h>
 
-enum { WARM_UP_CALLS = 20, MOST_BURSTS = 15, LONGEST_BURST = 2000 };
+enum {
+    WARM_UP_CALLS = 20,
+    AGEING_CALLS = 12,
+    MOST_RANKS = 16,
+    MOST_BURSTS = 15,
+    LONGEST_BURST = 2000
+};
 static const double burst_seconds = 1e-3;
 static const char* const way_names[WAYS] = {"plain", "device", "pinned"};
 
-int rank;
+int rank, ranks;
 case_t current;
 binding_t binding;
 static const char* wanted_ways;
@@ -30,9 +37,11 @@ typedef struct {
     double spent, first_call, seconds[MOST_BURSTS];
 } timing_t;
 
-/* The slower rank's time for each call. Both ranks get it, and so decide alike. */
+static bool is_wanted(const char* word) { return strstr(wanted_ways, word) != NULL; }
+
+/* The slowest rank's time for each call. All ranks get it, and so decide alike. */
 static double time_burst(int calls) {
-    const bool idle = rank != 0 && current.family->source == LOCAL;
+    const bool idle = is_idle();
     MPI_Barrier(MPI_COMM_WORLD);
     const double start = since_boot();
     for (int call = 0; call < calls && !idle; ++call) {
@@ -49,29 +58,35 @@ static double time_burst(int calls) {
 
 static void warm_up(timing_t* timing) {
     double last = timing->first_call = time_burst(1), spent = last;
-    for (int call = 1; call < WARM_UP_CALLS && spent < budget_seconds; ++call) {
+    const int fewest = current.way == PLAIN && is_wanted("aged") ? AGEING_CALLS : 1;
+    for (int call = 1; call < WARM_UP_CALLS && (call < fewest || spent < budget_seconds); ++call) {
         spent += last = time_burst(1);
     }
     timing->calls =
         last * LONGEST_BURST < burst_seconds ? LONGEST_BURST : 1 + (int)(burst_seconds / last);
 }
 
-/* The first burst after the warm-up carries new data, and is checked. */
+/* The first burst after the warm-up carries new data, and is checked. It is a single call if a
+ * second one would add to the result. */
 static void take_sample(timing_t* timing) {
     if (timing->bursts == 0) write_buffers();
-    const double seconds = time_burst(timing->calls);
+    const source_t source = current.family->source;
+    const bool adds_up = source == SUMMED_IN_PLACE || source == SUMMED_LOCALLY;
+    const int calls = adds_up && timing->bursts == 0 ? 1 : timing->calls;
+    const double seconds = time_burst(calls);
     if (timing->bursts == 0) {
         timing->wrong = !arrived_whole(&current.layout, current.buffers[IN], current.seed);
         MPI_Allreduce(MPI_IN_PLACE, &timing->wrong, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
     }
-    timing->spent += seconds * timing->calls;
+    timing->spent += seconds * calls;
     timing->seconds[timing->bursts++] = seconds / current.family->legs;
 }
 
 static bool takes_part(way_t way) {
-    if (!strstr(wanted_ways, way_names[way])) return false;
+    if (!is_wanted(way_names[way])) return false;
     if (way == PLAIN) return true;
     if (current.layout.on_cpu || !(current.family->ways >> way & 1)) return false;
+    if (is_wanted("short") && current.layout.span[PACKED] > MIB) return false;
     /* Pinning this much takes long, and it cannot win. */
     return way == DEVICE || current.layout.span[PACKED] <= 4 * MIB || !takes_part(DEVICE);
 }
@@ -129,7 +144,7 @@ static void time_case(const char* name) {
         sscanf(name, "%31[^/]/%31[^/]/%31[^/]/%n", family, shape, memory, &length) == 3 && length,
         "a case is FAMILY/SHAPE/MEMORY/BYTES[xPIECES]");
     char* rest = NULL;
-    const long bytes = strtol(name + length, &rest, 10);
+    long bytes = strtol(name + length, &rest, 10);
     long pieces = *rest == 'x' ? strtol(rest + 1, NULL, 10) : 1;
     require(bytes > 0 && bytes < INT32_MAX && pieces > 0 && pieces <= INT16_MAX,
             "a size is out of range");
@@ -137,12 +152,19 @@ static void time_case(const char* name) {
     current.layout.on_cpu = is_on_cpu(memory);
     const source_t source = current.family->source;
     if (source == GATHERED || source == FROM_ALL || source == TRANSPOSED) pieces = 2;
+    if (source == SUMMED_IN_PARTS) {
+        pieces = ranks;
+        bytes /= ranks;
+    }
+    current.layout.floats = source >= SUMMED;
+    require(ranks == 2 || (current.layout.floats && !is_wanted(way_names[DEVICE])),
+            "this case takes two ranks");
 
-    const bool growth = strstr(wanted_ways, "growth") != NULL;
+    const bool growth = is_wanted("growth");
     const double resident = growth ? reset_peak() : 0, start = since_boot();
     begin_shape(shape, (size_t)bytes, (int)pieces);
     const double making_types = since_boot() - start;
-    begin_memory(memory, strstr(wanted_ways, way_names[DEVICE]) != NULL);
+    begin_memory(memory, is_wanted(way_names[DEVICE]));
     const double available = growth ? free_gpu_mib() : 0;
     timing_t timings[WAYS] = {0};
     take_turns(timings);
@@ -174,11 +196,10 @@ static void give_up(int signal_number) {
 
 /* Between the start and the end of MPI. */
 void time_cases(int argc, char** argv) {
-    int ranks = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    require(argc > 5 && ranks == 2,
-            "usage: mpirun -n 2 calls GATE WAYS MILLISECONDS SECONDS CASE...");
+    require(argc > 5 && ranks >= 2 && ranks <= MOST_RANKS,
+            "usage: mpirun -n RANKS calls GATE WAYS MILLISECONDS SECONDS CASE...");
     wanted_ways = argv[2];
     budget_seconds = 1e-3 * strtod(argv[3], NULL);
     signal(SIGALRM, give_up);

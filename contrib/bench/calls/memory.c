@@ -13,15 +13,11 @@ typedef struct {
 } memory_t;
 
 static const memory_t memories[] = {
-    {"malloc", MALLOC, KEEP, false},
-    {"pool", ASYNC, KEEP, false},
-    {"vmm", VMM, KEEP, false},
-    {"managed", MANAGED, TOUCH, false},
-    {"managed-cpu", MANAGED, TOUCH, true},
-    {"host", HOST, KEEP, true},
-    {"new-malloc", MALLOC, RENEW, false},
-    {"new-pool", ASYNC, RENEW, false},
-    {"new-vmm", VMM, RENEW, false},
+    {"malloc", MALLOC, KEEP, false},    {"exact", MALLOC, KEEP, false},
+    {"pool", ASYNC, KEEP, false},       {"vmm", VMM, KEEP, false},
+    {"managed", MANAGED, TOUCH, false}, {"managed-cpu", MANAGED, TOUCH, true},
+    {"host", HOST, KEEP, true},         {"new-malloc", MALLOC, RENEW, false},
+    {"new-pool", ASYNC, RENEW, false},  {"new-vmm", VMM, RENEW, false},
 };
 
 static const memory_t* memory;
@@ -70,12 +66,16 @@ void begin_memory(const char* name, bool mpi_has_cuda) {
     for (side_t side = OUT; side <= IN; ++side) {
         if (binding.allocate) {
             current.buffers[side] = binding.allocate(name, size);
+        } else if (strcmp(name, "exact") == 0) {
+            /* It is never freed, for the reasons of long_lived(). */
+            current.buffers[side] = allocate_buffer(MALLOC, size).data;
         } else if (memory->kind == MALLOC && memory->habit == KEEP) {
             current.buffers[side] = long_lived(PLAIN, side, size);
         } else {
             renew(side);
         }
     }
+    if (current.family->source == SUMMED_IN_PLACE) current.buffers[OUT] = current.buffers[IN];
     write_buffers();
 }
 
@@ -94,8 +94,11 @@ static char* original(void) {
 }
 
 void write_buffers(void) {
-    write_pattern(&current.layout, original(), ++current.seed, rank);
     write_blanks(&current.layout, current.buffers[IN]);
+    write_pattern(&current.layout, original(), ++current.seed, rank);
+    if (current.family->source == SUMMED_LOCALLY && rank == 0) {
+        write_pattern(&current.layout, current.buffers[IN], current.seed, 1);
+    }
     synchronize();
 }
 

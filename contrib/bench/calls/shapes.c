@@ -14,6 +14,7 @@ typedef struct {
 static const shape_t shapes[] = {
     {"contiguous", 0, 0, 0, 0, false},
     {"unaligned", 0, 0, 0, 3, false},
+    {"shifted", 0, 0, 0, sizeof(float), false},
     {"strided", CELL, 96 * CELL, 0, 0, false},
     {"indexed", CELL, 96 * CELL, 0, 0, true},
     {"scattered", CELL, 3 * CELL, 0, 0, true},
@@ -128,13 +129,17 @@ static void lay_out_halo(size_t bytes) {
 static void name_senders(int at) {
     const source_t source = current.family->source;
     piece_t* piece = &current.pieces[at];
-    int sender = at, origin = source == TRANSPOSED ? rank : 0;
+    int sender = at, origin = source == TRANSPOSED || source == SUMMED_IN_PARTS ? rank : 0;
     if (source == FROM_PEER || source == FROM_SELF || source == LOCAL) {
         sender = source == FROM_PEER ? 1 - rank : rank;
         origin = at;
     }
-    piece->senders = source == SUMMED ? 3 : 1U << sender;
-    if (rank != 0 && (source == LOCAL || source == GATHERED)) piece->senders = 0;
+    piece->senders = source >= SUMMED ? (1U << ranks) - 1 : 1U << sender;
+    if (source == SUMMED_LOCALLY) piece->senders = 3;
+    const bool at_root = source == GATHERED || source == SUMMED_AT_ROOT;
+    if (is_idle() || (rank != 0 && at_root) || (at != 0 && source == SUMMED_IN_PARTS)) {
+        piece->senders = 0;
+    }
     piece->origin = current.pieces[origin].start[OUT];
 }
 

@@ -7,14 +7,14 @@ from itertools import product
 
 from . import cases
 from .cases import GROUPS, Case
-from .jobs import STACKS
+from .jobs import MAIN_STACKS, STACKS
+from .mps import MODES
 from .results import Results, Target, figures, measured_columns, number
 
 SETUPS = {
-    **{stack: STACKS[stack] for stack in ("ucx", "ob1", "mvapich")},
+    **{stack: STACKS[stack] for stack in MAIN_STACKS},
     **{f"{stack}-no-cuda": f"{STACKS[stack]} without CUDA" for stack in ("ob1", "mvapich")},
 }
-MODES = {"no-mps": "no MPS", "mps": "MPS"}
 CONTENDERS = {"stock": "stock", "hand": "by hand", "memlocus": "memlocus"}
 HOST_CONTENDERS = {
     "stock": "stock",

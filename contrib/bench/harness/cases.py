@@ -1,4 +1,4 @@
-"""The cases of the benchmark `calls`."""
+"""The cases of the benchmarks `calls` and `reductions`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,8 +32,16 @@ CALLS = {
     "pack": "`MPI_Pack`, `MPI_Unpack`",
     "put-get": "`MPI_Put`, `MPI_Get`",
 }
+SUMS = {
+    "in-place": "`MPI_Allreduce` in place",
+    "iallreduce": "`MPI_Iallreduce`",
+    "reduce": "`MPI_Reduce`",
+    "reduce-scatter-block": "`MPI_Reduce_scatter_block`",
+    "reduce-local": "`MPI_Reduce_local`",
+}
 MEMORIES = {
     "malloc": "`cudaMalloc`",
+    "exact": "`cudaMalloc`",
     "pool": "pool",
     "vmm": "VMM",
     "managed": "managed",
@@ -60,13 +68,17 @@ class Case:
     def blocks(self) -> int:
         return self.pieces * self.size // BLOCK_BYTES.get(self.shape, self.size)
 
-    def label(self) -> str:
+    def amount(self) -> str:
         unit, name = next(
             u for u in ((MIB, "MiB"), (KIB, "KiB"), (1, "bytes")) if self.size % u[0] == 0
         )
+        return f"{self.size // unit:,} {name}"
+
+    def label(self) -> str:
         pieces = f"{self.pieces:,} x " if self.pieces > 1 else ""
         shape = "" if self.shape == "contiguous" else f" {self.shape}"
-        return f"{CALLS[self.family]}, {pieces}{self.size // unit:,} {name}{shape}, {MEMORIES[self.memory]}"
+        call = (CALLS | SUMS)[self.family]
+        return f"{call}, {pieces}{self.amount()}{shape}, {MEMORIES[self.memory]}"
 
 
 def sends(memory: str, *sizes: int) -> list[Case]:
@@ -133,3 +145,20 @@ GROUPS = {
     "mpi4py": [*sends("pool", 16 * MIB), *sends("vmm", 16 * MIB), *families(brief=True)],
     "growth": GROWTH,
 }
+
+
+def sums(family: str, memory: str, *sizes: int) -> list[Case]:
+    return [Case(family, "contiguous", memory, size) for size in sizes]
+
+
+HOST_SUMS = sums("allreduce", "host", 16 * KIB, 64 * KIB, MIB)
+ALLREDUCES = sums("allreduce", "exact", 8, *(4**power * KIB for power in range(1, 8)), 256 * MIB)
+OTHER_SUMS = [
+    *sums("in-place", "exact", MIB, 16 * MIB),
+    Case("allreduce", "shifted", "exact", 4 * 750_001),
+    *sums("reduce", "exact", 16 * MIB),
+    *sums("reduce-scatter-block", "exact", 16 * MIB),
+    *sums("reduce-local", "exact", 16 * MIB),
+    *sums("iallreduce", "exact", 8, MIB),
+    *sums("allreduce", "pool", MIB, 16 * MIB),
+]

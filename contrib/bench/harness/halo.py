@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from itertools import product
 
 from . import jobs
-from .jobs import STACKS, Job
+from .jobs import RANKS, STACKS, Job
 from .messages import PMLS
 from .results import Results, Target, measured_columns, number
 from .session import Session
 
-RANKS = (2, 4)
 # The label, the contender and the kind of memory.
 VERSIONS = {
     "stock": ("`cudaMallocAsync`, stock", "stock", "async"),

@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import mps
 from .session import HERE, Failure, Session
 from .tuning import TUNED
 
@@ -22,6 +23,8 @@ STACKS = {
     "ompi4": "Open MPI 4.1",
     "mvapich": "MVAPICH",
 }
+RANKS = (2, 4)  # of the benchmarks that take more than two
+MAIN_STACKS = ("ucx", "ob1", "mvapich")
 # Of `memlocus run`. "other" is another build of memlocus, and any further contender is stock.
 RUN_OPTIONS = {"memlocus": (), "report": ("--report",), "unrouted": ("--no-zero-copy",)}
 MISSING_STACK = 77
@@ -49,8 +52,13 @@ class Outcome:
         return {name: value for each in objects for name, value in json.loads(each).items()}
 
     def failure(self) -> str:
-        job = f"{self.job.program[-1]}, {self.job.stack}, {self.job.contender}"
+        job = f"{self.job.program[-1]}, {self.job.stack}, {self.job.contender}, {self.job.ranks} ranks"
         return f"status {self.status} from {job}:\n{self.output[-3000:]}"
+
+
+def fits(stack: str, ranks: int) -> bool:
+    """A waiting rank of MVAPICH never yields, so a call takes seconds if ranks share processors."""
+    return stack != "mvapich" or ranks <= len(os.sched_getaffinity(0))
 
 
 def start(session: Session, stack: str, *words: str) -> "subprocess.Popen[str]":
@@ -162,6 +170,16 @@ def run_in_turn(session: Session, jobs: list[Job]) -> Iterator[Outcome]:
             file.close()
         for job, process, output in zip(jobs, processes, outputs, strict=True):
             yield finish(job, process, output)
+
+
+def run_in_waves(session: Session, mode: str, jobs: list[Job]) -> list[Outcome]:
+    """As run_in_turn, with no more ranks alive at once than the mode allows."""
+    waves: list[list[Job]] = [[]]
+    for job in jobs:
+        if mode == "mps" and sum(each.ranks for each in (*waves[-1], job)) > mps.MOST_CLIENTS:
+            waves.append([])
+        waves[-1].append(job)
+    return [outcome for wave in waves for outcome in run_in_turn(session, wave)]
 
 
 def require_success(outcomes: Iterable[Outcome]) -> None:

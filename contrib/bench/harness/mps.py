@@ -5,13 +5,21 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from .session import Session
 
 CONTROL = "nvidia-cuda-mps-control"
+MODES = {"no-mps": "no MPS", "mps": "MPS"}
+MOST_CLIENTS = 40  # a server takes 48
 
 
-def is_installed() -> bool:
-    return shutil.which(CONTROL) is not None
+def modes(session: Session) -> list[str]:
+    return list(MODES) if session.platform.on_gpu and shutil.which(CONTROL) else ["no-mps"]
+
+
+def settings_of(mode: str) -> AbstractContextManager[tuple[str, ...]]:
+    return daemon() if mode == "mps" else nullcontext(())
 
 
 @contextmanager

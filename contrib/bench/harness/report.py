@@ -15,6 +15,8 @@ from . import (
     million,
     pairs,
     pools,
+    reductions,
+    stencil,
 )
 from .results import Results, Target, table
 from .session import Session
@@ -34,6 +36,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "hooks": hooks,
     "messages": messages,
     "calls": calls,
+    "reductions": reductions,
+    "stencil": stencil,
     "halo": halo,
     "pools": pools,
     "million": million,

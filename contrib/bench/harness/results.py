@@ -61,10 +61,13 @@ class Target:
     bound: float
     unit: str = "x"
 
+    def is_met(self) -> bool:
+        return bool(RELATIONS[self.relation](self.value, self.bound))
+
     def row(self) -> list[str]:
-        met = RELATIONS[self.relation](self.value, self.bound)
+        verdict = "met" if self.is_met() else "missed"
         required = f"{self.relation} {self.bound:g}{self.unit}"
-        return [self.measure, number(self.value) + self.unit, required, "met" if met else "missed"]
+        return [self.measure, number(self.value) + self.unit, required, verdict]
 
 
 def number(value: float) -> str:

@@ -55,11 +55,11 @@ static inline void wait_for_other_jobs(const char* gate) {
     wait_for_turn(last_gate);
 }
 
-/* Every job gets the same two processors, far enough apart not to share a core. */
+/* Every job gets the same processors, far enough apart not to share a core. */
 static inline void take_a_processor(void) {
     cpu_set_t allowed;
     require(sched_getaffinity(0, sizeof allowed, &allowed) == 0, "sched_getaffinity");
-    if (CPU_COUNT(&allowed) < 8) return;
+    if (CPU_COUNT(&allowed) < 8 || CPU_COUNT(&allowed) < 3 + 2 * rank) return;
     int processor = -1;
     for (int passed = 0; passed < 3 + 2 * rank;) passed += CPU_ISSET(++processor, &allowed) != 0;
     CPU_ZERO(&allowed);
