@@ -53,6 +53,7 @@ include src/report/Makefile.inc
 include src/api/Makefile.inc
 if WITH_ADAPTERS
 include src/transfer/Makefile.inc
+include src/team/Makefile.inc
 include src/mpi/Makefile.inc
 include src/adapter/Makefile.inc
 endif

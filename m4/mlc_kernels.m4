@@ -1,5 +1,5 @@
 # MLC_KERNELS
-# Sets KERNEL_COMPILE, the command that compiles src/transfer/kernel.cu. It follows MLC_TEST_TOOLS,
+# Sets KERNEL_COMPILE, the command that compiles src/transfer/kernels/kernels.cu. It follows MLC_TEST_TOOLS,
 # which looks for nvcc.
 AC_DEFUN([MLC_KERNELS], [
   AC_ARG_WITH([kernels],

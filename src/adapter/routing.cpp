@@ -46,7 +46,8 @@ Abilities abilities_of_open_mpi(void* mpi) {
     Abilities abilities{
         .has_gpu_collectives = knows_cuda && (is_set(ompi::storage_of(mpi, "coll_ucc_enable")) ||
                                               is_set(ompi::storage_of(mpi, "coll_hcoll_enable"))),
-        .takes_gpu_origins = is_version_5};
+        .takes_gpu_origins = is_version_5,
+        .starts_with_fence = !is_set(hook::find_variable(mpi, "ompi_async_mpi_init"))};
     const std::string_view pml = name_of("mca_pml_base_selected_component");
     if (pml == "ucx") {
         abilities.transport = !has_ucx_cuda() ? Transport::kNone
@@ -92,7 +93,10 @@ Abilities find_abilities() {
     void* const mpi = hook::library_at(mpi_library->dynamic_section());
     if (holds(Software::kOpenMpi5, mpi) || holds(Software::kOpenMpi4, mpi))
         return abilities_of_open_mpi(mpi);
-    return holds(Software::kMpich, mpi) ? abilities_of_mpich(mpi) : Abilities{};
+    Abilities abilities = holds(Software::kMpich, mpi) ? abilities_of_mpich(mpi) : Abilities{};
+    abilities.starts_with_fence =
+        abilities.transport != Transport::kUnknown;  // for its shared memory
+    return abilities;
 }
 
 void report_routing(Status status, mlc_log_level_t level, const Text& detail) {

@@ -18,7 +18,13 @@ MLC_PRIVATE std::size_t page_size();
 MLC_PRIVATE void* map(Address hint, std::size_t length, int protection, int flags = 0);
 
 // Maps the start of a file so that other processes see the stores. Null on failure, with errno set.
-void* map_shared(int file, std::size_t length, int protection);
+MLC_PRIVATE void* map_shared(int file, std::size_t length, int protection);
+
+// A new file in memory, whose size is sealed. Returns its descriptor, or -1 with errno set.
+MLC_PRIVATE int memory_file(const char* name, std::size_t length);
+
+// Passing this raises SIGXFSZ, for a file in memory too.
+std::size_t largest_file();
 
 MLC_PRIVATE void unmap(Range range);
 

@@ -29,6 +29,7 @@ constexpr Result kInvalidDevice = 101;
 constexpr Result kInvalidContext = 201;
 constexpr Result kAlreadyMapped = 208;
 constexpr Result kNotReady = 600;
+constexpr Result kPeerAccessUnsupported = 217;
 constexpr Result kPeerAccessAlreadyEnabled = 704;
 constexpr Result kPeerAccessNotEnabled = 705;
 constexpr Result kContextIsDestroyed = 709;
@@ -112,6 +113,10 @@ constexpr int kRangeHandleDmaBuf = 1;
 constexpr int kExternalOpaqueFd = 1;
 constexpr unsigned kIpcLazyPeerAccess = 1;
 constexpr unsigned kContextSyncMemops = 0x80;
+
+struct Uuid {
+    char bytes[16];
+};
 
 // Passed by value, so their sizes are part of the calling convention.
 struct IpcHandle {

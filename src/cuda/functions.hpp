@@ -13,6 +13,8 @@
     X(cuGetProcAddress, get_entry, const char*, void**, int, std::uint64_t) \
     X(cuDeviceGetCount, device_count, int*) \
     X(cuDeviceGetName, device_name, char*, int, Device) \
+    X(cuDeviceGetUuid, device_uuid, Uuid*, Device) \
+    X(cuDeviceTotalMem_v2, device_memory, std::size_t*, Device) \
     X(cuDeviceGetAttribute, device_attribute, int*, DeviceAttribute, Device) \
     X(cuDeviceCanAccessPeer, can_access_peer, int*, Device, Device) \
     X(cuPointerGetAttributes, pointer_attributes, unsigned, PointerAttribute*, void**, \

@@ -24,11 +24,14 @@ src_mpi_libfront_la_SOURCES = \
     src/mpi/hop.cpp src/mpi/hop.hpp \
     src/mpi/local_copies.cpp src/mpi/local_copies.hpp \
     src/mpi/operation.cpp src/mpi/operation.hpp \
+    src/mpi/operators.cpp src/mpi/operators.hpp \
     src/mpi/own_block.cpp src/mpi/own_block.hpp \
+    src/mpi/reductions.cpp src/mpi/reductions.hpp \
     src/mpi/requests.cpp src/mpi/requests.hpp \
     src/mpi/roles.cpp src/mpi/roles.hpp \
     src/mpi/routine.cpp src/mpi/routine.hpp \
     src/mpi/self_sends.cpp src/mpi/self_sends.hpp \
     src/mpi/serve.cpp src/mpi/serve.hpp \
     src/mpi/signature.hpp \
+    src/mpi/teams.cpp src/mpi/teams.hpp \
     src/mpi/waits.cpp src/mpi/waits.hpp

@@ -2,6 +2,7 @@
 // once, and reads their differences from here.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -88,7 +89,11 @@ struct Abi {
     Handle null_window;
     Handle null_file;
     Handle self;  // MPI_COMM_SELF
+    Handle world;
     Handle no_op;
+
+    // MPI_SUM, _PROD, _MIN, _MAX, _LAND, _LOR, _LXOR, _BAND, _BOR and _BXOR.
+    std::array<Handle, 10> operators;
 
     // MPI_BOTTOM is null in all three.
     Word in_place;

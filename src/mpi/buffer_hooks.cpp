@@ -7,6 +7,7 @@
 #include "mpi/requests.hpp"
 #include "mpi/self_sends.hpp"
 #include "mpi/serve.hpp"
+#include "mpi/teams.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -41,7 +42,8 @@ int hook(decltype(kArguments, Word{})... arguments) {
     constexpr const Signature& kIts = kEntries[kEntry].signature;
     const std::array words{arguments...};
     void* const original = originals[kEntry].load(std::memory_order_relaxed);
-    const bool passes = is_host<kIts.buffers[0]>(words) && is_host<kIts.buffers[1]>(words) &&
+    const bool passes = !may_be_voted_on(kEntries[kEntry], words) &&
+                        is_host<kIts.buffers[0]>(words) && is_host<kIts.buffers[1]>(words) &&
                         is_host<kIts.buffers[2]>(words) &&
                         is_unfollowed<kIts.communicator, kIts.destination, kIts.send_tag>(words) &&
                         is_unfollowed<kIts.communicator, kIts.source, kIts.receive_tag>(words);

@@ -21,6 +21,7 @@ enum class Pattern : std::uint8_t {
     kNeighborAlltoall,
     kReduce,
     kAllreduce,
+    kScan,
     kExscan,
     kReduceScatter,
 };
@@ -79,7 +80,7 @@ constexpr Row kRows[] = {
 
     {"|Reduce",                 "<>ntodc",      kReduction,  kAll, kReduce},
     {"|Allreduce",              "<>ntoc",       kReduction,  kAll, kAllreduce},
-    {"|Scan",                   "<>ntoc",       kReduction,  kAll, kAllreduce},
+    {"|Scan",                   "<>ntoc",       kReduction,  kAll, kScan},
     {"|Exscan",                 "<>ntoc",       kReduction,  kAll, kExscan},
     {"|Reduce_scatter",         "<>Ntoc",       kReduction,  kAll, kReduceScatter},
     {"|Reduce_scatter_block",   "<>ntoc",       kReduction,  kAll, kReduceScatter},

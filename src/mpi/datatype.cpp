@@ -101,12 +101,6 @@ void end(Record& record) {
     record.state.store(Record::State::kFree, std::memory_order_release);
 }
 
-int copy_no_attribute(Word /*type*/, int /*key*/, void* /*state*/, void* /*value*/, void* /*copy*/,
-                      int* keep) {
-    *keep = 0;
-    return kSuccess;
-}
-
 int delete_attribute(Word /*type*/, int /*key*/, void* record, void* /*state*/) {
     end(*static_cast<Record*>(record));
     return kSuccess;
@@ -116,8 +110,7 @@ int delete_attribute(Word /*type*/, int /*key*/, void* record, void* /*state*/) 
 bool attach(Record& record, Handle type) {
     int key = attribute_key.load(std::memory_order_acquire);
     if (key == kNoKey) {
-        if (pmpi.Type_create_keyval(copy_no_attribute, delete_attribute, &key, nullptr) !=
-            kSuccess) {
+        if (pmpi.Type_create_keyval(never_copy, delete_attribute, &key, nullptr) != kSuccess) {
             return false;
         }
         attribute_key = key;

@@ -11,6 +11,7 @@
 #include "mpi/ages.hpp"
 #include "mpi/hooks.hpp"
 #include "mpi/requests.hpp"
+#include "mpi/teams.hpp"
 #include "stack/transports.hpp"
 #include "transfer/overrides.hpp"
 
@@ -21,6 +22,7 @@ constinit decltype(Library::find_abilities) find_abilities = nullptr;
 
 constinit std::atomic<bool> has_world{false};
 constinit std::atomic<int> sessions{0};
+constinit std::atomic<bool> has_had_session{false};
 
 // UCX reaches a peer's slab from GPU fragments of its own, where stock went through the host. It
 // does so for a host buffer too, so this cannot wait for the rank's first GPU buffer.
@@ -35,27 +37,28 @@ int after_start(int result) {
     if (result != kSuccess) return result;
     const auto drain = [](Word /*communicator*/, int /*key*/, void* /*value*/, void* /*state*/) {
         sessions == 0 ? drain_freed_requests() : reap_freed_requests();
+        if (sessions == 0) end_teams();
         has_world = false;
         return kSuccess;
     };
-    const auto never_copy = [](Word, int, void*, void*, void*, int* is_copied) {
-        return *is_copied = 0;
-    };
     int key = 0;
-    if (pmpi.Comm_create_keyval(+never_copy, +drain, &key, nullptr) == kSuccess) {
+    if (pmpi.Comm_create_keyval(never_copy, +drain, &key, nullptr) == kSuccess) {
         pmpi.Comm_set_attr(abi.self, key, nullptr);
         pmpi.Comm_free_keyval(&key);
     }
     has_world = true;
     transfer::prepare_current_gpu();
-    guard_fragments(find_abilities());
+    const stack::Abilities mpi = find_abilities();
+    guard_fragments(mpi);
+    if (mpi.starts_with_fence) begin_teams();
     return result;
 }
 
-int init(int* argc, char*** argv) { return after_start(pmpi.Init(argc, argv)); }
-
-int init_thread(int* argc, char*** argv, int required, int* provided) {
-    return after_start(pmpi.Init_thread(argc, argv, required, provided));
+// The fence is part of starting the MPI, which a session may have done already.
+template <auto kFunction, class... Parameters>
+int start(Parameters... arguments) {
+    if (!has_had_session) publish_proof();
+    return after_start((pmpi.*kFunction)(arguments...));
 }
 
 template <auto kFunction, class... Parameters>
@@ -69,13 +72,16 @@ int finalize(Parameters... arguments) {
 }
 
 int open_session(Handle info, Handle handler, void* session) {
+    has_had_session = true;
     const int result = pmpi.Session_init(info, handler, session);
     if (result == kSuccess) ++sessions;
     return result;
 }
 
 int close_session(void* session) {
-    sessions == 1 && !has_world ? drain_freed_requests() : reap_freed_requests();
+    const bool is_last = sessions == 1 && !has_world;
+    is_last ? drain_freed_requests() : reap_freed_requests();
+    if (is_last) end_teams();
     const int result = finalize<&Functions::Session_finalize>(session);
     if (result == kSuccess) --sessions;
     return result;
@@ -130,8 +136,9 @@ void list_hooks(const HookList& hooks) {
     list_buffer_hooks(hooks);
     list_completion_hooks(hooks);
     list_epoch_hooks(hooks);
-    hooks.add("Init", init, pmpi.Init);
-    hooks.add("Init_thread", init_thread, pmpi.Init_thread);
+    hooks.add("Init", start<&Functions::Init, int*, char***>, pmpi.Init);
+    hooks.add("Init_thread", start<&Functions::Init_thread, int*, char***, int, int*>,
+              pmpi.Init_thread);
     hooks.add("Finalize", finalize<&Functions::Finalize>, pmpi.Finalize);
     hooks.add("Session_init", open_session, pmpi.Session_init);
     hooks.add("Session_finalize", close_session, pmpi.Session_finalize);

@@ -11,11 +11,6 @@ namespace {
 using route::Memory;
 using transfer::Direction, transfer::Gpu, transfer::Place;
 
-bool suits_a_kernel(const Buffer& buffer) {
-    return buffer.memory != Memory::kHost && buffer.memory != Memory::kManagedOnCpu &&
-           buffer.parts().size() == 1 && !buffer.parts()[0].is_scattered;
-}
-
 // Null unless a kernel should reach all of the buffer, and may start now.
 Gpu* ready_gpu_of(const Buffer& buffer, bool may_wait = true) {
     if (!suits_a_kernel(buffer) || abilities().transport == stack::Transport::kUnknown)
@@ -60,6 +55,11 @@ bool pack_or_unpack(const Call& call, const Buffer& from, const Buffer& to) {
 }
 
 }  // namespace
+
+bool suits_a_kernel(const Buffer& buffer) {
+    return buffer.memory != Memory::kHost && buffer.memory != Memory::kManagedOnCpu &&
+           buffer.parts().size() == 1 && !buffer.parts()[0].is_scattered;
+}
 
 bool copy_on_gpu(const Buffer& from, const Buffer& to, stack::Use use) {
     if (to.size < from.size || !suits_a_kernel(from) || !suits_a_kernel(to)) return false;

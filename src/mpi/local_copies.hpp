@@ -5,6 +5,9 @@
 
 namespace mlc::mpi {
 
+// Whether it is one part, which lies on one GPU.
+bool suits_a_kernel(const Buffer& buffer);
+
 class Operation;
 
 // Copies all of `from` to the start of `to`. False if they are not memory of one GPU, if it

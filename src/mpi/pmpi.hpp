@@ -23,6 +23,7 @@
     X(Type_get_envelope, Handle, int*, int*, int*, int*) \
     X(Type_get_envelope_c, Handle, Count*, Count*, Count*, Count*, int*) \
     X(Type_get_extent_x, Handle, Count*, Count*) \
+    X(Type_get_name, Handle, char*, int*) \
     X(Type_get_true_extent_x, Handle, Count*, Count*) \
     X(Type_set_attr, Handle, int, void*) \
     X(Type_size_x, Handle, Count*) \
@@ -39,11 +40,16 @@
     X(Comm_create_keyval, CopyAttribute, DeleteAttribute, int*, void*) \
     X(Comm_disconnect, void*) \
     X(Comm_free_keyval, int*) \
+    X(Comm_get_attr, Handle, int, void*, int*) \
+    X(Comm_group, Handle, Handle*) \
     X(Comm_rank, Handle, int*) \
     X(Comm_remote_size, Handle, int*) \
     X(Comm_set_attr, Handle, int, void*) \
     X(Comm_size, Handle, int*) \
     X(Comm_test_inter, Handle, int*) \
+    X(Group_free, Handle*) \
+    X(Group_translate_ranks, Handle, int, const int*, Handle, int*) \
+    X(Allgather, const void*, int, Handle, void*, int, Handle, Handle) \
     /* Topologies */ \
     X(Cart_shift, Handle, int, int, int*, int*) \
     X(Cartdim_get, Handle, int*) \
@@ -97,6 +103,12 @@ namespace mlc::mpi {
 using CopyAttribute = int (*)(Word object, int key, void* state, void* value, void* copy,
                               int* keep);
 using DeleteAttribute = int (*)(Word object, int key, void* value, void* state);
+
+inline int never_copy(Word /*object*/, int /*key*/, void* /*state*/, void* /*value*/,
+                      void* /*copy*/, int* keep) {
+    *keep = 0;
+    return kSuccess;
+}
 
 template <class... Parameters>
 struct Function {

@@ -7,6 +7,7 @@
 #include "mpi/hooks.hpp"
 #include "mpi/local_copies.hpp"
 #include "mpi/own_block.hpp"
+#include "mpi/reductions.hpp"
 #include "mpi/requests.hpp"
 #include "mpi/routine.hpp"
 #include "mpi/waits.hpp"
@@ -126,7 +127,7 @@ int pass_on(const Call& call) {
     return call.forward();
 }
 
-int route_buffers(Call& call) {
+int route_buffers(Call& call, Vote& vote) {
     if (is_routine_message(call)) {
         MLC_DEBUG_LOG("mpi: MPI_%s: direct, as its memory is used often", call.entry.name.data());
         return pass_on(call);
@@ -138,6 +139,9 @@ int route_buffers(Call& call) {
         if (!hop.buffer.describe(call, index++)) return fail(call, kOutOfMemory);
         keep_memory_operations_synchronous(hop.buffer);
     }
+
+    if (const std::optional<int> result = reduce_on_gpu(call, *operation, vote)) return *result;
+    vote.end();
 
     SelfMessage self(call, *operation);
     if (const std::optional<int> result = self.deliver()) return *result;
@@ -164,14 +168,17 @@ int route_buffers(Call& call) {
 
 int serve(Call call) {
     int result = kSuccess;
+    Vote vote(call);
     if (is_on_host(call)) {
+        vote.end();
         result = pass_on(call);
     } else if (Inside::is_so() || is_void(call)) {
+        vote.end();
         return call.forward();
     } else {
         reap_freed_sends();
         const Inside inside;
-        result = route_buffers(call);
+        result = route_buffers(call, vote);
     }
     if (call.entry.form == kBlocking) reap_freed_receives();
     return result;

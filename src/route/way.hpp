@@ -122,4 +122,12 @@ constexpr Way choose_way(const Message& message, const stack::Abilities& mpi) {
     return way_from_gpu(message, mpi);
 }
 
+// Whether this rank would have a kernel compute a reduction of its GPU memory.
+constexpr bool suits_reducing_kernel(stack::Use use, std::uint64_t size, bool takes_turns,
+                                     const stack::Abilities& mpi) {
+    constexpr std::uint64_t kWorthTurn = 256 << 10;
+    return mpi.transport != stack::Transport::kUnknown &&
+           !(is_collective(use) && mpi.has_gpu_collectives) && (!takes_turns || size >= kWorthTurn);
+}
+
 }  // namespace mlc::route

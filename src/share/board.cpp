@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -21,22 +20,11 @@ constexpr std::uint64_t kEnded = 1;
 
 }  // namespace
 
-// The limit on a file's size holds for files in memory too, and passing it raises SIGXFSZ.
 Board Board::create(Descriptor& file) {
-    rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
-    getrlimit(RLIMIT_FSIZE, &limit);
     const std::size_t bytes =
-        align_down(std::min<rlim_t>(limit.rlim_cur, kMostBytes), sizeof(Slot));
-    if (bytes < kFewestBytes) {
-        errno = EFBIG;
-        return {};
-    }
-    file = Descriptor(syscall(SYS_memfd_create, "memlocus-board", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-    if (!file || ftruncate(file.get(), static_cast<off_t>(bytes)) != 0 ||
-        fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-        return {};
-    }
-    return map(file.get(), bytes, PROT_READ | PROT_WRITE);
+        align_down(std::clamp(os::largest_file(), kFewestBytes, kMostBytes), sizeof(Slot));
+    file = Descriptor(os::memory_file("memlocus-board", bytes));
+    return file ? map(file.get(), bytes, PROT_READ | PROT_WRITE) : Board{};
 }
 
 // Reading past the end of a file that has shrunk would raise SIGBUS.

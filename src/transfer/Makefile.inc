@@ -6,17 +6,23 @@ src_transfer_libtransfer_la_SOURCES = \
     src/transfer/copy.cpp src/transfer/copy.hpp \
     src/transfer/engines.cpp src/transfer/engines.hpp \
     src/transfer/gpu.cpp src/transfer/gpu.hpp src/transfer/gpu_state.hpp \
-    src/transfer/kernel.hpp \
+    src/transfer/ipc.cpp src/transfer/ipc.hpp \
+    src/transfer/kernels/arithmetic.hpp \
+    src/transfer/kernels/launch.hpp \
+    src/transfer/kernels/move.hpp \
+    src/transfer/kernels/reduce.hpp \
     src/transfer/landing.cpp src/transfer/landing.hpp \
     src/transfer/lane.cpp src/transfer/lane.hpp \
     src/transfer/list_copy.cpp src/transfer/list_copy.hpp \
     src/transfer/overrides.cpp src/transfer/overrides.hpp \
+    src/transfer/reduction.cpp src/transfer/reduction.hpp \
     src/transfer/staging.cpp src/transfer/staging.hpp
 nodist_src_transfer_libtransfer_la_SOURCES = src/transfer/kernel_image.c
-EXTRA_DIST += src/transfer/kernel.cu
+EXTRA_DIST += src/transfer/kernels/kernels.cu
 CLEANFILES += src/transfer/kernel.image src/transfer/kernel_image.c
 
-src/transfer/kernel.image: src/transfer/kernel.cu src/transfer/kernel.hpp
+src/transfer/kernel.image: src/transfer/kernels/kernels.cu \
+    $(filter src/transfer/kernels/%,$(src_transfer_libtransfer_la_SOURCES))
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 	    $(if $(KERNEL_COMPILE),$(KERNEL_COMPILE) -I$(srcdir)/src $< -o $@,: >$@)
 

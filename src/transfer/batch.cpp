@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "transfer/gpu_state.hpp"
+#include "transfer/kernels/reduce.hpp"
 #include "transfer/list_copy.hpp"
 
 namespace mlc::transfer {
@@ -21,7 +22,7 @@ kernel::Divisor divisor_of(std::uint64_t value) {
 }  // namespace
 
 std::size_t Batch::size() const {
-    return sizeof(kernel::Header) + parameters_.header.move_count * sizeof(kernel::Move) +
+    return offsetof(Parameters, words) + parameters_.count * sizeof(kernel::Move) +
            level_count_ * sizeof(kernel::Level);
 }
 
@@ -36,7 +37,7 @@ void Batch::add_level(std::uint64_t count, std::int64_t stride) {
                 sizeof level);
 }
 
-bool Batch::add(Gpu& gpu, Lane& lane, const Part& part, bool writes_host_memory) {
+bool Batch::add(Gpu& gpu, Lane& lane, const Part& part, bool writes_beyond_gpu) {
     const layout::Layout& layout = part.layout;
     kernel::Move move{.spread = part.base + layout.offset(),
                       .first_level = level_count_,
@@ -68,7 +69,7 @@ bool Batch::add(Gpu& gpu, Lane& lane, const Part& part, bool writes_host_memory)
     add_move(gpu, part, move, inner_size);
 
     bytes_ += part.length;
-    parameters_.header.writes_host_memory |= writes_host_memory;
+    parameters_.header.writes_beyond_gpu |= writes_beyond_gpu;
     return true;
 }
 
@@ -80,7 +81,7 @@ void Batch::add_move(const Gpu& gpu, const Part& part, kernel::Move move,
 
     // One thread block is quickest to end. One for each multiprocessor fills the bus to the host,
     // and four fill the GPU. More than that even out the end of a long move.
-    const std::uint64_t processors = gpu.multiprocessors;
+    const std::uint64_t processors = gpu.card.multiprocessors;
     const bool is_deep = move.units <= kDeepTile || move.units > processors * kThreads;
     move.tile = is_deep ? kDeepTile : kThreads;
     const std::uint64_t tiles = (move.units + move.tile - 1) / move.tile;
@@ -90,15 +91,15 @@ void Batch::add_move(const Gpu& gpu, const Part& part, kernel::Move move,
     kernel::Header& header = parameters_.header;
     move.first_group = header.groups;
     header.groups += move.groups;
-    std::memcpy(reinterpret_cast<char*>(parameters_.words) + header.move_count++ * sizeof move,
+    std::memcpy(reinterpret_cast<char*>(parameters_.words) + parameters_.count++ * sizeof move,
                 &move, sizeof move);
 }
 
-std::size_t Batch::finish() {
-#define MLC_SIZE(name, bytes) std::size_t{bytes},
+std::size_t Batch::finish(Direction direction) {
+#define MLC_SIZE(name, Type) sizeof(kernel::Type),
     constexpr std::array kSizes{MLC_KERNELS(MLC_SIZE)};
 #undef MLC_SIZE
-    static_assert(kSizes.back() == sizeof(Parameters));
+    parameters_.packs = direction == Direction::kPack;
     std::size_t index = 0;
     while (kSizes[index] < size()) ++index;
     const std::size_t levels = level_count_ * sizeof(kernel::Level);
@@ -109,6 +110,7 @@ std::size_t Batch::finish() {
 
 void Batch::clear() {
     parameters_.header = {};
+    parameters_.count = 0;
     level_count_ = 0;
     bytes_ = 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "transfer/copy.hpp"
-#include "transfer/kernel.hpp"
+#include "transfer/kernels/move.hpp"
 
 namespace mlc::transfer {
 
@@ -19,21 +19,21 @@ struct Part {
 
 class Batch {
   public:
-    bool empty() const { return parameters_.header.move_count == 0; }
+    bool empty() const { return parameters_.count == 0; }
     bool has_room_for(const Part& part) const;
 
     // False if the part's list cannot be put on the GPU.
-    bool add(Gpu& gpu, Lane& lane, const Part& part, bool writes_host_memory);
+    bool add(Gpu& gpu, Lane& lane, const Part& part, bool writes_beyond_gpu);
 
     kernel::Header& header() { return parameters_.header; }
     std::uint64_t bytes() const { return bytes_; }
 
     // Lays the parameters out for the smallest kernel that holds them, and returns its index.
-    std::size_t finish();
+    std::size_t finish(Direction direction);
     void clear();
 
   private:
-    using Parameters = kernel::Parameters<4096>;
+    using Parameters = kernel::Moves<4096>;
 
     std::size_t size() const;
     void add_move(const Gpu& gpu, const Part& part, kernel::Move move, std::uint64_t inner_size);

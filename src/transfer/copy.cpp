@@ -56,12 +56,10 @@ bool queue_on_engines(Lane& lane, Direction direction, const Part& part) {
 }
 
 Progress launch_and_wait(Gpu& gpu, Lane& lane, Direction direction, const Part& part,
-                         bool writes_host_memory) {
+                         bool writes_beyond_gpu) {
     Launches launches;
-    Lane::Launcher(gpu, lane, direction, launches).add(part, writes_host_memory);
-    Progress progress = launches.last != 0 ? Progress::kRunning : Progress::kRevoked;
-    while (progress == Progress::kRunning) progress = lane.poll(gpu, launches);
-    return progress;
+    Lane::Launcher(gpu, lane, direction, launches).add(part, writes_beyond_gpu);
+    return lane.wait(gpu, launches);
 }
 
 // Between memory of this reach and pinned memory. It waits.
@@ -124,6 +122,11 @@ bool copy_alike(Gpu& gpu, const layout::Layout& layout, Address base, std::int64
            reach_of(gpu, source) != Reach::kElsewhere &&
            launch_and_wait(gpu, gpu.lane_of_thread(), Direction::kPack, part,
                            target != Reach::kDevice) == Progress::kDone;
+}
+
+bool copy_without_turn(Gpu& gpu, Direction direction, const Piece& piece) {
+    const InContext scope(gpu);
+    return scope && copy_through_host(gpu, gpu.lane_of_thread(), direction, piece);
 }
 
 Copy::~Copy() {

@@ -27,6 +27,9 @@ struct Piece {
 [[nodiscard]] bool copy_alike(Gpu& gpu, const layout::Layout& layout, Address base,
                               std::int64_t distance);
 
+// Copies within the GPU by way of pinned memory, and waits.
+[[nodiscard]] bool copy_without_turn(Gpu& gpu, Direction direction, const Piece& piece);
+
 class Lane;
 
 // What a copy has launched on a lane.
@@ -72,6 +75,14 @@ class Copy {
     Copy copy;
     copy.start(gpu, direction, pieces);
     return copy.wait();
+}
+
+// The same, for one contiguous piece.
+[[nodiscard]] inline bool copy_run(Gpu& gpu, Direction direction, Range bytes, Address packed,
+                                   Place place) {
+    const layout::Layout run = layout::Layout::run(bytes.length());
+    const Piece piece{bytes.begin, &run, bytes.length(), packed, place};
+    return copy_and_wait(gpu, direction, {&piece, 1});
 }
 
 }  // namespace mlc::transfer

@@ -1,3 +1,4 @@
+#include <bit>
 #include <ctime>
 #include <limits>
 
@@ -42,6 +43,16 @@ int attribute_of(cuda::Device device, cuda::DeviceAttribute attribute) {
     return calls().device_attribute(&value, attribute, device) == kSuccess ? value : 0;
 }
 
+Card ask_card(cuda::Device device) {
+    cuda::Uuid uuid{};
+    std::size_t memory = 0;
+    calls().device_uuid(&uuid, device);
+    calls().device_memory(&memory, device);
+    const int multiprocessors = attribute_of(device, cuda::DeviceAttribute::kMultiprocessors);
+    const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(uuid);
+    return {halves[0] ^ halves[1], memory, static_cast<unsigned>(std::max(1, multiprocessors))};
+}
+
 Gpu* find(Context context, UniqueId id) {
     for (Gpu* gpu = gpus.load(); gpu != nullptr; gpu = gpu->next.load()) {
         if (gpu->key != context || gpu->key_id != id) continue;
@@ -65,8 +76,7 @@ bool set_up(Gpu& gpu) {
     get_attribute(gpu.sentinel, PointerAttribute::kContext, gpu.context);
     if (gpu.context == nullptr) gpu.context = gpu.key;
     gpu.id = id_of(gpu.context);
-    gpu.multiprocessors =
-        std::max(1, attribute_of(gpu.device, cuda::DeviceAttribute::kMultiprocessors));
+    gpu.card = ask_card(gpu.device);
     gpu.shares_managed_memory =
         attribute_of(gpu.device, cuda::DeviceAttribute::kConcurrentManaged) != 0;
     if (gpu.pinned_words == nullptr || mlc_kernel_image[0] == 0) gpu.next_load = kNever;
@@ -116,7 +126,7 @@ Gpu* primary_gpu(cuda::Device device) {
 }
 
 cuda::Result load_kernels(Gpu& gpu) {
-#define MLC_NAME(name, bytes) #name,
+#define MLC_NAME(name, Parameters) #name,
     constexpr std::array kNames{MLC_KERNELS(MLC_NAME)};
 #undef MLC_NAME
     if (gpu.tickets == 0) {
@@ -153,7 +163,7 @@ void load_if(Gpu& gpu, bool skips_pause, FunctionRef<bool()> is_idle) {
     }
 }
 
-bool is_seen_idle(std::int64_t patience = 0) {
+bool becomes_idle(std::int64_t patience = 0) {
     const std::int64_t end = nanoseconds_now() + std::max(patience, kLeastPatience);
     while (!stream::context_work_finishes(stream::Patience::kNone)) {
         if (nanoseconds_now() > end) return false;
@@ -178,7 +188,7 @@ bool Gpu::is_alive() {
 bool Gpu::has_kernels(std::int64_t patience) {
     if (is_loaded.load()) return true;
     if (stream::has_context_events()) {
-        load_if(*this, patience > kLeastPatience, [&] { return is_seen_idle(patience); });
+        load_if(*this, patience > kLeastPatience, [&] { return becomes_idle(patience); });
     } else {
         load_kernels_after_context_waits();
     }
@@ -196,6 +206,10 @@ Lane& Gpu::lane_of_thread() {
     if (number == 0) number = ++threads;
     return lanes[number % kLanes];
 }
+
+const Card& card_of(const Gpu& gpu) { return gpu.card; }
+
+bool has_ended(const Gpu& gpu) { return gpu.gone.load(); }
 
 Gpu* first_gpu() { return gpus.load(); }
 
@@ -244,7 +258,7 @@ void prepare_current_gpu() {
     const InContext scope(*gpu);
     if (!scope) return;
     load_if(*gpu, true, [&] {
-        return stream::has_context_events() ? is_seen_idle() : !is_default_stream_busy(*gpu);
+        return stream::has_context_events() ? becomes_idle() : !is_default_stream_busy(*gpu);
     });
 }
 
@@ -279,6 +293,11 @@ bool is_default_stream_busy(Gpu& gpu) {
 bool is_default_stream_busy() {
     Gpu* const gpu = stream::bind_calls() ? current_gpu({}) : nullptr;
     return gpu == nullptr || is_default_stream_busy(*gpu);
+}
+
+bool is_seen_idle(Gpu& gpu) {
+    const InContext scope(gpu);
+    return scope && stream::has_context_events() && becomes_idle();
 }
 
 bool set_synchronous_memory_operations(Gpu& gpu, const mlc_info_t& buffer) {

@@ -10,6 +10,16 @@ namespace mlc::transfer {
 // refers to it touches none of that context's handles or memory.
 class Gpu;
 
+struct Card {
+    std::uint64_t name = 0;  // the same in every process of the node
+    std::uint64_t memory = 0;
+    unsigned multiprocessors = 1;
+};
+const Card& card_of(const Gpu& gpu);
+
+// As far as is known, without asking the driver.
+bool has_ended(const Gpu& gpu);
+
 // For the buffer's own context; or else for the thread's, if that is on the buffer's device; or
 // else for that device's primary context, if it is active. It never creates a context, so it may be
 // null. This and everything else in src/transfer leaves the thread's context as it was.
@@ -31,6 +41,9 @@ bool takes_turns();  // CUDA must have started
 bool is_default_stream_busy(Gpu& gpu);
 bool is_default_stream_busy();  // in the thread's context; true if it has none
 bool has_default_stream_passed(Gpu& gpu, stream::DefaultStream::Point& point);
+
+// Whether all the context's work has ended within a millisecond. False if that cannot be seen.
+bool is_seen_idle(Gpu& gpu);
 
 // Makes the program's own cudaMemcpy and cudaMemset of this buffer finish before they return, as
 // UCX and smcuda do. False for memory that has no such attribute.

@@ -32,7 +32,7 @@ class Gpu {
     cuda::Context context = nullptr;
     cuda::UniqueId id = 0;  // zero before CUDA 12
     cuda::Device device = 0;
-    unsigned multiprocessors = 1;
+    Card card;
     bool shares_managed_memory = false;  // the CPU may touch it while a kernel runs
 
     // What it was asked for by. That differs for a green context, whose memory is its parent's.
@@ -47,7 +47,7 @@ class Gpu {
     std::array<Lane, kLanes> lanes;
     Lane::Pinned* pinned_words = nullptr;  // for each lane; without them there are no kernels
     Address tickets = 0;
-    std::array<cuda::Handle, 3> kernels{};  // as in MLC_KERNELS
+    std::array<cuda::Handle, 4> kernels{};  // as in MLC_KERNELS
     Shared<bool> is_loaded;
     std::atomic<std::int64_t> next_load{0};  // the time of the next try
     std::int64_t load_pause = 0;

@@ -49,7 +49,7 @@ bool Lane::open(Gpu& gpu) {
     if (kernel_stream_ == nullptr) {
         const std::size_t index = this - gpu.lanes.data();
         pinned_ = &gpu.pinned_words[index];
-        pinned_->flag = 0;
+        *pinned_ = {};
         ticket_ = gpu.tickets + index * kTicketSpacing;
         if (write_ticket(sizeof(kernel::Ticket))) kernel_stream_ = new_stream();
     }
@@ -106,6 +106,51 @@ Lane::Progress Lane::poll(Gpu& gpu, Launches& launches) {
     return Progress::kRevoked;
 }
 
+Lane::Progress Lane::wait(Gpu& gpu, Launches& launches) {
+    Progress progress = launches.last != 0 ? Progress::kRunning : Progress::kRevoked;
+    while (progress == Progress::kRunning) progress = poll(gpu, launches);
+    return progress;
+}
+
+// The header begins the parameters.
+bool Lane::launch(Gpu& gpu, cuda::Handle kernel, kernel::Header& header, std::uint64_t bytes,
+                  std::int64_t patience, Launches& launches) {
+    header.ticket = ticket_;
+    header.flag = address_of(&pinned_->flag);
+    header.sequence = launched_ + 1;
+    header.generation = generation_.load();
+    header.finished = groups_ + header.groups;
+    void* parameters = &header;
+    if (!make_room(gpu) ||
+        calls().launch_kernel(kernel, header.groups, 1, 1, kernel::kThreads, 1, 1, 0,
+                              kernel_stream_, &parameters, nullptr) != kSuccess) {
+        launches.is_incomplete = true;
+        return false;
+    }
+    const std::int64_t now = nanoseconds_now();
+    const auto duration = static_cast<std::int64_t>(bytes / kSlowestBytesPerNanosecond);
+    expected_ = (ended() >= launched_ ? now : std::max(now, expected_)) + duration;
+    groups_ = header.finished;
+    launches.last = ++launched_;
+    launches.next_check = now + kCheckInterval;
+    launches.deadline = std::max(launches.deadline, expected_ + std::max(kPatience, patience));
+    return true;
+}
+
+Lane::Progress Lane::reduce(Gpu& gpu, kernel::Reduction& reduction) {
+    Launches launches;
+    if (const Lock lock(lock_); open(gpu)) {
+        launches.generation = generation_.load();
+        reduction.gave_up = address_of(&pinned_->gave_up);
+        launch(gpu, gpu.kernels.back(), reduction.header, reduction.size * reduction.source_count,
+               0, launches);
+    }
+    const Progress progress = wait(gpu, launches);
+    const bool gave_up = progress == Progress::kDone && reduction.awaited != 0 &&
+                         __atomic_load_n(&pinned_->gave_up, __ATOMIC_ACQUIRE) >= launches.last;
+    return gave_up ? Progress::kRevoked : progress;
+}
+
 Lane::Launcher::Launcher(Gpu& gpu, Lane& lane, Direction direction,
                          Launches& launches) MLC_UNANALYSED : gpu_(gpu),
                                                               lane_(lane),
@@ -121,9 +166,9 @@ Lane::Launcher::~Launcher() MLC_UNANALYSED {
     lane_.lock_.unlock();
 }
 
-bool Lane::Launcher::add(const Part& part, bool writes_host_memory) {
+bool Lane::Launcher::add(const Part& part, bool writes_beyond_gpu) {
     if (!lane_.batch_.has_room_for(part)) launch();
-    if (!is_open_ || !lane_.batch_.add(gpu_, lane_, part, writes_host_memory)) return false;
+    if (!is_open_ || !lane_.batch_.add(gpu_, lane_, part, writes_beyond_gpu)) return false;
     patience_ = std::max(patience_, time_on_engines(part));
     return true;
 }
@@ -131,31 +176,8 @@ bool Lane::Launcher::add(const Part& part, bool writes_host_memory) {
 void Lane::Launcher::launch() {
     Batch& batch = lane_.batch_;
     if (batch.empty()) return;
-    kernel::Header& header = batch.header();
-    header.ticket = lane_.ticket_;
-    header.flag = address_of(&lane_.pinned_->flag);
-    header.sequence = lane_.launched_ + 1;
-    header.generation = lane_.generation_.load();
-    header.finished = lane_.groups_ + header.groups;
-    header.packs = direction_ == Direction::kPack;
-    void* parameters = &header;
-    is_open_ =
-        lane_.make_room(gpu_) &&
-        calls().launch_kernel(gpu_.kernels[batch.finish()], header.groups, 1, 1, kernel::kThreads,
-                              1, 1, 0, lane_.kernel_stream_, &parameters, nullptr) == kSuccess;
-    if (is_open_) {
-        const std::int64_t now = nanoseconds_now();
-        const auto duration = static_cast<std::int64_t>(batch.bytes() / kSlowestBytesPerNanosecond);
-        const bool was_idle = lane_.ended() >= lane_.launched_;
-        lane_.expected_ = (was_idle ? now : std::max(now, lane_.expected_)) + duration;
-        lane_.groups_ = header.finished;
-        launches_.last = ++lane_.launched_;
-        launches_.next_check = now + kCheckInterval;
-        launches_.deadline =
-            std::max(launches_.deadline, lane_.expected_ + std::max(kPatience, patience_));
-    } else {
-        launches_.is_incomplete = true;
-    }
+    is_open_ = lane_.launch(gpu_, gpu_.kernels[batch.finish(direction_)], batch.header(),
+                            batch.bytes(), patience_, launches_);
     batch.clear();
 }
 

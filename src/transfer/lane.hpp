@@ -7,6 +7,7 @@
 #include "base/shared.hpp"
 #include "cuda/abi.hpp"
 #include "transfer/batch.hpp"
+#include "transfer/kernels/reduce.hpp"
 
 namespace mlc::transfer {
 
@@ -15,7 +16,8 @@ class Lane {
     static constexpr std::size_t kTicketSpacing = 128;
 
     struct alignas(2 * kCacheLine) Pinned {
-        std::uint64_t flag;  // the sequence number of the last launch that has ended
+        std::uint64_t flag;     // the sequence number of the last launch that has ended
+        std::uint64_t gave_up;  // likewise, of one that has left work undone
         kernel::Ticket ticket;
     };
 
@@ -28,7 +30,7 @@ class Lane {
         Launcher& operator=(const Launcher&) = delete;
 
         // False if no kernel can move it now.
-        bool add(const Part& part, bool writes_host_memory);
+        bool add(const Part& part, bool writes_beyond_gpu);
 
       private:
         void launch();
@@ -43,9 +45,14 @@ class Lane {
 
     enum class Progress : std::uint8_t { kRunning, kDone, kRevoked, kFailed };
 
+    // Launches it, and waits. It counts as revoked if it may have left work undone.
+    Progress reduce(Gpu& gpu, kernel::Reduction& reduction);
+
     // Revokes the launches once their deadline has passed. Unless they are kRunning, they will
     // touch no buffer again. This one needs no InContext.
     Progress poll(Gpu& gpu, Launches& launches);
+
+    Progress wait(Gpu& gpu, Launches& launches);
 
     // Whether revoked launches have yet to find room. The context must be alive.
     bool is_stuck() const { return last_revoked_.load() != 0 && ended() < last_revoked_.load(); }
@@ -56,6 +63,8 @@ class Lane {
   private:
     bool open(Gpu& gpu);
     bool make_room(Gpu& gpu);
+    bool launch(Gpu& gpu, cuda::Handle kernel, kernel::Header& header, std::uint64_t bytes,
+                std::int64_t patience, Launches& launches);
     bool write_ticket(std::size_t bytes);
     bool revoke(Gpu& gpu);
     std::uint64_t ended() const { return __atomic_load_n(&pinned_->flag, __ATOMIC_ACQUIRE); }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "transfer/copy.hpp"
-#include "transfer/kernel.hpp"
+#include "transfer/kernels/move.hpp"
 
 namespace mlc::transfer {
 

@@ -16,6 +16,7 @@ using stream::calls;
 
 constinit Shared<bool> guards_all;
 constinit Shared<Exemption> exemption;
+constinit Shared<FreeWrapper> free_wrapper;
 
 void install_once(std::atomic<bool>& is_installed, std::span<const cuda::Override> overrides) {
     if (is_installed.load() || !stream::hooks_see_streams() || is_installed.exchange(true)) return;
@@ -94,6 +95,12 @@ Result on_copy(Next<DevicePointer, DevicePointer, std::size_t, Stream> next, Dev
                                                              : next(to, from, size, stream);
 }
 
+Result on_free(Next<DevicePointer> next, DevicePointer base) {
+    Result result = kSuccess;
+    free_wrapper.load()([&] { result = next(base); });
+    return result;
+}
+
 Result on_context_wait(Next<> next) {
     const Result result = next();
     for (Gpu* gpu = first_gpu(); result == kSuccess && gpu != nullptr; gpu = gpu->next.load()) {
@@ -117,6 +124,14 @@ void guard_all_ipc_copies(Exemption is_exempt) {
     exemption.store(is_exempt);
     guards_all.store(true);
     guard_slab_copies();
+}
+
+bool wrap_frees(FreeWrapper wrapper) {
+    static constexpr std::array kOverrides{kOverride<cuda::entry::cuMemFree_v2, on_free>};
+    static constinit std::atomic<bool> is_installed{false};
+    if (!is_installed.load()) free_wrapper.store(wrapper);
+    install_once(is_installed, kOverrides);
+    return stream::hooks_see_streams();
 }
 
 void load_kernels_after_context_waits() {

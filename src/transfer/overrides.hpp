@@ -1,6 +1,7 @@
 // What src/transfer puts in front of the driver's entries, where those are patched.
 #pragma once
 
+#include "base/function_ref.hpp"
 #include "memlocus.h"
 
 namespace mlc::transfer {
@@ -8,14 +9,19 @@ namespace mlc::transfer {
 // A transport's copy between an IPC mapping and other memory of the same GPU finds no room beside a
 // kernel that fills the GPU. So we do those for which stock would have gone through the host.
 
-void guard_slab_copies();
-
 // False in a hook mode that patches no entry. CUDA must have started.
-bool can_guard_ipc_copies();  // the other memory is our staging
+bool can_guard_ipc_copies();
+
+// The other memory is our staging.
+void guard_slab_copies();
 
 // The other memory is any that is not exempt.
 using Exemption = bool (*)(const mlc_info_t& memory);
 void guard_all_ipc_copies(Exemption is_exempt = nullptr);
+
+// From now on, each cuMemFree is made through the wrapper. False if that cannot be arranged.
+using FreeWrapper = void (*)(FunctionRef<void()> free);
+[[nodiscard]] bool wrap_frees(FreeWrapper wrapper);
 
 // For drivers without context events: the program's own wait shows that its context is idle.
 void load_kernels_after_context_waits();

@@ -9,6 +9,7 @@
 #include "base/os.hpp"
 #include "config/options.hpp"
 #include "transfer/gpu_state.hpp"
+#include "transfer/ipc.hpp"
 #include "transfer/overrides.hpp"
 
 namespace mlc::transfer {
@@ -20,8 +21,7 @@ constexpr std::size_t kMiB = std::size_t{1} << 20;
 constexpr std::size_t kAlignment = 256;
 constexpr std::size_t kLargestBlock = std::size_t{1} << 56;
 
-// The driver packs smaller allocations together, and their IPC handles can repeat.
-constexpr std::size_t kSmallestDeviceSlab = 2 * kMiB + kAlignment;
+constexpr std::size_t kSmallestDeviceSlab = kLargestPackedAllocation + kAlignment;
 
 // Slabs double up to this size, so the smaller ones never add up to more than one of these.
 constexpr std::size_t kFullSlab = 256 * kMiB;

@@ -13,9 +13,10 @@
  *                           the devices' memory: it is in use while any of them has it allocated or
  *                           mapped, or has a descriptor of it. If unset, a process counts only that
  *                           which it has allocated or mapped itself
- *   MLC_SIM_NO_PEER_ACCESS  if set, cuDeviceCanAccessPeer says no
- *   CUDA_INJECTION64_PATH   a library that cuInit opens
- *   CUDA_VISIBLE_DEVICES    empty or -1: cuInit finds no device
+ *   MLC_SIM_MPS             if 1, the devices say that MPS is on
+ *   MLC_SIM_NO_PEER_ACCESS  if set, cuDeviceCanAccessPeer says no, and another device's IPC handle
+ * fails CUDA_INJECTION64_PATH   a library that cuInit opens CUDA_VISIBLE_DEVICES    empty or -1:
+ * cuInit finds no device
  *
  * A long kernel needs no control, here or on a GPU: cuStreamWaitValue32 on a word of pinned memory
  * keeps a stream busy until the test writes the word. Where a real driver may crash, this one

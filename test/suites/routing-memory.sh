@@ -14,8 +14,12 @@ test_stack() {
     if [[ $stack == ucx || $stack == as-shipped ]]; then
         check_scenarios "$stack, before any GPU message" host-beside-full-gpu "${ours[@]}" ./job cuda-first
     fi
+    check_scenarios "$stack" "sums-beside-full-gpu replaced-buffers:all replaced-buffers:one" "${ours[@]}" ./job cuda-first
     if has_cuda; then
-        check_scenarios "$stack, without entry hooks" "agree beside-full-gpu:send,isend,strided" \
+        # Stock UCX passes a non-blocking message through fragments on the GPU, and so waits for room.
+        actions=send,strided
+        [[ $stack == ucx ]] || actions+=,isend
+        check_scenarios "$stack, without entry hooks" "agree beside-full-gpu:$actions" \
             UCX_MEM_CUDA_HOOK_MODE=reloc "${ours[@]}" ./job cuda-first
     fi
     on_gpu && return

@@ -23,7 +23,7 @@ reads_parameters_in_place() {
     local ptx
     ptx=$(clang -x cuda -std=c++17 -O3 -S --cuda-device-only --cuda-gpu-arch=sm_70 -ffreestanding \
         -nocudainc -nocudalib --cuda-path=/nonexistent -Xclang -target-feature -Xclang +ptx63 \
-        -I"$source_dir/src" "$source_dir/src/transfer/kernel.cu" -o -)
+        -I"$source_dir/src" "$source_dir/src/transfer/kernels/kernels.cu" -o -)
     expect_match "$ptx" '\.entry mlc_move_many'
     expect_no_match "$ptx" '\.local'
 }

@@ -21,7 +21,7 @@ on_stack() {
     [[ $stack != *ompi* ]] || export OMPI_MCA_osc=sm,pt2pt
     mkdir "$stack" && cd "$stack" || return
     check "$stack: the job builds" build_job job
-    "$1"
+    [[ ! -x job ]] || "$1"
 }
 
 # on_each_stack FUNCTION

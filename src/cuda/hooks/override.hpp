@@ -22,7 +22,7 @@ namespace mlc::cuda {
 // A call passes through these in order, however they were installed, and then reaches the hook.
 enum class Stage : std::size_t {
     kReport,    // counts what the caller asked for
-    kTransfer,  // does a transport's copy itself, where that might find no room on the GPU
+    kTransfer,  // does a transport's copy itself, and uses the program's own waits
     kPool,      // follows events, and frees idle slabs for an allocation that has failed
     kEnd,
 };

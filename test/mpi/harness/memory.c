@@ -151,3 +151,13 @@ static void with_pattern(void (*use)(buffer_t, const void*), buffer_t buffer, ui
 void fill(buffer_t buffer, uint32_t seed) { with_pattern(store, buffer, seed); }
 
 void expect_pattern(buffer_t buffer, uint32_t seed) { with_pattern(expect_bytes, buffer, seed); }
+
+long free_mib(void) {
+    size_t available = 0, total = 0;
+    start_cuda();
+    CUDA(cudaDeviceSynchronize());
+    MPI_Barrier(world);
+    CUDA(cudaMemGetInfo(&available, &total));
+    MPI_Barrier(world);
+    return (long)(available / MIB);
+}

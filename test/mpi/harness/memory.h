@@ -58,4 +58,7 @@ void* make_pattern(size_t size, uint32_t seed); /* the caller frees it */
 void fill(buffer_t buffer, uint32_t seed);
 void expect_pattern(buffer_t buffer, uint32_t seed);
 
+/* Of the GPU. All ranks' memory counts, so they measure together. */
+long free_mib(void);
+
 #endif

@@ -13,17 +13,6 @@ SCENARIO(actions) { run_actions(argument, (circumstance_t){.end = nothing}); }
 
 SCENARIO(agree) { agree_on_ipc(); }
 
-/* All ranks' memory counts, so they measure together. */
-static long free_mib(void) {
-    size_t available = 0, total = 0;
-    start_cuda();
-    CUDA(cudaDeviceSynchronize());
-    MPI_Barrier(world);
-    CUDA(cudaMemGetInfo(&available, &total));
-    MPI_Barrier(world);
-    return (long)(available / MIB);
-}
-
 /* A peer that had mapped these buffers would keep them from being freed. */
 SCENARIO(growing_buffers) {
     const int part = 2 * MIB, counts[] = {part, part}, starts[] = {0, part};

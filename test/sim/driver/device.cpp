@@ -18,6 +18,7 @@ struct Attribute {
 
 constexpr int kPciBus = 33;
 constexpr int kPoolHandleTypes = 119;
+constexpr int kMpsEnabled = 133;
 constexpr int kLastAttribute = 147;
 
 // The others are 0.
@@ -88,6 +89,8 @@ Result device_get_attribute(int& value, int number, Ordinal device) {
     const Attribute attribute = found == std::end(kAttributes) ? Attribute{number, 0} : *found;
     if (number < 1 || number > kLastAttribute || version() < attribute.since) return kInvalidValue;
     value = number == kPciBus ? device + 1 : attribute.value;
+    if (const char* mps = number == kMpsEnabled ? std::getenv("MLC_SIM_MPS") : nullptr)
+        value = *mps == '1';
     if (number == kPoolHandleTypes && version() < 12030) {
         value = kHandleTypeFd;
     }

@@ -29,6 +29,7 @@ constexpr Error kErrors[] = {
     {kIllegalState, "CUDA_ERROR_ILLEGAL_STATE", "illegal state"},
     {kNotFound, "CUDA_ERROR_NOT_FOUND", "not found"},
     {kNotReady, "CUDA_ERROR_NOT_READY", "not ready"},
+    {cuda::kPeerAccessUnsupported, "CUDA_ERROR_PEER_ACCESS_UNSUPPORTED", "no peer access"},
     {cuda::kPeerAccessAlreadyEnabled, "CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED", "already enabled"},
     {cuda::kPeerAccessNotEnabled, "CUDA_ERROR_PEER_ACCESS_NOT_ENABLED", "not enabled"},
     {kContextIsDestroyed, "CUDA_ERROR_CONTEXT_IS_DESTROYED", "context destroyed"},

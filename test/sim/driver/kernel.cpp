@@ -1,7 +1,5 @@
 // Kernels. The only ones that run here are memlocus's own, compiled for the CPU from their source.
 
-#include "transfer/kernel.hpp"
-
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,6 +11,8 @@
 #include "api.hpp"
 #include "module.hpp"
 #include "stream.hpp"
+#include "transfer/kernels/move.hpp"
+#include "transfer/kernels/reduce.hpp"
 
 namespace mlc::sim {
 namespace {
@@ -61,6 +61,9 @@ class Machine {
     }
     void signal(Address address, uint64_t value) {
         __atomic_store_n(at<uint64_t>(address, table_), value, __ATOMIC_RELEASE);
+    }
+    uint64_t watch(Address address) {
+        return __atomic_load_n(at<uint64_t>(address, table_), __ATOMIC_ACQUIRE);
     }
 
   private:
@@ -120,10 +123,10 @@ class Machine {
     uint64_t staged_bytes_ = 0;
 };
 
-template <unsigned kBytes>
+template <class Parameters>
 Result launch(Stream& stream, unsigned groups, const void* argument) {
-    const auto parameters = std::make_shared<kernel::Parameters<kBytes>>();
-    std::memcpy(parameters.get(), argument, kBytes);
+    const auto parameters = std::make_shared<Parameters>();
+    std::memcpy(parameters.get(), argument, sizeof(Parameters));
     return submit(stream, [parameters, groups, context = &stream.context->owner()] {
         if (context->is_full()) return false;
         Machine machine(*context);
@@ -136,8 +139,8 @@ Result launch(Stream& stream, unsigned groups, const void* argument) {
 
 Result module_get_function(Handle& handle, Module& module, const char& name) {
     Function function{{}, module.context->id};
-#define SIM_FIND(kernel, bytes) \
-    if (std::string_view(&name) == #kernel) function.launch = launch<bytes>;
+#define SIM_FIND(function_name, Type) \
+    if (std::string_view(&name) == #function_name) function.launch = launch<kernel::Type>;
     MLC_KERNELS(SIM_FIND)
 #undef SIM_FIND
     if (!function.launch) return kNotFound;

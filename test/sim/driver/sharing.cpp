@@ -26,7 +26,8 @@ struct Ticket {
     Exporter exporter;
     Range charge;  // of the block
     Range part;    // of the block, counted from its start
-    uint64_t unused[2] = {};
+    uint64_t device = 0;
+    uint64_t unused = 0;
 };
 static_assert(sizeof(Ticket) == sizeof(IpcHandle));
 
@@ -49,7 +50,7 @@ IpcHandle ticket_for(const Allocation& allocation) {
     block.share();
     const Range range = allocation.range();
     const Range part = Range::at(range.begin - block.range.begin, range.length());
-    const Ticket ticket{{}, block.charge->numbers(), part};
+    const Ticket ticket{{}, block.charge->numbers(), part, static_cast<uint64_t>(block.device)};
     IpcHandle handle;
     std::memcpy(handle.bytes, &ticket, sizeof ticket);
     return handle;
@@ -100,6 +101,9 @@ Result ipc_open(Address& address, IpcHandle handle, unsigned) {
     SIM_TRY(read_ticket(handle, ticket));
     if (ticket.exporter.pid == getpid()) return kInvalidContext;
     const Context& context = current().owner();
+    const bool is_far = ticket.device != static_cast<uint64_t>(context.device);
+    if (is_far && std::getenv("MLC_SIM_NO_PEER_ACCESS") != nullptr)
+        return cuda::kPeerAccessUnsupported;
     const auto piece = import_piece(ticket, context.space, context.device, nullptr);
     if (!piece) return kInvalidHandle;
     if (Allocation* open = first_allocation_in(piece->range)) {

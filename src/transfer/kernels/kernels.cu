@@ -1,6 +1,8 @@
-// The kernel on a GPU. It uses PTX where CUDA's headers have functions, since clang has no headers.
+// The kernels on a GPU. They use PTX where CUDA's headers have functions, since clang has no
+// headers.
 
-#include "transfer/kernel.hpp"
+#include "transfer/kernels/move.hpp"
+#include "transfer/kernels/reduce.hpp"
 
 #if defined __CUDACC_VER_MAJOR__ && __CUDACC_VER_MAJOR__ >= 12 && __CUDA_ARCH__ >= 700
 #define MLC_IN_PLACE __grid_constant__
@@ -28,8 +30,8 @@ struct Thread {
         return __nvvm_bar0_or(vote) != 0;
 #endif
     }
-    MLC_DEVICE static void fence(bool with_host) {
-        if (with_host) {
+    MLC_DEVICE static void fence(bool beyond_gpu) {
+        if (beyond_gpu) {
             asm volatile("fence.acq_rel.sys;" ::: "memory");
         } else {
             asm volatile("fence.acq_rel.gpu;" ::: "memory");
@@ -57,6 +59,12 @@ struct Thread {
         asm volatile("st.volatile.global.u64 [%0], %1;" ::"l"(address), "l"(value) : "memory");
     }
 
+    MLC_DEVICE static uint64_t watch(uint64_t address) {
+        uint64_t value;
+        asm volatile("ld.volatile.global.u64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+        return value;
+    }
+
     // Each returns the old value.
     MLC_DEVICE static uint64_t add(uint64_t address, uint64_t value) {
         asm volatile("atom.global.add.u64 %0, [%1], %0;" : "+l"(value) : "l"(address) : "memory");
@@ -71,9 +79,9 @@ struct Thread {
     unsigned group;
 };
 
-#define MLC_DEFINE(name, bytes)                                               \
+#define MLC_DEFINE(name, Parameters)                                          \
     extern "C" __attribute__((global, launch_bounds(kThreads, 4))) void name( \
-        const MLC_IN_PLACE Parameters<bytes> parameters) {                    \
+        const MLC_IN_PLACE Parameters parameters) {                           \
         Thread thread;                                                        \
         run(thread, parameters, thread.group);                                \
     }

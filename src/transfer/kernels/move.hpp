@@ -1,27 +1,11 @@
-// The one kernel, which packs and unpacks, and its parameters. kernel.cu compiles it for the GPU,
-// and the simulated driver for the CPU. Each gives it a `Machine`, which runs threads and reaches
-// memory. It includes no C++ header, so that clang compiles it without a toolkit.
+// The kernel that packs and unpacks, and its parameters.
 #pragma once
 
-#include <stdint.h>  // NOLINT(modernize-deprecated-headers)
-
-#if defined __CUDACC__ || defined __CUDA__
-#define MLC_DEVICE __attribute__((device, always_inline))
-#define MLC_UNROLL _Pragma("unroll")
-#define MLC_KEEP_LOOP _Pragma("unroll 1")
-#else
-#define MLC_DEVICE
-#define MLC_UNROLL
-#define MLC_KEEP_LOOP
-#endif
-
-// X(name, bytes of parameters). A launch takes longer the more parameters it declares.
-#define MLC_KERNELS(X) X(mlc_move_few, 256) X(mlc_move_some, 1024) X(mlc_move_many, 4096)
+#include "transfer/kernels/launch.hpp"
 
 namespace mlc::transfer::kernel {
 
-constexpr unsigned kThreads = 256;  // in a thread block
-constexpr unsigned kDepth = 4;      // the loads that a thread has in flight
+constexpr unsigned kDepth = 4;  // the loads that a thread has in flight
 
 // A number under kNarrow is divided by a multiplication and a shift.
 constexpr uint64_t kNarrow = uint64_t{1} << 31;
@@ -64,36 +48,12 @@ struct Move {
     bool is_mirrored;  // nothing is packed: each unit goes `packed` bytes further
 };
 
-// In device memory. One atomic addition to the first two fields both announces a thread block and
-// tells it whether it may run. So once the host has written another generation, and then read that
-// none is running, no launch of the old generation touches a buffer again.
-struct alignas(16) Ticket {
-    uint32_t generation;
-    uint32_t running;
-    uint32_t finished;  // all thread blocks so far
-};
-
-// The parameters start with this, and the moves follow.
-struct Header {
-    uint64_t ticket;
-    uint64_t flag;  // in pinned memory; the last thread block writes `sequence` there
-    uint64_t sequence;
-    uint32_t generation;
-    uint32_t finished;  // the ticket's, after this launch
-    uint32_t groups;
-    uint16_t move_count;
-    bool packs;
-    bool writes_host_memory;
-};
-
 template <unsigned kBytes>
-struct Parameters {
+struct Moves {
     Header header;
-    uint64_t words[(kBytes - sizeof(Header)) / sizeof(uint64_t)];
-};
-
-struct alignas(16) Widest {
-    uint64_t low, high;
+    uint32_t count;
+    bool packs;
+    uint64_t words[(kBytes - sizeof(Header)) / sizeof(uint64_t) - 1];  // the moves, and the levels
 };
 
 // Leaves the quotient in `number`, and returns the remainder.
@@ -208,15 +168,14 @@ MLC_DEVICE inline void move_share(Machine& machine, bool packs, const Move& move
 
 // The work of thread block number `group`.
 template <class Machine, unsigned kBytes>
-MLC_DEVICE inline void run(Machine& machine, const Parameters<kBytes>& parameters, unsigned group) {
-    constexpr uint64_t kOneRunning = uint64_t{1} << 32;
+MLC_DEVICE inline void run(Machine& machine, const Moves<kBytes>& parameters, unsigned group) {
     const Header& header = parameters.header;
     const auto* const moves = reinterpret_cast<const Move*>(parameters.words);
     const auto* const levels_end = reinterpret_cast<const Level*>(&parameters + 1);
 
-    const uint64_t ticket = machine.leads() ? machine.add(header.ticket, kOneRunning) : 0;
+    const uint64_t answer = announce(machine, header);
     unsigned index = 0;
-    for (unsigned past = header.move_count; past - index > 1;) {
+    for (unsigned past = parameters.count; past - index > 1;) {
         const unsigned middle = (index + past) / 2;
         if (moves[middle].first_group <= group) {
             index = middle;
@@ -228,30 +187,18 @@ MLC_DEVICE inline void run(Machine& machine, const Parameters<kBytes>& parameter
     const uint64_t step = uint64_t{move.groups} * move.tile;
     uint64_t start = uint64_t{group - move.first_group} * move.tile;
 
-    if (machine.any(machine.leads() && static_cast<uint32_t>(ticket) == header.generation)) {
+    if (may_run(machine, header, answer)) {
         for (; start < move.units; start += step) {
             const uint64_t end = start + move.tile < move.units ? start + move.tile : move.units;
             for (unsigned thread = machine.first_thread(); thread < machine.end_thread();
                  ++thread) {
                 if (start + thread >= end) break;
-                move_share(machine, header.packs, move, levels_end, start + thread, end);
+                move_share(machine, parameters.packs, move, levels_end, start + thread, end);
             }
         }
     }
     machine.meet();
-    if (!machine.leads()) return;
-
-    const bool is_alone = header.groups == 1;
-    machine.fence(is_alone && header.writes_host_memory);
-    const uint64_t finished = header.ticket + 2 * sizeof(uint32_t);
-    if (is_alone) {
-        machine.signal(header.flag, header.sequence);
-        machine.add(finished, uint32_t{1});
-    } else if (machine.add(finished, uint32_t{1}) + 1 == header.finished) {
-        machine.fence(header.writes_host_memory);
-        machine.signal(header.flag, header.sequence);
-    }
-    machine.add(header.ticket, -kOneRunning);
+    if (machine.leads()) leave(machine, header);
 }
 
 }  // namespace mlc::transfer::kernel

@@ -1,0 +1,16 @@
+// Which ranks of MPI_COMM_WORLD are on this node and run this release's routing. A message cannot
+// tell, since a rank without memlocus would misread it.
+#pragma once
+
+namespace mlc::team {
+
+enum class Launcher { kPmix, kPmiOrPmix };
+
+// Call it before MPI starts. It does nothing under a launcher that names no job.
+void publish_proof(Launcher launcher);
+
+// Call it after a fence among the node's ranks. All that have published then get the same answer,
+// and the others get false.
+bool has_proof(int rank);
+
+}  // namespace mlc::team
