@@ -123,10 +123,11 @@ MLC_DEVICE inline void reduce_chunk(Machine& machine, const Reduction& job, unsi
     uint64_t begin = group * job.chunk;
     uint64_t end = begin + job.chunk < job.size ? begin + job.chunk : job.size;
     if (job.input != 0) {
-        for_each_unit(machine, begin, end, [&](uint64_t at, unsigned length) {
-            store_bytes(machine, job.progress + kProgressBytes + at, length,
-                        load_bytes(machine, job.input + at, length));
-        });
+        for_each_unit(
+            machine, begin, end, [&](uint64_t at, unsigned length) __attribute__((always_inline)) {
+                store_bytes(machine, job.progress + kProgressBytes + at, length,
+                            load_bytes(machine, job.input + at, length));
+            });
         machine.meet();
         if (machine.leads()) {
             machine.fence(job.header.writes_beyond_gpu);
@@ -142,8 +143,10 @@ MLC_DEVICE inline void reduce_chunk(Machine& machine, const Reduction& job, unsi
         }
         return;
     }
-    for_each_unit(machine, begin, end,
-                  [&](uint64_t at, unsigned length) { reduce_unit(machine, job, at, length); });
+    for_each_unit(
+        machine, begin, end, [&](uint64_t at, unsigned length) __attribute__((always_inline)) {
+            reduce_unit(machine, job, at, length);
+        });
     machine.meet();
     if (machine.leads()) machine.signal(progress, job.token + 1);
 }
