@@ -221,10 +221,14 @@ void Hop::follow_pages() {
     if (hops() && way_ != Way::kDeviceHop) way_ = buffer.is_on_cpu() ? Way::kAsHost : Way::kHostHop;
 }
 
-void Hop::follow_default_stream() {
-    is_behind_default_stream_ = hops() && gpu_ != nullptr && patience_ != stack::Patience::zero();
+void Hop::follow_default_stream(const transfer::Gpu*& passed) {
+    is_behind_default_stream_ =
+        hops() && gpu_ != nullptr && gpu_ != passed && patience_ != stack::Patience::zero();
+    if (!is_behind_default_stream_) return;
     start_ = {};
-    if (is_held_back() && is_read()) wait_until_free();
+    const bool must_wait = is_held_back() && is_read();
+    if (!is_behind_default_stream_) passed = gpu_;
+    if (must_wait) wait_until_free();
 }
 
 // Work that comes after the start may not touch the buffer, so once free it stays free.

@@ -22,8 +22,10 @@ class Hop {
     void follow_pages();
 
     // Call it each time the operation starts. A buffer that is read waits for the default stream
-    // here, as far as stock would, and one that is only written waits before its write-back.
-    void follow_default_stream();
+    // here, as far as stock would, and one that is only written waits before its write-back. Asking
+    // takes microseconds, so the hops of one call share `passed`: a GPU whose stream has been
+    // passed.
+    void follow_default_stream(const transfer::Gpu*& passed);
     bool is_held_back();
     void wait_until_free();
 

@@ -99,12 +99,13 @@ bool Operation::choose_request() {
 
 bool Operation::pack(std::span<Operation* const> operations) {
     Batch batch(Direction::kPack);
+    const transfer::Gpu* passed = nullptr;
     for (Operation* operation : operations) {
         operation->received_ = UINT64_MAX;
         operation->state_ = State::kActive;
         for (Hop& hop : operation->hops()) {
             if (operation->entry.form == kPersistent) hop.follow_pages();
-            hop.follow_default_stream();
+            hop.follow_default_stream(passed);
             batch.add(hop, UINT64_MAX);
         }
         if (operation->needs_status()) operation->result().expect_landing();
