@@ -5,6 +5,8 @@ test_transfer_transfer_test_SOURCES = \
     test/transfer/full_gpu.hpp \
     test/transfer/guard_test.cpp \
     test/transfer/harmless_test.cpp \
+    test/transfer/plan_test.cpp \
+    test/transfer/reduction_test.cpp \
     test/transfer/staging_test.cpp
 test_transfer_transfer_test_CPPFLAGS = $(TEST_CPPFLAGS) -DMLC_USES_PRIVATE_INTERFACE
 test_transfer_transfer_test_LDFLAGS = $(TEST_LINK_FLAGS) -Wl,-rpath,'$$ORIGIN/.libs'
