@@ -103,6 +103,7 @@ EXTRA_DIST += \
     contrib/bench/harness/results.py \
     contrib/bench/harness/session.py \
     contrib/bench/harness/stencil.py \
+    contrib/bench/harness/sweep.py \
     contrib/bench/harness/tuning.py \
     contrib/bench/messages.c \
     contrib/bench/publish \

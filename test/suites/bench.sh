@@ -70,6 +70,8 @@ if [[ ${MLC_CUDA_MPI:-} ]]; then
         "Allreduce., 8 bytes, .cudaMalloc. \|($figure){3}" "in place, 1 MiB.* \|  \|($figure){2}" \
         "Iallreduce., 8 bytes.* \|  \|($figure){2}" "shifted.*$figure" "Reduce., 16 MiB.*$figure" \
         "scatter_block., 16 MiB.*$figure" "local., 16 MiB.*$figure" "4 ranks, 16 KiB \|($figure){2}"
+    filter='^ucx/.*/4096(x|$)' check "each pattern and kind of the sweep is compared with stock" \
+        reports sweep "no MPS \| 28 \|($figure){3}" "send/malloc/4096: stock over memlocus"
     filter='^ob1/.*/4$' check "a solver's step is measured" reports stencil \
         "4 ranks, .pml ob1. \|($figure){2}"
     filter=ob1 check "the halo job is measured" reports halo "4 ranks, .pml ob1. \|($figure){5}"

@@ -11,6 +11,7 @@ typedef enum { PLAIN, DEVICE, PINNED, WAYS } way_t;
 /* Whose data arrives in piece number N. */
 typedef enum {
     FROM_PEER,  /* the peer's piece N */
+    ONE_WAY,    /* the same, on rank 1 alone */
     FROM_SELF,  /* this rank's piece N */
     LOCAL,      /* the same, on rank 0 alone */
     GATHERED,   /* rank N's first piece, on rank 0 alone */
@@ -56,6 +57,7 @@ typedef struct {
     bool whole_grid;        /* the types count from the buffer's start, not from the piece's */
     char* buffers[2];
     uint32_t seed;
+    double untimed; /* the seconds of this burst that its calls do not count */
 } case_t;
 extern case_t current;
 extern int ranks;
@@ -89,7 +91,7 @@ void end_shape(void);
 
 /* memory.c */
 bool is_on_cpu(const char* memory);
-void begin_memory(const char* name, bool mpi_has_cuda);
+void begin_memory(const char* name, bool send_first);
 void end_memory(void);
 void write_buffers(void);
 void synchronize(void);

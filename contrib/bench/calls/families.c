@@ -11,7 +11,7 @@ static MPI_Request* requests[WAYS];
 static MPI_Win window = MPI_WIN_NULL;
 static MPI_Comm graph = MPI_COMM_NULL;
 
-static void ping_pong(void) {
+static void there_and_back(void (*on_arrival)(void)) {
     for (int sender = 0; sender < 2; ++sender) {
         if (rank == sender) {
             before_send();
@@ -21,10 +21,20 @@ static void ping_pong(void) {
             before_receive();
             const view_t in = view(IN, 0);
             MPI_Recv(SPREAD(in), PEER, 0, WORLD, MPI_STATUS_IGNORE);
-            after_receive();
+            on_arrival();
         }
     }
 }
+
+static void use_what_arrived(void) {
+    after_receive();
+    touch(&current.layout, current.buffers[IN]);
+    synchronize();
+}
+
+static void ping_pong(void) { there_and_back(after_receive); }
+
+static void ping_pong_with_kernel(void) { there_and_back(use_what_arrived); }
 
 static void bcast(void) {
     for (int root = 0; root < 2; ++root) {
@@ -38,17 +48,20 @@ static void bcast(void) {
 typedef int receive_t(void*, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request*);
 typedef int send_t(const void*, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request*);
 
+/* Either function may be null. */
 static void post_all(receive_t* receive, send_t* send, int peer) {
     const int count = current.layout.count;
     if (!requests[current.way])
         requests[current.way] = zeroed(2 * (size_t)count, sizeof(MPI_Request));
     for (int at = 0; at < count; ++at) {
         const view_t in = view(IN, at);
-        receive(SPREAD(in), peer, at, WORLD, &requests[current.way][at]);
+        requests[current.way][at] = MPI_REQUEST_NULL;
+        if (receive) receive(SPREAD(in), peer, at, WORLD, &requests[current.way][at]);
     }
     for (int at = 0; at < count; ++at) {
         const view_t out = view(OUT, at);
-        send(SPREAD(out), peer, at, WORLD, &requests[current.way][count + at]);
+        requests[current.way][count + at] = MPI_REQUEST_NULL;
+        if (send) send(SPREAD(out), peer, at, WORLD, &requests[current.way][count + at]);
     }
 }
 
@@ -97,6 +110,22 @@ static void put_and_get(view_t out, view_t in) {
     MPI_Win_fence(0, window);
 }
 
+static void send_window(void) {
+    post_all(rank == 1 ? MPI_Irecv : NULL, rank == 0 ? MPI_Isend : NULL, PEER);
+    wait_for_all();
+    if (rank == 1) MPI_Send(NULL, 0, MPI_BYTE, PEER, 0, WORLD);
+    if (rank == 0) MPI_Recv(NULL, 0, MPI_BYTE, PEER, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void post_send_and_wait(view_t out, view_t in) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Irecv(SPREAD(in), PEER, 0, WORLD, &request);
+    MPI_Send(SPREAD(out), PEER, 0, WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+EXCHANGE(one_way_window, send_window())
+EXCHANGE(irecv_send, post_send_and_wait(out, in))
 EXCHANGE(sendrecv,
          MPI_Sendrecv(SPREAD(out), PEER, 0, SPREAD(in), PEER, 0, WORLD, MPI_STATUS_IGNORE))
 EXCHANGE(isend, post_all(MPI_Irecv, MPI_Isend, PEER), wait_for_all())
@@ -112,6 +141,27 @@ EXCHANGE(alltoallw,
                        STARTS(view(IN, 1).data - in.data), TWICE(MPI_Datatype, in.type), WORLD))
 EXCHANGE(neighbor, MPI_Neighbor_alltoall(SPREAD(out), SPREAD(in), both_as_neighbours()))
 EXCHANGE(put_get, put_and_get(out, in))
+
+static void isend_then_kernel(void) {
+    isend();
+    use_what_arrived();
+}
+
+static void overlap(void) {
+    start_long_kernel();
+    isend();
+    wait_for_long_kernel();
+}
+
+/* The barrier keeps the peer's kernel out of the next call's time. */
+static void overlap_messages(void) {
+    start_long_kernel();
+    isend();
+    const double arrival = since_boot();
+    wait_for_long_kernel();
+    MPI_Barrier(WORLD);
+    current.untimed += since_boot() - arrival;
+}
 
 #define SUM(out, in)                                                                           \
     (out).data == (in).data ? MPI_IN_PLACE : (out).data, (in).data, (in).count / 4, MPI_FLOAT, \
@@ -162,6 +212,12 @@ static const family_t families[] = {
     {"send", ping_pong, FROM_PEER, 2, EITHER},
     {"sendrecv", sendrecv, FROM_PEER, 1, EITHER},
     {"isend", isend, FROM_PEER, 1, EITHER},
+    {"window", one_way_window, ONE_WAY, 1, 0},
+    {"irecv-send", irecv_send, FROM_PEER, 1, 0},
+    {"send-kernel", ping_pong_with_kernel, FROM_PEER, 2, 0},
+    {"isend-kernel", isend_then_kernel, FROM_PEER, 1, 0},
+    {"overlap", overlap, FROM_PEER, 1, 0},
+    {"overlap-messages", overlap_messages, FROM_PEER, 1, 0},
     {"persistent", persistent, FROM_PEER, 1, EITHER},
     {"self-sendrecv", self_sendrecv, LOCAL, 1, ON_GPU},
     {"self-isend", self_isend, LOCAL, 1, ON_GPU},

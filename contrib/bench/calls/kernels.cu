@@ -25,6 +25,17 @@ __global__ void run_on_gpu(uint32_t items, Work work) {
     }
 }
 
+__global__ void spin(long long cycles) {
+    const long long start = clock64();
+    while (clock64() - start < cycles) continue;
+}
+
+int attribute(cudaDeviceAttr which) {
+    int value = 0;
+    if (cudaDeviceGetAttribute(&value, which, 0)) abort();
+    return value;
+}
+
 struct Reachable {
     Reachable(const char* buffer, size_t) : data(const_cast<char*>(buffer)) {}
     void write_back() const {}
@@ -106,6 +117,12 @@ void move_words(layout_t layout, int pieces, char* to, side_t to_side, const cha
     });
 }
 
+cudaStream_t side_stream() {
+    static cudaStream_t stream;
+    if (!stream && cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)) abort();
+    return stream;
+}
+
 }  // namespace
 
 #ifdef __CUDACC__
@@ -121,7 +138,7 @@ void discard(const void* uploaded) { cudaFree(const_cast<void*>(uploaded)); }
 // Without MPS a small upload waits for the process's turn on the GPU, unless it has two rows.
 void copy_from_pinned(char* to, const char* from, size_t size) {
     static int mps = -1;
-    if (mps < 0 && cudaDeviceGetAttribute(&mps, cudaDevAttrMpsEnabled, 0)) abort();
+    if (mps < 0) mps = attribute(cudaDevAttrMpsEnabled);
     if (mps || size >= 65536 || size % 2) {
         cudaMemcpyAsync(to, from, size, cudaMemcpyDefault);
     } else {
@@ -129,7 +146,20 @@ void copy_from_pinned(char* to, const char* from, size_t size) {
     }
 }
 
+void start_long_kernel() {
+    constexpr int kThreads = 256, kWaves = 100, kMilliseconds = 2;
+    static int blocks, cycles;
+    if (!blocks) {
+        blocks = kWaves * attribute(cudaDevAttrMultiProcessorCount) *
+                 (attribute(cudaDevAttrMaxThreadsPerMultiProcessor) / kThreads);
+        cycles = kMilliseconds * attribute(cudaDevAttrClockRate) / kWaves;
+    }
+    spin<<<blocks, kThreads, 0, side_stream()>>>(cycles);
+}
+
 #else
+
+void start_long_kernel() { side_stream(); }
 
 void* upload(const void* data, size_t size) { return memcpy(malloc(size), data, size); }
 
@@ -158,6 +188,10 @@ void touch(const layout_t* layout, char* data) {
     volatile char* bytes = buffer.data;
     for_each(*layout, 1, (layout->span[OUT] + kPage - 1) / kPage,
              [=] EVERYWHERE(int, uint32_t page) { bytes[page * kPage] = +bytes[page * kPage]; });
+}
+
+void wait_for_long_kernel() {
+    if (cudaStreamSynchronize(side_stream())) abort();
 }
 
 void write_pattern(const layout_t* layout, char* out, uint32_t seed, int sender) {

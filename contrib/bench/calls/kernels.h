@@ -1,5 +1,5 @@
-/* Where a case's bytes lie, and the kernels that pack, write and check them. All run on the default
- * stream. */
+/* Where a case's bytes lie, and the kernels that pack, write and check them. All but the long
+ * kernel run on the default stream. */
 #ifndef MLC_BENCH_CALLS_KERNELS_H
 #define MLC_BENCH_CALLS_KERNELS_H
 
@@ -44,6 +44,10 @@ void copy_from_pinned(char* to, const char* from, size_t size);
 
 /* Reads and writes every page, as a program's own work would. */
 void touch(const layout_t* layout, char* data);
+
+/* About 2 ms of work in many waves that fill the GPU, on a non-blocking stream. */
+void start_long_kernel(void);
+void wait_for_long_kernel(void);
 
 void write_pattern(const layout_t* layout, char* out, uint32_t seed, int sender);
 void write_blanks(const layout_t* layout, char* in);

@@ -5,9 +5,12 @@
  * It starts up, says "ready", and times nothing until it can lock the file GATE. WAYS lists what
  * takes turns: plain, device and pinned. With "growth", a case's set-up and memory are measured
  * too; with "aged", the plain call warms up at least 12 times; with "short", nothing above 1 MiB is
- * done by hand. Each way has MILLISECONDS to warm up and as many to be timed. A case that takes
+ * done by hand; with "warm" or "device", long-lived cudaMalloc buffers are sent a few times first.
+ * Each way has MILLISECONDS to warm up and as many to be timed. A case that takes
  * SECONDS ends the job. A case is FAMILY/SHAPE/MEMORY/BYTES[xPIECES], and only sums take more than
- * two ranks. Rank 0 prints a JSON object for each, with times in microseconds. */
+ * two ranks. Rank 0 prints a JSON object for each, with times in microseconds.
+ * The word "pause" among the cases says "ready" again, and waits for GATE.1, then GATE.2, and so
+ * on. */
 #include "calls.h"
 
 #include <malloc.h>
@@ -39,9 +42,15 @@ typedef struct {
 
 static bool is_wanted(const char* word) { return strstr(wanted_ways, word) != NULL; }
 
-/* The slowest rank's time for each call. All ranks get it, and so decide alike. */
-static double time_burst(int calls) {
+/* Seconds for each call: all of them, and those that count. */
+typedef struct {
+    double whole, counted;
+} burst_t;
+
+/* The slowest rank's times. All ranks get them, and so decide alike. */
+static burst_t time_burst(int calls) {
     const bool idle = is_idle();
+    current.untimed = 0;
     MPI_Barrier(MPI_COMM_WORLD);
     const double start = since_boot();
     for (int call = 0; call < calls && !idle; ++call) {
@@ -51,16 +60,17 @@ static double time_burst(int calls) {
             current.family->call();
         }
     }
-    double seconds = (since_boot() - start) / calls;
-    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    return seconds;
+    const double whole = since_boot() - start;
+    double seconds[] = {whole / calls, (whole - current.untimed) / calls};
+    MPI_Allreduce(MPI_IN_PLACE, seconds, 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    return (burst_t){seconds[0], seconds[1]};
 }
 
 static void warm_up(timing_t* timing) {
-    double last = timing->first_call = time_burst(1), spent = last;
+    double last = timing->first_call = time_burst(1).whole, spent = last;
     const int fewest = current.way == PLAIN && is_wanted("aged") ? AGEING_CALLS : 1;
     for (int call = 1; call < WARM_UP_CALLS && (call < fewest || spent < budget_seconds); ++call) {
-        spent += last = time_burst(1);
+        spent += last = time_burst(1).whole;
     }
     timing->calls =
         last * LONGEST_BURST < burst_seconds ? LONGEST_BURST : 1 + (int)(burst_seconds / last);
@@ -73,13 +83,13 @@ static void take_sample(timing_t* timing) {
     const source_t source = current.family->source;
     const bool adds_up = source == SUMMED_IN_PLACE || source == SUMMED_LOCALLY;
     const int calls = adds_up && timing->bursts == 0 ? 1 : timing->calls;
-    const double seconds = time_burst(calls);
+    const burst_t burst = time_burst(calls);
     if (timing->bursts == 0) {
         timing->wrong = !arrived_whole(&current.layout, current.buffers[IN], current.seed);
         MPI_Allreduce(MPI_IN_PLACE, &timing->wrong, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
     }
-    timing->spent += seconds * calls;
-    timing->seconds[timing->bursts++] = seconds / current.family->legs;
+    timing->spent += burst.whole * calls;
+    timing->seconds[timing->bursts++] = burst.counted / current.family->legs;
 }
 
 static bool takes_part(way_t way) {
@@ -164,7 +174,7 @@ static void time_case(const char* name) {
     const double resident = growth ? reset_peak() : 0, start = since_boot();
     begin_shape(shape, (size_t)bytes, (int)pieces);
     const double making_types = since_boot() - start;
-    begin_memory(memory, is_wanted(way_names[DEVICE]));
+    begin_memory(memory, is_wanted(way_names[DEVICE]) || is_wanted("warm"));
     const double available = growth ? free_gpu_mib() : 0;
     timing_t timings[WAYS] = {0};
     take_turns(timings);
@@ -182,7 +192,10 @@ static void time_case(const char* name) {
     for (int way = WAYS - 1; way >= PLAIN; --way) {
         timing_t* timing = &timings[way];
         if (timing->wrong) print("wrong", way);
-        if (timing->runs) print(way_names[way], 1e6 * median(timing->seconds, timing->bursts));
+        if (!timing->runs) continue;
+        /* median() sorts. Whatever else runs on the host only adds to a host message's time. */
+        const double middle = median(timing->seconds, timing->bursts);
+        print(way_names[way], 1e6 * (strcmp(memory, "host") == 0 ? timing->seconds[0] : middle));
     }
     fflush(stdout);
 }
@@ -205,7 +218,14 @@ void time_cases(int argc, char** argv) {
     signal(SIGALRM, give_up);
     take_a_processor();
     wait_for_turn(argv[1]);
-    for (int at = 5; at < argc; ++at) {
+    for (int at = 5, pauses = 0; at < argc; ++at) {
+        if (strcmp(argv[at], "pause") == 0) {
+            char gate[PATH_MAX];
+            snprintf(gate, sizeof gate, "%s.%d", argv[1], ++pauses);
+            alarm(0);
+            wait_for_turn(gate);
+            continue;
+        }
         alarm((unsigned)strtol(argv[4], NULL, 10));
         time_case(argv[at]);
     }

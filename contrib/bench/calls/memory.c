@@ -56,9 +56,9 @@ static void renew(side_t side) {
     current.buffers[side] = owned[side].data;
 }
 
-void begin_memory(const char* name, bool mpi_has_cuda) {
+void begin_memory(const char* name, bool send_first) {
     memory = memory_named(name);
-    warms_up = mpi_has_cuda;
+    warms_up = send_first;
     const size_t size = current.layout.span[OUT];
     require(memory->kind != MANAGED || size <= 64 * MIB, "too much managed memory");
     require(!current.types[OUT] || (memory->habit != RENEW && !memory->on_cpu),

@@ -130,12 +130,14 @@ static void name_senders(int at) {
     const source_t source = current.family->source;
     piece_t* piece = &current.pieces[at];
     int sender = at, origin = source == TRANSPOSED || source == SUMMED_IN_PARTS ? rank : 0;
-    if (source == FROM_PEER || source == FROM_SELF || source == LOCAL) {
-        sender = source == FROM_PEER ? 1 - rank : rank;
+    const bool from_peer = source == FROM_PEER || source == ONE_WAY;
+    if (from_peer || source == FROM_SELF || source == LOCAL) {
+        sender = from_peer ? 1 - rank : rank;
         origin = at;
     }
     piece->senders = source >= SUMMED ? (1U << ranks) - 1 : 1U << sender;
     if (source == SUMMED_LOCALLY) piece->senders = 3;
+    if (source == ONE_WAY && rank == 0) piece->senders = 0;
     const bool at_root = source == GATHERED || source == SUMMED_AT_ROOT;
     if (is_idle() || (rank != 0 && at_root) || (at != 0 && source == SUMMED_IN_PARTS)) {
         piece->senders = 0;

@@ -1,4 +1,4 @@
-"""The cases of the benchmarks `calls` and `reductions`."""
+"""The cases of the benchmarks `calls` and `reductions`, and what a case is."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

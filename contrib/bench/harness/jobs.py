@@ -11,7 +11,9 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
+from typing import TextIO
 
 from . import mps
 from .session import HERE, Failure, Session
@@ -26,7 +28,13 @@ STACKS = {
 RANKS = (2, 4)  # of the benchmarks that take more than two
 MAIN_STACKS = ("ucx", "ob1", "mvapich")
 # Of `memlocus run`. "other" is another build of memlocus, and any further contender is stock.
-RUN_OPTIONS = {"memlocus": (), "report": ("--report",), "unrouted": ("--no-zero-copy",)}
+RUN_OPTIONS = {
+    "memlocus": (),
+    "report": ("--report",),
+    "unrouted": ("--no-zero-copy",),
+    "own-mps": ("--mps",),
+}
+PAUSE = "pause"
 MISSING_STACK = 77
 TIME_LIMIT_SECONDS = 30  # for a job that has started up
 
@@ -47,9 +55,15 @@ class Outcome:
     status: int
     output: str
 
+    def samples(self) -> dict[str, list[float]]:
+        found: dict[str, list[float]] = {}
+        for each in re.findall(r'\{".*\}', self.output):
+            for name, value in json.loads(each).items():
+                found.setdefault(name, []).append(value)
+        return found
+
     def figures(self) -> dict[str, float]:
-        objects = re.findall(r'\{".*\}', self.output)
-        return {name: value for each in objects for name, value in json.loads(each).items()}
+        return {name: values[-1] for name, values in self.samples().items()}
 
     def failure(self) -> str:
         job = f"{self.job.program[-1]}, {self.job.stack}, {self.job.contender}, {self.job.ranks} ranks"
@@ -149,23 +163,31 @@ def run_in_turn(session: Session, jobs: list[Job]) -> Iterator[Outcome]:
     """The jobs start up together, which takes most of their time, and then run one at a time.
 
     Each gets a locked file as its first argument, says "ready", and sleeps until it can lock that.
-    When it is done it does so again, with ".end" added to the name.
+    When it is done it does so again, with ".end" added to the name. At each PAUSE among its
+    arguments it does so with ".1", ".2" and so on, and the other jobs have a turn meanwhile.
     """
     gates = Path(tempfile.mkdtemp(dir=session.platform.scratch))
     with ExitStack() as cleanup:
-        files, last_files = (
-            [cleanup.enter_context((gates / f"{at}{end}").open("w")) for at in range(len(jobs))]
-            for end in ("", ".end")
-        )
-        for file in files + last_files:
+
+        def locked(name: str) -> TextIO:
+            file = cleanup.enter_context((gates / name).open("w"))
             fcntl.flock(file, fcntl.LOCK_EX)
-        processes = [launch(session, job, file.name) for job, file in zip(jobs, files, strict=True)]
+            return file
+
+        turns = [
+            [locked(f"{at}.{n}" if n else str(at)) for n in range(1 + job.arguments.count(PAUSE))]
+            for at, job in enumerate(jobs)
+        ]
+        last_files = [locked(f"{at}.end") for at in range(len(jobs))]
+        processes = [launch(session, job, str(gates / str(at))) for at, job in enumerate(jobs)]
         for process in processes:
             cleanup.callback(process.terminate)
         outputs = [output_until_ready(process) for process in processes]
-        for at, (file, process) in enumerate(zip(files, processes, strict=True)):
-            file.close()
-            outputs[at] += output_until_ready(process)
+        for files in zip_longest(*turns):
+            for at, file in enumerate(files):
+                if file:
+                    file.close()
+                    outputs[at] += output_until_ready(processes[at])
         for file in last_files:
             file.close()
         for job, process, output in zip(jobs, processes, outputs, strict=True):

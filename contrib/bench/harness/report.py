@@ -17,6 +17,7 @@ from . import (
     pools,
     reductions,
     stencil,
+    sweep,
 )
 from .results import Results, Target, table
 from .session import Session
@@ -36,6 +37,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "hooks": hooks,
     "messages": messages,
     "calls": calls,
+    "sweep": sweep,
     "reductions": reductions,
     "stencil": stencil,
     "halo": halo,

@@ -8,12 +8,9 @@ from .jobs import MAIN_STACKS, RANKS, RUN_OPTIONS, STACKS, Job
 from .results import Results, Target, measured_columns, number
 from .session import Session
 
-# The contenders of each mode. Any further set of options of `memlocus run` joins the first.
-CONTENDERS = {
-    "no-mps": ("stock", *(who for who in RUN_OPTIONS if who not in ("report", "unrouted"))),
-    "mps": ("stock", "memlocus"),
-}
+CONTENDERS = {"no-mps": ("stock", "memlocus", "own-mps"), "mps": ("stock", "memlocus")}
 GAINS = {2: 2.2, 4: 2.7}  # over stock without MPS, by the number of ranks
+OWN_MPS_GAINS = {4: 10}
 
 
 def measure(session: Session, results: Results) -> None:
@@ -35,6 +32,7 @@ def measure(session: Session, results: Results) -> None:
             started = [
                 Job(stack, who, (programs[stack],), (steps,), settings, ranks)
                 for (stack, ranks), who in product(wanted, CONTENDERS[mode])
+                if who != "own-mps" or "mps" in mps.modes(session)
             ]
             for outcome in jobs.run_in_waves(session, mode, started):
                 outcomes.append(outcome)
@@ -52,6 +50,9 @@ def targets(results: Results) -> Iterator[Target]:
             yield Target(f"{path}: memlocus over stock", ratio, "at most", 1.1)
         else:
             yield Target(f"{path}: stock over memlocus", 1 / ratio, "at least", GAINS[ranks])
+            if bound := OWN_MPS_GAINS.get(ranks):
+                gain = results.median(path, "stock") / results.median(path, "own-mps")
+                yield Target(f"{path}: stock over memlocus with `--mps`", gain, "at least", bound)
 
 
 def heading(mode: str, contender: str) -> str:
