@@ -5,6 +5,7 @@ src_base_libbase_la_SOURCES = \
     src/base/bounded_wait.hpp \
     src/base/clock.hpp \
     src/base/descriptor.hpp \
+    src/base/digest.hpp \
     src/base/escape.hpp \
     src/base/function_ref.hpp \
     src/base/harmless_write.cpp src/base/harmless_write.hpp \

@@ -2,9 +2,11 @@
 // tell, since a rank without memlocus would misread it.
 #pragma once
 
+#include "stack/job.hpp"
+
 namespace mlc::team {
 
-enum class Launcher { kPmix, kPmiOrPmix };
+using stack::Launcher;
 
 // Call it before MPI starts. It does nothing under a launcher that names no job.
 void publish_proof(Launcher launcher);
