@@ -5,8 +5,6 @@
 #include <cstdint>
 #include <span>
 
-#include "base/private.hpp"
-
 namespace mlc::share {
 
 using Stamp = std::uint64_t;
@@ -17,7 +15,7 @@ constexpr bool is_stamp(std::uint64_t word) { return word != 0 && word % 2 == 0;
 Stamp random_stamp();
 
 // The same for the same bytes, in every process.
-MLC_PRIVATE Stamp stamp_of(std::span<const std::byte> bytes, Stamp so_far = 0);
+Stamp stamp_of(std::span<const std::byte> bytes, Stamp so_far = 0);
 
 template <class Plain>
 Stamp stamp_of_object(const Plain& object, Stamp so_far = 0) {

@@ -9,11 +9,16 @@ src_tools_memlocus_SOURCES = \
     src/tools/elf_file.cpp src/tools/elf_file.hpp \
     src/tools/info.cpp \
     src/tools/main.cpp \
+    src/tools/mps/child.cpp src/tools/mps/child.hpp \
+    src/tools/mps/daemon.cpp src/tools/mps/daemon.hpp \
+    src/tools/mps/gpus.cpp src/tools/mps/gpus.hpp \
+    src/tools/mps/keeper.cpp src/tools/mps/keeper.hpp \
+    src/tools/mps/mps.cpp src/tools/mps/mps.hpp \
     src/tools/run.cpp \
     src/tools/ucx_conf.cpp src/tools/ucx_conf.hpp \
     src/tools/ucx_differences.cpp src/tools/ucx_differences.hpp
 src_tools_memlocus_LDFLAGS = \
     -Wl,-rpath,'$$ORIGIN'/"`realpath -ms --relative-to='$(bindir)' '$(libdir)'`"
 src_tools_memlocus_LDADD = src/tools/doctor/libdoctor.la \
-    src/tools/check/libcheck.la src/api/libmemlocus.la \
-    src/config/libconfig.la src/base/libbase.la -ldl
+    src/tools/check/libcheck.la src/stack/libstack.la src/api/libmemlocus.la \
+    src/config/libconfig.la src/base/libbase.la -ldl -lrt

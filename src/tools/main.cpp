@@ -40,13 +40,14 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"run",
-     "[--no-zero-copy] [--report[=json]] [--timeline] [--report-dir=DIR] [--] PROGRAM "
+     "[--mps] [--no-zero-copy] [--report[=json]] [--timeline] [--report-dir=DIR] [--] PROGRAM "
      "[ARGUMENT...]",
      "Run a program, and route the GPU buffers of its MPI calls. The exit status is the "
      "program's,\n"
      "    or 125 if memlocus fails, 126 if the program cannot be run, 127 if it is not found.\n"
      "    --report says at exit which messages were slow and why, what took effect, and what\n"
      "    was allocated; --timeline writes a file for Perfetto; --report-dir puts both in DIR.\n"
+     "    --mps gives ranks that share a GPU a private MPS daemon, so that they run at once.\n"
      "    --no-zero-copy turns routing off, and leaves the MPI's calls as they are.\n"
      "    Under MPI: mpirun -n 2 memlocus run -- ./app",
      run},

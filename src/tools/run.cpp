@@ -14,6 +14,7 @@
 #include "memlocus.h"
 #include "tools/command.hpp"
 #include "tools/elf_file.hpp"
+#include "tools/mps/mps.hpp"
 
 namespace mlc::tools {
 namespace {
@@ -131,11 +132,16 @@ int apply(const std::string& option) {
 }  // namespace
 
 int run(Arguments arguments) {
+    bool wants_mps = false;
     while (!arguments.empty() && arguments.front()[0] == '-') {
         const std::string option = arguments.front();
         arguments = arguments.subspan(1);
         if (option == "--") break;
-        if (const int status = apply(option); status != 0) return status;
+        if (option == "--mps") {
+            wants_mps = true;
+        } else if (const int status = apply(option); status != 0) {
+            return status;
+        }
     }
     if (arguments.empty()) return usage_error("run needs a program");
     const std::string program = arguments.front();
@@ -144,6 +150,7 @@ int run(Arguments arguments) {
         if (const int status = preload_adapter(); status != 0) return status;
     }
     allow_asan_link_order(program);
+    if (wants_mps) mps::join();
 
     execvp(program.c_str(), arguments.data());
     const int error = errno;
