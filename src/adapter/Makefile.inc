@@ -43,7 +43,7 @@ lib_LTLIBRARIES += src/adapter/libmemlocus-mpi.la
 src_adapter_libmemlocus_mpi_la_SOURCES =
 src_adapter_libmemlocus_mpi_la_LIBADD = src/adapter/libadapter.la src/mpi/libfront.la \
     src/mpi/libdatatypes.la src/team/libteam.la src/transfer/libtransfer.la src/layout/liblayout.la \
-    src/hook/libinterpose.la src/api/libmemlocus.la -ldl
+    src/hook/libinterpose.la src/api/libmemlocus.la -ldl -lm
 src_adapter_libmemlocus_mpi_la_LDFLAGS = $(GUEST_LINK_FLAGS) -version-info $(LIBRARY_VERSION) \
     -Wl,-rpath,'$$ORIGIN' -Wl,--version-script=$(srcdir)/src/adapter/memlocus-mpi.map
 EXTRA_src_adapter_libmemlocus_mpi_la_DEPENDENCIES = src/adapter/memlocus-mpi.map

@@ -39,6 +39,7 @@
     /* Communicators */ \
     X(Comm_create_keyval, CopyAttribute, DeleteAttribute, int*, void*) \
     X(Comm_disconnect, void*) \
+    X(Comm_free, void*) \
     X(Comm_free_keyval, int*) \
     X(Comm_get_attr, Handle, int, void*, int*) \
     X(Comm_group, Handle, Handle*) \

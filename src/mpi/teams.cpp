@@ -1,11 +1,10 @@
 #include "mpi/teams.hpp"
 
 #include <numeric>
+#include <utility>
 
 #include "base/log.hpp"
-#include "base/malloc_ptr.hpp"
 #include "mpi/datatype.hpp"
-#include "mpi/errors.hpp"
 #include "mpi/front.hpp"
 #include "mpi/operators.hpp"
 #include "mpi/pmpi.hpp"
@@ -21,6 +20,8 @@ using team::kMostRanks, team::Team;
 // A communicator keeps its team, or null, as an attribute.
 constinit int team_key = 0;
 constinit std::atomic<Handle> world_group{0};  // zero while there are no teams
+
+constinit thread_local const EndingCommunicator* innermost_ending = nullptr;
 
 bool has_proof_of_all(const Group& group) {
     if (group.is_inter != 0 || group.size == 1 || group.size > static_cast<int>(kMostRanks))
@@ -55,6 +56,7 @@ Team* form_team(const Call& call) {
 
 Team* team_of(const Call& call) {
     const Handle communicator = call.handle(call.signature().communicator);
+    if (communicator == abi.self || EndingCommunicator::is_so(communicator)) return nullptr;
     void* team = nullptr;
     int is_known = 0;
     if (pmpi.Comm_get_attr(communicator, team_key, &team, &is_known) == kSuccess && is_known == 0) {
@@ -91,6 +93,18 @@ void end_teams() {
     pmpi.Group_free(&group);
     int key = team_key;
     pmpi.Comm_free_keyval(&key);
+}
+
+EndingCommunicator::EndingCommunicator(const void* its_handle)
+    : handle(its_handle != nullptr ? abi.handle_at(its_handle, 0) : 0),
+      outer_(std::exchange(innermost_ending, this)) {}
+
+EndingCommunicator::~EndingCommunicator() { innermost_ending = outer_; }
+
+bool EndingCommunicator::is_so(Handle communicator) {
+    const EndingCommunicator* ending = innermost_ending;
+    while (ending != nullptr && ending->handle != communicator) ending = ending->outer_;
+    return ending != nullptr;
 }
 
 void Vote::open(const Call& call) {

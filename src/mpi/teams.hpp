@@ -12,6 +12,23 @@ void publish_proof();
 void begin_teams();
 void end_teams();
 
+// An attribute's callback may reduce on the communicator that is being freed, whose team may have
+// gone by then on some ranks. So no call on it is voted on while one of these lives.
+class EndingCommunicator {
+  public:
+    explicit EndingCommunicator(const void* its_handle);
+    ~EndingCommunicator();
+    EndingCommunicator(const EndingCommunicator&) = delete;
+    EndingCommunicator& operator=(const EndingCommunicator&) = delete;
+
+    static bool is_so(Handle communicator);
+
+    const Handle handle;
+
+  private:
+    const EndingCommunicator* outer_;
+};
+
 constexpr std::uint64_t kShortestVoted = 16 << 10;  // bytes of input
 
 // All that a short reduction of host memory pays.

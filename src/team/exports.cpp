@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/mutex.hpp"
+#include "config/options.hpp"
 #include "team/mappings.hpp"
 #include "team/segment.hpp"
 #include "transfer/ipc.hpp"
@@ -51,6 +52,7 @@ void after_free(FunctionRef<void()> free) {
     freed_on = nullptr;
     free();
     if (freed_on != nullptr) close_buffer_mappings(*std::exchange(freed_on, nullptr));
+    close_stale_mappings();
 }
 
 // Freed buffers count for as long as they are mapped.
@@ -67,8 +69,9 @@ std::optional<std::uint32_t> free_slot(const Gpu& gpu, std::uint64_t size) MLC_R
             ++buffers;
         }
     }
-    const bool fits =
-        size == 0 || (buffers <= kSlots - kSlotsForStaging && bytes <= card_of(gpu).memory / 16);
+    const bool fits = size == 0 || (buffers <= kSlots - kSlotsForStaging &&
+                                    bytes <= std::min<std::uint64_t>(options().staging_limit,
+                                                                     card_of(gpu).memory / 16));
     return fits ? found : std::nullopt;
 }
 

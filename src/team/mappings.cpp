@@ -15,7 +15,7 @@ namespace {
 using transfer::Gpu;
 
 struct Mapping {
-    bool is_stale() const { return exported->id.load() != key; }
+    bool is_stale() const { return exported->id.load() != key || transfer::has_ended(*gpu); }
 
     std::uint64_t key;  // the allocation's id, in its owner
     Export* exported;
@@ -24,14 +24,10 @@ struct Mapping {
     bool is_staging;
 };
 
+constinit std::atomic<bool> has_mapped{false};
 constinit Mutex lock;
 constinit SortedTable<Mapping> mappings MLC_GUARDED_BY(lock);
 constinit unsigned users MLC_GUARDED_BY(lock) = 0;
-
-bool has_any(FunctionRef<bool(const Mapping&)> is_chosen) {
-    const Lock held(lock);
-    return std::ranges::any_of(mappings, is_chosen);
-}
 
 std::optional<Mapping> take_one(FunctionRef<bool(const Mapping&)> is_chosen) {
     const Lock held(lock);
@@ -50,16 +46,10 @@ void close_all(FunctionRef<bool(const Mapping&)> is_chosen) {
     }
 }
 
-// Finding the context busy takes a millisecond, so that is not repeated at once.
-void close_stale(Gpu& gpu) {
-    constexpr std::int64_t kPause = 200'000'000;
-    static constinit std::atomic<std::int64_t> next_try{0};
-    const auto is_stale = [&](const Mapping& it) {
-        return it.gpu == &gpu ? it.is_stale() : transfer::has_ended(*it.gpu);
-    };
-    if (!has_any(is_stale) || nanoseconds_now() < next_try.load()) return;
-    if (transfer::is_seen_idle(gpu)) return close_all(is_stale);
-    next_try = nanoseconds_now() + kPause;
+Gpu* gpu_with_stale_mapping() {
+    const Lock held(lock);
+    const Mapping* const found = std::ranges::find_if(mappings, &Mapping::is_stale);
+    return found != mappings.end() ? found->gpu : nullptr;
 }
 
 }  // namespace
@@ -70,7 +60,6 @@ Mappings::Mappings(Gpu& gpu) : gpu_(gpu) {
 }
 
 Mappings::~Mappings() {
-    close_stale(gpu_);
     const Lock held(lock);
     --users;
 }
@@ -90,10 +79,26 @@ Address Mappings::reach(Segment& owner, const Location& location, bool is_stagin
     MLC_DEBUG_LOG("team: mapped another rank's %s at %p", is_staging ? "staging" : "buffer",
                   pointer_to(base));
     ++exported.mappings;
+    has_mapped = true;
     const Lock held(lock);
     return mappings.insert({location.id, &exported, &gpu_, base, is_staging}) != nullptr
                ? base + location.offset
                : 0;
+}
+
+// Finding a context busy takes a millisecond, so that is not repeated at once.
+void close_stale_mappings() {
+    constexpr std::int64_t kPause = 200'000'000;
+    static constinit std::atomic<std::int64_t> next_try{0};
+    if (!has_mapped.load(std::memory_order_relaxed)) return;
+    while (Gpu* const gpu = gpu_with_stale_mapping()) {
+        if (nanoseconds_now() < next_try.load()) return;
+        if (transfer::is_seen_idle(*gpu) || transfer::has_ended(*gpu)) {
+            close_all([&](const Mapping& it) { return it.gpu == gpu && it.is_stale(); });
+        } else {
+            next_try = nanoseconds_now() + kPause;
+        }
+    }
 }
 
 void close_buffer_mappings(Gpu& gpu) {

@@ -10,7 +10,7 @@ namespace mlc::team {
 class Mappings {
   public:
     explicit Mappings(transfer::Gpu& gpu);
-    ~Mappings();  // closes those of freed memory, if it can
+    ~Mappings();
     Mappings(const Mappings&) = delete;
     Mappings& operator=(const Mappings&) = delete;
 
@@ -20,6 +20,9 @@ class Mappings {
   private:
     transfer::Gpu& gpu_;
 };
+
+// Those of freed memory, in contexts that are seen to be idle.
+void close_stale_mappings();
 
 // Of all but staging. The context must be idle.
 void close_buffer_mappings(transfer::Gpu& gpu);

@@ -25,7 +25,7 @@ struct Offer {
     Location staging, input, output;  // the last two only if they may be used where they are
     transfer::Card card;
     std::uint64_t token = 0;
-    bool takes_turns = false;
+    bool takes_turns = false;  // or its kernels are slow to start for another reason
     bool is_in_place = false;
 };
 

@@ -1,5 +1,7 @@
 #include "transfer/reduction.hpp"
 
+#include <cfenv>
+
 #include "base/clock.hpp"
 #include "base/function_ref.hpp"
 #include "base/hash.hpp"
@@ -49,7 +51,23 @@ bool for_each_undone(Gpu& gpu, const Reduction& job, std::uint64_t mark,
     return true;
 }
 
+// The program may trap, round or flush otherwise than the GPU does.
+class DefaultFloatingPoint {
+  public:
+    DefaultFloatingPoint() {
+        std::fegetenv(&programs_);
+        std::fesetenv(FE_DFL_ENV);
+    }
+    ~DefaultFloatingPoint() { std::fesetenv(&programs_); }
+    DefaultFloatingPoint(const DefaultFloatingPoint&) = delete;
+    DefaultFloatingPoint& operator=(const DefaultFloatingPoint&) = delete;
+
+  private:
+    std::fenv_t programs_{};
+};
+
 bool reduce_on_cpu(Gpu& gpu, const Reduction& job, Range bytes) {
+    const DefaultFloatingPoint as_on_gpu;
     const std::uint64_t step =
         align_up(std::min<std::uint64_t>(bytes.length(), 1 << 20), sizeof(Widest));
     const Staging room = host_memory(gpu, 2 * step);

@@ -1,5 +1,7 @@
 #include "transfer/reduction.hpp"
 
+#include <cfenv>
+
 #include "transfer/fixture.hpp"
 #include "transfer/full_gpu.hpp"
 
@@ -47,7 +49,7 @@ class Reductions : public Transfers {
 };
 
 // Random bytes have NaNs, infinities and subnormal numbers among them.
-TEST_F(Reductions, TheCpuGivesTheKernelsBitsWhereThatFindsNoRoom) {
+TEST_F(Reductions, TheCpuGivesTheKernelsBitsWhateverTheProgramsFloatingPointMode) {
     std::vector<Arithmetic> all;
     for (int op = 0; op <= static_cast<int>(Operator::kXor); ++op) {
         for (const std::uint8_t width : {1, 2, 4, 8}) {
@@ -67,9 +69,13 @@ TEST_F(Reductions, TheCpuGivesTheKernelsBitsWhereThatFindsNoRoom) {
     };
     for (std::size_t index = 0; index < all.size(); ++index) by_kernel.push_back(result(index));
     const FullGpu full(make_stream());
+    std::fesetround(FE_UPWARD);
+    feenableexcept(FE_INVALID | FE_OVERFLOW);
     for (std::size_t index = 0; index < all.size(); ++index) {
         EXPECT_TRUE(result(index) == by_kernel[index]) << "arithmetic " << index;
     }
+    EXPECT_EQ(std::fegetround(), FE_UPWARD);
+    std::fesetenv(FE_DFL_ENV);
 }
 
 TEST_F(Reductions, ChunksThatARevokedLaunchHasReducedInPlaceAreNotAddedAgain) {
