@@ -8,6 +8,7 @@
 #include "adapter/outcome.hpp"
 #include "adapter/presence.hpp"
 #include "base/strings.hpp"
+#include "cuda/driver.hpp"
 #include "hook/interpose/symbols.hpp"
 #include "mpi/front.hpp"
 #include "report/collector.hpp"
@@ -74,6 +75,18 @@ bool is_below_thread_multiple(void* mpich) {
     return ask("PMPI_Initialized", 0) != 0 && ask("PMPI_Query_thread", kMultiple) < kMultiple;
 }
 
+bool can_all_gpus_reach_each_other() {
+    const cuda::Driver* const driver = cuda::driver();
+    int count = 0;
+    if (driver != nullptr) driver->device_count(&count);
+    int can = 1;
+    for (int one = 0; one < count; ++one) {
+        for (int other = 0; other < one && can != 0; ++other)
+            driver->can_access_peer(&can, one, other);
+    }
+    return can != 0;
+}
+
 // Cray's and Intel's load their GPU support in their own ways.
 Abilities abilities_of_mpich(void* mpi) {
     const bool links_cuda = mpi_library->imports("cudaGetDeviceCount");
@@ -85,8 +98,10 @@ Abilities abilities_of_mpich(void* mpi) {
     }
     if (!links_cuda) return {Transport::kUnknown};
     const bool is_serial = is_below_thread_multiple(mpi);
-    return {
-        .transport = Transport::kMpich, .stages_broadcasts = is_serial, .has_ipc_race = !is_serial};
+    return {.transport = Transport::kMpich,
+            .stages_broadcasts = is_serial,
+            .has_ipc_race = !is_serial,
+            .ipc_may_abort = !can_all_gpus_reach_each_other()};
 }
 
 Abilities find_abilities() {

@@ -84,6 +84,7 @@ enum class PoolAttribute : int {
 constexpr std::uintptr_t kLegacyStream = 1;
 constexpr std::uintptr_t kPerThreadStream = 2;
 constexpr unsigned kStreamNonBlocking = 1;
+constexpr int kHighestPriority = -100;  // the driver takes the nearest that it has
 constexpr unsigned kEventDisableTiming = 2;
 constexpr int kCaptureThreadLocal = 1;  // a capture mode
 constexpr int kCaptureRelaxed = 2;      // a capture mode

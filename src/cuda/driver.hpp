@@ -31,7 +31,7 @@ struct Driver {
 
     // Null where the driver has no such function.
     void* find(const char* name) const;
-    const char* path() const;
+    MLC_PRIVATE const char* path() const;
     int version() const;
 };
 

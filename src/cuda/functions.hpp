@@ -14,6 +14,7 @@
     X(cuDeviceGetCount, device_count, int*) \
     X(cuDeviceGetName, device_name, char*, int, Device) \
     X(cuDeviceGetUuid, device_uuid, Uuid*, Device) \
+    X(cuDeviceGetUuid_v2, instance_uuid, Uuid*, Device) \
     X(cuDeviceTotalMem_v2, device_memory, std::size_t*, Device) \
     X(cuDeviceGetAttribute, device_attribute, int*, DeviceAttribute, Device) \
     X(cuDeviceCanAccessPeer, can_access_peer, int*, Device, Device) \

@@ -25,6 +25,7 @@ src_mpi_libfront_la_SOURCES = \
     src/mpi/local_copies.cpp src/mpi/local_copies.hpp \
     src/mpi/operation.cpp src/mpi/operation.hpp \
     src/mpi/operators.cpp src/mpi/operators.hpp \
+    src/mpi/overlap.hpp \
     src/mpi/own_block.cpp src/mpi/own_block.hpp \
     src/mpi/reductions.cpp src/mpi/reductions.hpp \
     src/mpi/requests.cpp src/mpi/requests.hpp \

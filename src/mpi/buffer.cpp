@@ -201,7 +201,7 @@ void Buffer::classify() {
         is_scattered = is_scattered || part.is_scattered;
     }
 
-    note_gpu_buffer();
+    note_gpu_buffer(allocation);
     age = note_use(allocation);
     const bool is_shareable =
         (allocation.capabilities & MLC_CAP_LEGACY_IPC) != 0 && allocation.kind == MLC_KIND_DEVICE;

@@ -46,6 +46,7 @@ struct Call {
     const Entry& entry;
     void* original;
     Arguments arguments;
+    bool overlaps = false;  // see route::Message
 };
 
 }  // namespace mlc::mpi

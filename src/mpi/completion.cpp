@@ -4,6 +4,7 @@
 #include "mpi/epochs.hpp"
 #include "mpi/errors.hpp"
 #include "mpi/hooks.hpp"
+#include "mpi/overlap.hpp"
 #include "mpi/requests.hpp"
 #include "mpi/waits.hpp"
 
@@ -215,6 +216,7 @@ class Completer {
                (!has_number || call.number != nullptr) && (!has_flag || call.flag != nullptr) &&
                (call.statuses != nullptr || abi.ignored_status == 0);
     };
+    Overlap::note_completion();
     const int result =
         has_requests() && is_valid() ? Completer(call).run() : call.forward(call.manner);
     reap_freed_receives();

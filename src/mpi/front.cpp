@@ -5,14 +5,13 @@
 #include <utility>
 
 #include "config/options.hpp"
-#include "cuda/driver.hpp"
 #include "hook/entry_patch.hpp"
 #include "hook/mmap_vector.hpp"
 #include "mpi/ages.hpp"
 #include "mpi/hooks.hpp"
 #include "mpi/requests.hpp"
 #include "mpi/teams.hpp"
-#include "stack/transports.hpp"
+#include "team/mappings.hpp"
 #include "transfer/overrides.hpp"
 
 namespace mlc::mpi {
@@ -26,9 +25,9 @@ constinit std::atomic<bool> has_had_session{false};
 
 // UCX reaches a peer's slab from GPU fragments of its own, where stock went through the host. It
 // does so for a host buffer too, so this cannot wait for the rank's first GPU buffer.
-void guard_fragments(const stack::Abilities& mpi) {
-    if (mpi.is_over_ucx() && cuda::driver() != nullptr)
-        transfer::guard_all_ipc_copies(is_established);
+void stand_before_copies(const stack::Abilities& mpi) {
+    transfer::serve_transports();
+    if (mpi.is_over_ucx()) transfer::guard_all_ipc_copies(is_established);
 }
 
 // MPI_Finalize deletes the attributes of MPI_COMM_SELF newest first, and the program's callbacks
@@ -49,7 +48,7 @@ int after_start(int result) {
     has_world = true;
     transfer::prepare_current_gpu();
     const stack::Abilities mpi = find_abilities();
-    guard_fragments(mpi);
+    stand_before_copies(mpi);
     if (mpi.starts_with_fence) begin_teams();
     return result;
 }
@@ -58,6 +57,7 @@ int after_start(int result) {
 template <auto kFunction, class... Parameters>
 int start(Parameters... arguments) {
     if (!has_had_session) publish_proof();
+    transfer::serve_transports();
     return after_start((pmpi.*kFunction)(arguments...));
 }
 
@@ -87,9 +87,14 @@ int close_session(void* session) {
     return result;
 }
 
+int free_communicator(void* communicator) {
+    const EndingCommunicator ending(communicator);
+    return pmpi.Comm_free(communicator);
+}
+
 int disconnect(void* communicator) {
-    const Handle handle = communicator != nullptr ? abi.handle_at(communicator, 0) : 0;
-    if (handle != 0) await_freed_requests(handle);
+    const EndingCommunicator ending(communicator);
+    if (ending.handle != 0) await_freed_requests(ending.handle);
     return pmpi.Comm_disconnect(communicator);
 }
 
@@ -126,6 +131,14 @@ int synchronise(Parameters... arguments) {
     return result;
 }
 
+// A rank that has freed a buffer may next need its memory.
+int barrier(Handle communicator) {
+    team::close_stale_mappings();
+    const int result = synchronise<&Functions::Barrier>(communicator);
+    team::close_stale_mappings();
+    return result;
+}
+
 template <auto kFunction, class... Rest>
 int take_message(int source, int tag, Handle communicator, Rest... rest) {
     note_unfollowed(Envelope{abi.handle(communicator), source, tag});
@@ -142,12 +155,13 @@ void list_hooks(const HookList& hooks) {
     hooks.add("Finalize", finalize<&Functions::Finalize>, pmpi.Finalize);
     hooks.add("Session_init", open_session, pmpi.Session_init);
     hooks.add("Session_finalize", close_session, pmpi.Session_finalize);
+    hooks.add("Comm_free", free_communicator, pmpi.Comm_free);
     hooks.add("Comm_disconnect", disconnect, pmpi.Comm_disconnect);
     hooks.add("Type_commit", commit_type, pmpi.Type_commit);
     hooks.add("Type_dup", duplicate_type, pmpi.Type_dup);
     hooks.add("Type_free", free_type, pmpi.Type_free);
     hooks.add("File_get_view", get_view, pmpi.File_get_view);
-    hooks.add("Barrier", synchronise<&Functions::Barrier, Handle>, pmpi.Barrier);
+    hooks.add("Barrier", barrier, pmpi.Barrier);
     hooks.add("Win_wait", synchronise<&Functions::Win_wait, Handle>, pmpi.Win_wait);
     hooks.add("Win_test", synchronise<&Functions::Win_test, Handle, int*>, pmpi.Win_test);
     hooks.add("Probe", synchronise<&Functions::Probe, int, int, Handle, void*>, pmpi.Probe);
@@ -200,14 +214,12 @@ bool is_among_threads() {
     return threads.load(std::memory_order_relaxed) > 1;
 }
 
-void note_gpu_buffer() {
-    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, [] {
-        guard_fragments(abilities());
-        int gpus = 0;
-        if (cuda::driver() != nullptr) cuda::driver()->device_count(&gpus);
-        transfer::set_gpus_shared(stack::ranks_on_node() == 0 || stack::ranks_on_node() > gpus);
-    });
+void note_gpu_buffer(const mlc_info_t& allocation) {
+    static constinit std::atomic<bool> has_seen_one{false};
+    if (has_seen_one.load(std::memory_order_acquire)) return;
+    stand_before_copies(abilities());
+    transfer::gpu_for(allocation);  // which claims the card
+    has_seen_one = true;
 }
 
 }  // namespace mlc::mpi

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "hook/elf_object.hpp"
+#include "memlocus.h"
 #include "mpi/abi.hpp"
 #include "stack/abilities.hpp"
 
@@ -29,7 +30,7 @@ const stack::Abilities& abilities();
 bool is_among_threads();
 
 // CUDA has started by now, so the first of these sets up what needs the driver.
-void note_gpu_buffer();
+void note_gpu_buffer(const mlc_info_t& allocation);
 
 // The program may still make calls then, from a callback of MPI_COMM_SELF.
 inline constinit std::atomic<bool> is_finalizing{false};

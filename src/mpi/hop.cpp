@@ -11,6 +11,7 @@
 #include "mpi/waits.hpp"
 #include "report/collector.hpp"
 #include "transfer/overrides.hpp"
+#include "transfer/turns.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -58,6 +59,7 @@ route::Message Hop::message_of(const Call& call, Peers peers) const {
             .size = buffer.size / buffer.peers,
             .peers = peers,
             .is_persistent = call.entry.form == kPersistent,
+            .overlaps = call.overlaps,
             .is_recognised = is_plain || !is_host_address(buffer.first_used().base),
             .takes_turns = transfer::takes_turns(),
             .is_among_threads = is_among_threads(),

@@ -9,6 +9,7 @@
 #include "report/collector.hpp"
 #include "team/one_pass.hpp"
 #include "transfer/reduction.hpp"
+#include "transfer/turns.hpp"
 
 namespace mlc::mpi {
 namespace {

@@ -6,6 +6,7 @@
 #include "mpi/front.hpp"
 #include "mpi/hooks.hpp"
 #include "mpi/local_copies.hpp"
+#include "mpi/overlap.hpp"
 #include "mpi/own_block.hpp"
 #include "mpi/reductions.hpp"
 #include "mpi/requests.hpp"
@@ -128,8 +129,9 @@ int pass_on(const Call& call) {
 }
 
 int route_buffers(Call& call, Vote& vote) {
+    call.overlaps = Overlap::note_call(call.entry);
     if (is_routine_message(call)) {
-        MLC_DEBUG_LOG("mpi: MPI_%s: direct, as its memory is used often", call.entry.name.data());
+        MLC_DEBUG_LOG("mpi: MPI_%s: direct, as usual for its memory", call.entry.name.data());
         return pass_on(call);
     }
     const Call given = call;

@@ -37,6 +37,8 @@ struct Message {
     stack::Peers peers = stack::Peers::kOthers;
     bool is_persistent = false;  // it is made to be used often, and its way cannot change
 
+    bool overlaps = false;  // with other messages of the rank, as in an exchange or a window
+
     // False if the call gives a host address, such as MPI_BOTTOM, and a datatype that leads to the
     // GPU. Open MPI looks only at the address.
     bool is_recognised = true;
@@ -56,15 +58,20 @@ constexpr bool suits_host_hop(const Message& message) {
     return message.takes_turns ? message.size < (1 << 20) : message.size <= kSmallMessage;
 }
 
-// UCX stages through pinned memory that both ranks share, which saves the host hop's copy by the
-// CPU. The driver gives a smaller upload to a kernel.
+// UCX stages such memory itself, without a copy by the CPU, and overlaps the messages of a window
+// or an exchange. A hop waits for each of its steps, and so wins only for long messages that go
+// alone.
 constexpr bool suits_staging_by_ucx(const Message& message) {
+    constexpr std::uint64_t kLong = 4 << 20;
+    if (message.memory != Memory::kUnshareable && message.memory != Memory::kManagedOnGpu)
+        return false;
+    if (message.overlaps) return message.takes_turns || message.size < kLong;
+    const bool is_managed = message.memory == Memory::kManagedOnGpu;
     // A collective's copy of its own block would wait for a turn.
-    return message.memory == Memory::kUnshareable &&
-           (is_only_moved(message.use) ||
+    return (is_only_moved(message.use) ||
             (message.use == stack::Use::kCollective && !message.takes_turns)) &&
-           message.size >= kSmallMessage &&
-           message.size < (message.takes_turns ? 4 << 20 : 256 << 10);
+           (message.size >= kSmallMessage || (is_managed && message.takes_turns)) &&
+           message.size < (message.takes_turns && !is_managed ? kLong : (512 << 10) + 1);
 }
 
 // For any but host memory, and managed memory that is to stay on the CPU.
@@ -79,14 +86,15 @@ constexpr Way way_from_gpu(const Message& message, const stack::Abilities& mpi) 
     // so that must not meet the race even if only the peer has threads.
     const bool is_managed =
         message.memory == Memory::kManagedOnGpu || message.memory == Memory::kManagedOnCpu;
-    const bool ipc_fails = message.is_finalizing || !message.is_ipc_guarded ||
+    const bool has_device_hop = message.is_ipc_guarded && !mpi.ipc_may_abort;
+    const bool ipc_fails = message.is_finalizing || !has_device_hop ||
                            (mpi.has_ipc_race && (message.is_among_threads || is_managed));
     const Way hop = suits_host_hop(message) || ipc_fails ? Way::kHostHop : Way::kDeviceHop;
     if (!message.is_contiguous) return hop;
     const bool repays_mapping = message.memory == Memory::kEstablished ||
                                 (message.memory == Memory::kNew && message.is_persistent);
     // A long host hop would be slower than stock.
-    const bool lacks_device_hop = !message.is_ipc_guarded && !suits_host_hop(message);
+    const bool lacks_device_hop = !has_device_hop && !suits_host_hop(message);
     if (repays_mapping || !mpi.has_ipc || lacks_device_hop ||
         (mpi.is_over_ucx() && suits_staging_by_ucx(message)))
         return Way::kDirect;

@@ -50,7 +50,8 @@ struct Abilities {
     bool takes_gpu_origins = true;     // of one-sided calls
     bool stages_broadcasts = false;    // through the host, a few KiB at a time
     bool has_ipc_race = false;         // two threads that receive by IPC may deadlock
-    bool starts_with_fence = false;    // MPI_Init waits until all the node's ranks have called it
+    bool ipc_may_abort = false;      // it also tries IPC between GPUs that cannot reach each other
+    bool starts_with_fence = false;  // MPI_Init waits until all the node's ranks have called it
 
     constexpr bool is_over_ucx() const {
         return transport == Transport::kUcx || transport == Transport::kUcxAlone;

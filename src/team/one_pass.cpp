@@ -5,6 +5,7 @@
 #include "team/mappings.hpp"
 #include "transfer/copy.hpp"
 #include "transfer/reduction.hpp"
+#include "transfer/turns.hpp"
 
 namespace mlc::team {
 namespace {
@@ -152,7 +153,7 @@ Outcome reduce(Team& team, const Contribution& own) {
                       .output = offer_of(own.gpu, own.output),
                       .card = card_of(own.gpu),
                       .token = transfer::new_token(),
-                      .takes_turns = transfer::takes_turns(),
+                      .takes_turns = transfer::takes_turns() || !transfer::expects_room(own.gpu),
                       .is_in_place = own.input.address == own.output.address};
     const auto differs = [&](const Offer& other) { return other.size != own.size; };
     if (!offer.staging || !team.vote(offer) || std::ranges::any_of(team.offers(), differs))
@@ -167,7 +168,9 @@ Outcome reduce(Team& team, const Contribution& own) {
     }
     if (!team.vote()) return Outcome::kDeclined;
     pass.log_plan();
-    return pass.run() ? Outcome::kDone : Outcome::kFailed;
+    const bool is_done = pass.run();
+    close_stale_mappings();
+    return is_done ? Outcome::kDone : Outcome::kFailed;
 }
 
 }  // namespace mlc::team

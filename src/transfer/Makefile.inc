@@ -4,6 +4,7 @@ src_transfer_libtransfer_la_SOURCES = \
     src/transfer/arena.cpp src/transfer/arena.hpp \
     src/transfer/batch.cpp src/transfer/batch.hpp \
     src/transfer/copy.cpp src/transfer/copy.hpp \
+    src/transfer/detours.cpp src/transfer/detours.hpp \
     src/transfer/engines.cpp src/transfer/engines.hpp \
     src/transfer/gpu.cpp src/transfer/gpu.hpp src/transfer/gpu_state.hpp \
     src/transfer/ipc.cpp src/transfer/ipc.hpp \
@@ -15,8 +16,10 @@ src_transfer_libtransfer_la_SOURCES = \
     src/transfer/lane.cpp src/transfer/lane.hpp \
     src/transfer/list_copy.cpp src/transfer/list_copy.hpp \
     src/transfer/overrides.cpp src/transfer/overrides.hpp \
+    src/transfer/pacing.hpp \
     src/transfer/reduction.cpp src/transfer/reduction.hpp \
-    src/transfer/staging.cpp src/transfer/staging.hpp
+    src/transfer/staging.cpp src/transfer/staging.hpp \
+    src/transfer/turns.cpp src/transfer/turns.hpp
 nodist_src_transfer_libtransfer_la_SOURCES = src/transfer/kernel_image.c
 EXTRA_DIST += src/transfer/kernels/kernels.cu
 CLEANFILES += src/transfer/kernel.image src/transfer/kernel_image.c

@@ -12,6 +12,8 @@ namespace {
 
 using kernel::kDepth, kernel::kThreads;
 
+constexpr std::int64_t kPageFaults = 2'000'000;  // nanoseconds
+
 kernel::Divisor divisor_of(std::uint64_t value) {
     const std::uint64_t narrow = std::min(value, kernel::kNarrow);
     const std::uint32_t shift = std::bit_width(narrow - 1);
@@ -68,7 +70,9 @@ bool Batch::add(Gpu& gpu, Lane& lane, const Part& part, bool writes_beyond_gpu) 
     move.units = part.length - done;
     add_move(gpu, part, move, inner_size);
 
-    bytes_ += part.length;
+    const std::uint64_t bytes_per_nanosecond = part.is_managed ? 1 : 100;
+    duration_ += static_cast<std::int64_t>(part.length / bytes_per_nanosecond) +
+                 (part.is_managed ? kPageFaults : 0);
     parameters_.header.writes_beyond_gpu |= writes_beyond_gpu;
     return true;
 }
@@ -112,7 +116,7 @@ void Batch::clear() {
     parameters_.header = {};
     parameters_.count = 0;
     level_count_ = 0;
-    bytes_ = 0;
+    duration_ = 0;
 }
 
 }  // namespace mlc::transfer

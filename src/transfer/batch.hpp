@@ -15,6 +15,7 @@ struct Part {
     Address packed;  // of byte `begin`
     bool is_packed_on_host;
     bool is_mirrored = false;  // for the kernel alone; see kernel::Move
+    bool is_managed = false;   // either side, whose pages may have to move
 };
 
 class Batch {
@@ -26,7 +27,7 @@ class Batch {
     bool add(Gpu& gpu, Lane& lane, const Part& part, bool writes_beyond_gpu);
 
     kernel::Header& header() { return parameters_.header; }
-    std::uint64_t bytes() const { return bytes_; }
+    std::int64_t duration() const { return duration_; }  // at the slowest, given room
 
     // Lays the parameters out for the smallest kernel that holds them, and returns its index.
     std::size_t finish(Direction direction);
@@ -41,7 +42,7 @@ class Batch {
 
     Parameters parameters_{};
     std::uint16_t level_count_ = 0;
-    std::uint64_t bytes_ = 0;
+    std::int64_t duration_ = 0;
 };
 
 }  // namespace mlc::transfer

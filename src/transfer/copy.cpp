@@ -5,6 +5,7 @@
 
 #include "transfer/engines.hpp"
 #include "transfer/gpu_state.hpp"
+#include "transfer/turns.hpp"
 
 namespace mlc::transfer {
 namespace {
@@ -63,7 +64,8 @@ Progress launch_and_wait(Gpu& gpu, Lane& lane, Direction direction, const Part& 
 }
 
 // Between memory of this reach and pinned memory. It waits.
-bool copy_with_pinned(Gpu& gpu, Lane& lane, Direction direction, Reach reach, const Part& part) {
+bool copy_with_pinned(Gpu& gpu, Lane& lane, Direction direction, Reach reach, Part part) {
+    part.is_managed = reach == Reach::kManaged;
     const bool engines_can = reach == Reach::kDevice;
     if (reach != Reach::kElsewhere && gpu.is_loaded.load() &&
         !(engines_can && suits_engines(part, 1))) {
@@ -117,16 +119,34 @@ bool copy_alike(Gpu& gpu, const layout::Layout& layout, Address base, std::int64
     const InContext scope(gpu);
     const Address source = layout.span(base).begin;
     const Reach target = reach_of(gpu, source + distance);
-    const Part part{base, layout, 0, layout.size(), static_cast<Address>(distance), false, true};
+    const Reach origin = reach_of(gpu, source);
+    const Part part{base,
+                    layout,
+                    0,
+                    layout.size(),
+                    static_cast<Address>(distance),
+                    false,
+                    true,
+                    origin == Reach::kManaged || target == Reach::kManaged};
     return scope && gpu.is_loaded.load() && target != Reach::kElsewhere &&
-           reach_of(gpu, source) != Reach::kElsewhere &&
+           origin != Reach::kElsewhere &&
            launch_and_wait(gpu, gpu.lane_of_thread(), Direction::kPack, part,
                            target != Reach::kDevice) == Progress::kDone;
 }
 
 bool copy_without_turn(Gpu& gpu, Direction direction, const Piece& piece) {
     const InContext scope(gpu);
-    return scope && copy_through_host(gpu, gpu.lane_of_thread(), direction, piece);
+    if (!scope) return false;
+    const Staging bounce = Staging::take(&gpu, Place::kPinned, piece.length);
+    if (!bounce || spread_reach(gpu, piece) != Reach::kDevice)
+        return copy_and_wait(gpu, direction, {&piece, 1});
+    const bool packs = direction == Direction::kPack;
+    Engines engines(gpu.lane_of_thread());
+    const bool is_queued = engines.copy(Direction::kPack, packs ? piece.base : piece.packed,
+                                        bounce.address(), piece.length) &&
+                           engines.copy(Direction::kUnpack, packs ? piece.packed : piece.base,
+                                        bounce.address(), piece.length);
+    return engines.wait() && is_queued;
 }
 
 Copy::~Copy() {
@@ -158,8 +178,14 @@ void Copy::submit(bool may_launch) {
         if (piece.length == 0 || has_failed_) continue;
         const Reach spread = spread_reach(gpu, piece);
         const Reach packed = packed_reach(gpu, piece);
-        const Part part{piece.base,   *piece.layout, 0,
-                        piece.length, piece.packed,  packed == Reach::kPinned};
+        const Part part{piece.base,
+                        *piece.layout,
+                        0,
+                        piece.length,
+                        piece.packed,
+                        packed == Reach::kPinned,
+                        false,
+                        spread == Reach::kManaged || packed == Reach::kManaged};
         const bool is_on_gpu = spread != Reach::kElsewhere;
         const bool engines_can = spread == Reach::kDevice && packed == Reach::kPinned;
         const bool prefers_engines = engines_can && suits_engines(part, pieces_.size());

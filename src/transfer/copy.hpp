@@ -27,7 +27,7 @@ struct Piece {
 [[nodiscard]] bool copy_alike(Gpu& gpu, const layout::Layout& layout, Address base,
                               std::int64_t distance);
 
-// Copies within the GPU by way of pinned memory, and waits.
+// Copies a plain run within the GPU by way of pinned memory, and waits.
 [[nodiscard]] bool copy_without_turn(Gpu& gpu, Direction direction, const Piece& piece);
 
 class Lane;

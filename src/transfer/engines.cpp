@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "transfer/gpu_state.hpp"
+#include "transfer/turns.hpp"
 
 namespace mlc::transfer {
 namespace {
@@ -11,9 +12,6 @@ namespace {
 using cuda::kSuccess, layout::Block, layout::Level, stream::calls;
 
 constexpr std::int64_t kLargestPitch = std::numeric_limits<std::int32_t>::max();
-
-// The driver gives smaller uploads to the compute engine, unless they have several rows.
-constexpr std::size_t kSmallestEngineUpload = 64 << 10;
 
 // Whether one call can copy a run or block all along the inmost level.
 bool makes_rows(const layout::Layout& layout) {
@@ -158,7 +156,7 @@ std::int64_t time_on_engines(const Part& part) {
 Engines::Engines(Lane& lane) : stream_(lane.engine_stream()) {}
 
 bool Engines::copy(Direction direction, Address device, Address pinned, std::size_t size) {
-    if (direction == Direction::kUnpack && size < kSmallestEngineUpload && takes_turns()) {
+    if (direction == Direction::kUnpack && size < kSmallestUpload && takes_turns()) {
         return upload_in_rows(device, pinned, size);
     }
     return copy_pageable(direction, device, pinned, size);

@@ -26,7 +26,11 @@ std::int64_t time_on_engines(const Part& part);
 
 class Engines {
   public:
+    // The driver gives smaller uploads to the compute engine, unless they have several rows.
+    static constexpr std::size_t kSmallestUpload = 64 << 10;
+
     explicit Engines(Lane& lane);
+    explicit Engines(cuda::Stream stream) : stream_(stream) {}
 
     // Each queues a copy, or returns false.
     bool copy(Direction direction, Address device, Address pinned, std::size_t size);

@@ -6,9 +6,11 @@
 #include "base/log.hpp"
 #include "base/malloc_ptr.hpp"
 #include "report/collector.hpp"
+#include "stack/mps.hpp"
 #include "stream/context_wait.hpp"
 #include "transfer/gpu_state.hpp"
 #include "transfer/overrides.hpp"
+#include "transfer/turns.hpp"
 
 // A fat binary from nvcc, or PTX from clang. It is empty in a build without kernels.
 extern "C" const unsigned char mlc_kernel_image[];
@@ -25,7 +27,6 @@ constexpr std::int64_t kLeastPatience = 1'000'000;
 
 constinit Mutex creation;
 constinit std::atomic<Gpu*> gpus{};
-constinit Shared<bool> gpus_are_shared{true};
 
 template <class Value>
 cuda::Result get_attribute(Address address, PointerAttribute attribute, Value& value) {
@@ -43,10 +44,18 @@ int attribute_of(cuda::Device device, cuda::DeviceAttribute attribute) {
     return calls().device_attribute(&value, attribute, device) == kSuccess ? value : 0;
 }
 
+// Drivers before CUDA 12.3 do not say.
+bool has_mps(cuda::Device device) {
+    int value = 0;
+    const bool says =
+        calls().device_attribute(&value, cuda::DeviceAttribute::kMpsEnabled, device) == kSuccess;
+    return says ? value != 0 : stack::has_mps_daemon();
+}
+
 Card ask_card(cuda::Device device) {
     cuda::Uuid uuid{};
     std::size_t memory = 0;
-    calls().device_uuid(&uuid, device);
+    if (calls().instance_uuid(&uuid, device) != kSuccess) calls().device_uuid(&uuid, device);
     calls().device_memory(&memory, device);
     const int multiprocessors = attribute_of(device, cuda::DeviceAttribute::kMultiprocessors);
     const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(uuid);
@@ -77,6 +86,7 @@ bool set_up(Gpu& gpu) {
     if (gpu.context == nullptr) gpu.context = gpu.key;
     gpu.id = id_of(gpu.context);
     gpu.card = ask_card(gpu.device);
+    claim_card(gpu.card.name, has_mps(gpu.device));
     gpu.shares_managed_memory =
         attribute_of(gpu.device, cuda::DeviceAttribute::kConcurrentManaged) != 0;
     if (gpu.pinned_words == nullptr || mlc_kernel_image[0] == 0) gpu.next_load = kNever;
@@ -268,17 +278,7 @@ bool has_kernels(Gpu& gpu) {
     return scope && gpu.has_kernels();
 }
 
-void set_gpus_shared(bool are_shared) { gpus_are_shared.store(are_shared); }
-
-// A client of MPS sees only the server's devices.
-bool takes_turns() {
-    static constinit bool has_mps = false;
-    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, [] {
-        has_mps = stream::bind_calls() && attribute_of(0, cuda::DeviceAttribute::kMpsEnabled) != 0;
-    });
-    return gpus_are_shared.load() && !has_mps;
-}
+bool expects_room(Gpu& gpu) { return has_kernels(gpu) && gpu.lane_of_thread().expects_room(); }
 
 bool has_default_stream_passed(Gpu& gpu, stream::DefaultStream::Point& point) {
     const InContext scope(gpu);

@@ -32,10 +32,8 @@ void prepare_current_gpu();
 // back.
 bool has_kernels(Gpu& gpu);
 
-// Says whether other processes use this one's GPUs, which is assumed until then. Without MPS they
-// take turns, and small copies then keep to the copy engines, which need no turn.
-void set_gpus_shared(bool are_shared);
-bool takes_turns();  // CUDA must have started
+// Whether this thread's next launch is likely to start at once.
+bool expects_room(Gpu& gpu);
 
 // Whether work that was queued on the context's legacy default stream has yet to finish.
 bool is_default_stream_busy(Gpu& gpu);

@@ -7,6 +7,7 @@
 
 #include "stream/context.hpp"
 #include "transfer/arena.hpp"
+#include "transfer/detours.hpp"
 #include "transfer/gpu.hpp"
 #include "transfer/lane.hpp"
 
@@ -53,6 +54,7 @@ class Gpu {
     std::int64_t load_pause = 0;
 
     stream::DefaultStream default_stream;
+    Detours detours;
     Arena device_arena;
     Arena pinned_arena;
     std::atomic<Gpu*> next{};

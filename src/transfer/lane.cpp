@@ -4,25 +4,27 @@
 #include "base/log.hpp"
 #include "transfer/engines.hpp"
 #include "transfer/gpu_state.hpp"
+#include "transfer/turns.hpp"
 
 namespace mlc::transfer {
 namespace {
 
 using cuda::kNotReady, cuda::kSuccess, stream::calls;
 
-// In nanoseconds. Other processes' turns take some milliseconds each.
-constexpr std::int64_t kPatience = 40'000'000;
-constexpr std::int64_t kCheckInterval = 500'000;
-constexpr std::uint64_t kSlowestBytesPerNanosecond = 2;
+// In nanoseconds. A launch is given about as long as the copy engines would take in its place.
+constexpr std::int64_t kCheckInterval = 100'000;
+std::int64_t least_patience() { return takes_turns() ? 1'000'000 : 300'000; }
+
+// Work that would take so long without a kernel waits for room, even where none is expected.
+constexpr std::int64_t kWorthWaiting = 2'000'000;
 
 // The driver makes a launch wait once its queue is full.
 constexpr std::uint64_t kMostQueued = 128;
 
 cuda::Stream new_stream() {
-    constexpr int kHighest = -100;  // the driver takes the nearest priority that it has
     cuda::Stream stream = nullptr;
     const cuda::Result result =
-        calls().create_priority_stream(&stream, cuda::kStreamNonBlocking, kHighest);
+        calls().create_priority_stream(&stream, cuda::kStreamNonBlocking, cuda::kHighestPriority);
     return result == kSuccess ? stream : nullptr;
 }
 
@@ -53,12 +55,17 @@ bool Lane::open(Gpu& gpu) {
         ticket_ = gpu.tickets + index * kTicketSpacing;
         if (write_ticket(sizeof(kernel::Ticket))) kernel_stream_ = new_stream();
     }
-    return kernel_stream_ != nullptr && !is_broken_ && !is_stuck();
+    return kernel_stream_ != nullptr && !is_broken_;
+}
+
+bool Lane::expects_room() const {
+    const std::uint64_t revoked = last_revoked_.load();
+    return revoked == 0 || (ended() >= revoked && nanoseconds_now() >= pause_end_.load());
 }
 
 bool Lane::make_room(Gpu& gpu) {
     while (launched_ - ended() >= kMostQueued) {
-        if (nanoseconds_now() > expected_ + kPatience) {
+        if (nanoseconds_now() > expected_ + least_patience()) {
             revoke(gpu);
             return false;
         }
@@ -73,6 +80,14 @@ bool Lane::revoke(Gpu& gpu) {
                   gpu.device);
     generation_.store(generation_.load() + 1);
     last_revoked_.store(launched_);
+
+    // A GPU that is mostly busy would otherwise cost each copy its patience.
+    constexpr std::int64_t kLongestPause = 50'000'000;
+    const std::int64_t now = nanoseconds_now();
+    const bool has_recurred = now < pause_end_.load() + pause_ + 4 * least_patience();
+    pause_ = has_recurred ? std::min(4 * pause_, kLongestPause) : 4 * least_patience();
+    pause_end_.store(now + pause_);
+
     Engines engines(*this);
     is_broken_ = !write_ticket(sizeof(kernel::Ticket::generation));
     while (!is_broken_) {
@@ -113,7 +128,7 @@ Lane::Progress Lane::wait(Gpu& gpu, Launches& launches) {
 }
 
 // The header begins the parameters.
-bool Lane::launch(Gpu& gpu, cuda::Handle kernel, kernel::Header& header, std::uint64_t bytes,
+bool Lane::launch(Gpu& gpu, cuda::Handle kernel, kernel::Header& header, std::int64_t duration,
                   std::int64_t patience, Launches& launches) {
     header.ticket = ticket_;
     header.flag = address_of(&pinned_->flag);
@@ -128,22 +143,22 @@ bool Lane::launch(Gpu& gpu, cuda::Handle kernel, kernel::Header& header, std::ui
         return false;
     }
     const std::int64_t now = nanoseconds_now();
-    const auto duration = static_cast<std::int64_t>(bytes / kSlowestBytesPerNanosecond);
     expected_ = (ended() >= launched_ ? now : std::max(now, expected_)) + duration;
     groups_ = header.finished;
     launches.last = ++launched_;
     launches.next_check = now + kCheckInterval;
-    launches.deadline = std::max(launches.deadline, expected_ + std::max(kPatience, patience));
+    launches.deadline =
+        std::max(launches.deadline, expected_ + std::max(least_patience(), patience));
     return true;
 }
 
 Lane::Progress Lane::reduce(Gpu& gpu, kernel::Reduction& reduction) {
     Launches launches;
-    if (const Lock lock(lock_); open(gpu)) {
+    const auto on_cpu = static_cast<std::int64_t>(reduction.size * reduction.source_count / 2);
+    if (const Lock lock(lock_); open(gpu) && (expects_room() || on_cpu > kWorthWaiting)) {
         launches.generation = generation_.load();
         reduction.gave_up = address_of(&pinned_->gave_up);
-        launch(gpu, gpu.kernels.back(), reduction.header, reduction.size * reduction.source_count,
-               0, launches);
+        launch(gpu, gpu.kernels.back(), reduction.header, 0, on_cpu, launches);
     }
     const Progress progress = wait(gpu, launches);
     const bool gave_up = progress == Progress::kDone && reduction.awaited != 0 &&
@@ -167,9 +182,11 @@ Lane::Launcher::~Launcher() MLC_UNANALYSED {
 }
 
 bool Lane::Launcher::add(const Part& part, bool writes_beyond_gpu) {
+    const std::int64_t on_engines = time_on_engines(part);
+    if (on_engines < kWorthWaiting && !lane_.expects_room()) return false;
     if (!lane_.batch_.has_room_for(part)) launch();
     if (!is_open_ || !lane_.batch_.add(gpu_, lane_, part, writes_beyond_gpu)) return false;
-    patience_ = std::max(patience_, time_on_engines(part));
+    patience_ += on_engines;
     return true;
 }
 
@@ -177,7 +194,7 @@ void Lane::Launcher::launch() {
     Batch& batch = lane_.batch_;
     if (batch.empty()) return;
     is_open_ = lane_.launch(gpu_, gpu_.kernels[batch.finish(direction_)], batch.header(),
-                            batch.bytes(), patience_, launches_);
+                            batch.duration(), patience_, launches_);
     batch.clear();
 }
 

@@ -54,8 +54,9 @@ class Lane {
 
     Progress wait(Gpu& gpu, Launches& launches);
 
-    // Whether revoked launches have yet to find room. The context must be alive.
-    bool is_stuck() const { return last_revoked_.load() != 0 && ended() < last_revoked_.load(); }
+    // False while revoked launches have yet to find room, and for a while after a revocation. The
+    // context must be alive.
+    bool expects_room() const;
 
     // Null if it cannot be made.
     cuda::Stream engine_stream();
@@ -63,7 +64,7 @@ class Lane {
   private:
     bool open(Gpu& gpu);
     bool make_room(Gpu& gpu);
-    bool launch(Gpu& gpu, cuda::Handle kernel, kernel::Header& header, std::uint64_t bytes,
+    bool launch(Gpu& gpu, cuda::Handle kernel, kernel::Header& header, std::int64_t duration,
                 std::int64_t patience, Launches& launches);
     bool write_ticket(std::size_t bytes);
     bool revoke(Gpu& gpu);
@@ -72,6 +73,7 @@ class Lane {
     std::atomic<cuda::Stream> engine_stream_{};
     Shared<std::uint32_t> generation_;
     Shared<std::uint64_t> last_revoked_;
+    Shared<std::int64_t> pause_end_;
 
     // The lock guards the rest. The first three never change once there is a stream.
     Mutex lock_;
@@ -81,6 +83,7 @@ class Lane {
     std::uint64_t launched_ = 0;
     std::uint32_t groups_ = 0;   // in all launches
     std::int64_t expected_ = 0;  // when the last launch would end at the slowest, given room
+    std::int64_t pause_ = 0;
     bool is_broken_ = false;
     Batch batch_;
 };

@@ -2,6 +2,7 @@
 
 #include "base/clock.hpp"
 #include "base/log.hpp"
+#include "config/options.hpp"
 #include "cuda/hooks/override.hpp"
 #include "stack/owner.hpp"
 #include "stream/capture.hpp"
@@ -34,18 +35,16 @@ Gpu* gpu_with_slab_at(Address address) {
     return gpu;
 }
 
-// The GPU of `local`, if the copy between the two is one that we guard.
-Gpu* guarded_gpu(Address local, Address mapped) {
-    Gpu* const gpu = gpu_with_slab_at(local);
-    if (gpu == nullptr && !guards_all.load()) return nullptr;
-    const mlc_info_t mapping = describe(mapped);
-    if (mapping.origin != MLC_ORIGIN_IPC_IMPORT) return nullptr;
-    if (gpu != nullptr) return mapping.device == gpu->device ? gpu : nullptr;
-    const mlc_info_t buffer = describe(local);
-    if (const Exemption is_exempt = exemption.load(); is_exempt != nullptr && is_exempt(buffer))
-        return nullptr;
+// The buffer's GPU, if the copy between the two is one that we guard.
+Gpu* guarded_gpu(const mlc_info_t& buffer, const mlc_info_t& mapping) {
+    if (mapping.origin != MLC_ORIGIN_IPC_IMPORT || mapping.device != buffer.device) return nullptr;
+    if (Gpu* const gpu = gpu_with_slab_at(address_of(buffer.base))) return gpu;
+    const Exemption is_exempt = exemption.load();
     const bool is_on_gpu = buffer.kind == MLC_KIND_DEVICE || buffer.kind == MLC_KIND_MANAGED;
-    return is_on_gpu && buffer.device == mapping.device ? gpu_for(buffer) : nullptr;
+    if (!guards_all.load() || !is_on_gpu || (is_exempt != nullptr && is_exempt(buffer)))
+        return nullptr;
+    // Anything longer is UCX's own pool of fragments, whose copies need room on stock too.
+    return mapping.length <= kFullSlab ? gpu_for(buffer) : nullptr;
 }
 
 // Whether a copy that is done now keeps its place in the stream.
@@ -67,10 +66,11 @@ bool is_next_in(Gpu& gpu, Stream stream) {
     return state == kSuccess;
 }
 
-[[gnu::noinline]] bool copy_now(Address to, Address from, std::size_t size, Stream stream) {
-    Gpu* gpu = guarded_gpu(to, from);
+bool copy_now(const WantedCopy& copy, Stream stream) {
+    const auto& [to, from, size, target, source] = copy;
+    Gpu* gpu = guarded_gpu(target, source);
     const bool is_read = gpu != nullptr;
-    if (!is_read) gpu = guarded_gpu(from, to);
+    if (!is_read) gpu = guarded_gpu(source, target);
     if (gpu == nullptr || !is_next_in(*gpu, stream)) return false;
     const layout::Layout run = layout::Layout::run(size);
     Landing* const landing = is_read ? Landing::at(Range::at(to, size)) : nullptr;
@@ -83,16 +83,38 @@ bool is_next_in(Gpu& gpu, Stream stream) {
     return true;
 }
 
+[[gnu::noinline]] bool serve_copy(Address to, Address from, std::size_t size, Stream stream) {
+    const WantedCopy copy{to, from, size, describe(to), describe(from)};
+    return queue_detour(copy, stream) || copy_now(copy, stream);
+}
+
+// The runtime's calls are the program's too, but that knows no slab.
+bool is_transports(const void* caller, Address to = 0, Address from = 0) {
+    const stack::Owner owner = stack::owner_of(address_of(caller));
+    return is_transport(owner) || (owner == stack::Owner::kRuntime &&
+                                   (TransportCall::is_so() || gpu_with_slab_at(to) != nullptr ||
+                                    gpu_with_slab_at(from) != nullptr));
+}
+
 Result on_copy(Next<DevicePointer, DevicePointer, std::size_t, Stream> next, DevicePointer to,
                DevicePointer from, std::size_t size, Stream stream) {
-    // MPICH copies through the runtime. The program does too, but knows no slab.
-    const stack::Owner owner = stack::owner_of(address_of(next.caller()));
-    const bool is_transports =
-        is_transport(owner) ||
-        (owner == stack::Owner::kRuntime &&
-         (gpu_with_slab_at(to) != nullptr || gpu_with_slab_at(from) != nullptr));
-    return is_transports && copy_now(to, from, size, stream) ? kSuccess
-                                                             : next(to, from, size, stream);
+    const bool is_served = mlc_is_host(pointer_to(to), 1) == 0 &&
+                           is_transports(next.caller(), to, from) &&
+                           serve_copy(to, from, size, stream);
+    return is_served ? kSuccess : next(to, from, size, stream);
+}
+
+// A copy within the GPU then passes a kernel between two of its waves. The stream keeps its flags,
+// and so its waits.
+Result on_new_stream(Next<Stream*, unsigned> next, Stream* stream, unsigned flags) {
+    if (!TransportCall::is_so() && !is_transports(next.caller())) return next(stream, flags);
+    MLC_DEBUG_LOG("transfer: a transport's new stream gets the highest priority");
+    return cuda::driver()->create_priority_stream(stream, flags, cuda::kHighestPriority);
+}
+
+Result on_new_priority_stream(Next<Stream*, unsigned, int> next, Stream* stream, unsigned flags,
+                              int priority) {
+    return next(stream, flags, TransportCall::is_so() ? cuda::kHighestPriority : priority);
 }
 
 Result on_free(Next<DevicePointer> next, DevicePointer base) {
@@ -111,11 +133,14 @@ Result on_context_wait(Next<> next) {
 
 }  // namespace
 
-void guard_slab_copies() {
-    static constexpr std::array kOverrides{kOverride<cuda::entry::cuMemcpyAsync, on_copy>,
-                                           kOverride<cuda::entry::cuMemcpyDtoDAsync_v2, on_copy>};
+void serve_transports() {
+    static constexpr std::array kOverrides{
+        kOverride<cuda::entry::cuMemcpyAsync, on_copy>,
+        kOverride<cuda::entry::cuMemcpyDtoDAsync_v2, on_copy>,
+        kOverride<cuda::entry::cuStreamCreate, on_new_stream>,
+        kOverride<cuda::entry::cuStreamCreateWithPriority, on_new_priority_stream>};
     static constinit std::atomic<bool> is_installed{false};
-    install_once(is_installed, kOverrides);
+    if (options().zero_copy && cuda::driver() != nullptr) install_once(is_installed, kOverrides);
 }
 
 bool can_guard_ipc_copies() { return stream::hooks_see_streams(); }
@@ -123,7 +148,7 @@ bool can_guard_ipc_copies() { return stream::hooks_see_streams(); }
 void guard_all_ipc_copies(Exemption is_exempt) {
     exemption.store(is_exempt);
     guards_all.store(true);
-    guard_slab_copies();
+    serve_transports();
 }
 
 bool wrap_frees(FreeWrapper wrapper) {

@@ -6,14 +6,31 @@
 
 namespace mlc::transfer {
 
+// From now on, a transport's streams have the highest priority, and its short copies may take a
+// detour. It does nothing until a driver is loaded.
+void serve_transports();
+
+// While one lives, the thread's calls count as a transport's, though the runtime or an adapter
+// makes them.
+class TransportCall {
+  public:
+    TransportCall() { is_open = true; }
+    ~TransportCall() { is_open = false; }
+    TransportCall(const TransportCall&) = delete;
+    TransportCall& operator=(const TransportCall&) = delete;
+
+    static bool is_so() { return is_open; }
+
+  private:
+    [[gnu::tls_model("initial-exec")]] static constinit inline thread_local bool is_open = false;
+};
+
 // A transport's copy between an IPC mapping and other memory of the same GPU finds no room beside a
-// kernel that fills the GPU. So we do those for which stock would have gone through the host.
+// kernel that fills the GPU. So we do those for which stock would have gone through the host: at
+// first only where the other memory is our staging.
 
 // False in a hook mode that patches no entry. CUDA must have started.
 bool can_guard_ipc_copies();
-
-// The other memory is our staging.
-void guard_slab_copies();
 
 // The other memory is any that is not exempt.
 using Exemption = bool (*)(const mlc_info_t& memory);

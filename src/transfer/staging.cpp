@@ -23,9 +23,6 @@ constexpr std::size_t kLargestBlock = std::size_t{1} << 56;
 
 constexpr std::size_t kSmallestDeviceSlab = kLargestPackedAllocation + kAlignment;
 
-// Slabs double up to this size, so the smaller ones never add up to more than one of these.
-constexpr std::size_t kFullSlab = 256 * kMiB;
-
 // Pageable blocks keep their pages while they fit in this much. Others are mapped and unmapped.
 constexpr std::size_t kPageableLimit = 4 * kFullSlab;
 constinit Arena pageable_arena;
@@ -98,7 +95,7 @@ Staging Staging::take(Gpu* gpu, Place place, std::size_t size) {
         std::optional<InContext> scope;
         if (gpu != nullptr && !scope.emplace(*gpu)) return staging;
         staging.block_ = take_from_new_slab(gpu, place, staging.size_);
-        if (staging.block_ != nullptr && place == Place::kDevice) guard_slab_copies();
+        if (staging.block_ != nullptr && place == Place::kDevice) serve_transports();
     }
     if (staging.block_ != nullptr) {
         staging.address_ = staging.block_->range.begin;

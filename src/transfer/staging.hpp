@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "base/range.hpp"
 #include "transfer/arena.hpp"
@@ -15,6 +16,9 @@ enum class Place : std::uint8_t {
     kPinned,    // likewise long-lived
     kPageable,  // committed as it is written
 };
+
+// Slabs double up to this size, so the smaller ones never add up to more than one of these.
+constexpr std::size_t kFullSlab = 256 << 20;
 
 // Owns a block, aligned to 256 bytes.
 class Staging {
@@ -32,6 +36,9 @@ class Staging {
     explicit operator bool() const { return address_ != 0; }
     Address address() const { return address_; }
     Place place() const { return place_; }
+
+    // The block then lasts as long as its context.
+    Address keep() && { return std::exchange(address_, 0); }
 
     // False once it has gone with its context.
     bool is_alive() const;

@@ -36,8 +36,9 @@ TEST(Ways, FollowTheMemoryTheLayoutAndTheSize) {
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kLarge}), "HGGGGD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kSmallMessage - 1}), "HHHHHD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kSmallMessage}), "HDDHHD");
-    EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kMiB / 4}), "HGGGGD");
-    EXPECT_EQ(ways_of({kManagedOnGpu, Use::kMessage, true, kSmallMessage + 1}), "HGGGGD");
+    EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kMiB / 2}), "HDDGGD");
+    EXPECT_EQ(ways_of({kUnshareable, Use::kMessage, true, kMiB}), "HGGGGD");
+    EXPECT_EQ(ways_of({kManagedOnGpu, Use::kMessage, true, kSmallMessage + 1}), "HDDGGD");
     EXPECT_EQ(ways_of({kScattered, Use::kMessage, false, kLarge}), "HHHHHD");
     EXPECT_EQ(ways_of({kManagedOnCpu, Use::kMessage, true, kLarge}), "DAAADD");
 }
@@ -53,6 +54,20 @@ TEST(Ways, FollowWhatTheCallDoes) {
     EXPECT_EQ(ways_of({kEstablished, Use::kMessage, true, kLarge, Peers::kSelf}), "HDDHHD");
     EXPECT_EQ(ways_of({kUnshareable, Use::kCollective, true, kLarge, Peers::kLargelySelf}),
               "HHGHGD");
+}
+
+TEST(Ways, LeaveToUcxWhatItCanOverlap) {
+    const auto overlapping = [](Message message, bool takes_turns) {
+        message.overlaps = true;
+        message.takes_turns = takes_turns;
+        return ways_of(message);
+    };
+    EXPECT_EQ(overlapping({kUnshareable, Use::kMessage, true, 8}, false), "HDDHHD");
+    EXPECT_EQ(overlapping({kManagedOnGpu, Use::kMessage, true, kMiB}, false), "HDDGGD");
+    EXPECT_EQ(overlapping({kUnshareable, Use::kMessage, true, kLarge}, false), "HGGGGD");
+    EXPECT_EQ(overlapping({kUnshareable, Use::kMessage, true, kLarge}, true), "HDDGGD");
+    EXPECT_EQ(overlapping({kUnshareable, Use::kMessage, false, kLarge}, true), "HGGGGD");
+    EXPECT_EQ(overlapping({kNew, Use::kMessage, true, kLarge}, true), "HGGGGD");
 }
 
 TEST(Ways, OfAPersistentRequestSuitManyStarts) {

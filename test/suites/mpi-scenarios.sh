@@ -14,9 +14,11 @@ test_with() {
         "${under[@]}" "./$stack" threads:serialized
     in_background check_scenarios "$label" "$(as_on_stock)" "${under[@]}" "./$stack"
     in_background check "$label: pool memory outlives a reset" passes "${under[@]}" "./$stack" pool-reset
+    local kinds=device,async,vmm
+    [[ $stack != mvapich ]] || kinds=managed,async,vmm # stock aborts on cudaMalloc memory there
     on_gpu || in_background check "$label: a peer whose GPU cannot be mapped gets its messages" \
         passes MLC_SIM_NO_PEER_ACCESS=1 "${under[@]}" "./$stack" gpu-each \
-        failing:cuMemImportFromShareableHandle both-ways:device,async,vmm
+        failing:cuMemImportFromShareableHandle both-ways:$kinds
 }
 
 unsynchronized=unsynchronized:device,async,vmm

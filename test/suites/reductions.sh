@@ -17,7 +17,7 @@ property() {
 }
 
 takes_every_plan() {
-    passes $logged MLC_SIM_MPS=1 "${ours[@]}" ./job sums-in-rank-order random-one-pass:30,1
+    passes $logged "${ours[@]}" ./job sums-in-rank-order random-one-pass:30,1
     local plan
     for plan in "shared out; the input is "{staged,"read in place"}; do expect_logged "$plan"; done
     on_gpu || for plan in "by each rank; the input is "{staged,"read in place"}; do expect_logged "$plan"; done
@@ -50,13 +50,14 @@ test_stack() {
     fi
 
     check "$stack: each call and each plan is taken" takes_every_plan
-    check_scenarios "$stack" "agree reduce-replace-send $mixed short-lived-communicators refused-reductions $more" \
+    check_scenarios "$stack" "agree reduce-replace-send $mixed short-lived-communicators refused-reductions
+        sums-while-freeing $more" \
         "${ours[@]}" ./job
     check_scenarios "$stack, with threads" reducing-threads "${ours[@]}" ./job threads:multiple
     property 2 "$cases" "${ours[@]}" ./job
     # MPICH's ranks do not yield, and so need a processor each.
     [[ $stack == *mpich || $stack == mvapich || $stack == standard ]] && ! on_gpu && return
-    ranks=3 check_scenarios "$stack, 3 ranks" sums-in-rank-order "${ours[@]}" ./job
+    ranks=3 check_scenarios "$stack, 3 ranks in turns" sums-in-rank-order MLC_SIM_MPS=0 "${ours[@]}" ./job
     [[ $stack == ucx ]] || return 0
 
     check_scenarios "$stack" long-reductions "${ours[@]}" ./job
@@ -68,8 +69,8 @@ test_stack() {
     check "$stack: MPI_Init is no fence" stands_back OMPI_MCA_async_mpi_init=1 "${ours[@]}" ./job
     check "$stack: there is no staging" stands_back MEMLOCUS_STAGING_LIMIT=0 "${ours[@]}" ./job
     on_gpu && return
-    check "$stack: the GPUs cannot reach each other" stands_back MLC_SIM_NO_PEER_ACCESS=1 "${ours[@]}" ./job gpu-by-rank
-    property 4 $((cases / 3)) "${ours[@]}" ./job gpu-by-rank
+    check "$stack: the GPUs cannot reach each other" stands_back MLC_SIM_NO_PEER_ACCESS=1 "${ours[@]}" ./job gpu-each
+    property 4 $((cases / 3)) "${ours[@]}" ./job gpu-each
 }
 
 # Hydra starts a server for each host that it is given.

@@ -28,9 +28,9 @@ test_stack() {
 
     properties "2 ranks" "$cases" "$main null-peers cancellations freed-requests truncations mistakes
         local-reductions packing overflows accesses accesses-of-own-memory files" "${ours[@]}" ./job
-    ranks=3 properties "3 ranks, little staging" $few "$main packing accesses files" \
-        MEMLOCUS_STAGING_LIMIT=64k "${ours[@]}" ./job
-    ranks=4 properties "4 ranks, two without memlocus" $few "$main" \
+    ranks=3 properties "3 ranks in turns, little staging" $few "$main packing accesses files" \
+        MLC_SIM_MPS=0 MEMLOCUS_STAGING_LIMIT=64k "${ours[@]}" ./job
+    ranks=4 properties "4 ranks in turns, two without memlocus" $few "$main" MLC_SIM_MPS=0 \
         "${odd_ranks_stock[@]}" "${ours[@]}" ./job stock-only:host
     on_gpu && return
 

@@ -38,7 +38,9 @@ with_threads() {
 pairs() {
     echo beside-endless-work:$contiguous,allreduce tests-beside-endless-work:async
     echo {empty-receives,many-tests,progress}-beside-default-stream:async
-    echo freed-before-disconnect:device,async requests-without-flush:async null-neighbours:async
+    # UCX keeps short pool messages, and stock does not wait for them there.
+    [[ $stack == ucx || $stack == as-shipped ]] && echo freed-before-disconnect:device || echo freed-before-disconnect:device,async
+    echo requests-without-flush:async null-neighbours:async
     echo to-host-at-bottom:device,async
     has_cuda && echo long-parts:async managed-reduction-returns
     [[ $stack == debian-ompi ]] || echo get-into-window:managed
@@ -80,8 +82,21 @@ unknown_mpi_keeps_its_ways() {
 
 every_thread_counts() {
     passes UCX_MEM_LOG_LEVEL=debug "${ours[@]}" ./job threads:multiple second-thread-goes-directly
-    expect_logged 'MPI_Recv: direct, as its memory is used often'
+    expect_logged 'MPI_Recv: direct, as usual for its memory'
     expect_logged 'MPI_Recv: host hop, 8388608 bytes'
+}
+
+# takes_turns COUNT WORD...
+# So many ranks find that they do, and each has its transport's streams pass its kernels.
+takes_turns() {
+    passes UCX_MEM_LOG_LEVEL=debug "${@:2}" agree both-ways:device reuse
+    expect_equal "$(grep -ac 'this process takes turns' <<<"$output")" "$1"
+    expect_logged "a transport's new stream gets the highest priority"
+}
+
+# Neither rank can do a copy within the GPU, so these messages can only have made the detour.
+short_messages_pass_full_gpu() {
+    passes MLC_SIM_MPS=0 "${ours[@]}" ./job cuda-first agree old-buffer-beside-full-gpu
 }
 
 window_is_refused() {
@@ -112,6 +127,12 @@ test_stack() {
         OMPI_MCA_osc=^ucx check_scenarios "$stack" get-into-window:managed "${ours[@]}" ./job
     elif [[ $stack == ucx ]]; then # on later drivers, UCX sets a flag of the whole context
         check_scenarios "$stack" sync-memops-after-pack MLC_SIM_VERSION=12000 "${ours[@]}" ./job
+    fi
+    if has_cuda && ! on_gpu; then
+        check "$stack: ranks on one GPU take turns" takes_turns 2 MLC_SIM_MPS=0 "${ours[@]}" ./job cuda-first
+        check "$stack: not under MPS" takes_turns 0 "${ours[@]}" ./job cuda-first
+        check "$stack: nor with a GPU each" takes_turns 0 MLC_SIM_MPS=0 "${ours[@]}" ./job gpu-each cuda-next
+        check "$stack: a short message needs no turn" short_messages_pass_full_gpu
     fi
     if [[ $stack == ucx || $stack == ob1 ]]; then
         check "$stack: managed pages that kernels may use stay on the GPU" managed_pages_may_move

@@ -171,12 +171,13 @@ mpi_compile() {
 
 # launch OPTION... -- [VARIABLE=VALUE...] COMMAND...
 # $ranks ranks, or two, which do not inherit the launcher's preload. They share the memory of the
-# simulated devices with each other, and with no other job.
+# simulated devices with each other, and with no other job. They take no turns on those, unless
+# MLC_SIM_MPS is 0.
 launch() {
     local options=()
     while [[ $1 != -- ]]; do options+=("$1") && shift; done
     timeout --foreground --kill-after=5 120 env "${launcher_environment[@]}" \
-        "MLC_SIM_JOB=$(mktemp -d)" "$mpirun" -n "${ranks:-2}" "${options[@]}" \
+        "MLC_SIM_JOB=$(mktemp -d)" "MLC_SIM_MPS=${MLC_SIM_MPS:-1}" "$mpirun" -n "${ranks:-2}" "${options[@]}" \
         env -u LD_PRELOAD "${@:2}"
 }
 

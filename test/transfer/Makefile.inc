@@ -5,6 +5,7 @@ test_transfer_transfer_test_SOURCES = \
     test/transfer/full_gpu.hpp \
     test/transfer/guard_test.cpp \
     test/transfer/harmless_test.cpp \
+    test/transfer/pacing_test.cpp \
     test/transfer/plan_test.cpp \
     test/transfer/reduction_test.cpp \
     test/transfer/staging_test.cpp

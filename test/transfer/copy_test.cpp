@@ -43,7 +43,7 @@ using CopiesSim = Copies;
 TEST_F(Copies, RandomLayoutsComeOutAsOnTheCpu) { expect_random_shapes_right(1, 200, 1); }
 
 TEST_F(Copies, SoTheyDoWhereProcessesTakeTurns) {
-    transfer::set_gpus_shared(true);
+    transfer::assume_turns(true);
     expect_random_shapes_right(2, 150, 1);
     for (const std::size_t size : {1, 2, 3, 4097})
         expect_right({{Layout::run(size), Place::kPinned}});
@@ -209,7 +209,7 @@ TEST_F(CopiesSim, AListIsUploadedOnceAndItsStagingComesBack) {
 }
 
 TEST_F(CopiesSim, SmallCopiesWithTheHostNeedNoTurn) {
-    transfer::set_gpus_shared(true);
+    transfer::assume_turns(true);
     const std::uint64_t launches = SIM(calls)("cuLaunchKernel");
     const std::uint64_t in_rows = SIM(calls)("cuMemcpy2DAsync_v2");
     expect_right({{Layout::run(8), Place::kPinned}, {strided(8, 1000, 64), Place::kPinned}});

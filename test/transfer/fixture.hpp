@@ -9,6 +9,7 @@
 #include "stream/fixture.hpp"
 #include "transfer/copy.hpp"
 #include "transfer/gpu_state.hpp"
+#include "transfer/turns.hpp"
 
 namespace mlc::test {
 
@@ -51,7 +52,7 @@ inline Bytes noise(std::size_t size) {
 class Transfers : public Streams {
   protected:
     Transfers() {
-        transfer::set_gpus_shared(false);
+        transfer::assume_turns(false);
         cuda.cuCtxCreate_v2(&context, 0, 0);
         side = make_stream();
         gpu = transfer::gpu_for(query(allocate(1)).info);

@@ -78,6 +78,49 @@ TEST_F(Guards, ACopyKeepsItsPlaceBehindEarlierWork) {
     }
 }
 
+using Detours = AllGuards;
+FIXTURE_NEEDS(Detours, .modes = kBistro, .own_process = true);
+
+TEST_F(Detours, ShortCopiesToTheGpuNeedNoRoomAndKeepTheirOrder) {
+    transfer::assume_turns(true);
+    const Stream stream = make_stream();
+    const Address other = allocate(kSize);
+    const Staging pinned = Staging::take(gpu, Place::kPinned, kSize);
+    void* const function = dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuMemcpyAsync");
+    const FullGpu full(make_stream());
+    for (const std::size_t size : {2, 3, 4097, 65535, 65536}) {
+        const Bytes sent = noise(size);
+        std::memcpy(pointer_to(pinned.address()), sent.data(), size);
+        for (const Address source : {address_of(sent.data()), pinned.address()}) {
+            put(other, Bytes(size + 1));
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));  // or they would be a burst
+            for (const auto& [to, from] :
+                 {std::pair<Address, Address>{plain, source}, {mapping, plain}, {other, mapping}}) {
+                ASSERT_EQ(copy_as_transport(function, to, from, size, stream), 0);
+            }
+            drive("cuStreamSynchronize", stream);
+            EXPECT_TRUE(get(other, size) == sent && get(other + size, 1) == Bytes(1))
+                << size << " bytes";
+        }
+    }
+}
+
+TEST_F(Detours, WaitForTheDefaultStreamAsTheCopyWould) {
+    transfer::assume_turns(true);
+    const Stream blocking = make_stream(0);
+    const Bytes sent = noise(1000);
+    put(mapping, sent);
+    put(plain, Bytes(sent.size()));
+    {
+        const FullGpu full(Stream{});
+        void* const function = dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuMemcpyAsync");
+        ASSERT_EQ(copy_as_transport(function, plain, mapping, sent.size(), blocking), 0);
+        EXPECT_EQ(try_driver("cuStreamQuery", blocking), cuda::kNotReady);
+        EXPECT_TRUE(get(plain, sent.size()) == Bytes(sent.size()));
+    }
+    EXPECT_TRUE(get(plain, sent.size()) == sent);
+}
+
 TEST_F(AllGuards, CopiesWithTheProgramsBuffersFindRoomToo) {
     transfer::guard_all_ipc_copies();
     const Stream stream = make_stream(0);

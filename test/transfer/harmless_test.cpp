@@ -26,7 +26,7 @@ TEST_F(Harmless, TheKernelsAreNotLoadedBesideARunningOne) {
 TEST_F(Harmless, CopiesEndBesideAKernelThatFillsTheGpu) {
     load_kernels();
     for (const bool are_shared : {false, true}) {
-        transfer::set_gpus_shared(are_shared);
+        transfer::assume_turns(are_shared);
         const FullGpu full(make_stream(0));
         expect_all_sorts_right();
     }
@@ -134,8 +134,9 @@ TEST_F(HarmlessSim, KernelsRestWhileOneIsStuckAndThenWorkAgain) {
         const FullGpu full(make_stream());
         expect_all_sorts_right();
         EXPECT_EQ(SIM(calls)("cuLaunchKernel") - before, 1U);
-        EXPECT_TRUE(gpu->lane_of_thread().is_stuck());
+        EXPECT_FALSE(expects_room(*gpu));
     }
+    while (!expects_room(*gpu)) std::this_thread::yield();
     expect_right({{Layout::run(8)}});
     EXPECT_EQ(SIM(calls)("cuLaunchKernel") - before, 3U);
 }

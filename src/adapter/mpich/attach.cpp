@@ -14,6 +14,7 @@
 #include "hook/interpose/symbols.hpp"
 #include "hook/slot_destination.hpp"
 #include "hook/slots.hpp"
+#include "transfer/overrides.hpp"
 
 namespace mlc::adapter::mpich {
 
@@ -32,6 +33,11 @@ struct Awaited {
 constinit std::optional<Awaited> awaited;
 constinit std::atomic<bool> has_started{false};
 
+Result copy(void* to, const void* from, std::size_t size, int kind, cuda::Stream stream) {
+    const transfer::TransportCall transports;
+    return call.copy(to, from, size, kind, stream);
+}
+
 void attach(const hook::Object& mpi) {
     const Decision decision{Software::kMpich};
     if (decision.is_switched_off()) return;
@@ -47,6 +53,7 @@ void attach(const hook::Object& mpi) {
         call.free_device.patch("cudaFree", release<&Calls::free_device>),
         call.free_host.patch("cudaFreeHost", release<&Calls::free_host>),
         call.unregister.patch("cudaHostUnregister", release<&Calls::unregister>),
+        call.copy.patch("cudaMemcpyAsync", copy),
         call.create_stream.patch("cudaStreamCreateWithFlags", create_stream),
         call.destroy_stream.patch("cudaStreamDestroy", destroy_stream),
     };
@@ -58,6 +65,7 @@ void attach(const hook::Object& mpi) {
     if (const auto obstacle = hook::patch_imports_of(mpi.dynamic_section(), patches)) {
         return decision.leave_alone(obstacle->c_str(), stack::Status::kUnreached);
     }
+    transfer::serve_transports();
     decision.take_effect(Text::format("answering MPICH's pointer checks, and guarding its IPC"));
 }
 

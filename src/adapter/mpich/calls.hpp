@@ -29,6 +29,7 @@ struct Calls {
     hook::Forward<Release> free_device;
     hook::Forward<Release> free_host;
     hook::Forward<Release> unregister;
+    hook::Forward<Result(void* to, const void* from, std::size_t, int kind, cuda::Stream)> copy;
     hook::Forward<Result(cuda::Stream*, unsigned flags)> create_stream;
     hook::Forward<Result(cuda::Stream)> destroy_stream;
 };

@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "base/mutex.hpp"
 #include "cuda/driver.hpp"
+#include "transfer/overrides.hpp"
 
 namespace mlc::adapter::mpich {
 namespace {
@@ -57,6 +58,7 @@ void warn_if_reset() {
 }
 
 Result create_stream(cuda::Stream* stream, unsigned flags) {
+    const transfer::TransportCall transports;
     const Result result = call.create_stream(stream, flags);
     OwnedStream made{};
     if (result == kSuccess && cuda::driver()->current_context(&made.context) == kSuccess &&

@@ -7,6 +7,7 @@
 #include "base/log.hpp"
 #include "cuda/driver.hpp"
 #include "hook/interpose/symbols.hpp"
+#include "transfer/overrides.hpp"
 
 namespace mlc::adapter::ompi {
 namespace {
@@ -55,6 +56,7 @@ bool fill(LazyHandle& handle, void* context, const cuda::DriverCall<void**, unsi
 
 bool fill_stream(LazyHandle& stream) {
     if (stream.context != nullptr) return true;
+    const transfer::TransportCall transports;
     void* context = current_context();
     return fill(stream, context != nullptr ? context : first_buffers_context.load(),
                 driver()->create_stream, 0);

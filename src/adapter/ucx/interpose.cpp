@@ -17,6 +17,7 @@
 #include "hook/elf_object.hpp"
 #include "hook/interpose/symbols.hpp"
 #include "report/collector.hpp"
+#include "transfer/overrides.hpp"
 
 namespace mlc::adapter::ucx {
 namespace {
@@ -45,6 +46,7 @@ bool serves_other_gpus(const Instance& ucx) {
     }
     ucx.layout = *layout;
     guard_dma_buf_exports(ucx);
+    transfer::serve_transports();
 
     // Claiming the events stops UCX from hooking CUDA, but also from hooking any other vendor's
     // runtime.

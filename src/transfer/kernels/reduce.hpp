@@ -101,10 +101,10 @@ MLC_DEVICE inline void reduce_unit(Machine& machine, const Reduction& job, uint6
     }
 }
 
-// The other launches may never find room, so this gives up after about a millisecond.
+// The other launches may never find room, so this gives up after about a quarter of a millisecond.
 template <class Machine>
 MLC_DEVICE inline bool await_sources(Machine& machine, const Reduction& job, unsigned group) {
-    constexpr unsigned kLooks = 3000;
+    constexpr unsigned kLooks = 600;
     bool is_late = false;
     for (unsigned index = machine.first_thread(); index < machine.end_thread(); ++index) {
         if (index >= kMostSources || (job.awaited >> index & 1) == 0) continue;

@@ -98,13 +98,18 @@ static void run_action(action_t action, circumstance_t circumstance, kind_t kind
     forget_description();
 }
 
+/* Ranks that take turns on a GPU need a longer message, and UCX keeps the shorter ones. */
+size_t hopping_size(void) {
+    const char* pml = getenv("OMPI_MCA_pml");
+    return is_simulated() && !(pml && strcmp(pml, "ucx") == 0) ? 512 * KIB : LONG;
+}
+
 void run_actions(const char* list, circumstance_t circumstance) {
     bool any = false;
     describe_at_death();
     for (size_t at = 0; at < COUNT_OF(actions); ++at) {
         if (strcmp(list, "all") != 0 && !is_listed(actions[at].name, list)) continue;
-        /* Ranks that take turns on a GPU need a longer message for a device hop. */
-        run_action(actions[at], circumstance, ASYNC, is_simulated() ? 512 * KIB : LONG);
+        run_action(actions[at], circumstance, ASYNC, hopping_size());
         run_action(actions[at], circumstance, at % 2 ? ASYNC : VMM, KIB);
         any = true;
     }

@@ -15,4 +15,7 @@ typedef struct {
  * pack. Each moves short and long messages of new GPU memory, which are checked after `end`. */
 void run_actions(const char* list, circumstance_t circumstance);
 
+/* Pool memory of this size takes the device hop. */
+size_t hopping_size(void);
+
 #endif

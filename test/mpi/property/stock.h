@@ -21,6 +21,8 @@ enum {
     /* ob1 writes a truncated message past the buffer's end, unless it is short and from the host.
      */
     STOCK_OVERRUNS_IN_TRUNCATION = IS_OPEN_MPI,
+    /* A receive of nothing now and then takes a long GPU message without an error. */
+    STOCK_MISSES_TRUNCATION_TO_NOTHING = IS_MPICH,
     /* It reports truncation where a fragment ends inside a pair type or a struct. */
     STOCK_SPLITS_UNITS_BADLY = IS_MPICH,
     /* A started receive from MPI_PROC_NULL counts as inactive. */

@@ -5,7 +5,7 @@
 
 BEFORE_MPI(second_gpu) { choose_device(1); }
 
-SCENARIO(gpu_each) { choose_device(rank); }
+SCENARIO(gpu_each) { choose_device(rank % 2); }
 
 /* A bit for each device. */
 SCENARIO(contexts) {

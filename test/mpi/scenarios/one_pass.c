@@ -106,7 +106,7 @@ SCENARIO(replaced_buffers) {
         expect_allreduce(part_of(buffer, MIB, 256 * KIB), used, world, new_seed());
         if (replaces) release(buffer);
     }
-    if (strcmp(argument, "all") != 0) add_up(kept, kept, world);
+    MPI_Barrier(world);
     const long taken = before - free_mib();
     REQUIRE(taken < 100, "%ld MiB are still taken", taken);
     release(kept);
@@ -204,7 +204,26 @@ SCENARIO(refused_reductions) {
     release(buffer);
 }
 
-SCENARIO(gpu_by_rank) { choose_device(rank % 2); }
+static int reduce_once_more(MPI_Comm group, int key, void* buffer, void* state) {
+    (void)key, (void)state;
+    expect_allreduce(*(buffer_t*)buffer, *(buffer_t*)buffer, group, 1);
+    return MPI_SUCCESS;
+}
+
+/* The ranks' attributes are deleted in different orders. */
+SCENARIO(sums_while_freeing) {
+    buffer_t buffer = old_buffer(256 * KIB);
+    MPI_Comm group;
+    int key = 0;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, reduce_once_more, &key, NULL);
+    MPI_Comm_dup(world, &group);
+    if (rank == 0) MPI_Comm_set_attr(group, key, &buffer);
+    expect_allreduce(buffer, buffer, group, new_seed());
+    if (rank != 0) MPI_Comm_set_attr(group, key, &buffer);
+    MPI_Comm_free(&group);
+    MPI_Comm_free_keyval(&key);
+    release(buffer);
+}
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 SCENARIO(sums_in_second_session) {

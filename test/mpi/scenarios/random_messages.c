@@ -315,8 +315,9 @@ PROPERTY(random_truncations) {
     const bool may_overrun =
         STOCK_OVERRUNS_IN_TRUNCATION && !is_listed("ucx", getenv("OMPI_MCA_pml"));
     if (may_overrun) message.sent.units %= 50;
-    ++message.sent.units;
-    message.room = with_units(message.sent, below(shared, message.sent.units));
+    const int least = STOCK_MISSES_TRUNCATION_TO_NOTHING;
+    message.sent.units += 1 + least;
+    message.room = with_units(message.sent, between(shared, least, message.sent.units - 1));
     MPI_Request requests[] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
     if (rank == message.sender) {
         operand_t out = plain_operand(message.sent);

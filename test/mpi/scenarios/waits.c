@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "../harness/actions.h"
+#include "../harness/transfer.h"
 #include "../harness/work.h"
 
 static pthread_t opener;
@@ -40,6 +41,22 @@ SCENARIO(beside_full_gpu) {
     run_actions(argument, (circumstance_t){.begin = fill_gpu, .end = open_and_drain});
 }
 
+/* It goes directly, and so by IPC. Both ranks' GPUs are one, and either may do the copy. */
+SCENARIO(old_buffer_beside_full_gpu) {
+    const buffer_t buffer = allocate(DEVICE, 32 * KIB);
+    for (int use = 0; use < 6; ++use) round_trip(buffer);
+    for (int sender = 0; sender < 2; ++sender) {
+        const uint32_t seed = new_seed();
+        if (rank == sender) fill(buffer, seed);
+        usleep(1000); /* for the burst to end */
+        fill_gpu();
+        pass(buffer.data, buffer.size, MPI_BYTE, sender);
+        open_and_drain();
+        expect_pattern(buffer, seed);
+    }
+    release(buffer);
+}
+
 /* UCX passes host memory to and from a peer's GPU through a fragment on its own GPU. */
 SCENARIO(host_beside_full_gpu) {
     const buffer_t buffer = allocate(rank == 1 ? HOST : ASYNC, LONG);
@@ -56,7 +73,7 @@ SCENARIO(host_beside_full_gpu) {
 
 /* Rank 1 has a receive posted, and its default stream waits until it has made many tests. */
 SCENARIO_FOR_KINDS(tests_never_block) {
-    const size_t sizes[] = {SHORT, 512 * KIB};
+    const size_t sizes[] = {SHORT, hopping_size()};
     for (size_t at = 0; at < COUNT_OF(sizes); ++at) {
         const buffer_t buffer = allocate(kind, sizes[at]);
         const uint32_t seed = new_seed();

@@ -69,6 +69,10 @@ Result device_get_name(char& name, int size, Ordinal) {
 
 Result device_get_uuid(char (&uuid)[16], Ordinal device) {
     std::memcpy(uuid, "memlocus-sim-gp", sizeof uuid);
+    // Each job has cards of its own.
+    const char* const job = std::getenv("MLC_SIM_JOB");
+    const size_t stamp = job != nullptr ? std::hash<std::string_view>()(job) : 0;
+    if (stamp != 0) std::memcpy(uuid, &stamp, sizeof stamp);
     uuid[sizeof uuid - 1] = static_cast<char>(device + 1);
     return kSuccess;
 }
