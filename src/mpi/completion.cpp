@@ -216,7 +216,7 @@ class Completer {
                (!has_number || call.number != nullptr) && (!has_flag || call.flag != nullptr) &&
                (call.statuses != nullptr || abi.ignored_status == 0);
     };
-    Overlap::note_completion();
+    Overlap::note_completion(call.count);
     const int result =
         has_requests() && is_valid() ? Completer(call).run() : call.forward(call.manner);
     reap_freed_receives();
