@@ -7,6 +7,12 @@ LARGE = 16 << 20
 # A label, the path of the samples up to the contender, and the unit.
 ROWS = [
     (
+        "`MPI_Allreduce` of 16 MiB, `pml ucx`",
+        f"reductions/ucx/mps/2/allreduce/malloc/{LARGE}",
+        "us",
+    ),
+    ("A stencil step on four ranks, `pml ucx`, no MPS", "stencil/ucx/no-mps/4", "us"),
+    (
         "Send a strided face of a 96^3 grid, `pml ucx`",
         "calls/ucx/mps/core/send/strided/malloc/73728",
         "us",
@@ -14,16 +20,6 @@ ROWS = [
     (
         "Send 16 MiB from `cudaMallocAsync`, `pml ob1`",
         f"calls/ob1/mps/core/send/contiguous/pool/{LARGE}",
-        "us",
-    ),
-    (
-        "Send 16 MiB of managed memory, `pml ucx`",
-        f"calls/ucx/mps/core/send/contiguous/managed/{LARGE}",
-        "us",
-    ),
-    (
-        "Send 16 MiB to self, `pml ob1`",
-        f"calls/ob1/mps/core/self-sendrecv/contiguous/malloc/{LARGE}",
         "us",
     ),
     (

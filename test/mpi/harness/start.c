@@ -34,13 +34,17 @@ BEFORE_MPI(threads) {
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 static MPI_Session the_session;
 
-static void open_session(void) {
+MPI_Comm open_with_all_ranks(MPI_Session* session) {
     MPI_Group group;
-    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &the_session);
-    MPI_Group_from_session_pset(the_session, "mpi://WORLD", &group);
-    MPI_Comm_create_from_group(group, "job", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &world);
+    MPI_Comm all;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, session);
+    MPI_Group_from_session_pset(*session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "job", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &all);
     MPI_Group_free(&group);
+    return all;
 }
+
+static void open_session(void) { world = open_with_all_ranks(&the_session); }
 
 static void close_session(void) {
     MPI_Comm_free(&world);

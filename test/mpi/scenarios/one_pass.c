@@ -1,6 +1,7 @@
 /* What the one-pass reduction promises, and what it meets. */
 #include <pthread.h>
 
+#include "../harness/start.h"
 #include "../harness/transfer.h"
 #include "../harness/work.h"
 
@@ -228,14 +229,9 @@ SCENARIO(sums_while_freeing) {
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 SCENARIO(sums_in_second_session) {
     MPI_Session session;
-    MPI_Group members;
-    MPI_Comm group;
-    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
-    MPI_Group_from_session_pset(session, "mpi://WORLD", &members);
-    MPI_Comm_create_from_group(members, "sums", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &group);
+    MPI_Comm group = open_with_all_ranks(&session);
     reduce_on_new_communicators(&group);
     MPI_Comm_free(&group);
-    MPI_Group_free(&members);
     MPI_Session_finalize(&session);
 }
 #endif

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "../harness/actions.h"
+#include "../harness/start.h"
 
 static MPI_Datatype every_other(size_t size, int block) {
     MPI_Datatype type;
@@ -185,13 +186,8 @@ SCENARIO_FOR_KINDS(freed_before_session_ends) {
     const buffer_t out = allocate(kind, KIB), in = allocate(kind, KIB);
     const uint32_t seed = new_seed();
     MPI_Session session;
-    MPI_Group group;
-    MPI_Comm own;
+    MPI_Comm own = open_with_all_ranks(&session);
     MPI_Request request;
-    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
-    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
-    MPI_Comm_create_from_group(group, "own", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &own);
-    MPI_Group_free(&group);
     fill(out, seed);
     MPI_Sendrecv(out.data, KIB, MPI_BYTE, 1 - rank, 0, in.data, KIB, MPI_BYTE, 1 - rank, 0, own,
                  MPI_STATUS_IGNORE);

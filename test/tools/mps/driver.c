@@ -32,6 +32,7 @@ static void keep_visible(const char* list) {
 }
 
 int cuInit(unsigned flags) {
+    (void)flags;
     const char* number = getenv("MLC_MPS_GPUS");
     count = number ? (int)strtol(number, NULL, 10) : 1;
     for (int gpu = 0; gpu < count; gpu++) gpus[gpu] = gpu;
@@ -62,6 +63,7 @@ int cuDeviceGetUuid(unsigned char* uuid, int device) {
 }
 
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
+    (void)device;
     *value = attribute == 133 && is_client;
     return 0;
 }
