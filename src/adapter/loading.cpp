@@ -23,6 +23,7 @@
 #include "hook/interpose/imports.hpp"
 #include "hook/interpose/symbols.hpp"
 #include "hook/load_count.hpp"
+#include "transfer/overrides.hpp"
 
 namespace mlc::adapter {
 namespace {
@@ -108,6 +109,7 @@ Presence presence_of_all() {
     on_load();
     join_global_scope();
     start();
+    transfer::serve_transports();  // before the program makes a stream
     may_report = true;
     presence_of_all().report(nullptr);
     route_mpi_calls(/*is_running=*/true);

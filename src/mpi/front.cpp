@@ -12,6 +12,7 @@
 #include "mpi/requests.hpp"
 #include "mpi/teams.hpp"
 #include "team/mappings.hpp"
+#include "transfer/guards.hpp"
 #include "transfer/overrides.hpp"
 
 namespace mlc::mpi {
@@ -23,11 +24,11 @@ constinit std::atomic<bool> has_world{false};
 constinit std::atomic<int> sessions{0};
 constinit std::atomic<bool> has_had_session{false};
 
-// UCX reaches a peer's slab from GPU fragments of its own, where stock went through the host. It
-// does so for a host buffer too, so this cannot wait for the rank's first GPU buffer.
+// UCX uses its fragments for a host buffer too, so this cannot wait for the rank's first GPU
+// buffer.
 void stand_before_copies(const stack::Abilities& mpi) {
     transfer::serve_transports();
-    if (mpi.is_over_ucx()) transfer::guard_all_ipc_copies(is_established);
+    if (mpi.is_over_ucx()) transfer::guard_fragments(is_established);
 }
 
 // MPI_Finalize deletes the attributes of MPI_COMM_SELF newest first, and the program's callbacks
@@ -57,7 +58,6 @@ int after_start(int result) {
 template <auto kFunction, class... Parameters>
 int start(Parameters... arguments) {
     if (!has_had_session) publish_proof();
-    transfer::serve_transports();
     return after_start((pmpi.*kFunction)(arguments...));
 }
 

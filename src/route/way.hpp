@@ -63,15 +63,16 @@ constexpr bool suits_host_hop(const Message& message) {
 // alone.
 constexpr bool suits_staging_by_ucx(const Message& message) {
     constexpr std::uint64_t kLong = 4 << 20;
+    constexpr std::uint64_t kLongestOnHost = 512 << 10;  // past this, its copies would be guarded
     if (message.memory != Memory::kUnshareable && message.memory != Memory::kManagedOnGpu)
         return false;
-    if (message.overlaps) return message.takes_turns || message.size < kLong;
+    if (message.overlaps) return message.takes_turns || message.size <= kLongestOnHost;
     const bool is_managed = message.memory == Memory::kManagedOnGpu;
     // A collective's copy of its own block would wait for a turn.
     return (is_only_moved(message.use) ||
             (message.use == stack::Use::kCollective && !message.takes_turns)) &&
            (message.size >= kSmallMessage || (is_managed && message.takes_turns)) &&
-           message.size < (message.takes_turns && !is_managed ? kLong : (512 << 10) + 1);
+           message.size < (message.takes_turns && !is_managed ? kLong : kLongestOnHost + 1);
 }
 
 // For any but host memory, and managed memory that is to stay on the CPU.

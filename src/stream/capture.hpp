@@ -15,8 +15,8 @@ MLC_PRIVATE bool hooks_see_streams();
 // briefly.
 class NoCapture {
   public:
-    NoCapture();
-    ~NoCapture();
+    MLC_PRIVATE NoCapture();
+    MLC_PRIVATE ~NoCapture();
     NoCapture(const NoCapture&) = delete;
     NoCapture& operator=(const NoCapture&) = delete;
 

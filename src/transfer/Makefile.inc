@@ -7,6 +7,7 @@ src_transfer_libtransfer_la_SOURCES = \
     src/transfer/detours.cpp src/transfer/detours.hpp \
     src/transfer/engines.cpp src/transfer/engines.hpp \
     src/transfer/gpu.cpp src/transfer/gpu.hpp src/transfer/gpu_state.hpp \
+    src/transfer/guards.cpp src/transfer/guards.hpp \
     src/transfer/ipc.cpp src/transfer/ipc.hpp \
     src/transfer/kernels/arithmetic.hpp \
     src/transfer/kernels/launch.hpp \
@@ -19,6 +20,7 @@ src_transfer_libtransfer_la_SOURCES = \
     src/transfer/pacing.hpp \
     src/transfer/reduction.cpp src/transfer/reduction.hpp \
     src/transfer/staging.cpp src/transfer/staging.hpp \
+    src/transfer/streams.cpp src/transfer/streams.hpp \
     src/transfer/turns.cpp src/transfer/turns.hpp
 nodist_src_transfer_libtransfer_la_SOURCES = src/transfer/kernel_image.c
 EXTRA_DIST += src/transfer/kernels/kernels.cu

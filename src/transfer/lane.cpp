@@ -172,8 +172,9 @@ Lane::Launcher::Launcher(Gpu& gpu, Lane& lane, Direction direction,
                                                               direction_(direction),
                                                               launches_(launches) {
     lane.lock_.lock();
-    is_open_ = lane.open(gpu);
     if (launches.last == 0) launches.generation = lane.generation_.load();
+    // Nobody would revoke a launch that follows revoked ones of the same copy.
+    is_open_ = lane.open(gpu) && launches.generation == lane.generation_.load();
 }
 
 Lane::Launcher::~Launcher() MLC_UNANALYSED {

@@ -6,8 +6,8 @@
 
 namespace mlc::transfer {
 
-// From now on, a transport's streams have the highest priority, and its short copies may take a
-// detour. It does nothing until a driver is loaded.
+// From now on, a transport's streams have the highest priority, and its copies may take a
+// detour or be guarded. It does nothing until a driver is loaded.
 void serve_transports();
 
 // While one lives, the thread's calls count as a transport's, though the runtime or an adapter
@@ -25,16 +25,8 @@ class TransportCall {
     [[gnu::tls_model("initial-exec")]] static constinit inline thread_local bool is_open = false;
 };
 
-// A transport's copy between an IPC mapping and other memory of the same GPU finds no room beside a
-// kernel that fills the GPU. So we do those for which stock would have gone through the host: at
-// first only where the other memory is our staging.
-
 // False in a hook mode that patches no entry. CUDA must have started.
 bool can_guard_ipc_copies();
-
-// The other memory is any that is not exempt.
-using Exemption = bool (*)(const mlc_info_t& memory);
-void guard_all_ipc_copies(Exemption is_exempt = nullptr);
 
 // From now on, each cuMemFree is made through the wrapper. False if that cannot be arranged.
 using FreeWrapper = void (*)(FunctionRef<void()> free);

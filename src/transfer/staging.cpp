@@ -67,8 +67,11 @@ Arena::Block* take_from_new_slab(Gpu* gpu, Place place, std::size_t size) {
     const std::size_t room = align_down(room_for_slab(gpu, place, least), kAlignment);
     if (room < least) return nullptr;
     const std::size_t first = (place == Place::kPinned ? 8 : 32) * kMiB;  // pinning is slow
-    const std::size_t usual = std::bit_ceil(std::max({size, arena.total(), first}));
-    const std::size_t wanted = std::max(std::min(usual, kFullSlab), align_up(size, 2 * kMiB));
+    const std::size_t mark = place == Place::kDevice ? kSlabMark : 0;
+    const std::size_t usual =
+        std::bit_ceil(std::max({excess(size, mark), excess(arena.total(), mark), first}));
+    const std::size_t wanted =
+        std::max(std::min(usual, kFullSlab) + mark, align_up(size, 2 * kMiB));
     for (const std::size_t length : {std::min(wanted, room), least}) {
         const Address slab =
             place == Place::kPageable ? map_lazily(length) : allocate_for_good(place, length);

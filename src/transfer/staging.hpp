@@ -1,6 +1,7 @@
 // The memory through which buffers hop.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -19,6 +20,13 @@ enum class Place : std::uint8_t {
 
 // Slabs double up to this size, so the smaller ones never add up to more than one of these.
 constexpr std::size_t kFullSlab = 256 << 20;
+
+// One on the GPU is so much longer than its power of two, by which a peer knows its mapping.
+constexpr std::size_t kSlabMark = 6 << 20;
+constexpr bool has_length_of_slab(std::size_t length) {
+    return length > 4 * kSlabMark && length <= kFullSlab + kSlabMark &&
+           std::has_single_bit(length - kSlabMark);
+}
 
 // Owns a block, aligned to 256 bytes.
 class Staging {

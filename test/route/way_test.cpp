@@ -63,8 +63,8 @@ TEST(Ways, LeaveToUcxWhatItCanOverlap) {
         return ways_of(message);
     };
     EXPECT_EQ(overlapping({kUnshareable, Use::kMessage, true, 8}, false), "HDDHHD");
-    EXPECT_EQ(overlapping({kManagedOnGpu, Use::kMessage, true, kMiB}, false), "HDDGGD");
-    EXPECT_EQ(overlapping({kUnshareable, Use::kMessage, true, kLarge}, false), "HGGGGD");
+    EXPECT_EQ(overlapping({kManagedOnGpu, Use::kMessage, true, kMiB / 2}, false), "HDDGGD");
+    EXPECT_EQ(overlapping({kUnshareable, Use::kMessage, true, kMiB}, false), "HGGGGD");
     EXPECT_EQ(overlapping({kUnshareable, Use::kMessage, true, kLarge}, true), "HDDGGD");
     EXPECT_EQ(overlapping({kUnshareable, Use::kMessage, false, kLarge}, true), "HGGGGD");
     EXPECT_EQ(overlapping({kNew, Use::kMessage, true, kLarge}, true), "HGGGGD");

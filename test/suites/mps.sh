@@ -203,6 +203,10 @@ print([line for line in open("/proc/self/status") if line.startswith(("SigBlk", 
             "$(env "$signals" python3 -c "$show" <&-)"
         env "$signals" "$driver" "${ours[@]}" client <&- >>seen
     done
+    local adopt='import ctypes, os, sys
+ctypes.CDLL(None).prctl(36, 1)  # PR_SET_CHILD_SUBREAPER
+os.execvp(sys.argv[1], sys.argv[1:])'
+    expect_match "$(python3 -c "$adopt" env "$driver" "${ours[@]}" python3 -c "$show")" '^no child$'
     expect_equal "$(cut -d' ' -f1 seen | xargs)" "client client"
 }
 

@@ -14,6 +14,10 @@ test_stack() {
     if [[ $stack == ucx || $stack == as-shipped ]]; then
         check_scenarios "$stack, before any GPU message" host-beside-full-gpu "${ours[@]}" ./job cuda-first
     fi
+    if [[ $stack == ucx ]]; then
+        check_scenarios "$stack" mixed-beside-full-gpu "${ours[@]}" ./job cuda-first
+        check_scenarios "$stack, in turns" mixed-beside-full-gpu MLC_SIM_MPS=0 "${ours[@]}" ./job cuda-first
+    fi
     check_scenarios "$stack" "sums-beside-full-gpu replaced-buffers:all replaced-buffers:one" "${ours[@]}" ./job cuda-first
     if has_cuda; then
         # Stock UCX passes a non-blocking message through fragments on the GPU, and so waits for room.

@@ -11,7 +11,7 @@ for mode in reloc none; do
     transfer "$mode" 'Stagings*:Harmless*:Copies.Scattered*' UCX_MEM_CUDA_HOOK_MODE=$mode
 done
 transfer "no context events" 'Harmless*' MEMLOCUS_CONTEXT_EVENTS=no
-for limit in 0 1m 40m; do
+for limit in 0 1m 48m; do
     transfer "limit $limit" 'Capped.*' MEMLOCUS_STAGING_LIMIT=$limit
 done
 

@@ -3,7 +3,7 @@
 #include "tools/check/exporter.hpp"
 #include "transfer/fixture.hpp"
 #include "transfer/full_gpu.hpp"
-#include "transfer/overrides.hpp"
+#include "transfer/guards.hpp"
 
 extern "C" int copy_as_transport(void* copy, unsigned long long to, unsigned long long from,
                                  std::size_t size, void* stream);

@@ -12,7 +12,7 @@
 #include "base/log.hpp"
 #include "hook/interpose/symbols.hpp"
 #include "transfer/gpu.hpp"
-#include "transfer/overrides.hpp"
+#include "transfer/guards.hpp"
 
 namespace mlc::adapter::ompi {
 namespace {

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <sys/prctl.h>
 #include <algorithm>
 #include <csignal>
 #include <ctime>
@@ -61,6 +62,11 @@ void detach(int socket, const std::function<void(int)>& work) {
     sigpending(&signals);
     const bool was_pending = sigismember(&signals, SIGCHLD) == 1;
 
+    // An orphan would otherwise become the program's child.
+    int was_reaper = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &was_reaper);
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+
     const pid_t child = fork();
     if (child == 0) {
         setsid();
@@ -72,6 +78,7 @@ void detach(int socket, const std::function<void(int)>& work) {
         _exit(0);
     }
     if (child > 0) waitpid(child, nullptr, 0);
+    prctl(PR_SET_CHILD_SUBREAPER, was_reaper);
 
     // If SIGCHLD is blocked, the program would find ours.
     sigemptyset(&signals);

@@ -74,6 +74,11 @@ void join() {
     long ranks = stack::ranks_on_node();
     if (ranks == 0) ranks = slurm_ranks_on_node();
     if (ranks == 1 || stack::has_mps_daemon()) return;
+    if (getpid() == 1) {
+        fail(0,
+             "this rank runs without MPS: as process 1, it would inherit the daemon as its child");
+        return;
+    }
 
     const Clock::time_point start = Clock::now();
     const Gpus gpus = visible_gpus();

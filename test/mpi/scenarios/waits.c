@@ -57,6 +57,37 @@ SCENARIO(old_buffer_beside_full_gpu) {
     release(buffer);
 }
 
+/* One end is strided, and so has staging. The other goes directly, where stock's peer made it use
+ * the host. */
+SCENARIO(mixed_beside_full_gpu) {
+    const size_t size = 2 * MIB;
+    const buffer_t plain[] = {allocate(ASYNC, size), allocate(DEVICE, size)},
+                   spread = allocate(DEVICE, 2 * size);
+    MPI_Datatype rows;
+    MPI_Type_vector(2, (int)size / 2, (int)size, MPI_BYTE, &rows);
+    MPI_Type_commit(&rows);
+    for (int use = 0; use < 6; ++use) round_trip(plain[1]);
+    for (int turn = 0; turn < 8; ++turn) {
+        const int sender = turn % 2;
+        const buffer_t buffer = rank == 1 ? plain[turn / 2 % 2] : part_of(spread, 0, size / 2);
+        const uint32_t seed = new_seed();
+        MPI_Request request;
+        if (rank == sender) fill(buffer, seed);
+        if (turn >= 4) fill_gpu(); /* the first round sets the transport up */
+        const int count = rank == 1 ? (int)size : 1;
+        const MPI_Datatype type = rank == 1 ? MPI_BYTE : rows;
+        if (rank == sender) MPI_Isend(buffer.data, count, type, 1 - rank, 0, world, &request);
+        if (rank != sender) MPI_Irecv(buffer.data, count, type, sender, 0, world, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        if (turn >= 4) open_and_drain();
+        expect_pattern(part_of(buffer, 0, size / 2), seed);
+    }
+    MPI_Type_free(&rows);
+    release(plain[0]);
+    release(plain[1]);
+    release(spread);
+}
+
 /* UCX passes host memory to and from a peer's GPU through a fragment on its own GPU. */
 SCENARIO(host_beside_full_gpu) {
     const buffer_t buffer = allocate(rank == 1 ? HOST : ASYNC, LONG);
