@@ -20,7 +20,6 @@ WITHOUT_CUDA = {
     "mvapich": (*UCX_WITHOUT_CUDA, "MPIR_CVAR_ENABLE_GPU=0", "MVP_ENABLE_GPU=0"),
 }
 HOST_ROWS = {"allreduce": "8-byte host allreduce", "latency": "8-byte host latency"}
-HOST_BOUNDS = {"ucx": 1.1, "ob1": 1.1, "ompi4": 1.3, "mvapich": 1.1}
 SIZES = {1 << 10: "1 KiB", 256 << 10: "256 KiB", 16 << 20: "16 MiB"}
 KINDS = {"malloc": "`cudaMalloc`", "async": "`cudaMallocAsync`", "managed": "`cudaMallocManaged`"}
 LARGE = f"malloc/{max(SIZES)}"
@@ -100,7 +99,7 @@ def targets(results: Results) -> Iterator[Target]:
 
         for row, name in HOST_ROWS.items():
             measured = f"{name} over CUDA support off, {label}"
-            yield Target(measured, over("no-cuda", row), "at most", HOST_BOUNDS[stack])
+            yield Target(measured, over("no-cuda", row), "at most", BOUND)
         ratios = [over("stock", row) for row in gpu_rows(stack)]
         worst = math.nan if any(map(math.isnan, ratios)) else max(ratios)
         yield Target(f"GPU message, worst time over stock's, {label}", worst, "at most", 1 + NOISE)
