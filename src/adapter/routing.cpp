@@ -12,6 +12,8 @@
 #include "hook/interpose/symbols.hpp"
 #include "mpi/front.hpp"
 #include "report/collector.hpp"
+#include "report/nvtx.hpp"
+#include "report/span.hpp"
 #include "stack/transports.hpp"
 
 namespace mlc::adapter {
@@ -60,7 +62,7 @@ Abilities abilities_of_open_mpi(void* mpi) {
     } else if (pml == "ob1") {
         abilities.transport = Transport::kOb1;
         abilities.has_ipc = ompi::started_transport(mpi, "smcuda") != nullptr;
-        if (is_version_5) ompi::keep_self_from_gpu_memory(mpi);
+        if (is_version_5 && mpi::is_routing) ompi::keep_self_from_gpu_memory(mpi);
     }
     return abilities;
 }
@@ -136,10 +138,11 @@ void look_for_mpi(const hook::LoadOrder& order) {
 void route_mpi_calls(bool is_running) {
     static constinit std::atomic<bool> has_tried{false};
     if (!is_found || has_tried.exchange(true)) return;
+    if (report::nvtx::is_wanted()) report::is_watching.store(true);
     if (!options().zero_copy) {
-        return report_routing(
-            Status::kIdle, MLC_LOG_INFO,
-            Text::format("the MPI's calls are left alone: MEMLOCUS_ZERO_COPY is no"));
+        report_routing(Status::kIdle, MLC_LOG_INFO,
+                       Text::format("the MPI's calls are left alone: MEMLOCUS_ZERO_COPY is no"));
+        if (!report::is_watching.load()) return;
     }
     // A program that names a library's variable gets a copy of it, which is then the one in use.
     const auto find_symbol = [](const char* name) {
@@ -148,6 +151,7 @@ void route_mpi_calls(bool is_running) {
     };
     const std::optional<Text> why_not =
         mpi::stand_before({*mpi_library, find_symbol, is_running, find_abilities});
+    if (!options().zero_copy) return;
     if (why_not) {
         return report_routing(Status::kUnsupported, MLC_LOG_DIAG,
                               Text::format("the MPI's calls are left alone: %s", why_not->c_str()));

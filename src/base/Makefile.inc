@@ -3,10 +3,12 @@ src_base_libbase_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 src_base_libbase_la_SOURCES = \
     src/base/assert.cpp src/base/assert.hpp \
     src/base/bounded_wait.hpp \
+    src/base/changes.hpp \
     src/base/clock.hpp \
     src/base/descriptor.hpp \
     src/base/digest.hpp \
     src/base/escape.hpp \
+    src/base/fixed_vector.hpp \
     src/base/function_ref.hpp \
     src/base/harmless_write.cpp src/base/harmless_write.hpp \
     src/base/json.hpp \

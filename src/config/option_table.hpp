@@ -55,9 +55,12 @@ inline constexpr Option kOptions[] = {
     {"MEMLOCUS_REPORT", kReport, "no", "no", store_in<&Options::report>,
      "Write a report when the process exits."},
     {"MEMLOCUS_TIMELINE", kBoolean, "no", "no", store_in<&Options::timeline>,
-     "Write a timeline of allocations that Perfetto opens."},
+     "Write a timeline of calls and allocations that Perfetto opens."},
+    {"MEMLOCUS_CHECK_SYNC", kBoolean, "no", "no", store_in<&Options::check_sync>,
+     "Wait for the GPU before each MPI call on its memory, and report a buffer that changes."},
     {"MEMLOCUS_REPORT_DIR", kPath, "", "", as_text,
-     "Where both go. If empty, the report goes to standard error and the timeline here."},
+     "Where reports and timelines go. If empty, the report goes to standard error and the timeline "
+     "here."},
 
     // Only UCX acts on these. `memlocus info` reads them, since one bad value makes UCX drop the
     // settings after it, some of those above among them.

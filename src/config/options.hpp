@@ -25,6 +25,9 @@ struct Options {
     enum class Report { kNo, kText, kJson };
     Report report = Report::kNo;  // MEMLOCUS_REPORT
     bool timeline = false;        // MEMLOCUS_TIMELINE
+    bool check_sync = false;      // MEMLOCUS_CHECK_SYNC
+
+    bool wants_report() const { return report != Report::kNo || check_sync; }
 
     friend bool operator==(const Options&, const Options&) = default;
 };

@@ -34,5 +34,8 @@ src_mpi_libfront_la_SOURCES = \
     src/mpi/self_sends.cpp src/mpi/self_sends.hpp \
     src/mpi/serve.cpp src/mpi/serve.hpp \
     src/mpi/signature.hpp \
+    src/mpi/snapshot.cpp src/mpi/snapshot.hpp \
+    src/mpi/sync_check.cpp src/mpi/sync_check.hpp \
     src/mpi/teams.cpp src/mpi/teams.hpp \
-    src/mpi/waits.cpp src/mpi/waits.hpp
+    src/mpi/waits.cpp src/mpi/waits.hpp \
+    src/mpi/watch.cpp src/mpi/watch.hpp

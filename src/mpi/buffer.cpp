@@ -84,10 +84,7 @@ Buffer::Found Buffer::find_parts(const Call& call, const BufferSlots& slots, con
                        (slots.types && call[slots.types] == 0))) {
         return Found::kNothing;
     }
-    const auto count_of = [&](std::size_t part) {
-        if (has_counts) return call.item(slots.counts, part, call.entry.is_large);
-        return role.count >= 0 ? role.count : call.count(slots.count);
-    };
+    const auto count_of = [&](std::size_t part) { return mpi::count_of(call, slots, role, part); };
     const auto displacement_of = [&](std::size_t part) {
         return has_counts ? call.item(slots.displacements, part, call.has_wide_displacements(slots))
                           : static_cast<Count>(part) * count_of(part);

@@ -41,6 +41,12 @@ class Buffer {
     // It has one, unless it is host memory.
     const Part& first_used() const { return *std::ranges::find_if(parts(), &Part::is_used); }
 
+    // An address of it on a GPU, unless it is host memory.
+    Address gpu_address() const {
+        return std::max(first_used().layout.span(first_used().base).begin,
+                        address_of(allocation.base));
+    }
+
     // Whether it is managed memory whose pages are on the CPU now.
     bool is_on_cpu() const;
 

@@ -8,6 +8,7 @@
 #include "mpi/self_sends.hpp"
 #include "mpi/serve.hpp"
 #include "mpi/teams.hpp"
+#include "mpi/watch.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -42,13 +43,13 @@ int hook(decltype(kArguments, Word{})... arguments) {
     constexpr const Signature& kIts = kEntries[kEntry].signature;
     const std::array words{arguments...};
     void* const original = originals[kEntry].load(std::memory_order_relaxed);
-    const bool passes = !may_be_voted_on(kEntries[kEntry], words) &&
+    const bool passes = !is_watching() && !may_be_voted_on(kEntries[kEntry], words) &&
                         is_host<kIts.buffers[0]>(words) && is_host<kIts.buffers[1]>(words) &&
                         is_host<kIts.buffers[2]>(words) &&
                         is_unfollowed<kIts.communicator, kIts.destination, kIts.send_tag>(words) &&
                         is_unfollowed<kIts.communicator, kIts.source, kIts.receive_tag>(words);
     if (!passes) [[unlikely]]
-        return serve({kEntries[kEntry], original, {arguments...}});
+        return serve({kEntries[kEntry], original, {arguments...}}, __builtin_return_address(0));
     const int result = reinterpret_cast<int (*)(decltype(arguments)...)>(original)(arguments...);
     if constexpr (kEntries[kEntry].form == kBlocking) reap_freed_receives();
     return result;

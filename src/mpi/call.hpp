@@ -6,6 +6,7 @@
 #include "base/range.hpp"
 #include "mpi/abi.hpp"
 #include "mpi/calls.hpp"
+#include "report/calls.hpp"
 
 namespace mlc::mpi {
 
@@ -43,10 +44,17 @@ struct Call {
             arguments);
     }
 
+    // Tells the watcher, if there is one, of a GPU buffer's way.
+    void note(std::size_t buffer, Address address, route::Choice choice) const {
+        if (notes != nullptr) notes[buffer] = {choice, address};
+    }
+
     const Entry& entry;
     void* original;
     Arguments arguments;
-    bool overlaps = false;  // see route::Message
+    bool overlaps = false;      // see route::Message
+    bool is_held_back = false;  // a receive that may not reach its buffer before it is completed
+    report::Passed* notes = nullptr;
 };
 
 }  // namespace mlc::mpi

@@ -6,7 +6,9 @@
 #include "mpi/hooks.hpp"
 #include "mpi/overlap.hpp"
 #include "mpi/requests.hpp"
+#include "mpi/sync_check.hpp"
 #include "mpi/waits.hpp"
+#include "mpi/watch.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -208,7 +210,7 @@ class Completer {
 };
 
 // What the MPI will refuse goes straight to it.
-[[gnu::always_inline]] inline int complete(const Completion& call) {
+[[gnu::always_inline]] inline int complete_unwatched(const Completion& call) {
     const auto is_valid = [&] {
         const bool has_number = call.extent == Extent::kAny || call.extent == Extent::kSome;
         const bool has_flag = call.manner != Manner::kWait && call.extent != Extent::kSome;
@@ -221,6 +223,12 @@ class Completer {
         has_requests() && is_valid() ? Completer(call).run() : call.forward(call.manner);
     reap_freed_receives();
     return result;
+}
+
+[[gnu::always_inline]] inline int complete(const Completion& call) {
+    return watched(
+        call.name, [call]() __attribute__((always_inline)) { return complete_unwatched(call); },
+        {call.requests, call.count});
 }
 
 int wait(void* request, void* status) {
@@ -245,8 +253,8 @@ int wait_all(int count, void* requests, void* statuses) {
 
 template <Manner kManner>
 int test_all(int count, void* requests, int* flag, void* statuses) {
-    return complete(
-        {"Testall", Extent::kAll, kManner, count, requests, nullptr, nullptr, flag, statuses});
+    return complete({kManner == Manner::kTest ? "Testall" : "Request_get_status_all", Extent::kAll,
+                     kManner, count, requests, nullptr, nullptr, flag, statuses});
 }
 
 int wait_any(int count, void* requests, int* index, void* status) {
@@ -256,14 +264,16 @@ int wait_any(int count, void* requests, int* index, void* status) {
 
 template <Manner kManner>
 int test_any(int count, void* requests, int* index, int* flag, void* status) {
-    return complete(
-        {"Testany", Extent::kAny, kManner, count, requests, index, nullptr, flag, status});
+    return complete({kManner == Manner::kTest ? "Testany" : "Request_get_status_any", Extent::kAny,
+                     kManner, count, requests, index, nullptr, flag, status});
 }
 
 template <Manner kManner>
 int some(int count, void* requests, int* number, int* indices, void* statuses) {
-    return complete({kManner == Manner::kWait ? "Waitsome" : "Testsome", Extent::kSome, kManner,
-                     count, requests, number, indices, nullptr, statuses});
+    return complete({kManner == Manner::kWait   ? "Waitsome"
+                     : kManner == Manner::kTest ? "Testsome"
+                                                : "Request_get_status_some",
+                     Extent::kSome, kManner, count, requests, number, indices, nullptr, statuses});
 }
 
 int start_requests(int count, void* requests, FunctionRef<int()> start) {
@@ -288,14 +298,21 @@ int start_requests(int count, void* requests, FunctionRef<int()> start) {
 }
 
 int start(void* request) {
-    return start_requests(1, request, [&] { return pmpi.Start(request); });
+    const auto serve = [=] {
+        return start_requests(1, request, [&] { return pmpi.Start(request); });
+    };
+    return watched("Start", serve, {request, 1, true});
 }
 
 int start_all(int count, void* requests) {
-    return start_requests(count, requests, [&] { return pmpi.Startall(count, requests); });
+    const auto serve = [=] {
+        return start_requests(count, requests, [&] { return pmpi.Startall(count, requests); });
+    };
+    return watched("Startall", serve, {requests, count, true});
 }
 
 int free_request(void* request) {
+    if (is_watching()) SyncCheck::before_free(request);
     Operation* taken = nullptr;
     if (has_requests() && request != nullptr) take_requests(request, {&taken, 1});
     Operation::Pointer operation(taken);

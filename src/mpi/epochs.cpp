@@ -7,6 +7,7 @@
 #include "mpi/front.hpp"
 #include "mpi/hooks.hpp"
 #include "mpi/requests.hpp"
+#include "mpi/watch.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -74,14 +75,17 @@ template <Literal kName, class... Parameters>
 constinit Function<Parameters...> original;
 
 template <Literal kName, class... Parameters>
-int end_epoch(Handle object, int target, Parameters... arguments) {
-    Ending ending(object, target);
-    int result = original<kName, Parameters...>(arguments...);
-    if (result == kSuccess && !ending.finish()) {
-        result = raise_on_communicator(abi.self, kName.text, abi.error_class.other, kCopyFailed);
-    }
-    reap_freed_receives();
-    return result;
+[[gnu::always_inline]] inline int end_epoch(Handle object, int target, Parameters... arguments) {
+    return watched(kName.text, [=] {
+        Ending ending(object, target);
+        int result = original<kName, Parameters...>(arguments...);
+        if (result == kSuccess && !ending.finish()) {
+            result =
+                raise_on_communicator(abi.self, kName.text, abi.error_class.other, kCopyFailed);
+        }
+        reap_freed_receives();
+        return result;
+    });
 }
 
 template <Literal kName>
@@ -136,7 +140,7 @@ int end_split(Handle file, void* buffer, void* status) {
 
 // A target does its part without any call of the program's, so a window cannot hop.
 bool is_refused(const void* base, Count size) {
-    return size > 0 && mlc_kind(base) == MLC_KIND_DEVICE &&
+    return is_routing && size > 0 && mlc_kind(base) == MLC_KIND_DEVICE &&
            abilities().transport == stack::Transport::kNone;
 }
 

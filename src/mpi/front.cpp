@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/literal.hpp"
 #include "config/options.hpp"
 #include "hook/entry_patch.hpp"
 #include "hook/mmap_vector.hpp"
@@ -11,6 +12,8 @@
 #include "mpi/hooks.hpp"
 #include "mpi/requests.hpp"
 #include "mpi/teams.hpp"
+#include "mpi/watch.hpp"
+#include "report/job_report.hpp"
 #include "team/mappings.hpp"
 #include "transfer/guards.hpp"
 #include "transfer/overrides.hpp"
@@ -57,8 +60,11 @@ int after_start(int result) {
 // The fence is part of starting the MPI, which a session may have done already.
 template <auto kFunction, class... Parameters>
 int start(Parameters... arguments) {
-    if (!has_had_session) publish_proof();
-    return after_start((pmpi.*kFunction)(arguments...));
+    if (is_routing && !has_had_session) publish_proof();
+    report::join_job_report();
+    const int result = (pmpi.*kFunction)(arguments...);
+    report::close_job_report_to_newcomers();
+    return is_routing ? after_start(result) : result;
 }
 
 template <auto kFunction, class... Parameters>
@@ -69,6 +75,11 @@ int finalize(Parameters... arguments) {
     is_finalizing = false;
     note_finalize();
     return result;
+}
+
+int finalize_world() {
+    report::hand_in_job_report();
+    return finalize<&Functions::Finalize>();
 }
 
 int open_session(Handle info, Handle handler, void* session) {
@@ -124,25 +135,27 @@ int get_view(Handle file, Count* displacement, Handle* element, Handle* tile,
 }
 
 // Has no buffer, but may tell the program that a peer has got so far.
-template <auto kFunction, class... Parameters>
-int synchronise(Parameters... arguments) {
-    const int result = (pmpi.*kFunction)(arguments...);
-    reap_freed_receives();
-    return result;
+template <Literal kName, auto kFunction, class... Parameters>
+[[gnu::always_inline]] inline int synchronise(Parameters... arguments) {
+    return watched(kName.text, [=] {
+        const int result = (pmpi.*kFunction)(arguments...);
+        reap_freed_receives();
+        return result;
+    });
 }
 
 // A rank that has freed a buffer may next need its memory.
 int barrier(Handle communicator) {
     team::close_stale_mappings();
-    const int result = synchronise<&Functions::Barrier>(communicator);
+    const int result = synchronise<"Barrier", &Functions::Barrier>(communicator);
     team::close_stale_mappings();
     return result;
 }
 
-template <auto kFunction, class... Rest>
+template <Literal kName, auto kFunction, class... Rest>
 int take_message(int source, int tag, Handle communicator, Rest... rest) {
     note_unfollowed(Envelope{abi.handle(communicator), source, tag});
-    return synchronise<kFunction>(source, tag, communicator, rest...);
+    return synchronise<kName, kFunction>(source, tag, communicator, rest...);
 }
 
 void list_hooks(const HookList& hooks) {
@@ -152,7 +165,7 @@ void list_hooks(const HookList& hooks) {
     hooks.add("Init", start<&Functions::Init, int*, char***>, pmpi.Init);
     hooks.add("Init_thread", start<&Functions::Init_thread, int*, char***, int, int*>,
               pmpi.Init_thread);
-    hooks.add("Finalize", finalize<&Functions::Finalize>, pmpi.Finalize);
+    hooks.add("Finalize", finalize_world, pmpi.Finalize);
     hooks.add("Session_init", open_session, pmpi.Session_init);
     hooks.add("Session_finalize", close_session, pmpi.Session_finalize);
     hooks.add("Comm_free", free_communicator, pmpi.Comm_free);
@@ -162,13 +175,16 @@ void list_hooks(const HookList& hooks) {
     hooks.add("Type_free", free_type, pmpi.Type_free);
     hooks.add("File_get_view", get_view, pmpi.File_get_view);
     hooks.add("Barrier", barrier, pmpi.Barrier);
-    hooks.add("Win_wait", synchronise<&Functions::Win_wait, Handle>, pmpi.Win_wait);
-    hooks.add("Win_test", synchronise<&Functions::Win_test, Handle, int*>, pmpi.Win_test);
-    hooks.add("Probe", synchronise<&Functions::Probe, int, int, Handle, void*>, pmpi.Probe);
-    hooks.add("Iprobe", synchronise<&Functions::Iprobe, int, int, Handle, int*, void*>,
+    hooks.add("Win_wait", synchronise<"Win_wait", &Functions::Win_wait, Handle>, pmpi.Win_wait);
+    hooks.add("Win_test", synchronise<"Win_test", &Functions::Win_test, Handle, int*>,
+              pmpi.Win_test);
+    hooks.add("Probe", synchronise<"Probe", &Functions::Probe, int, int, Handle, void*>,
+              pmpi.Probe);
+    hooks.add("Iprobe", synchronise<"Iprobe", &Functions::Iprobe, int, int, Handle, int*, void*>,
               pmpi.Iprobe);
-    hooks.add("Mprobe", take_message<&Functions::Mprobe, void*, void*>, pmpi.Mprobe);
-    hooks.add("Improbe", take_message<&Functions::Improbe, int*, void*, void*>, pmpi.Improbe);
+    hooks.add("Mprobe", take_message<"Mprobe", &Functions::Mprobe, void*, void*>, pmpi.Mprobe);
+    hooks.add("Improbe", take_message<"Improbe", &Functions::Improbe, int*, void*, void*>,
+              pmpi.Improbe);
 }
 
 }  // namespace
@@ -181,6 +197,7 @@ std::optional<Text> stand_before(const Library& library) {
     bind_functions([&](const char* name) { return library.object.definition_of(name); });
     if (!pmpi.Type_size_x || !pmpi.Mprobe) return Text::format("it is older than MPI 3.0");
     find_abilities = library.find_abilities;
+    is_routing = options().zero_copy;
 
     hook::MmapVector<hook::EntryPatch> patches;
     const auto add = [&](const char* name, void* hook, std::atomic<void*>& original) {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <optional>
 
+#include "base/shared.hpp"
 #include "base/text.hpp"
 #include "hook/elf_object.hpp"
 #include "memlocus.h"
@@ -31,6 +32,9 @@ bool is_among_threads();
 
 // CUDA has started by now, so the first of these sets up what needs the driver.
 void note_gpu_buffer(const mlc_info_t& allocation);
+
+// Otherwise the front only watches the calls. It is set before any hook can run.
+MLC_HIDDEN inline constinit bool is_routing = false;
 
 // The program may still make calls then, from a callback of MPI_COMM_SELF.
 inline constinit std::atomic<bool> is_finalizing{false};

@@ -16,7 +16,7 @@
 namespace mlc::mpi {
 namespace {
 
-using route::Memory, route::Way;
+using route::Memory, route::Reason, route::Way;
 using stack::Peers, stack::Use;
 using transfer::Direction, transfer::Place, transfer::Staging;
 
@@ -28,8 +28,9 @@ bool needs_real_type(const Call& call) {
     return use == Use::kReduction || use == Use::kAccumulate || use == Use::kFile;
 }
 
-void count_hop(const Part& part, std::uint64_t length, report::Path path) {
-    if (report::is_collecting()) report::record_hop(part.layout.span(part.base), length, path);
+void count_hop(const Part& part, std::uint64_t length, report::Path path, bool packs) {
+    if (report::is_collecting())
+        report::record_hop(part.layout.span(part.base).begin, length, path, packs && part.is_read);
 }
 
 // A message is only its bytes, whatever datatypes its two ends name.
@@ -67,9 +68,21 @@ route::Message Hop::message_of(const Call& call, Peers peers) const {
             .is_finalizing = is_finalizing};
 }
 
+route::Choice Hop::choose(const Call& call, Peers peers) const {
+    return route::choose(message_of(call, peers), abilities());
+}
+
+void Hop::go_directly(Reason reason) {
+    way_ = Way::kDirect;
+    reason_ = reason;
+}
+
 const char* Hop::prepare(const Call& call, Peers peers) {
     const route::Message message = message_of(call, peers);
-    way_ = route::choose_way(message, abilities());
+    const route::Choice best = call.is_held_back ? route::Choice{Way::kHostHop, Reason::kHeldBack}
+                                                 : route::choose(message, abilities());
+    way_ = best.way;
+    reason_ = best.reason;
     if (hops()) {
         has_stock_way_ = message.is_recognised && buffer.memory != Memory::kScattered &&
                          abilities().takes_device_memory(message.use, buffer.is_contiguous);
@@ -87,29 +100,27 @@ const char* Hop::set_out(const Call& call) {
     gpu_ = transfer::gpu_for(buffer.allocation);
     patience_ = patience_for(buffer, call.entry.use);
     if (gpu_ != nullptr) {
-        way_ = way_beside_default_stream(call);
+        if (yields_to_default_stream(call)) go_directly(Reason::kBusyStream);
     } else if (way_ != Way::kAsHost) {
         if (!has_stock_way_) return "a GPU buffer's device has no context";
-        way_ = Way::kDirect;
+        go_directly(Reason::kNoDeviceHop);
     }
     if (const Slot window = call.signature().window; window && writes() && survives_unchanged()) {
         const Part& part = buffer.parts()[0];
         if (is_exposed_by_fence(call.handle(window), part.layout.span(part.base)))
-            way_ = Way::kDirect;
+            go_directly(Reason::kInWindow);
     }
     return !hops() || take_staging() ? nullptr : kNoMemory;
 }
 
 // Stock's own way has exactly stock's waits. Plain memory loses little by it. A non-blocking send
 // must take it sooner or later: the default stream may be waiting for the call to return.
-Way Hop::way_beside_default_stream(const Call& call) {
-    if (!survives_unchanged() || call.entry.form == kPersistent) return way_;
-    if (buffer.memory == Memory::kNew && buffer.is_contiguous && !abilities().has_ipc_race) {
-        return transfer::is_default_stream_busy(*gpu_) ? Way::kDirect : way_;
-    }
+bool Hop::yields_to_default_stream(const Call& call) {
+    if (!survives_unchanged() || call.entry.form == kPersistent || call.is_held_back) return false;
+    if (buffer.memory == Memory::kNew && buffer.is_contiguous && !abilities().has_ipc_race)
+        return transfer::is_default_stream_busy(*gpu_);
     const bool would_block = call.entry.form != kBlocking || call.signature().window;
-    if (!would_block || !has_way_round_wait()) return way_;
-    return default_stream_drains_soon(*gpu_) ? way_ : Way::kDirect;
+    return would_block && has_way_round_wait() && !default_stream_drains_soon(*gpu_);
 }
 
 // At worst the CPU reaches managed memory by page faults.
@@ -124,22 +135,23 @@ bool Hop::take_staging() {
         staging_ = Staging::take(gpu_, place, buffer.size);
         return static_cast<bool>(staging_);
     };
-    const auto go_directly = [&] {
-        way_ = Way::kDirect;
+    const auto do_without = [&] {
+        go_directly(reason_ == Reason::kNoDeviceHop ? reason_ : Reason::kNoStaging);
         return has_stock_way_;
     };
-    if (way_ == Way::kAsHost) return take(Way::kAsHost, Place::kPageable) || go_directly();
+    if (way_ == Way::kAsHost) return take(Way::kAsHost, Place::kPageable) || do_without();
     if (way_ == Way::kDeviceHop) {
         // Without kernels, each copy within the GPU would go through the host and back. It does so
         // on a full GPU too, but only a slab's IPC copies are sure to get through there.
         const bool has_kernels = transfer::has_kernels(*gpu_);
         if (has_kernels && take(Way::kDeviceHop, Place::kDevice)) return true;
+        reason_ = has_kernels ? Reason::kNoStaging : Reason::kNoDeviceHop;
         // The transport would copy into the peer's slab what it otherwise sends through the host.
         const bool needs_no_room = !has_kernels && buffer.memory == Memory::kUnshareable;
-        if (buffer.is_contiguous && !needs_no_room && go_directly()) return true;
+        if (buffer.is_contiguous && !needs_no_room && do_without()) return true;
     }
     return take(Way::kHostHop, Place::kPinned) || take(Way::kHostHop, Place::kPageable) ||
-           go_directly();
+           do_without();
 }
 
 // A peer may be taking any other way. A collective chooses its algorithm by counts and the sizes of
@@ -175,7 +187,7 @@ const char* Hop::stand_in(Call& call, const BufferSlots& slots) {
             if (const char* why_not = repack_parts(call, slots)) {
                 if (!survives_unchanged()) return why_not;
                 call[slots.address] = given;
-                way_ = Way::kDirect;
+                go_directly(Reason::kTooManyBytes);
                 staging_ = {};
                 return nullptr;
             }
@@ -281,7 +293,7 @@ bool Hop::begin_copy(Direction direction, std::uint64_t limit, Pieces& pieces) {
     if (!staging_.is_alive()) return false;
     const bool packs = direction == Direction::kPack;
     if (!packs && landing_.end()) {
-        count_hop(buffer.parts()[0], buffer.parts()[0].written, report::Path::kIpc);
+        count_hop(buffer.parts()[0], buffer.parts()[0].written, report::Path::kIpc, false);
         return true;
     }
     for (const Part& part : buffer.parts()) {
@@ -289,7 +301,7 @@ bool Hop::begin_copy(Direction direction, std::uint64_t limit, Pieces& pieces) {
         const std::uint64_t length = packs ? whole : std::min(part.written, limit);
         if (length == 0) continue;
         count_hop(part, length,
-                  way_ == Way::kDeviceHop ? report::Path::kBounce : report::Path::kHost);
+                  way_ == Way::kDeviceHop ? report::Path::kBounce : report::Path::kHost, packs);
         const Address packed = staging_.address() + part.packed;
         if (image_ && !packs) part.layout.pack(image_base_, pointer_to(packed), length);
         if (way_ == Way::kAsHost) {

@@ -11,7 +11,10 @@ using Pieces = SmallVector<transfer::Piece, 8>;
 
 class Hop {
   public:
-    // Chooses the way of `buffer`, and takes its staging. Returns why there is none, or null.
+    // The best way for `buffer`.
+    route::Choice choose(const Call& call, stack::Peers peers) const;
+
+    // Chooses it, and takes its staging. Returns why there is none, or null.
     const char* prepare(const Call& call, stack::Peers peers);
 
     // Puts the staging, if any, in the buffer's place. Returns why it cannot, or null.
@@ -41,6 +44,7 @@ class Hop {
                                   Pieces& pieces);
     void end_pack();
 
+    route::Choice choice() const { return {way_, reason_}; }
     bool hops() const { return way_ != route::Way::kDirect; }
     bool writes() const;
 
@@ -58,7 +62,8 @@ class Hop {
   private:
     route::Message message_of(const Call& call, stack::Peers peers) const;
     const char* set_out(const Call& call);
-    route::Way way_beside_default_stream(const Call& call);
+    bool yields_to_default_stream(const Call& call);
+    void go_directly(route::Reason reason);
     bool survives_unchanged() const;
     bool take_staging();
     bool is_read() const;
@@ -66,6 +71,7 @@ class Hop {
     const char* repack_parts(Call& call, const BufferSlots& slots);
 
     route::Way way_ = route::Way::kDirect;
+    route::Reason reason_{};
     bool has_stock_way_ = false;
     transfer::Gpu* gpu_ = nullptr;
     transfer::Staging staging_;

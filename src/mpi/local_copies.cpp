@@ -4,6 +4,7 @@
 #include "mpi/front.hpp"
 #include "mpi/operation.hpp"
 #include "mpi/waits.hpp"
+#include "report/span.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -68,6 +69,7 @@ bool copy_on_gpu(const Buffer& from, const Buffer& to, stack::Use use) {
     };
     Gpu* const gpu = ready_gpu_of(from, is_patient(from) || is_patient(to));
     if (gpu == nullptr || transfer::gpu_for(to.allocation) != gpu) return false;
+    const report::Span span("one copy");
     const Part& source = from.parts()[0];
     const Part& target = to.parts()[0];
     MLC_DEBUG_LOG("mpi: one copy on the GPU, %zu bytes from %p to %p", from.size,

@@ -5,6 +5,7 @@
 #include "mpi/front.hpp"
 #include "mpi/pmpi.hpp"
 #include "mpi/waits.hpp"
+#include "report/span.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -25,6 +26,7 @@ class Batch {
 
     bool run() {
         if (pieces_.empty()) return is_good_;
+        const report::Span span(direction_ == Direction::kPack ? "pack" : "unpack");
         is_good_ = copy_and_wait(*gpu_, direction_, {pieces_.begin(), pieces_.size()}) && is_good_;
         pieces_.clear();
         return is_good_;
@@ -52,9 +54,14 @@ std::uint64_t bytes_received(void* status, int error, const Hop& hop) {
 
 }  // namespace
 
-Operation::Pointer Operation::make(const Entry& entry) {
+Operation::Pointer Operation::describe(const Call& call) {
     void* const memory = std::malloc(sizeof(Operation));
-    return Pointer(memory != nullptr ? new (memory) Operation(entry) : nullptr);
+    if (memory == nullptr) return nullptr;
+    Pointer operation(new (memory) Operation(call.entry));
+    for (std::size_t index = 0; Hop & hop : operation->hops()) {
+        if (!hop.buffer.describe(call, index++)) return nullptr;
+    }
+    return operation;
 }
 
 Operation::Pointer Operation::share() {

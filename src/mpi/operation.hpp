@@ -17,7 +17,8 @@ class Operation {
     };
     using Pointer = std::unique_ptr<Operation, Release>;
 
-    static Pointer make(const Entry& entry);  // null if memory ran out
+    // With its buffers described, and no way chosen. Null if memory ran out.
+    static Pointer describe(const Call& call);
     Pointer share();
 
     std::span<Hop> hops() { return {hops_.data(), entry.signature.buffer_count}; }

@@ -7,6 +7,7 @@
 #include "mpi/operators.hpp"
 #include "mpi/waits.hpp"
 #include "report/collector.hpp"
+#include "report/span.hpp"
 #include "team/one_pass.hpp"
 #include "transfer/reduction.hpp"
 #include "transfer/turns.hpp"
@@ -69,7 +70,7 @@ Outcome reduce_among_ranks(const Call& call, Gpu& gpu, Arithmetic arithmetic, Op
         team::reduce(*vote.team(), {gpu, arithmetic, vote.size(), wanted, operand_of(input),
                                     operand_of(output), is_managed(output)});
     if (outcome == Outcome::kDone && report::is_collecting())
-        report::record_hop(bytes_of(input), input.size, report::Path::kIpc);
+        report::record_hop(bytes_of(input).begin, input.size, report::Path::kIpc, true);
     return outcome;
 }
 
@@ -117,6 +118,7 @@ std::optional<int> reduce_on_gpu(const Call& call, Operation& operation, const V
             ? arithmetic_of(call.handle(signature.op), call.handle(signature.buffers[0].type))
             : std::nullopt;
     if (!arithmetic) return std::nullopt;
+    const report::Span span("one pass");
     const Outcome outcome = is_local ? reduce_locally(call, *gpu, *arithmetic, operands)
                             : vote.team() != nullptr
                                 ? reduce_among_ranks(call, *gpu, *arithmetic, operands, vote)

@@ -36,6 +36,14 @@ bool is_void(const Call& call);
 // False if memory ran out.
 [[nodiscard]] bool find_role(const Call& call, std::size_t buffer, Role& role);
 
+// How many elements one part has.
+inline Count count_of(const Call& call, const BufferSlots& slots, const Role& role,
+                      std::size_t part) {
+    if (role.count >= 0) return role.count;
+    return slots.counts ? call.item(slots.counts, part, call.entry.is_large)
+                        : call.count(slots.count);
+}
+
 // The ranks of a collective.
 struct Group {
     explicit Group(const Call& call);

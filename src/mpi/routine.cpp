@@ -32,7 +32,9 @@ bool is_routine_buffer(const Call& call, const BufferSlots& slots) {
         .overlaps = call.overlaps,
         .takes_turns = is_pooled && transfer::takes_turns(),
         .is_among_threads = is_among_threads()};
-    return size != 0 && choose_way(message, abilities()) == route::Way::kDirect;
+    const route::Choice choice = choose(message, abilities());
+    call.note(&slots - call.signature().buffers.data(), call[slots.address], choice);
+    return size != 0 && choice.way == route::Way::kDirect;
 }
 
 }  // namespace

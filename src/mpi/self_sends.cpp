@@ -105,6 +105,7 @@ void note_unfollowed(const Call& call) {
 }
 
 bool is_to_self(const Call& call) {
+    if (!has_envelope(call)) return false;
     const auto [sent, received] = envelopes_of(call);
     int rank = abi.no_process;
     pmpi.Comm_rank(sent.communicator, &rank);

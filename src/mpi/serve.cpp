@@ -12,9 +12,12 @@
 #include "mpi/requests.hpp"
 #include "mpi/routine.hpp"
 #include "mpi/waits.hpp"
+#include "mpi/watch.hpp"
 
 namespace mlc::mpi {
 namespace {
+
+using route::Reason, route::Way;
 
 int fail(const Call& call, const char* cause) {
     return raise_error(call, abi.error_class.other, cause);
@@ -51,6 +54,16 @@ void spare_mpich(Call& call, const BufferSlots& slots, const Buffer& buffer) {
 stack::Peers peers_of(const Buffer& result, bool to_self) {
     if (to_self) return stack::Peers::kSelf;
     return 5 * result.own_size > result.size ? stack::Peers::kLargelySelf : stack::Peers::kOthers;
+}
+
+// For a watcher.
+void note_ways(const Call& call, Operation& operation,
+               FunctionRef<route::Choice(const Hop&)> way_of) {
+    for (std::size_t index = 0; call.notes != nullptr && index < operation.hops().size(); ++index) {
+        const Hop& hop = operation.hops()[index];
+        if (hop.buffer.memory != route::Memory::kHost)
+            call.note(index, hop.buffer.gpu_address(), way_of(hop));
+    }
 }
 
 // Returns why a buffer has no way, or null.
@@ -130,27 +143,33 @@ int pass_on(const Call& call) {
 
 int route_buffers(Call& call, Vote& vote) {
     call.overlaps = Overlap::note_call(call.entry);
-    if (is_routine_message(call)) {
+    if (!call.is_held_back && is_routine_message(call)) {
         MLC_DEBUG_LOG("mpi: MPI_%s: direct, as usual for its memory", call.entry.name.data());
         return pass_on(call);
     }
     const Call given = call;
-    Operation::Pointer operation = Operation::make(call.entry);
+    Operation::Pointer operation = Operation::describe(call);
     if (!operation) return fail(call, kOutOfMemory);
-    for (std::size_t index = 0; Hop & hop : operation->hops()) {
-        if (!hop.buffer.describe(call, index++)) return fail(call, kOutOfMemory);
-        keep_memory_operations_synchronous(hop.buffer);
-    }
+    for (const Hop& hop : operation->hops()) keep_memory_operations_synchronous(hop.buffer);
 
-    if (const std::optional<int> result = reduce_on_gpu(call, *operation, vote)) return *result;
+    const auto by_kernel = [&](Reason reason, int result) {
+        note_ways(call, *operation, [&](const Hop&) {
+            return route::Choice{Way::kKernel, reason};
+        });
+        return result;
+    };
+    if (const std::optional<int> result = reduce_on_gpu(call, *operation, vote))
+        return by_kernel(Reason::kOnePass, *result);
     vote.end();
 
     SelfMessage self(call, *operation);
-    if (const std::optional<int> result = self.deliver()) return *result;
-    if (copy_in_place_of(call, *operation)) return kSuccess;
+    if (const std::optional<int> result = self.deliver())
+        return by_kernel(Reason::kWithinRank, *result);
+    if (copy_in_place_of(call, *operation)) return by_kernel(Reason::kWithinRank, kSuccess);
 
     if (const char* why_not = redirect(call, *operation, self.is_so()))
         return self.note(fail(call, why_not));
+    note_ways(call, *operation, [](const Hop& hop) { return hop.choice(); });
     OwnBlock own_block;
     if (!operation->has_hops() && !operation->from_self.is_expected()) {
         own_block.spare_the_mpi(call, *operation);
@@ -166,9 +185,7 @@ int route_buffers(Call& call, Vote& vote) {
                               : start(call, given, std::move(operation)));
 }
 
-}  // namespace
-
-int serve(Call call) {
+int route_call(Call call) {
     int result = kSuccess;
     Vote vote(call);
     if (is_on_host(call)) {
@@ -184,6 +201,25 @@ int serve(Call call) {
     }
     if (call.entry.form == kBlocking) reap_freed_receives();
     return result;
+}
+
+// A report still wants to know what routing would have done.
+int leave_alone(Call call) {
+    if (call.notes == nullptr || is_on_host(call) || is_void(call)) return call.forward();
+    call.overlaps = Overlap::note_call(call.entry);
+    if (const Operation::Pointer operation = Operation::describe(call)) {
+        const stack::Peers peers = peers_of(operation->hops().back().buffer, is_to_self(call));
+        note_ways(call, *operation, [&](const Hop& hop) { return hop.choose(call, peers); });
+    }
+    return call.forward();
+}
+
+}  // namespace
+
+int serve(const Call& call, const void* caller) {
+    if (is_watching()) [[unlikely]]
+        return watch(call, caller, is_routing ? route_call : leave_alone);
+    return is_routing ? route_call(call) : call.forward();
 }
 
 }  // namespace mlc::mpi

@@ -9,9 +9,13 @@
 #include "base/clock.hpp"
 #include "cache/address_set.hpp"
 #include "cache/records.hpp"
+#include "report/allocations.hpp"
+#include "report/calls.hpp"
 #include "report/copies.hpp"
 #include "report/deaths.hpp"
 #include "report/diagnosis.hpp"
+#include "report/process_info.hpp"
+#include "report/span.hpp"
 #include "report/transfers.hpp"
 #include "route/route.hpp"
 #include "track/lookup.hpp"
@@ -53,9 +57,11 @@ Usage& usage_of(const Name& name) MLC_REQUIRES(state_lock) {
     return row != nullptr ? row->usage : data.other_regions;
 }
 
-// A variable lasts as long as its module, and nobody is expected to free it.
+// A variable lasts as long as its module, and nobody is expected to free it. An import is
+// another process's memory.
 bool can_leak(const Allocation& allocation) MLC_REQUIRES(state_lock) {
-    return allocation.origin != MLC_ORIGIN_VARIABLE && !own_ids.covers(allocation.id);
+    return allocation.origin != MLC_ORIGIN_VARIABLE && !is_import(allocation) &&
+           !own_ids.covers(allocation.id);
 }
 
 // Memory that ends with its context while the process exits counts as not freed. Our exit handler
@@ -69,24 +75,24 @@ void watch_for_exit() {
 void count_allocation(const mlc_event_t& event) {
     const mlc_info_t& info = *event.info;
     if (event.type == MLC_EVENT_FREE) count_free(address_of(event.base));
-    note_site(event);
+    note_allocation(event);
     watch_for_exit();
     const Lock lock(state_lock);
     MLC_ASSERT(info.kind < data.by_kind.size() && info.origin < data.by_origin.size());
+    const Allocation allocation = Allocation::from(info);
     if (event.type == MLC_EVENT_ALLOC) {
         if (!live_ids.insert(info.id)) return;
-        data.by_kind[info.kind].add(info.length);
+        if (!is_import(allocation)) data.by_kind[info.kind].add(info.length);
         data.by_origin[info.origin].add(info.length);
         return;
     }
     reported_transfers.erase(info.id);
-    const Allocation allocation = Allocation::from(info);
     if (exiting && (event.flags & MLC_EVENT_FLAG_LATE) != 0) {
         if (can_leak(allocation)) data.not_freed.add({allocation});
     } else if (live_ids.erase(info.id) != 0) {
-        data.by_kind[info.kind].remove(info.length);
         // A hook may have named its origin since it was replayed without one.
         const bool as_counted = data.by_origin[info.origin].live_bytes >= info.length;
+        if (!as_counted || !is_import(allocation)) data.by_kind[info.kind].remove(info.length);
         data.by_origin[as_counted ? info.origin : MLC_ORIGIN_UNKNOWN].remove(info.length);
     }
 }
@@ -148,6 +154,7 @@ mlc_status_t start_collecting() {
     if (collecting.exchange(true)) return MLC_OK;
     track::count_driver_lookups();
     start_sites();
+    ProcessInfo::current();  // whose time starts now
     start_time = microseconds_now();
     if (track::subscribe(
             {.handler = count, .events = kLifetimeEvents, .flags = MLC_SUBSCRIBE_REPLAY})) {
@@ -155,6 +162,7 @@ mlc_status_t start_collecting() {
             const Lock lock(state_lock);
             data.why_unwatched = *refusal;
         }
+        is_watching.store(true);
         return MLC_OK;
     }
     collecting = false;
@@ -165,9 +173,6 @@ bool is_collecting() { return collecting.load(std::memory_order_relaxed); }
 
 void record_adapter(const char* name, stack::Status status, const Text& detail) {
     const Adapter adapter{name_from(name), status, detail};
-    if (adapter.serves(stack::Software::kMpich) && status != stack::Status::kAbsent) {
-        expect_copies_through_runtime();
-    }
     if (name == kRouting) routing = status;
     if (adapter.is_in_effect()) renew_handlers();
     record(adapter);
@@ -175,13 +180,14 @@ void record_adapter(const char* name, stack::Status status, const Text& detail) 
 
 stack::Status routing_status() { return routing; }
 
-void record_hop(Range span, std::size_t length, Path path) {
-    count_hop(span.begin, length, path, region_name_at(span));
+void record_hop(Address first, std::size_t length, Path path, bool is_outgoing) {
+    count_copy({path, Range::at(first, length), is_outgoing, true},
+               region_name_at(Range::at(first, 1)));
 }
 
 void add_finding(const Finding& finding) {
     const Lock lock(state_lock);
-    if (Finding* room = data.room_for_finding(finding.cost_microseconds)) *room = finding;
+    data.add_finding(finding);
 }
 
 Name region_name_at(Range range) {
@@ -193,7 +199,8 @@ void record_transfer(Range range, std::uint32_t paths) {
     const Allocation first = track::look_up(range.begin);
     if (first.kind != MLC_KIND_DEVICE && first.kind != MLC_KIND_MANAGED) return;
     const Name region = region_name_at(range);
-    count_handed(range, region);
+    // An MPI call counts its buffers itself. Some adapters know no length but 1.
+    if (!TimedCall::is_open() && range.length() > 1) count_handed(range, region);
     const mlc_refusal_t refusal = zero_copy_refusal({first, range}, paths);
     if (refusal == MLC_REFUSAL_NONE) return;
     const Lock lock(state_lock);
@@ -211,9 +218,9 @@ bool has_anything_to_report() {
            std::ranges::any_of(data.adapters.items(), &Adapter::is_in_effect);
 }
 
-void copy_data(ReportData& copy) {
+void copy_data(Report& copy) {
     const Lock lock(state_lock);
-    copy = data;
+    static_cast<ReportData&>(copy) = data;
     copy.driver_lookups = track::driver_lookups();
     cache::records.for_each(cache::kMappable, [&](cache::Record& record) MLC_REQUIRES(state_lock) {
         const Allocation allocation = record.allocation();
@@ -221,7 +228,8 @@ void copy_data(ReportData& copy) {
             copy.not_freed.add({allocation});
     });
     sample_memory(copy);
-    copy_transfers(copy.transfers);
+    copy_calls(copy.calls);
+    copy_transfers(copy.calls, copy.transfers);
     const auto sites = copy.transfers.by_site.items();
     std::ranges::sort(copy.not_zero_copy.largest.items(), {}, [&](const Buffer& buffer) {
         return std::ranges::find(sites, buffer.site, &SiteTraffic::site) - sites.begin();

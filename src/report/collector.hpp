@@ -14,8 +14,8 @@ MLC_PRIVATE void record_adapter(const char* name, stack::Status status, const Te
 
 stack::Status routing_status();
 
-// Routing has copied `length` bytes between a buffer of the program's and its staging.
-MLC_PRIVATE void record_hop(Range span, std::size_t length, Path path);
+// Routing has copied `length` bytes of a buffer of the program's, whose first is at that address.
+MLC_PRIVATE void record_hop(Address first, std::size_t length, Path path, bool is_outgoing);
 
 // Of the innermost region that holds the range; or empty.
 Name region_name_at(Range range);
@@ -25,7 +25,7 @@ void record_transfer(Range range, std::uint32_t paths);
 // Whether there has been any allocation, region or adapter that took effect.
 bool has_anything_to_report();
 
-void copy_data(ReportData& copy);
+void copy_data(Report& copy);
 
 // For an allocation that memlocus has just made for its own use. It is no leak of the program's.
 MLC_PRIVATE void note_own_memory(Address base);

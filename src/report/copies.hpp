@@ -10,8 +10,4 @@ namespace mlc::report {
 // Once. Returns why it cannot.
 std::optional<Text> watch_copies();
 
-// MPICH copies through the CUDA runtime, as the program does. Telling them apart takes a walk up
-// the stack, which other processes are spared.
-void expect_copies_through_runtime();
-
 }  // namespace mlc::report

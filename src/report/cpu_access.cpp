@@ -3,12 +3,14 @@
 #include <execinfo.h>
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include "base/names.hpp"
 #include "base/strings.hpp"
 #include "hook/elf_object.hpp"
+#include "report/allocations.hpp"
 #include "report/collector.hpp"
 #include "report/diagnosis.hpp"
 #include "report/finding.hpp"
@@ -171,7 +173,8 @@ void find_cpu_access(const Fault& fault) {
 
     const auto buffer = [&] {
         const Lock lock(state_lock);
-        return sited_buffer_at(fault.address);
+        const SitedBuffer* const found = find_sited_buffer(fault.address);
+        return found != nullptr ? std::optional(*found) : std::nullopt;
     }();
     finding.code = "cpu-access";
     const auto or_nothing = [](const char* text) { return text != nullptr ? text : ""; };
@@ -192,10 +195,11 @@ void find_cpu_access(const Fault& fault) {
     const Advice advice = advice_from(clues);
     finding.cause = Text::format("%s", advice.cause);
     finding.cure = Text::format("%s", advice.cure);
-    if (clues.is_in_mpi() && !clues.is_one_sided() && !clues.has_ucx_misjudged()) {
-        offer_routing(finding);
+    if (clues.is_in_mpi() && !clues.is_one_sided() && !clues.has_ucx_misjudged() &&
+        routing_status() == stack::Status::kIdle) {
+        finding.cure = Text::format("%s, or %s", kUseRouting, advice.cure);
     }
-    finding.cost_microseconds = 86'400'000'000;  // a day: nothing slow outranks a crash
+    finding.is_fault = true;
 
     // The innermost frames say who touched it, and the first outside the MPI says who asked.
     auto& kept = finding.touched_by.frames;

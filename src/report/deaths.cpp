@@ -21,6 +21,7 @@
 #include "cache/records.hpp"
 #include "report/cpu_access.hpp"
 #include "report/output.hpp"
+#include "stack/owner.hpp"
 
 // The C library's own. Some releases of UCX wrap `sigaction`, and drop others' handlers.
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -39,11 +40,15 @@ struct Layers {
     std::size_t count = 0;
 };
 
-constinit std::array<Layers, 2> layers_by_signal{};
+constexpr std::array kCrashes{SIGSEGV, SIGABRT, SIGBUS, SIGFPE, SIGILL};
+
+constinit std::array<Layers, kCrashes.size() + 1> layers_by_signal{};  // the last is SIGTERM's
 constinit std::atomic<long> watched_pid{0};
 constinit std::atomic<bool> is_changing{false};  // whoever sets it may change the layers
 
-Layers& layers_of(int signal) { return layers_by_signal[signal == SIGTERM ? 1 : 0]; }
+Layers& layers_of(int signal) {
+    return layers_by_signal[std::ranges::find(kCrashes, signal) - kCrashes.begin()];
+}
 
 Action action_of(int signal) {
     Action action{};
@@ -86,17 +91,34 @@ bool is_device_memory(Address address) {
     });
 }
 
-void on_fault(const Fault& fault) {
-    if (!is_device_memory(fault.address) || getpid() != watched_pid) return;
+// Whether a handler is likely to mend the fault. Runtimes protect pages on purpose, but the MPI's
+// and UCX's handlers only print the stack.
+bool may_be_meant(int signal, const siginfo_t* info, const Action& below) {
+    return signal == SIGSEGV && info != nullptr && info->si_code == SEGV_ACCERR &&
+           below.sa_handler != SIG_DFL &&
+           !is_transport(stack::owner_of(reinterpret_cast<Address>(below.sa_handler)));
+}
+
+// Each layer passes here, and a handler may raise the signal again. One report tells of it.
+void on_crash(int signal, siginfo_t* info, void* context, const Action& below) {
+    static constinit std::atomic<bool> has_told{false};
+    static constinit std::atomic<bool> has_told_of_touch{false};
+    const Fault fault = signal == SIGSEGV && info != nullptr && context != nullptr
+                            ? fault_in(*info, *static_cast<ucontext_t*>(context))
+                            : Fault{};
+    const bool is_touch = is_device_memory(fault.address);
+    if (!is_touch && (has_told || may_be_meant(signal, info, below))) return;
+    if (getpid() != watched_pid) return;
     take_turn([&] {
-        static constinit bool has_told = false;
-        if (std::exchange(has_told, true)) return;
-        if (!state_lock_comes_free()) {
-            return log(MLC_LOG_ERROR, "cpu-access: the CPU touched GPU memory at %p",
-                       pointer_to(fault.address));
+        if (has_told.exchange(true) && !is_touch) return;
+        if (is_touch && has_told_of_touch.exchange(true)) return;
+        if (state_lock_comes_free()) {
+            if (is_touch) find_cpu_access(fault);
+            leave_report({"signal", signal});
+        } else if (is_touch) {
+            log(MLC_LOG_ERROR, "cpu-access: the CPU touched GPU memory at %p",
+                pointer_to(fault.address));
         }
-        find_cpu_access(fault);
-        leave_report({"signal", SIGSEGV});
     });
 }
 
@@ -133,11 +155,11 @@ void handle(std::size_t layer, int signal, siginfo_t* info, void* context) {
         const bool is_fatal = is_default && top == layer;
         const bool is_first = top == layer || top == kLayers;
         if (signal == SIGTERM && is_first && !on_termination(is_fatal)) return;
-        const bool has_details = signal == SIGSEGV && info != nullptr && context != nullptr;
-        if (has_details) on_fault(fault_in(*info, *static_cast<ucontext_t*>(context)));
+        if (signal != SIGTERM) on_crash(signal, info, context, below);
         if (is_fatal) {
             __sigaction(signal, &below, nullptr);
-            if (!has_details || info->si_code <= 0) raise(signal);  // a fault repeats by itself
+            if (info == nullptr || info->si_code <= 0 || signal == SIGTERM)
+                raise(signal);  // a fault repeats by itself
         }
     }
     if (is_default) return;
@@ -189,7 +211,7 @@ void renew_handlers() {
     change_layers([] {
         static constinit bool has_told = false;
         if (!std::exchange(has_told, true)) tell_launched_process();
-        cover(SIGSEGV);
+        std::ranges::for_each(kCrashes, cover);
         cover(SIGTERM);
     });
 }
@@ -200,8 +222,10 @@ void reach(Milestone milestone) {
         take_turn([] { leave_report({"mpi-abort"}); });
     }
     // Open MPI sets a handler only where it finds none.
-    if (milestone == Milestone::kBeforeHandlers) change_layers([] { uncover(SIGSEGV); });
-    if (milestone == Milestone::kAfterHandlers) change_layers([] { cover(SIGSEGV); });
+    if (milestone == Milestone::kBeforeHandlers)
+        change_layers([] { std::ranges::for_each(kCrashes, uncover); });
+    if (milestone == Milestone::kAfterHandlers)
+        change_layers([] { std::ranges::for_each(kCrashes, cover); });
 }
 
 void report_exit() {

@@ -1,4 +1,4 @@
-// Leaves a report when the process ends by SIGTERM, by a fault on GPU memory, or by MPI_Abort.
+// Leaves a report when the process ends by SIGTERM, by a crash, or by MPI_Abort.
 #pragma once
 
 #include "base/private.hpp"

@@ -2,211 +2,232 @@
 
 #include <cinttypes>
 
-#include "base/names.hpp"
-#include "report/collector.hpp"
 #include "report/render.hpp"
-#include "route/refusals.hpp"
+#include "route/way.hpp"
 #include "stack/transports.hpp"
 
 namespace mlc::report {
 namespace {
 
-using stack::Software, stack::Status;
+using route::Reason, route::Way, stack::Status;
 
-constexpr std::uint64_t kKiB = 1024;
-constexpr std::uint64_t kLeastStaged = 256 * kKiB;
-constexpr std::uint64_t kLeastPieces = 128;
-constexpr std::uint64_t kLeastHeld = 256 * kKiB * kKiB;
-// Open MPI stages a few messages while two ranks agree on IPC.
-constexpr std::uint64_t kMostWarmUpMessages = 16;
-// MPICH stages a shorter buffer on purpose, until it is used again.
-constexpr std::uint64_t kMpichIpcThreshold = kKiB * kKiB;
+constexpr std::uint64_t kMiB = 1 << 20;
 
-bool is_in_effect(const ReportData& data, Software software) {
-    return std::ranges::any_of(data.adapters.items(), [&](const Adapter& adapter) {
-        return adapter.is_in_effect() && adapter.serves(software);
-    });
-}
+struct Words {
+    const char* code;
+    const char* summary;
+    const char* cause;
+    const char* cure;
+};
 
-// Null if all the room is taken by worse ones.
-Finding* begin_finding(ReportData& data, const char* code, std::uint64_t cost, SiteId site) {
+// One is made at a time, and not on the stack, which may be small.
+constinit Finding draft MLC_GUARDED_BY(state_lock);
+
+[[gnu::noinline]] Finding& begin(const Words& words) MLC_REQUIRES(state_lock) {
     static constexpr Finding kBlank;
-    Finding* const finding = data.room_for_finding(cost);
-    if (finding == nullptr) return nullptr;
-    *finding = kBlank;
-    finding->code = code;
-    finding->cost_microseconds = cost;
-    finding->site = site_of(site);
-    return finding;
+    draft = kBlank;
+    draft.code = words.code;
+    draft.summary = Text::format("%s", words.summary);
+    draft.cause = Text::format("%s", words.cause);
+    draft.cure = Text::format("%s", words.cure);
+    return draft;
 }
 
-[[gnu::noinline]] void explain(Finding& finding, const char* cause, const char* cure) {
-    finding.cause = Text::format("%s", cause);
-    finding.cure = Text::format("%s", cure);
+std::uint64_t mean_size(const BufferRow& row) {
+    return row.count != 0 ? row.bytes() / row.count : 0;
 }
 
-mlc_refusal_t refusal_of(const SiteTraffic& traffic) {
-    if (traffic.kind == MLC_KIND_MANAGED) return MLC_REFUSAL_MANAGED_MEMORY;
-    switch (traffic.origin) {
-        case MLC_ORIGIN_POOL: return MLC_REFUSAL_POOL_MEMORY;
-        case MLC_ORIGIN_VMM: return MLC_REFUSAL_VMM_MEMORY;
-        case MLC_ORIGIN_GRAPH: return MLC_REFUSAL_GRAPH_MEMORY;
-        case MLC_ORIGIN_VARIABLE: return MLC_REFUSAL_VARIABLE;
-        default: return MLC_REFUSAL_IMPORTED;
+// One finding for all the buffers that `concerns` accepts. It names the call that took longest.
+[[gnu::noinline]] void find_among(Report& report, const Words& words,
+                                  FunctionRef<bool(const BufferRow&)> concerns)
+    MLC_REQUIRES(state_lock) {
+    Finding& finding = begin(words);
+    const BufferRow* worst = nullptr;
+    std::uint64_t count = 0;
+    for (const BufferRow& row : report.calls.buffers.items()) {
+        if (!concerns(row)) continue;
+        if (worst == nullptr || row.nanoseconds > worst->nanoseconds) worst = &row;
+        count += row.count;
+        finding.nanoseconds += row.nanoseconds;
+        finding.sent_bytes += row.sent;
+        finding.received_bytes += row.received;
     }
+    if (worst == nullptr) return;
+    const CallRow& call = report.calls.by_site.items()[worst->call];
+    finding.call = call.name;
+    finding.call_site = call.site;
+    finding.site = site_of(worst->source.site);
+    finding.evidence = Text::format(
+        "%" PRIu64 " such %s took %s, with %s sent and %s received", count,
+        count == 1 ? "buffer" : "buffers", time_text(finding.nanoseconds).data(),
+        size_text(finding.sent_bytes).data(), size_text(finding.received_bytes).data());
+    report.add_finding(finding);
 }
 
-void blame_memory(const SiteTraffic& traffic, Finding& finding) {
-    const route::Explanation why = route::explain(refusal_of(traffic));
-    explain(finding, why.reason, why.cure);
-}
-
-// Whether a setting is known to keep IPC out of the stack. If so, and `finding` is given, says so.
-bool blame_setting(const ReportData& data, const SiteTraffic& traffic, Finding* finding) {
-    if (is_in_effect(data, Software::kMpich)) return false;  // it has IPC of its own
-    if (traffic.is_staged_by_ucx) {
-        if (stack::ucx_allows("cuda_ipc")) return false;
-        if (finding != nullptr) {
-            explain(*finding, "UCX_TLS leaves out cuda_ipc, so UCX has no IPC",
-                    "allow cuda_ipc in UCX_TLS, or unset UCX_TLS");
+// Routing is off, and would have sent these by a quicker way.
+void find_unrouted(Report& report) MLC_REQUIRES(state_lock) {
+    constexpr std::uint64_t kLong = route::kSmallMessage + 1;
+    constexpr struct {
+        Reason reason;
+        std::uint64_t least_size;
+        const char* code;
+        const char* summary;
+    } kRules[] = {
+        {Reason::kUnshareable, kLong, "staged", "long messages were staged by the MPI"},
+        {Reason::kComputed, kLong, "staged",
+         "long buffers went to the CPU, to be reduced or converted"},
+        {Reason::kWithinRank, kLong, "staged", "the MPI copied a rank's own data through the host"},
+        {Reason::kSlowBroadcast, kLong, "staged", "long broadcasts went through the host"},
+        {Reason::kManaged, kLong, "managed-memory", "long messages were in managed memory"},
+        {Reason::kOnCpu, kLong, "managed-memory", "the driver copied managed memory for the MPI"},
+        {Reason::kDatatype, 1024, "small-copies", "a datatype was moved in small copies"},
+    };
+    for (const auto& rule : kRules) {
+        const auto concerns = [&](const BufferRow& row) {
+            return row.choice.reason == rule.reason && mean_size(row) >= rule.least_size;
+        };
+        // Each allocation site has a finding of its own, at its first row.
+        const std::span<const BufferRow> rows = report.calls.buffers.items();
+        for (const BufferRow& first : rows) {
+            const auto is_alike = [&](const BufferRow& row) {
+                return row.source.site == first.source.site && concerns(row);
+            };
+            if (concerns(first) && &*std::ranges::find_if(rows, is_alike) == &first)
+                find_among(report, {rule.code, rule.summary, explain(rule.reason), kUseRouting},
+                           is_alike);
         }
-        return true;
     }
-    const bool may_be_ob1 =
-        !is_in_effect(data, Software::kUcx) || !stack::open_mpi_allows_pml_ucx();
-    if (!may_be_ob1 || stack::open_mpi_allows_smcuda()) return false;
-    if (finding != nullptr) {
-        explain(*finding, "Open MPI's btl list leaves out smcuda, the one with IPC under pml ob1",
-                "allow smcuda in --mca btl (OMPI_MCA_btl), or leave that list unset");
+}
+
+// The MPI was given long messages in memory that IPC can share, and copied them to the host.
+void find_missing_ipc(Report& report) MLC_REQUIRES(state_lock) {
+    const Calls& calls = report.calls;
+    const auto is_fit = [&](const BufferRow& row) {
+        const auto [way, reason] = row.choice;
+        return mean_size(row) >= kMiB &&
+               (reason == Reason::kShareable || reason == Reason::kNoIpc ||
+                (way == Way::kDeviceHop && (calls.is_routed || reason == Reason::kNew)));
+    };
+    std::uint64_t fit = 0;
+    std::uint64_t unfit = 0;  // which the MPI may stage for other reasons
+    for (const BufferRow& row : calls.buffers.items()) {
+        if (is_fit(row)) {
+            fit += row.bytes();
+        } else if (row.is_on_gpu() && calls.choice_of(row).way == Way::kDirect) {
+            unfit += row.bytes();
+        }
     }
-    return true;
+    if (fit < 8 * kMiB || report.transfers.staged_bytes <= unfit + fit / 2 ||
+        stack::ranks_on_node() == 1)
+        return;
+    Words words{"staged", "long messages went through the host, not by IPC",
+                "the MPI used no IPC between these ranks",
+                "undo the setting that `memlocus doctor` names, if the peer's buffer is on a GPU "
+                "of this node"};
+    if (report.transfers.is_staged_by_ucx && !stack::ucx_allows("cuda_ipc")) {
+        words.cause = "UCX_TLS leaves out cuda_ipc, so UCX has no IPC";
+        words.cure = "allow cuda_ipc in UCX_TLS, or unset UCX_TLS";
+    } else if (!report.transfers.is_staged_by_ucx && !stack::open_mpi_allows_smcuda()) {
+        words.cause = "Open MPI's btl list leaves out smcuda, the one with IPC under pml ob1";
+        words.cure = "allow smcuda in --mca btl (OMPI_MCA_btl), or leave that list unset";
+    }
+    find_among(report, words, is_fit);
 }
 
-void blame_stack(const ReportData& data, const SiteTraffic& traffic, Finding& finding) {
-    if (blame_setting(data, traffic, &finding)) return;
-    explain(finding,
-            data.transfers.has_used_ipc
-                ? "this memory is fit for IPC, and the MPI has IPC. So the peer's buffer is unfit "
-                  "or on the host, the peer is on another node or an unconnected GPU, or a "
-                  "collective reduces on the CPU"
-                : "this memory is fit for IPC, but this rank used none. So the MPI has it turned "
-                  "off, the peer's buffer is unfit or on the host, the peer is on another node, or "
-                  "a collective reduces on the CPU",
-            "follow the peer's findings, if it has any; `memlocus doctor` names the settings that "
-            "turn IPC off");
+void find_lack_of_staging(Report& report) MLC_REQUIRES(state_lock) {
+    find_among(report,
+               {"no-staging", "long messages could not take the device hop",
+                "there was no room for staging on the GPU",
+                "raise MEMLOCUS_STAGING_LIMIT, and leave an eighth of the GPU's memory free"},
+               [](const BufferRow& row) {
+                   return row.choice.reason == Reason::kNoStaging && mean_size(row) >= kMiB;
+               });
 }
 
-bool is_staged(const ReportData& data, const SiteTraffic& traffic) {
-    if (traffic.staged.bytes < kLeastStaged) return false;
-    if (traffic.is_unfit) return true;
-    if (is_in_effect(data, Software::kMpich) && traffic.longest_staged < kMpichIpcThreshold)
-        return false;
-    if (!data.transfers.has_used_ipc || blame_setting(data, traffic, nullptr)) return true;
-    return traffic.staged_messages > kMostWarmUpMessages &&
-           traffic.staged.bytes > traffic.by_path[Path::kIpc].bytes / 4;
+void find_turns(Report& report) MLC_REQUIRES(state_lock) {
+    constexpr std::uint64_t kLeastCalls = 16;
+    const Calls& calls = report.calls;
+    if (calls.in_turns.count < kLeastCalls) return;
+    Finding& finding = begin({"shared-gpu", "the rank took turns on its GPU with other processes",
+                              "without MPS, one process uses a GPU at a time, and each kernel and "
+                              "each copy within it waits for its turn",
+                              "run with `memlocus run --mps`"});
+    const CallRow& worst =
+        *std::ranges::max_element(calls.by_site.items(), {}, &CallRow::nanoseconds);
+    finding.call = worst.name;
+    finding.call_site = worst.site;
+    finding.nanoseconds = calls.in_turns.nanoseconds;
+    finding.evidence = Text::format("%" PRIu64 " MPI calls took %s meanwhile", calls.in_turns.count,
+                                    time_text(finding.nanoseconds).data());
+    report.add_finding(finding);
 }
 
-void find_staged(ReportData& data, const SiteTraffic& traffic) {
-    Finding* const finding = begin_finding(data, "staged", traffic.staged_cost(), traffic.site);
-    if (finding == nullptr) return;
-    const bool bounced = traffic.by_path[Path::kBounce].bytes > traffic.by_path[Path::kHost].bytes;
-    finding->summary = Text::format("%s of large messages went through %s, not by IPC",
-                                    size_text(traffic.staged.bytes).data(),
-                                    bounced ? "a bounce buffer on the GPU" : "the host");
-    finding->evidence = Text::format(
-        "%s memory of origin %s: %s through the host, %s through a bounce buffer, %s by IPC",
-        name_of(traffic.kind), name_of(traffic.origin),
-        size_text(traffic.by_path[Path::kHost].bytes).data(),
-        size_text(traffic.by_path[Path::kBounce].bytes).data(),
-        size_text(traffic.by_path[Path::kIpc].bytes).data());
-    if (!traffic.is_unfit) return blame_stack(data, traffic, *finding);
-    blame_memory(traffic, *finding);
-    offer_routing(*finding);
-    if (!blame_setting(data, traffic, nullptr)) return;
-    const Text first_cure = finding->cure;  // neither cure is enough alone
-    const Text first_cause = finding->cause;
-    blame_setting(data, traffic, finding);
-    if (routing_status() == Status::kInEffect) return;  // once there is IPC, this memory hops
-    finding->cause = Text::format("%s; also, %s", first_cause.c_str(), finding->cause.c_str());
-    finding->cure = Text::format("%s; also, %s", first_cure.c_str(), finding->cure.c_str());
+void find_unsynchronized(Report& report, const CallRow& call) MLC_REQUIRES(state_lock) {
+    Finding& finding =
+        begin({"unsynchronized", "the GPU was still writing a buffer that was passed to MPI",
+               "the program did not wait for the kernel or copy that writes the buffer",
+               "synchronise its stream before the call, as with cudaStreamSynchronize"});
+    finding.is_fault = true;
+    finding.call = call.name;
+    finding.call_site = call.site;
+    finding.site = site_of(call.unsynchronized.site);
+    finding.evidence =
+        Text::format("in %" PRIu64 " of %" PRIu64
+                     " calls it changed while memlocus waited, first at byte %" PRIu64,
+                     call.unsynchronized.count, std::max(call.count, call.unsynchronized.count),
+                     call.unsynchronized.byte);
+    report.add_finding(finding);
 }
 
-void find_pieces(ReportData& data, const SiteTraffic& traffic) {
-    Finding* const finding =
-        begin_finding(data, "small-copies", traffic.pieces_cost(), traffic.site);
-    if (finding == nullptr) return;
-    finding->summary =
-        Text::format("a datatype was moved in %" PRIu64 " small copies", traffic.pieces.copies);
-    finding->evidence = Text::format(
-        "they average %s, and lie apart on the GPU but side by side in the MPI's buffer",
-        size_text(traffic.pieces.bytes / traffic.pieces.copies).data());
-    explain(*finding, "the MPI calls the driver once for each block of a non-contiguous datatype",
-            "pack the blocks into a contiguous GPU buffer, with a kernel or cudaMemcpy2D, and "
-            "send that; unpack likewise");
-    offer_routing(*finding);
+void find_unpinned(Report& report) MLC_REQUIRES(state_lock) {
+    Finding& finding = begin({"unpinned", "Open MPI could not pin its shared memory",
+                              "its file is on a disk, which cuMemHostRegister refuses",
+                              "set OMPI_MCA_shmem_mmap_relocate_backing_file=1"});
+    finding.evidence = Text::format("it slows only what the MPI stages, which was %s",
+                                    size_text(report.transfers.staged_bytes).data());
+    report.add_finding(finding);
 }
 
-void find_managed(ReportData& data, const SiteTraffic& traffic) {
-    Finding* const finding =
-        begin_finding(data, "managed-memory", traffic.managed_cost(), traffic.site);
-    if (finding == nullptr) return;
-    finding->summary = Text::format("%s of large messages were in managed memory",
-                                    size_text(traffic.managed.bytes).data());
-    finding->evidence = Text::format(
-        "no copy of the driver's moved %s of them; the CPU's copies make the pages migrate",
-        size_text(traffic.by_path[Path::kUnseen].bytes).data());
-    const route::Explanation why = route::explain(MLC_REFUSAL_MANAGED_MEMORY);
-    explain(*finding, why.reason, why.cure);
-    offer_routing(*finding);
+void find_held(Report& report) MLC_REQUIRES(state_lock) {
+    Finding& finding =
+        begin({"held-mappings", "peers' mappings may hold memory that was freed",
+               "the MPI keeps a peer's buffer mapped, and the driver frees it only when the last "
+               "mapping is closed",
+               report.calls.is_routed || report.calls.total.count == 0
+                   ? "reuse the message buffers, or take them from a memlocus pool"
+                   : kUseRouting});
+    finding.site = site_of(report.transfers.held_site);
+    finding.evidence =
+        Text::format("%s was exported for IPC and freed, and the job went on at other addresses",
+                     size_text(report.transfers.held_bytes).data());
+    report.add_finding(finding);
 }
 
-void find_held(ReportData& data) {
-    Finding* const finding = begin_finding(data, "held-mappings", 0, data.transfers.held_site);
-    if (finding == nullptr) return;
-    finding->summary = Text::format("peers' mappings may hold %s that this rank has freed",
-                                    size_text(data.transfers.held_bytes).data());
-    finding->evidence = Text::format(
-        "buffers were exported for IPC and freed, and the job went on at other addresses");
-    explain(*finding,
-            "UCX and Open MPI keep a peer's buffer mapped, and the driver frees it only when the "
-            "last mapping is closed",
-            "reuse the message buffers, or take them from a memlocus pool");
-}
-
-void find_adapter(ReportData& data, const Adapter& adapter) {
-    Finding* const finding = begin_finding(data, "adapter-off", 0, 0);
-    if (finding == nullptr) return;
+void find_adapter(Report& report, const Adapter& adapter) MLC_REQUIRES(state_lock) {
     const char* cure = "remove that cause; `memlocus doctor` says what this MPI can get";
     if (adapter.status == Status::kSwitchedOff) cure = "unset that variable";
     if (adapter.status == Status::kLoadedAhead) cure = "start the program with `memlocus run`";
-    finding->summary =
-        Text::format("%s%s%s is not in effect", *adapter.noun() != '\0' ? "the " : "",
-                     adapter.name.data(), adapter.noun());
-    finding->evidence = Text::format("the process allocated GPU memory, and ran without it");
-    explain(*finding, adapter.detail.c_str(), cure);
+    Finding& finding = begin({"adapter-off", "", adapter.detail.c_str(), cure});
+    finding.summary = Text::format("%s%s%s is not in effect", *adapter.noun() != '\0' ? "the " : "",
+                                   adapter.name.data(), adapter.noun());
+    finding.evidence = Text::format("the process allocated GPU memory, and ran without it");
+    report.add_finding(finding);
 }
 
 }  // namespace
 
-[[gnu::noinline]] void offer_routing(Finding& finding) {
-    if (routing_status() != Status::kIdle) return;
-    finding.cure =
-        Text::format("drop --no-zero-copy (MEMLOCUS_ZERO_COPY=no), or %s", finding.cure.c_str());
-}
-
-void diagnose(ReportData& data) {
-    for (const SiteTraffic& traffic : data.transfers.by_site.items()) {
-        if (is_staged(data, traffic)) {
-            find_staged(data, traffic);
-        } else if (traffic.managed.bytes >= kLeastStaged) {
-            find_managed(data, traffic);
-        }
-        if (traffic.pieces.copies >= kLeastPieces) find_pieces(data, traffic);
+void diagnose(Report& report) {
+    for (const CallRow& call : report.calls.by_site.items()) {
+        if (call.unsynchronized.count != 0) find_unsynchronized(report, call);
     }
-    if (data.transfers.held_bytes >= kLeastHeld) find_held(data);
-    if (data.by_kind[MLC_KIND_DEVICE].made + data.by_kind[MLC_KIND_MANAGED].made == 0) return;
-    for (const Adapter& adapter : data.adapters.items()) {
-        if (is_kept_out(adapter.status)) find_adapter(data, adapter);
+    report.calls.is_routed ? find_lack_of_staging(report) : find_unrouted(report);
+    find_missing_ipc(report);
+    find_turns(report);
+    if (report.transfers.has_failed_to_pin) find_unpinned(report);
+    if (report.transfers.held_bytes >= 256 * kMiB) find_held(report);
+    if (report.by_kind[MLC_KIND_DEVICE].made + report.by_kind[MLC_KIND_MANAGED].made == 0) return;
+    for (const Adapter& adapter : report.adapters.items()) {
+        if (is_kept_out(adapter.status)) find_adapter(report, adapter);
     }
 }
 

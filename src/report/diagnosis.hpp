@@ -1,13 +1,12 @@
-// Works out the findings from what was collected. docs/report.md gives the rules.
+// Works out the findings from what was measured. docs/report.md gives the rules.
 #pragma once
 
 #include "report/report_data.hpp"
 
 namespace mlc::report {
 
-void diagnose(ReportData& data);
+constexpr const char* kUseRouting = "drop --no-zero-copy (MEMLOCUS_ZERO_COPY=no)";
 
-// For a finding that routing would cure. Puts that cure first, if routing has been switched off.
-void offer_routing(Finding& finding);
+void diagnose(Report& report) MLC_REQUIRES(state_lock);
 
 }  // namespace mlc::report

@@ -14,12 +14,19 @@ struct Finding {
     Text evidence;
     Text cause;
     Text cure;
-    std::uint64_t cost_microseconds = 0;  // an estimate, for ranking
-    Site site;                            // where the buffer was allocated; may be empty
-    Site touched_by;                      // may be empty
+    bool is_fault = false;  // it comes before any delay
+    Site site;              // where the buffer was allocated; may be empty
+    Site touched_by;        // may be empty
+
+    // The calls that it concerns, as measured, and the one that took longest.
+    std::uint64_t nanoseconds = 0;
+    std::uint64_t sent_bytes = 0;
+    std::uint64_t received_bytes = 0;
+    const char* call = nullptr;
+    SiteId call_site = 0;
 };
 
-// For what is known at once, and not worked out from the transfers. Every later report has it.
+// For what is known at once, and not worked out from the calls. Every later report has it.
 void add_finding(const Finding& finding) MLC_EXCLUDES(state_lock);
 
 }  // namespace mlc::report

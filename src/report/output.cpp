@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <sys/stat.h>
 #include <atomic>
 #include <cerrno>
 #include <climits>
@@ -30,10 +31,18 @@ using Path = std::array<char, PATH_MAX + 64>;
 constinit long reporting_pid = 0;  // a forked child must not write its parent's report
 constinit Path report_path{};      // empty: standard error
 constinit Path timeline_path{};
+constinit std::atomic<bool> has_had_its_say{false};
+
+// False, with errno set, if the last cannot be made.
+bool make_directories(const char* directory) {
+    for (const char* slash = directory; (slash = std::strchr(slash + 1, '/')) != nullptr;)
+        mkdir(Text::format("%.*s", static_cast<int>(slash - directory), directory).c_str(), 0777);
+    return mkdir(directory, 0777) == 0 || errno == EEXIST;
+}
 
 // Made absolute now, since the program may change its directory.
 bool make_path(const char* directory, const char* extension, Path& path) {
-    if (realpath(directory, path.data()) == nullptr) {
+    if (!make_directories(directory) || realpath(directory, path.data()) == nullptr) {
         log(MLC_LOG_WARN, "cannot write to %s: %s", directory, std::strerror(errno));
         path = {};
         return false;
@@ -45,15 +54,25 @@ bool make_path(const char* directory, const char* extension, Path& path) {
                          process.pid, extension) > 0;
 }
 
+// In a container, each run may have the same process ids.
+void make_report_path(const char* directory, const char* extension) {
+    Text ending = Text::format("%s", extension);
+    for (int run = 2;
+         make_path(directory, ending.c_str(), report_path) && access(report_path.data(), F_OK) == 0;
+         ++run) {
+        ending = Text::format("%d.%s", run, extension);
+    }
+}
+
 bool render(mlc_report_format_t format, Ending ending, OutputBuffer& out) {
     // Too large for a small thread's stack, and a signal handler may not call malloc.
-    void* memory = os::map(0, sizeof(ReportData), PROT_READ | PROT_WRITE);
+    void* memory = os::map(0, sizeof(Report), PROT_READ | PROT_WRITE);
     if (memory == nullptr) return false;
-    ReportData& data = *new (memory) ReportData;
+    Report& data = *new (memory) Report;
     copy_data(data);
     const ProcessInfo process = ProcessInfo::current(ending);
     (format == MLC_REPORT_JSON ? render_json : render_text)(process, data, out);
-    os::unmap(Range::at(address_of(memory), sizeof(ReportData)));
+    os::unmap(Range::at(address_of(memory), sizeof(Report)));
     return true;
 }
 
@@ -81,7 +100,7 @@ void on_activity(const mlc_event_t* event, void* /*arg*/) {
 // Late, so that the program's own destructors have freed their memory.
 [[gnu::destructor(101)]] void finish() {
     finish_timeline(!is_descendant());
-    if (reporting_pid == getpid()) report_exit();
+    if (reporting_pid == getpid() && !has_had_its_say) report_exit();
 }
 
 }  // namespace
@@ -92,8 +111,8 @@ void leave_report(Ending ending) {
     if (is_final || !is_worth_reporting()) return;
     is_final = ending.signal == 0;
     static constinit std::atomic<bool> has_crashed{false};
-    if (ending.signal == SIGSEGV) has_crashed = true;
-    if (ending.signal == SIGTERM && has_crashed) return;
+    if (ending.signal == SIGTERM && (has_crashed || has_had_its_say)) return;
+    if (ending.signal != 0 && ending.signal != SIGTERM) has_crashed = true;
 
     OutputBuffer out;
     if (!render(wants_json() ? MLC_REPORT_JSON : MLC_REPORT_TEXT, ending, out)) return;
@@ -103,7 +122,7 @@ void leave_report(Ending ending) {
 
 bool start_as_configured() {
     static constinit std::atomic<bool> started{false};
-    const bool wants_report = options().report != Options::Report::kNo;
+    const bool wants_report = options().wants_report();
     if (!(wants_report || options().timeline) || started.exchange(true)) return false;
 
     keep_to_first_standard_error();
@@ -112,7 +131,7 @@ bool start_as_configured() {
         reporting_pid = ProcessInfo::current().pid;
         listen_for_descendants();
         watch_for_deaths();
-        if (*directory != '\0') make_path(directory, wants_json() ? "json" : "txt", report_path);
+        if (*directory != '\0') make_report_path(directory, wants_json() ? "json" : "txt");
     }
     if (options().timeline &&
         make_path(*directory != '\0' ? directory : ".", "timeline.json", timeline_path)) {
@@ -123,6 +142,10 @@ bool start_as_configured() {
                             .flags = MLC_SUBSCRIBE_REPLAY});
     return true;
 }
+
+bool prints_text() { return reporting_pid == getpid() && !wants_json() && report_path[0] == '\0'; }
+
+void report_only_a_death() { has_had_its_say = true; }
 
 mlc_status_t write(mlc_report_format_t format, int file) {
     OutputBuffer out;

@@ -13,6 +13,12 @@ bool start_as_configured();
 // code does not hold the state lock.
 void leave_report(Ending ending);
 
+// Whether that is text for standard error.
+bool prints_text();
+
+// For a rank that has had its say in the job's report.
+void report_only_a_death();
+
 mlc_status_t write(mlc_report_format_t format, int file);
 
 }  // namespace mlc::report

@@ -13,15 +13,21 @@
 #include <string_view>
 
 #include "base/bounded_wait.hpp"
+#include "base/clock.hpp"
 #include "base/descriptor.hpp"
 #include "base/text.hpp"
 #include "cuda/attach.hpp"
+#include "stack/job.hpp"
 
 namespace mlc::report {
 namespace {
 
 constinit std::array<char, HOST_NAME_MAX + 1> host_name{};
 constinit std::array<char, 1024> command_line{};
+constinit Text job_name;
+constinit std::optional<std::uint64_t> job_id;
+constinit std::int64_t wall_start = 0;
+constinit std::int64_t steady_start = 0;
 
 // The launched process keeps an empty file at one of these descriptors, out of a script's way. A
 // descendant reaches it through /proc and takes its permissions away. Nothing is left behind.
@@ -57,6 +63,20 @@ void read_names() {
         std::replace(command_line.begin(), command_line.begin() + length - 1, '\0', ' ');
 }
 
+// Hydra may have been started by srun, on some of its nodes.
+void read_job() {
+    const auto slurm_job = number_in("SLURM_JOB_ID");
+    const auto slurm_step = number_in("SLURM_STEP_ID");
+    if (const char* const name = std::getenv("PMIX_NAMESPACE")) {
+        job_name = Text::format("%s", name);
+    } else if (slurm_job && slurm_step && !number_in("MPI_LOCALNRANKS")) {
+        job_name = Text::format("Slurm %ld.%ld", *slurm_job, *slurm_step);
+    }
+    if (const auto job = stack::this_job(stack::Launcher::kPmiOrPmix)) job_id = job->id;
+    wall_start = nanoseconds_now(CLOCK_REALTIME);
+    steady_start = nanoseconds_now();
+}
+
 bool is_mailbox(const Text& path) {
     std::array<char, 64> target{};
     return readlink(path.c_str(), target.data(), target.size() - 1) > 0 &&
@@ -70,11 +90,15 @@ ProcessInfo ProcessInfo::current(Ending ending) {
     static constinit std::atomic<bool> has_read{false};
     if (!is_reading.exchange(true)) {
         read_names();
+        read_job();
         has_read = true;
     }
     wait_for_a_while([] { return has_read.load(); });
-    return {getpid(), rank_from_launcher(), host_name.data(), command_line.data(), cuda::state(),
-            ending};
+    return {getpid(),         rank_from_launcher(),
+            host_name.data(), command_line.data(),
+            cuda::state(),    ending,
+            job_name.c_str(), job_id,
+            wall_start,       nanoseconds_now() - steady_start};
 }
 
 bool is_descendant() { return number_in("_MEMLOCUS_LAUNCHED").value_or(getpid()) != getpid(); }

@@ -1,6 +1,7 @@
 // Which process a report is about.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "memlocus.h"
@@ -19,6 +20,11 @@ struct ProcessInfo {
     const char* command;
     mlc_state_t state;
     Ending ending;
+
+    const char* job;  // as the launcher names it on every node; or empty
+    std::optional<std::uint64_t> job_on_node;
+    std::int64_t started;  // in nanoseconds of the wall clock: the time of the first call here
+    std::int64_t run_time;
 
     // Safe in a signal handler, after the first call.
     static ProcessInfo current(Ending ending = {});

@@ -10,7 +10,10 @@ namespace mlc::report {
 // Such as "1.5 MiB".
 std::array<char, 32> size_text(std::uint64_t bytes);
 
-void render_text(const ProcessInfo& process, const ReportData& data, OutputBuffer& out);
-void render_json(const ProcessInfo& process, const ReportData& data, OutputBuffer& out);
+// Such as "1.5 ms".
+std::array<char, 32> time_text(std::uint64_t nanoseconds);
+
+void render_text(const ProcessInfo& process, const Report& data, OutputBuffer& out);
+void render_json(const ProcessInfo& process, const Report& data, OutputBuffer& out);
 
 }  // namespace mlc::report

@@ -83,10 +83,57 @@ void write_buffers(Json& json, const Buffers& buffers) {
 }
 
 // Without %f, whose decimal point the program's locale could change.
-void write_seconds(Json& json, std::uint64_t microseconds) {
-    json.raw(
-        Text::format("%" PRIu64 ".%06" PRIu64, microseconds / 1'000'000, microseconds % 1'000'000)
-            .c_str());
+void write_seconds(Json& json, std::uint64_t nanoseconds) {
+    constexpr std::uint64_t kSecond = 1'000'000'000;
+    json.raw(Text::format("%" PRIu64 ".%09" PRIu64, nanoseconds / kSecond, nanoseconds % kSecond)
+                 .c_str());
+}
+
+void write_sums(Json& json, const CallRow& row) {
+    json.key("count").number(row.count);
+    json.key("bytes").number(row.bytes);
+    json.key("least_bytes").number(row.least_bytes);
+    json.key("most_bytes").number(row.most_bytes);
+    write_seconds(json.key("seconds"), row.nanoseconds);
+}
+
+void write_call_site(Json& json, const Calls& calls, const CallRow& row) {
+    write_site(json.key("site"), site_of(row.site));
+    write_sums(json, row);
+    json.key("ways").array([&] {
+        calls.for_each_way(row, [&](const BufferRow& way) {
+            json.object([&] {
+                json.key("way").string(name_of(way.choice.way));
+                json.key("reason").string(explain(way.choice.reason));
+                json.key("buffers").number(way.count);
+                json.key("sent_bytes").number(way.sent);
+                json.key("received_bytes").number(way.received);
+            });
+        });
+    });
+}
+
+void write_calls(Json& json, const Calls& calls) {
+    for (const CallRow& named : calls.by_name.items()) {
+        json.object([&] {
+            json.key("name").string(full_name(named.name).c_str());
+            write_sums(json, named);
+            json.key("by_site").array([&] {
+                for (const CallRow& row : calls.by_site.items()) {
+                    if (row.name == named.name)
+                        json.object([&] { write_call_site(json, calls, row); });
+                }
+            });
+        });
+    }
+}
+
+void write_job(Json& json, const ProcessInfo& process) {
+    if (*process.job != '\0') json.key("name").string(process.job);
+    if (process.job_on_node)
+        json.key("on_node").string(Text::format("%" PRIx64, *process.job_on_node).c_str());
+    write_seconds(json.key("started"), process.started);
+    write_seconds(json.key("seconds"), process.run_time);
 }
 
 void write_finding(Json& json, const Finding& finding) {
@@ -96,7 +143,13 @@ void write_finding(Json& json, const Finding& finding) {
         json.key("evidence").string(finding.evidence.c_str());
         json.key("cause").string(finding.cause.c_str());
         json.key("cure").string(finding.cure.c_str());
-        write_seconds(json.key("cost_seconds"), finding.cost_microseconds);
+        write_seconds(json.key("cost_seconds"), finding.nanoseconds);
+        if (finding.call != nullptr) {
+            json.key("call").string(full_name(finding.call).c_str());
+            write_site(json.key("call_site"), site_of(finding.call_site));
+            json.key("sent_bytes").number(finding.sent_bytes);
+            json.key("received_bytes").number(finding.received_bytes);
+        }
         if (!finding.site.empty()) write_site(json.key("site"), finding.site);
         if (!finding.touched_by.empty()) write_site(json.key("touched_by"), finding.touched_by);
     });
@@ -108,12 +161,13 @@ void write_paths(Json& json, const Paths& paths) {
             json.key(kPathNames[path]).object([&] {
                 json.key("bytes").number(paths.each[path].bytes);
                 json.key("copies").number(paths.each[path].copies);
+                json.key("sent_bytes").number(paths.each[path].sent_bytes);
             });
         }
     });
 }
 
-void write_transfers(Json& json, const ReportData& data) {
+void write_transfers(Json& json, const Report& data) {
     json.object([&] {
         json.key("watched").boolean(data.why_unwatched.empty());
         write_paths(json.key("by_path"), data.transfers.by_path);
@@ -136,7 +190,7 @@ void write_transfers(Json& json, const ReportData& data) {
 void write_history(Json& json, const MemoryHistory& history) {
     const auto point = [&](std::uint64_t time, std::uint64_t bytes) {
         json.array([&] {
-            write_seconds(json, time);
+            write_seconds(json, 1000 * time);
             json.number(bytes);
         });
     };
@@ -150,7 +204,7 @@ void write_history(Json& json, const MemoryHistory& history) {
 
 }  // namespace
 
-void render_json(const ProcessInfo& process, const ReportData& data, OutputBuffer& out) {
+void render_json(const ProcessInfo& process, const Report& data, OutputBuffer& out) {
     Json json(out);
     json.object([&] {
         json.key("schema_version").number(kSchemaVersion);
@@ -158,6 +212,7 @@ void render_json(const ProcessInfo& process, const ReportData& data, OutputBuffe
         if (process.rank) json.key("rank").number(*process.rank);
         json.key("host").string(process.host);
         json.key("command").string(process.command);
+        json.key("job").object([&] { write_job(json, process); });
         json.key("ended").object([&] {
             json.key("how").string(process.ending.how);
             if (process.ending.signal != 0) json.key("signal").number(process.ending.signal);
@@ -167,6 +222,9 @@ void render_json(const ProcessInfo& process, const ReportData& data, OutputBuffe
         json.key("findings").array([&] {
             for (const Finding& finding : data.findings.items()) write_finding(json, finding);
         });
+        json.key("calls").array([&] { write_calls(json, data.calls); });
+        json.key("changed_calls").number(data.calls.changed);
+        json.key("spared_turns").number(data.calls.spared_turns);
         write_transfers(json.key("transfers"), data);
         write_history(json.key("memory_over_time"), data.memory_over_time);
         write_adapters(json.key("adapters"), data);

@@ -1,6 +1,7 @@
 #include <cinttypes>
 #include <utility>
 
+#include "base/changes.hpp"
 #include "base/names.hpp"
 #include "report/render.hpp"
 #include "route/refusals.hpp"
@@ -49,12 +50,46 @@ void labelled(const char* label, const Site& site, OutputBuffer& out) {
     out.print("\n");
 }
 
+void print_call(const char* name, SiteId site, OutputBuffer& out) {
+    out.print("MPI_%s at ", name);
+    print_site(site_of(site), out);
+    out.print("\n");
+}
+
+void call_list(const Calls& calls, OutputBuffer& out) {
+    if (calls.total.count == 0) return;
+    out.print("calls: %" PRIu64 " took %s; ", calls.total.count,
+              time_text(calls.total.nanoseconds).data());
+    describe_changes(calls.changed, calls.spared_turns,
+                     [&](std::string_view it) { out.append(it); });
+    out.print("\n");
+    FixedVector<const CallRow*, 5> longest;
+    for (const CallRow& row : calls.by_site.items()) {
+        const CallRow** const room = longest.make_room(
+            [&](const CallRow* other) { return row.nanoseconds > other->nanoseconds; });
+        if (room != nullptr) *room = &row;
+    }
+    for (const CallRow* row : longest.items()) {
+        out.print("  %9s %10s in %" PRIu64 " x ", time_text(row->nanoseconds).data(),
+                  size_text(row->bytes).data(), row->count);
+        print_call(row->name, row->site, out);
+        calls.for_each_way(*row, [&](const BufferRow& way) {
+            if (!way.is_on_gpu()) return;
+            out.print("%24s%s: %s\n", "", name_of(way.choice.way), explain(way.choice.reason));
+        });
+    }
+}
+
 void finding_list(std::span<const Finding> findings, OutputBuffer& out) {
     if (findings.empty()) out.print("findings: none\n");
     for (const Finding& finding : findings) {
         out.print("%s: ", finding.code);
         out.printable(finding.summary.c_str());
         out.print("\n");
+        if (finding.call != nullptr) {
+            out.print("  %-13s ", "call:");
+            print_call(finding.call, finding.call_site, out);
+        }
         labelled("allocated at:", finding.site, out);
         labelled("touched by:", finding.touched_by, out);
         labelled("evidence:", finding.evidence, out);
@@ -79,12 +114,12 @@ void path_list(const Paths& paths, OutputBuffer& out) {
                       traffic.copies == 1 ? "copy" : "copies");
         } else {
             out.print("%s (left to a peer, a network card or the CPU)",
-                      traffic.bytes != 0 ? size_text(traffic.bytes).data() : "messages");
+                      size_text(traffic.bytes).data());
         }
     }
 }
 
-void transfer_list(const ReportData& data, OutputBuffer& out) {
+void transfer_list(const Report& data, OutputBuffer& out) {
     constexpr std::size_t kMostSitesShown = 5;
     const Transfers& transfers = data.transfers;
     out.print("transfers: ");
@@ -124,7 +159,7 @@ void adapter_line(const Adapter& adapter, OutputBuffer& out) {
 
 void usage_heading(OutputBuffer& out) { out.print("  %10s %10s %9s\n", "live", "peak", "made"); }
 
-void region_rows(const ReportData& data, OutputBuffer& out) {
+void region_rows(const Report& data, OutputBuffer& out) {
     for (const NamedUsage& row : data.by_region_name.items()) {
         usage_row("region", row.name.data(), row.usage, out);
     }
@@ -134,15 +169,16 @@ void region_rows(const ReportData& data, OutputBuffer& out) {
 constexpr const char* kNotZeroCopy = "message buffers whose kind of memory could not go zero-copy";
 
 // It moved GPU messages in the default mode, and ended, with nothing to complain of.
-bool is_healthy_rank(const ProcessInfo& process, const ReportData& data) {
+bool is_healthy_rank(const ProcessInfo& process, const Report& data) {
     return data.transfers.by_path.sum().copies != 0 && data.why_unwatched.empty() &&
            data.findings.items().empty() && data.not_zero_copy.count == 0 &&
            *process.state.reason == '\0' && std::string_view(process.ending.how) == "exit";
 }
 
 // It lists no allocations: every MPI keeps some to the end, and they would read as leaks.
-void short_form(const ReportData& data, OutputBuffer& out) {
+void short_form(const Report& data, OutputBuffer& out) {
     finding_list(data.findings.items(), out);
+    call_list(data.calls, out);
     transfer_list(data, out);
     for (const Adapter& adapter : data.adapters.items()) {
         if (adapter.is_in_effect()) adapter_line(adapter, out);
@@ -158,11 +194,12 @@ void short_form(const ReportData& data, OutputBuffer& out) {
     region_rows(data, out);
 }
 
-void long_form(const ProcessInfo& process, const ReportData& data, OutputBuffer& out) {
+void long_form(const ProcessInfo& process, const Report& data, OutputBuffer& out) {
     out.print("ended: %s", process.ending.how);
     if (process.ending.signal != 0) out.print(" %d", process.ending.signal);
     out.print("\n");
     finding_list(data.findings.items(), out);
+    call_list(data.calls, out);
     transfer_list(data, out);
     out.print("mode: %s", process.state.mode);
     if (*process.state.reason != '\0') out.print(", because ");
@@ -205,7 +242,17 @@ std::array<char, 32> size_text(std::uint64_t bytes) {
     return text;
 }
 
-void render_text(const ProcessInfo& process, const ReportData& data, OutputBuffer& out) {
+std::array<char, 32> time_text(std::uint64_t nanoseconds) {
+    std::array<char, 32> text{};
+    const auto [unit, name] = nanoseconds < 1'000'000       ? std::pair(1'000, "us")
+                              : nanoseconds < 1'000'000'000 ? std::pair(1'000'000, "ms")
+                                                            : std::pair(1'000'000'000, "s");
+    std::snprintf(text.data(), text.size(), "%" PRIu64 ".%" PRIu64 " %s", nanoseconds / unit,
+                  nanoseconds % unit * 10 / unit, name);
+    return text;
+}
+
+void render_text(const ProcessInfo& process, const Report& data, OutputBuffer& out) {
     out.print("== memlocus report: ");
     if (process.rank) out.print("rank %ld, ", *process.rank);
     out.print("process %ld ==\ncommand: ", process.pid);

@@ -7,8 +7,10 @@
 #include <span>
 #include <string_view>
 
+#include "base/fixed_vector.hpp"
 #include "base/text.hpp"
 #include "cache/allocation.hpp"
+#include "report/call_data.hpp"
 #include "report/finding.hpp"
 #include "stack/software.hpp"
 
@@ -18,31 +20,6 @@ constexpr std::uint32_t kLifetimeEvents =
     MLC_EVENT_ALLOC | MLC_EVENT_FREE | MLC_EVENT_REGION_BEGIN | MLC_EVENT_REGION_END;
 
 using Name = std::array<char, MLC_MAX_REGION_NAME + 1>;
-
-template <class Item, std::size_t kLength>
-class FixedVector {
-  public:
-    std::span<const Item> items() const { return std::span(items_).first(count_); }
-    std::span<Item> items() { return std::span(items_).first(count_); }
-
-    // Null when it is full.
-    Item* add(const Item& item) { return count_ < kLength ? &(items_[count_++] = item) : nullptr; }
-
-    // Keeps an order: the caller fills the place ahead of the first item that the new one
-    // `precedes`. When it is full the last item goes, or the result is null.
-    template <class Predicate>
-    Item* make_room(const Predicate& precedes) {
-        const std::size_t place = std::ranges::find_if(items(), precedes) - items().begin();
-        if (place == kLength) return nullptr;
-        count_ = std::min(count_ + 1, kLength);
-        for (std::size_t at = count_ - 1; at > place; --at) items_[at] = items_[at - 1];
-        return &items_[place];
-    }
-
-  private:
-    std::array<Item, kLength> items_{};
-    std::size_t count_ = 0;
-};
 
 struct Usage {
     std::uint64_t made = 0;
@@ -113,10 +90,12 @@ inline bool is_import(const cache::Allocation& allocation) {
 struct Traffic {
     std::uint64_t bytes = 0;
     std::uint64_t copies = 0;
+    std::uint64_t sent_bytes = 0;  // those that left this rank's buffers
 
-    void add(std::size_t length) {
-        bytes += length;
-        ++copies;
+    void add(const Traffic& more) {
+        bytes += more.bytes;
+        copies += more.copies;
+        sent_bytes += more.sent_bytes;
     }
 };
 
@@ -130,7 +109,7 @@ struct Paths {
     const Traffic& operator[](Path path) const { return each[static_cast<std::size_t>(path)]; }
     Traffic sum() const {
         Traffic all;
-        for (const Traffic& one : each) all = {all.bytes + one.bytes, all.copies + one.copies};
+        for (const Traffic& one : each) all.add(one);
         return all;
     }
 };
@@ -138,25 +117,6 @@ struct Paths {
 struct SiteTraffic {
     SiteId site = 0;
     Paths by_path;
-    Traffic pieces;   // of non-contiguous datatypes
-    Traffic managed;  // large messages in managed memory
-    Traffic staged;   // large messages, through the host or a bounce buffer
-    std::uint64_t staged_messages = 0;
-    std::size_t longest_staged = 0;
-
-    // Of the latest that was staged.
-    mlc_kind_t kind = MLC_KIND_HOST;
-    mlc_origin_t origin = MLC_ORIGIN_UNKNOWN;
-    bool is_unfit = false;  // for IPC
-    bool is_staged_by_ucx = false;
-
-    // In microseconds. Copies are asynchronous, so their time is modelled: 5 us each, and 10 GB/s.
-    static std::uint64_t cost_of(Traffic traffic) {
-        return 5 * traffic.copies + traffic.bytes / 10'000;
-    }
-    std::uint64_t staged_cost() const { return cost_of(staged); }
-    std::uint64_t pieces_cost() const { return cost_of(pieces); }
-    std::uint64_t managed_cost() const { return cost_of(managed); }
 };
 
 struct RegionTraffic {
@@ -166,10 +126,12 @@ struct RegionTraffic {
 
 struct Transfers {
     Paths by_path;
-    FixedVector<SiteTraffic, 64> by_site;  // the costliest first, then the busiest
+    FixedVector<SiteTraffic, 64> by_site;  // the busiest first
     FixedVector<RegionTraffic, 64> by_region;
-    bool has_used_ipc = false;
-    std::uint64_t held_bytes = 0;  // the most that was freed while peers may have had it mapped
+    std::uint64_t staged_bytes = 0;  // by a transport, between any GPU memory and the host
+    bool is_staged_by_ucx = false;
+    bool has_failed_to_pin = false;  // the MPI's shared memory
+    std::uint64_t held_bytes = 0;    // the most that was freed while peers may have had it mapped
     SiteId held_site = 0;
 };
 
@@ -224,14 +186,23 @@ struct ReportData {
     Buffers not_zero_copy;  // given to a transport that had no zero-copy path for them
     Buffers not_freed;
     FixedVector<Finding, 16> findings;  // worst first
-    Transfers transfers;
-    Text why_unwatched;  // empty if the copies are watched
+    Text why_unwatched;                 // empty if the copies are watched
     MemoryHistory memory_over_time;
 
-    Finding* room_for_finding(std::uint64_t cost) {
-        return findings.make_room(
-            [&](const Finding& other) { return cost > other.cost_microseconds; });
+    void add_finding(const Finding& finding) {
+        const auto weight = [](const Finding& it) {
+            return std::pair(it.is_fault, it.nanoseconds);
+        };
+        Finding* const room = findings.make_room(
+            [&](const Finding& other) { return weight(finding) > weight(other); });
+        if (room != nullptr) *room = finding;
     }
+};
+
+// With the parts that are collected elsewhere. It is too large for a stack.
+struct Report : ReportData {
+    Calls calls;
+    Transfers transfers;
 };
 
 }  // namespace mlc::report

@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "base/hash.hpp"
-#include "base/sorted_table.hpp"
+#include "base/os.hpp"
 #include "base/strings.hpp"
 #include "base/text.hpp"
 #include "hook/elf_object.hpp"
@@ -22,37 +22,27 @@ namespace {
 
 using stack::Owner, stack::owner_of;
 
-struct Row {
-    Address key;
-    std::size_t length;
-    SitedBuffer buffer;
-};
-
 constinit std::array<Site, kMostSites> sites;  // an open hash table; a row never changes once set
-constinit SortedTable<Row> allocations MLC_GUARDED_BY(state_lock);
+constinit std::array<char, 256 << 10> script_texts MLC_GUARDED_BY(state_lock);
+constinit std::size_t script_texts_length MLC_GUARDED_BY(state_lock) = 0;
 
 constinit std::array<char, PATH_MAX> program_path{};
 constinit std::array<char, PATH_MAX> first_directory{};
 
-// The innermost frame outside the CUDA runtime; or 0.
-Address caller_in(const Site& site) {
-    for (const Address frame : site.frames) {
-        if (frame == 0 || owner_of(frame) != Owner::kRuntime) return frame;
-    }
-    return 0;
+// Null if there is no room.
+const char* keep(const char* text) MLC_REQUIRES(state_lock) {
+    const std::size_t size = std::strlen(text) + 1;
+    if (size > script_texts.size() - script_texts_length) return nullptr;
+    char* const place = &script_texts[script_texts_length];
+    script_texts_length += size;
+    return static_cast<char*>(std::memcpy(place, text, size));
 }
 
-SiteId intern(const Site& site) MLC_REQUIRES(state_lock) {
-    constexpr std::size_t kMostProbes = 32;
-    if (site.empty()) return 0;
-    std::uint64_t hash = 0;
-    for (const Address frame : site.frames) hash = (hash ^ frame) * kGoldenRatio;
-    for (std::size_t probe = 0; probe < kMostProbes; ++probe) {
-        const auto id = static_cast<SiteId>(1 + ((hash >> 32) + probe) % (kMostSites - 1));
-        if (sites[id].empty()) sites[id] = site;
-        if (sites[id] == site) return id;
-    }
-    return 0;
+bool are_equal(const Site& one, const Site& other) {
+    return one.frames == other.frames && one.script.line == other.script.line &&
+           (one.script.file == other.script.file ||
+            (one.script.file != nullptr && other.script.file != nullptr &&
+             std::strcmp(one.script.file, other.script.file) == 0));
 }
 
 // Valid while its object stays loaded.
@@ -119,6 +109,27 @@ void write_frame(JsonWriter<OutputBuffer>& json, const Frame& frame) {
 
 const Site& site_of(SiteId id) { return sites[id]; }
 
+SiteId intern(const Site& site) {
+    constexpr std::size_t kMostProbes = 32;
+    if (site.empty()) return 0;
+    std::uint64_t hash = site.script.line;
+    for (const Address frame : site.frames) hash = (hash ^ frame) * kGoldenRatio;
+    for (std::size_t probe = 0; probe < kMostProbes; ++probe) {
+        const auto id = static_cast<SiteId>(1 + ((hash >> 32) + probe) % (kMostSites - 1));
+        if (sites[id].empty()) {
+            Site kept = site;
+            if (site.script.file != nullptr) {
+                kept.script = {keep(site.script.file), keep(site.script.function),
+                               site.script.line};
+                if (kept.script.file == nullptr || kept.script.function == nullptr) return 0;
+            }
+            sites[id] = kept;
+        }
+        if (are_equal(sites[id], site)) return id;
+    }
+    return 0;
+}
+
 void start_sites() {
     const os::KeepErrno keep_errno;
     if (readlink("/proc/self/exe", program_path.data(), program_path.size() - 1) < 0) {
@@ -126,6 +137,7 @@ void start_sites() {
     }
     if (getcwd(first_directory.data(), first_directory.size()) == nullptr)
         first_directory[0] = '\0';
+    look_for_python();
     current_site();  // the first backtrace loads the unwinder
 }
 
@@ -144,38 +156,13 @@ Site current_site() {
     return site;
 }
 
-void note_site(const mlc_event_t& event) {
-    const Range range = Range::at(address_of(event.base), event.length);
-    const bool begins = event.type == MLC_EVENT_ALLOC;
-    const bool is_replayed = (event.flags & MLC_EVENT_FLAG_REPLAYED) != 0;
-    const Site site = begins && !is_replayed ? current_site() : Site{};
-    SitedBuffer buffer{cache::Allocation::from(*event.info), 0,
-                       !site.empty() && is_transport(owner_of(caller_in(site)))};
-    buffer.allocation.range = range;
-
-    const Lock lock(state_lock);
-    if (begins) {
-        buffer.site = intern(site);
-        allocations.erase(allocations.overlapping(range));
-        allocations.insert({range.begin, range.length(), buffer});
-    } else if (Row* row = allocations.find(range.begin);
-               row != nullptr && row->buffer.allocation.id == event.info->id) {
-        allocations.erase(row);
-    }
-}
-
-SitedBuffer* find_sited_buffer(Address address) {
-    Row* row = allocations.containing(address);
-    return row != nullptr ? &row->buffer : nullptr;
-}
-
-std::optional<SitedBuffer> sited_buffer_at(Address address) {
-    const SitedBuffer* const buffer = find_sited_buffer(address);
-    return buffer != nullptr ? std::optional(*buffer) : std::nullopt;
-}
-
 void write_site(JsonWriter<OutputBuffer>& json, const Site& site) {
     json.object([&] {
+        if (site.script.file != nullptr) {
+            json.key("function").string(site.script.function);
+            json.key("file").string(site.script.file);
+            json.key("line").number(site.script.line);
+        }
         json.key("frames").array([&] {
             for (const Address code : site.frames) {
                 if (code != 0) json.object([&] { write_frame(json, describe(code)); });
@@ -186,6 +173,12 @@ void write_site(JsonWriter<OutputBuffer>& json, const Site& site) {
 
 void print_site(const Site& site, OutputBuffer& out) {
     constexpr int kMostShown = 5;  // a static CUDA runtime takes the first three or so
+    if (site.script.file != nullptr) {
+        out.printable(site.script.function);
+        out.append(" (");
+        out.printable(site.script.file);
+        return out.print(":%d)", site.script.line);
+    }
     int shown = 0;
     for (const Address code : site.frames) {
         if (code == 0 || shown == kMostShown) break;

@@ -14,6 +14,7 @@
 
 #include "base/assert.hpp"
 #include "base/bounded_wait.hpp"
+#include "base/clock.hpp"
 #include "base/json.hpp"
 #include "base/log.hpp"
 #include "base/names.hpp"
@@ -27,6 +28,9 @@
 namespace mlc::report {
 namespace {
 
+using Json = JsonWriter<OutputBuffer>;
+
+constinit std::int64_t wall_clock_lead = 0;
 constinit const char* output = nullptr;
 constinit std::atomic<bool> has_events{false};
 constinit long writer_pid = 0;  // a forked child shares the file, and must leave it alone
@@ -54,43 +58,45 @@ void append(OutputBuffer& event) {
         fits ? describe_error(errno) : "it has reached its size limit");
 }
 
-void append_if_open(OutputBuffer& event) {
+// Without %f, whose decimal point depends on the program's locale.
+Text in_microseconds(std::int64_t nanoseconds) {
+    return Text::format("%" PRId64 ".%03" PRId64, nanoseconds / 1000, nanoseconds % 1000);
+}
+
+// `time` is by the monotonic clock.
+void add_event(const char* name, const char* category, const char* phase, std::int64_t time,
+               FunctionRef<void(Json&)> write_rest) {
+    if (!is_open || getpid() != writer_pid) return;
+    const os::KeepErrno keep_errno;
+    OutputBuffer out;
+    out.append(",\n");
+    Json json(out);
+    json.object([&] {
+        json.key("name").string(name);
+        json.key("cat").string(category);
+        json.key("ph").string(phase);
+        json.key("pid").number(writer_pid);
+        json.key("tid").number(thread_id());
+        json.key("ts").raw(in_microseconds(time + wall_clock_lead).c_str());
+        write_rest(json);
+    });
+    has_events = true;
     ++writers;
-    if (is_open) append(event);
+    if (is_open) append(out);
     --writers;
 }
 
-// Without %f, whose decimal point depends on the program's locale.
-Text microseconds_now() {
-    timespec now{};
-    clock_gettime(CLOCK_REALTIME, &now);
-    return Text::format("%ld%06ld.%03ld", now.tv_sec, now.tv_nsec / 1000, now.tv_nsec % 1000);
-}
-
 void append_event(const mlc_event_t* event, void* /*arg*/) {
-    if (getpid() != writer_pid) return;
-    const os::KeepErrno keep_errno;
     const mlc_info_t& info = *event->info;
     const bool is_region = (event->type & (MLC_EVENT_REGION_BEGIN | MLC_EVENT_REGION_END)) != 0;
     const bool begins = (event->type & (MLC_EVENT_ALLOC | MLC_EVENT_REGION_BEGIN)) != 0;
+    const auto region = is_region ? track::region_info(info.region) : std::nullopt;
+    const char* name = is_region ? "region" : name_of(info.kind);
+    if (region && region->name[0] != '\0') name = region->name;
 
-    OutputBuffer out;
-    out.append(",\n");
-    JsonWriter json(out);
-    json.object([&] {
-        if (is_region) {
-            const auto region = track::region_info(info.region);
-            json.key("name").string(region && region->name[0] != '\0' ? region->name : "region");
-        } else {
-            json.key("name").string(name_of(info.kind));
-        }
-        json.key("cat").string(is_region ? "region" : "allocation");
-        json.key("ph").string(begins ? "b" : "e");
+    const auto write_rest = [&](Json& json) {
         json.key("id").string(
             Text::format("%#" PRIx64, is_region ? info.region.value : info.id).c_str());
-        json.key("pid").number(writer_pid);
-        json.key("tid").number(thread_id());
-        json.key("ts").raw(microseconds_now().c_str());
         if (!begins) return;
         json.key("args").object([&] {
             json.key("base").string(Text::format("%p", event->base).c_str());
@@ -98,9 +104,9 @@ void append_event(const mlc_event_t* event, void* /*arg*/) {
             json.key("origin").string(name_of(info.origin));
             json.key("device").number(info.device);
         });
-    });
-    has_events = true;
-    append_if_open(out);
+    };
+    add_event(name, is_region ? "region" : "allocation", begins ? "b" : "e", nanoseconds_now(),
+              write_rest);
 }
 
 }  // namespace
@@ -110,6 +116,7 @@ void start_timeline(const char* path) {
     const ProcessInfo process = ProcessInfo::current();
     output = path;
     writer_pid = process.pid;
+    wall_clock_lead = nanoseconds_now(CLOCK_REALTIME) - nanoseconds_now();
     OutputBuffer out;
     out.append("[");  // closed by finish_timeline
     JsonWriter json(out);
@@ -126,30 +133,29 @@ void start_timeline(const char* path) {
     if (!out.save_as(output)) return;
     file_length = out.length();
     is_open = true;
-    (void)start_collecting();  // which tells of the copies
+    (void)start_collecting();  // which tells of the calls and the copies
     (void)track::subscribe(
         {.handler = append_event, .events = kLifetimeEvents, .flags = MLC_SUBSCRIBE_REPLAY});
 }
 
+bool has_timeline() { return is_open.load(std::memory_order_relaxed); }
+
 void add_to_timeline(const Copy& copy) {
-    if (!is_open || getpid() != writer_pid) return;
-    OutputBuffer out;
-    out.append(",\n");
-    JsonWriter json(out);
-    json.object([&] {
-        json.key("name").string(kPathNames[static_cast<std::size_t>(copy.path)]);
-        json.key("cat").string("copy");
-        json.key("ph").string("i");
-        json.key("pid").number(writer_pid);
-        json.key("tid").number(thread_id());
-        json.key("ts").raw(microseconds_now().c_str());
+    if (!has_timeline()) return;
+    const auto write_rest = [&](Json& json) {
         json.key("args").object([&] {
             json.key("base").string(Text::format("%p", pointer_to(copy.range.begin)).c_str());
             json.key("length").number(copy.range.length());
             json.key("direction").string(copy.is_outgoing ? "out" : "in");
         });
-    });
-    append_if_open(out);
+    };
+    add_event(kPathNames[static_cast<std::size_t>(copy.path)], "copy", "i", nanoseconds_now(),
+              write_rest);
+}
+
+void add_to_timeline(const Stretch& stretch) {
+    add_event(stretch.name, stretch.category, "X", stretch.start,
+              [&](Json& json) { json.key("dur").raw(in_microseconds(stretch.duration).c_str()); });
 }
 
 void finish_timeline(bool keep_if_empty) {

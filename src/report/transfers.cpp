@@ -2,157 +2,95 @@
 
 #include <utility>
 
+#include "report/allocations.hpp"
+
 namespace mlc::report {
 namespace {
 
-// Every stack sends shorter messages through the host on purpose, and cuts longer ones into
-// fragments that are longer than kSmallCopy.
-constexpr std::size_t kLargeMessage = 64 * 1024UL;
-constexpr std::size_t kSmallCopy = 4096;
+struct Tally {
+    Paths by_path;   // its `unseen` is all that transports were handed
+    Traffic copied;  // by them
 
-// Staged copies that continue each other, which are taken for the fragments of one message.
-struct Run {
-    Range range;
-    bool is_outgoing = false;
+    // What they were handed and did not copy was moved by a peer, a network card or the CPU.
+    Paths settled(const Traffic& direct) const {
+        const auto less = [](std::uint64_t from, std::uint64_t part) {
+            return from - std::min(from, part);
+        };
+        Paths paths = by_path;
+        Traffic& unseen = paths[Path::kUnseen];
+        unseen.add(direct);
+        const std::uint64_t bytes = less(unseen.bytes, copied.bytes);
+        const std::uint64_t each = unseen.bytes / std::max<std::uint64_t>(unseen.copies, 1);
+        unseen = {bytes, bytes != 0 ? (bytes + each - 1) / each : 0,
+                  std::min(bytes, less(unseen.sent_bytes, copied.sent_bytes))};
+        return paths;
+    }
 };
 
-struct SiteState {
-    SiteTraffic traffic;
-    Address last_end = 0;  // of the latest staged copy, on either side
-    Address last_other_end = 0;
-};
-
-constinit Transfers totals MLC_GUARDED_BY(state_lock);
-constinit std::array<SiteState, kMostSites> by_site MLC_GUARDED_BY(state_lock);
-constinit std::array<Run, 16> runs MLC_GUARDED_BY(state_lock);
-constinit std::size_t runs_begun MLC_GUARDED_BY(state_lock) = 0;
+constinit Transfers totals MLC_GUARDED_BY(state_lock);  // without its paths
+constinit std::array<Tally, kMostSites> by_site MLC_GUARDED_BY(state_lock);
+constinit std::array<Tally, 65> by_region MLC_GUARDED_BY(state_lock);
 
 // Exported buffers that were freed. A peer closes its mapping when the address is exported again.
 constinit std::array<Range, 256> freed_exports MLC_GUARDED_BY(state_lock);
 constinit std::uint64_t freed_export_bytes MLC_GUARDED_BY(state_lock) = 0;
 constinit SiteId last_freed_site MLC_GUARDED_BY(state_lock) = 0;
 
-template <class Change>
-void change_paths(SiteId site, const Name& region, const Change& change) MLC_REQUIRES(state_lock) {
-    change(totals.by_path);
-    change(by_site[site].traffic.by_path);
-    if (region[0] == '\0') return;
-    const auto known = totals.by_region.items();
-    const auto found = std::ranges::find(known, region, &RegionTraffic::name);
-    RegionTraffic* row = found != known.end() ? &*found : totals.by_region.add({region, {}});
-    if (row != nullptr) change(row->by_path);
-}
-
-// What was handed over counts as unseen until a copy moves it.
-void settle(SitedBuffer& buffer, std::size_t moved, const Name& region) MLC_REQUIRES(state_lock) {
-    SitedBuffer::Use& use = buffer.use;
-    use.was_copied = true;
-    const std::uint64_t bytes = std::min<std::uint64_t>(use.unseen_bytes, moved);
-    use.unseen_bytes -= bytes;
-    const std::uint64_t left = (use.unseen_bytes + use.last_length - 1) / use.last_length;
-    const std::uint64_t messages = use.unseen_messages - std::min(use.unseen_messages, left);
-    use.unseen_messages -= messages;
-    change_paths(buffer.site, region, [&](Paths& paths) {
-        Traffic& unseen = paths[Path::kUnseen];
-        unseen.bytes -= std::min(unseen.bytes, bytes);
-        unseen.copies -= std::min(unseen.copies, messages);
-    });
-}
-
-void follow_run(const Copy& copy, SiteTraffic& traffic) MLC_REQUIRES(state_lock) {
-    Run* run = std::ranges::find_if(runs, [&](const Run& one) {
-        return one.range.end == copy.range.begin && one.is_outgoing == copy.is_outgoing;
-    });
-    const std::size_t before = run != runs.end() ? run->range.length() : 0;
-    if (before < kLargeMessage && copy.range.length() <= kSmallCopy) return;
-    if (run == runs.end()) {
-        run = &runs[runs_begun++ % runs.size()];
-        *run = {copy.range, copy.is_outgoing};
+void count(const Copy& copy, const Name& region) MLC_REQUIRES(state_lock) {
+    const Source source = source_of(copy.range.begin, region);
+    const Traffic traffic{copy.range.length(), 1, copy.is_outgoing ? copy.range.length() : 0};
+    for (Tally* tally : {&by_site[source.site], &by_region[source.region]}) {
+        tally->by_path[copy.path].add(traffic);
+        if (!copy.is_routings && copy.path != Path::kUnseen) tally->copied.add(traffic);
     }
-    run->range.end = copy.range.end;
-    if (run->range.length() < kLargeMessage) return;
-
-    const bool was_large = before >= kLargeMessage;
-    traffic.staged.bytes += was_large ? copy.range.length() : run->range.length();
-    ++traffic.staged.copies;
-    traffic.staged_messages += was_large ? 0 : 1;
-    traffic.longest_staged = std::max(traffic.longest_staged, run->range.length());
-    traffic.kind = copy.allocation.kind;
-    traffic.origin = copy.allocation.origin;
-    traffic.is_unfit = (copy.allocation.capabilities & MLC_CAP_LEGACY_IPC) == 0;
-    traffic.is_staged_by_ucx = copy.is_ucx;
 }
 
-// A datatype's pieces lie apart in the program's buffer and side by side in the transport's.
-// Separate messages have headers between them.
-void follow_pieces(const Copy& copy, SiteState& site) {
-    const std::size_t length = copy.range.length();
-    if (length <= kSmallCopy && copy.other == site.last_other_end &&
-        copy.range.begin != site.last_end) {
-        site.traffic.pieces.add(length);
+template <class Predicate>
+Traffic sent_directly(const Calls& calls, const Predicate& is_from) {
+    Traffic sum;
+    for (const BufferRow& row : calls.buffers.items()) {
+        if (is_from(row.source) && row.is_on_gpu() &&
+            calls.choice_of(row).way == route::Way::kDirect)
+            sum.add({row.bytes(), row.count, row.sent});
     }
-    site.last_end = copy.range.end;
-    site.last_other_end = copy.other + length;
-}
-
-std::uint64_t weight(const SiteTraffic& traffic) {
-    return traffic.staged_cost() + traffic.pieces_cost() + traffic.managed_cost();
-}
-
-bool goes_before(const SiteTraffic& left, const SiteTraffic& right) {
-    return std::pair(weight(left), left.by_path.sum().bytes) >
-           std::pair(weight(right), right.by_path.sum().bytes);
+    return sum;
 }
 
 }  // namespace
 
-void count_copy(const Copy& copy, const Name& region) {
-    const Lock lock(state_lock);
-    SitedBuffer* const buffer = find_sited_buffer(copy.range.begin);
-    const SiteId site = buffer != nullptr ? buffer->site : 0;
-    if (buffer != nullptr) settle(*buffer, copy.range.length(), region);
-    change_paths(site, region, [&](Paths& paths) { paths[copy.path].add(copy.range.length()); });
-    if (copy.path == Path::kIpc) {
-        totals.has_used_ipc = true;
-    } else {
-        follow_run(copy, by_site[site].traffic);
-        follow_pieces(copy, by_site[site]);
-    }
+Source source_of(Address address, const Name& region) {
+    const SitedBuffer* const buffer = find_sited_buffer(address);
+    Source source{buffer != nullptr ? buffer->site : SiteId{}};
+    if (region[0] == '\0') return source;
+    const auto known = totals.by_region.items();
+    const auto found = std::ranges::find(known, region, &RegionTraffic::name);
+    if (found != known.end() || totals.by_region.add({region, {}}) != nullptr)
+        source.region = found - known.begin() + 1;
+    return source;
 }
 
-void count_hop(Address address, std::size_t length, Path path, const Name& region) {
+void count_copy(const Copy& copy, const Name& region) {
     const Lock lock(state_lock);
-    const SitedBuffer* const buffer = find_sited_buffer(address);
-    change_paths(buffer != nullptr ? buffer->site : 0, region,
-                 [&](Paths& paths) { paths[path].add(length); });
+    count(copy, region);
+}
+
+void count_staged(std::size_t length, bool is_ucx) {
+    const Lock lock(state_lock);
+    totals.staged_bytes += length;
+    totals.is_staged_by_ucx = is_ucx;
 }
 
 void count_handed(Range range, const Name& region) {
     const Lock lock(state_lock);
-    SitedBuffer* const buffer = find_sited_buffer(range.begin);
-    if (buffer == nullptr || buffer->is_transports || is_import(buffer->allocation)) return;
-    SitedBuffer::Use& use = buffer->use;
-    const std::size_t bytes = range.length() > 1 ? range.length() : 0;
-    if (bytes == 0 && (use.was_copied || use.unseen_messages != 0)) return;
-    const bool was_counted = use.unseen_bytes == 0 && use.unseen_messages != 0;  // with no length
-    const std::uint64_t messages = was_counted ? 0 : 1;
-    use.unseen_bytes += bytes;
-    use.unseen_messages += messages;
-    use.last_length = range.length();
-    change_paths(buffer->site, region, [&](Paths& paths) {
-        paths[Path::kUnseen].bytes += bytes;
-        paths[Path::kUnseen].copies += messages;
-    });
-    if (buffer->allocation.kind == MLC_KIND_MANAGED && bytes >= kLargeMessage) {
-        by_site[buffer->site].traffic.managed.add(bytes);
-    }
+    const SitedBuffer* const buffer = find_sited_buffer(range.begin);
+    if (buffer != nullptr && !buffer->is_transports && !is_import(buffer->allocation))
+        count({Path::kUnseen, range, true}, region);
 }
 
-void count_export(Address address, bool is_kept_open) {
+void count_export(Address address) {
     const Lock lock(state_lock);
-    totals.has_used_ipc = true;
     SitedBuffer* const buffer = find_sited_buffer(address);
-    if (buffer == nullptr || !is_kept_open || std::exchange(buffer->use.was_exported, true)) return;
+    if (buffer == nullptr || std::exchange(buffer->was_exported, true)) return;
     for (Range& freed : freed_exports) {
         if (freed.overlaps(buffer->allocation.range)) {
             freed_export_bytes -= std::exchange(freed, {}).length();
@@ -167,7 +105,7 @@ void count_export(Address address, bool is_kept_open) {
 void count_free(Address base) {
     const Lock lock(state_lock);
     const SitedBuffer* const buffer = find_sited_buffer(base);
-    if (buffer == nullptr || !buffer->use.was_exported || buffer->is_transports) return;
+    if (buffer == nullptr || !buffer->was_exported || buffer->is_transports) return;
     Range* const place = std::ranges::find(freed_exports, Range{});
     if (place == freed_exports.end()) return;
     *place = buffer->allocation.range;
@@ -175,16 +113,29 @@ void count_free(Address base) {
     last_freed_site = buffer->site;
 }
 
-void copy_transfers(Transfers& copy) {
+void note_failure_to_pin() {
+    const Lock lock(state_lock);
+    totals.has_failed_to_pin = true;
+}
+
+void copy_transfers(const Calls& calls, Transfers& copy) {
     copy = totals;
     for (std::size_t site = 0; site < by_site.size(); ++site) {
-        const SiteTraffic& traffic = by_site[site].traffic;
-        if (traffic.by_path.sum().copies == 0) continue;
-        SiteTraffic* const row = copy.by_site.make_room(
-            [&](const SiteTraffic& other) { return goes_before(traffic, other); });
-        if (row == nullptr) continue;
-        *row = traffic;
-        row->site = static_cast<SiteId>(site);
+        if (site != 0 && site_of(site).empty()) continue;
+        const Paths paths =
+            by_site[site].settled(sent_directly(calls, [&](Source it) { return it.site == site; }));
+        if (paths.sum().copies == 0) continue;
+        for (std::size_t path = 0; path < kPathNames.size(); ++path)
+            copy.by_path.each[path].add(paths.each[path]);
+        SiteTraffic* const row = copy.by_site.make_room([&](const SiteTraffic& other) {
+            return paths.sum().bytes > other.by_path.sum().bytes;
+        });
+        if (row != nullptr) *row = {static_cast<SiteId>(site), paths};
+    }
+    for (std::size_t region = 1; RegionTraffic & row : copy.by_region.items()) {
+        row.by_path = by_region[region].settled(
+            sent_directly(calls, [&](Source it) { return it.region == region; }));
+        ++region;
     }
 }
 

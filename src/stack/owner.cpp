@@ -1,7 +1,5 @@
 #include "stack/owner.hpp"
 
-#include <execinfo.h>
-
 #include <array>
 #include <atomic>
 
@@ -21,15 +19,6 @@ Owner owner_of(Address code) {
     });
     slot.store(code << 3 | static_cast<Address>(owner), std::memory_order_relaxed);
     return owner;
-}
-
-Owner nearby_transport() {
-    std::array<void*, 20> stack{};
-    const int depth = backtrace(stack.data(), stack.size());
-    for (int at = 0; at < depth; ++at) {
-        if (const Owner owner = owner_of(address_of(stack[at])); is_transport(owner)) return owner;
-    }
-    return Owner::kProgram;
 }
 
 }  // namespace mlc::stack

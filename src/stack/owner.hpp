@@ -21,14 +21,19 @@ constexpr Owner owner_of_library(std::string_view path) {
     using enum Owner;
     // libucm only passes on the calls that it hooks, whoever makes them.
     constexpr std::pair<std::string_view, Owner> kLibraries[] = {
-        {"libmemlocus", kMemlocus}, {"libcuda", kDriver},  {"libcudart", kRuntime},
-        {"libucp", kUcx},           {"libuct", kUcx},      {"libucs", kUcx},
-        {"libmpi", kMpi},           {"libmpich", kMpi},    {"libmpifort", kMpi},
-        {"libmpicxx", kMpi},        {"libopen-pal", kMpi}, {"libopen-rte", kMpi},
-        {"libmca", kMpi},           {"mca", kMpi},         {"libpmix", kMpi},
-        {"libucc", kMpi},           {"libfabric", kMpi},   {"libyaksa", kMpi},
-        {"libucm", kSystem},        {"libc", kSystem},     {"libstdc++", kSystem},
-        {"libpthread", kSystem},    {"ld-linux", kSystem},
+        {"libmemlocus", kMemlocus}, {"libcuda", kDriver},
+        {"libcudart", kRuntime},    {"libucp", kUcx},
+        {"libuct", kUcx},           {"libucs", kUcx},
+        {"libmpi", kMpi},           {"libmpich", kMpi},
+        {"libmpifort", kMpi},       {"libmpicxx", kMpi},
+        {"libmpichfort", kMpi},     {"libmpichcxx", kMpi},
+        {"libopen-pal", kMpi},      {"libopen-rte", kMpi},
+        {"libmca", kMpi},           {"mca", kMpi},
+        {"libpmix", kMpi},          {"libucc", kMpi},
+        {"libfabric", kMpi},        {"libyaksa", kMpi},
+        {"libucm", kSystem},        {"libc", kSystem},
+        {"libstdc++", kSystem},     {"libpthread", kSystem},
+        {"ld-linux", kSystem},
     };
     const std::string_view name = file_name(path);
     if (name.find(".so") == name.npos) return kProgram;
@@ -42,8 +47,5 @@ constexpr Owner owner_of_library(std::string_view path) {
 
 // Takes the loader's list lock, unless it has seen the address before.
 MLC_PRIVATE Owner owner_of(Address code);
-
-// The transport among the thread's innermost frames; or kProgram.
-Owner nearby_transport();
 
 }  // namespace mlc::stack

@@ -10,7 +10,6 @@
 namespace mlc::stack {
 namespace {
 
-constinit Shared<bool> allows_pml_ucx{true};
 constinit Shared<bool> allows_smcuda{true};
 
 }  // namespace
@@ -22,12 +21,10 @@ bool ucx_allows(const char* transport) {
         .allows_cuda_transport(transport);
 }
 
-void note_open_mpi_lists(const char* pml, const char* btl) {
-    allows_pml_ucx.store(pml == nullptr || NameList(pml).allows_component("ucx"));
-    allows_smcuda.store(btl == nullptr || NameList(btl).allows_component("smcuda"));
+void note_open_mpi_btl(const char* list) {
+    allows_smcuda.store(list == nullptr || NameList(list).allows_component("smcuda"));
 }
 
-bool open_mpi_allows_pml_ucx() { return allows_pml_ucx.load(); }
 bool open_mpi_allows_smcuda() { return allows_smcuda.load(); }
 
 bool mpich_allows_gpu() {

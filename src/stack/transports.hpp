@@ -9,10 +9,8 @@ namespace mlc::stack {
 // "cuda_copy" or "cuda_ipc", by UCX_TLS in the environment or in ucx.conf.
 MLC_PRIVATE bool ucx_allows(const char* transport);
 
-// Open MPI's own values of its settings "pml" and "btl", wherever they came from. Null is empty.
-MLC_PRIVATE void note_open_mpi_lists(const char* pml, const char* btl);
-
-bool open_mpi_allows_pml_ucx();
+// Open MPI's own value of its setting "btl", wherever it came from. Null is empty.
+MLC_PRIVATE void note_open_mpi_btl(const char* list);
 bool open_mpi_allows_smcuda();
 
 MLC_PRIVATE bool mpich_allows_gpu();

@@ -46,19 +46,28 @@ bool has_context_events() {
            calls().version() >= cuda::kContextEventsSince;
 }
 
-bool context_work_finishes(Patience patience) {
+ContextWork::ContextWork() {
     Context context = nullptr;
     if (!bind_calls() || !has_context_events() || calls().current_context(&context) != kSuccess ||
         context == nullptr) {
-        return false;
+        return;
     }
     const RelaxedCaptureMode relaxed;
-    Handle event = nullptr;
-    if (new_context_event(context, event) != kSuccess) return false;
-    const bool finished =
-        becomes_true([&] { return calls().query_event(event) != cuda::kNotReady; }, patience);
-    calls().destroy_event(event);
-    return finished;
+    if (new_context_event(context, event_) != kSuccess) event_ = nullptr;
+}
+
+ContextWork::~ContextWork() {
+    if (event_ != nullptr) calls().destroy_event(event_);
+}
+
+bool ContextWork::has_finished() const {
+    const RelaxedCaptureMode relaxed;
+    return calls().query_event(event_) != cuda::kNotReady;
+}
+
+bool context_work_finishes(Patience patience) {
+    const ContextWork work;
+    return work && becomes_true([&] { return work.has_finished(); }, patience);
 }
 
 Result wait_for_context(const TrackedContext& owner) {

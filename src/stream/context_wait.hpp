@@ -19,8 +19,23 @@ bool becomes_true(FunctionRef<bool()> condition, Patience patience);
 // it would crash beside.
 MLC_PRIVATE bool has_context_events();
 
-// Whether the work that the current context has now finishes in time. False during a capture, and
-// without context events.
+// The work that the current context has now. It is false during a capture, and without context
+// events.
+class MLC_PRIVATE ContextWork {
+  public:
+    ContextWork();
+    ~ContextWork();
+    ContextWork(const ContextWork&) = delete;
+    ContextWork& operator=(const ContextWork&) = delete;
+
+    explicit operator bool() const { return event_ != nullptr; }
+    bool has_finished() const;  // or failed
+
+  private:
+    Handle event_ = nullptr;
+};
+
+// Whether that finishes in time.
 MLC_PRIVATE bool context_work_finishes(Patience patience);
 
 // These need a ScopedContext, and give kCaptureUnsupported during a capture that can be seen.

@@ -21,7 +21,8 @@ src_transfer_libtransfer_la_SOURCES = \
     src/transfer/reduction.cpp src/transfer/reduction.hpp \
     src/transfer/staging.cpp src/transfer/staging.hpp \
     src/transfer/streams.cpp src/transfer/streams.hpp \
-    src/transfer/turns.cpp src/transfer/turns.hpp
+    src/transfer/turns.cpp src/transfer/turns.hpp \
+    src/transfer/work.cpp src/transfer/work.hpp
 nodist_src_transfer_libtransfer_la_SOURCES = src/transfer/kernel_image.c
 EXTRA_DIST += src/transfer/kernels/kernels.cu
 CLEANFILES += src/transfer/kernel.image src/transfer/kernel_image.c

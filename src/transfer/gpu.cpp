@@ -262,8 +262,12 @@ Gpu* gpu_for(const mlc_info_t& buffer) {
     return current != nullptr ? current : primary_gpu(buffer.device);
 }
 
+Gpu* gpu_of_thread() {
+    return cuda::driver() != nullptr && stream::bind_calls() ? current_gpu({}) : nullptr;
+}
+
 void prepare_current_gpu() {
-    Gpu* const gpu = cuda::driver() != nullptr && stream::bind_calls() ? current_gpu({}) : nullptr;
+    Gpu* const gpu = gpu_of_thread();
     if (gpu == nullptr) return;
     const InContext scope(*gpu);
     if (!scope) return;
@@ -291,7 +295,7 @@ bool is_default_stream_busy(Gpu& gpu) {
 }
 
 bool is_default_stream_busy() {
-    Gpu* const gpu = stream::bind_calls() ? current_gpu({}) : nullptr;
+    Gpu* const gpu = gpu_of_thread();
     return gpu == nullptr || is_default_stream_busy(*gpu);
 }
 

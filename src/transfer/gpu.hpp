@@ -25,6 +25,9 @@ bool has_ended(const Gpu& gpu);
 // null. This and everything else in src/transfer leaves the thread's context as it was.
 Gpu* gpu_for(const mlc_info_t& buffer);
 
+// For the thread's context; null if it has none.
+Gpu* gpu_of_thread();
+
 // Gets the thread's context ready early, if it has one, while no kernel is likely to be running.
 void prepare_current_gpu();
 

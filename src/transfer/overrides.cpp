@@ -3,6 +3,7 @@
 #include "base/log.hpp"
 #include "config/options.hpp"
 #include "cuda/hooks/override.hpp"
+#include "report/calls.hpp"
 #include "stack/owner.hpp"
 #include "stream/capture.hpp"
 #include "transfer/gpu_state.hpp"
@@ -26,7 +27,9 @@ void install_once(std::atomic<bool>& is_installed, std::span<const cuda::Overrid
 
 [[gnu::noinline]] bool serve_copy(Address to, Address from, std::size_t size, Stream stream) {
     const WantedCopy copy{to, from, size, describe(to), describe(from)};
-    return queue_detour(copy, stream) || guard_copy(copy, stream);
+    if (!queue_detour(copy, stream)) return guard_copy(copy, stream);
+    report::count_spared_turn();
+    return true;
 }
 
 // The runtime's calls are the program's too, but that knows no slab.

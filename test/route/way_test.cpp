@@ -21,7 +21,7 @@ std::string ways_of(const Message& message, Abilities mpi = {}) {
     for (const Transport transport : {Transport::kNone, Transport::kUcxAlone, Transport::kUcx,
                                       Transport::kOb1, Transport::kMpich, Transport::kUnknown}) {
         mpi.transport = transport;
-        letters += "DGHA"[static_cast<int>(choose_way(message, mpi))];
+        letters += "DGHA"[static_cast<int>(choose(message, mpi).way)];
     }
     return letters;
 }

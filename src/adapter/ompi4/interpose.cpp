@@ -102,11 +102,8 @@ extern "C" MLC_API int mca_btl_base_select(bool progress_threads, bool mpi_threa
     start();
     const int status = select(progress_threads, mpi_threads);
     void* opal = hook::library_at(reinterpret_cast<void*>(select));
-    const auto list = [opal](const char* framework) {
-        auto* const* storage = static_cast<char**>(ompi::storage_of(opal, framework));
-        return storage != nullptr ? *storage : nullptr;
-    };
-    stack::note_open_mpi_lists(list("pml"), list("btl"));
+    auto* const* btl = static_cast<char**>(ompi::storage_of(opal, "btl"));
+    stack::note_open_mpi_btl(btl != nullptr ? *btl : nullptr);
     if (status == kSuccess && holds(Software::kOpenMpi4, opal)) after_transports_start(opal);
     return status;
 }

@@ -33,13 +33,12 @@ constexpr Sort kSorts[] = {
 };
 
 void list_ways(Diagnosis& diagnosis) {
-    constexpr std::uint64_t kLongMessage = 4 << 20;
     for (const Sort& sort : kSorts) {
-        route::Message message{sort.memory, Use::kMessage, sort.is_contiguous, kLongMessage};
+        route::Message message{sort.memory, Use::kMessage, sort.is_contiguous, route::kLongMessage};
         message.is_ipc_guarded = diagnosis.mode.find("bistro") != std::string::npos;
         Ways ways{sort.key, sort.label, {}};
         for (const Candidate& candidate : diagnosis.candidates) {
-            ways.names.push_back(name_of(choose_way(message, candidate.abilities)));
+            ways.names.push_back(name_of(choose(message, candidate.abilities).way));
         }
         diagnosis.ways.push_back(ways);
     }
