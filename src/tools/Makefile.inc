@@ -9,6 +9,7 @@ src_tools_memlocus_SOURCES = \
     src/tools/elf_file.cpp src/tools/elf_file.hpp \
     src/tools/info.cpp \
     src/tools/main.cpp \
+    src/tools/merger.cpp src/tools/merger.hpp \
     src/tools/mps/child.cpp src/tools/mps/child.hpp \
     src/tools/mps/daemon.cpp src/tools/mps/daemon.hpp \
     src/tools/mps/gpus.cpp src/tools/mps/gpus.hpp \

@@ -3,31 +3,28 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "memlocus.h"
 #include "tools/check/check.hpp"
 #include "tools/command.hpp"
+#include "tools/merger.hpp"
 
 namespace mlc::tools {
 namespace {
 
-// Becomes memlocus-report, which is installed beside this program.
+// Becomes memlocus-report.
 int report(Arguments arguments) {
-    std::error_code ignored;
-    auto directory = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
-    if (directory.filename() == ".libs") directory = directory.parent_path();  // a build tree
-    std::string program = directory / "memlocus-report";
-
-    std::vector<char*> words{program.data()};
-    for (char* argument : arguments) words.push_back(argument);
-    words.push_back(nullptr);
-    execv(program.c_str(), words.data());
-    const std::string cause = std::strerror(errno);
-    return fail(1, "cannot run " + program + ": " + cause +
-                       ". It is built only where configure finds libdw-dev and libsimdjson-dev");
+    Merger merger = find_merger();
+    if (merger.obstacle.empty()) {
+        std::vector<char*> words{merger.path.data()};
+        words.insert(words.end(), arguments.begin(), arguments.end());
+        words.push_back(nullptr);
+        execv(merger.path.c_str(), words.data());
+        merger.obstacle = std::strerror(errno);
+    }
+    return fail(1, "cannot run " + merger.path + ": " + merger.obstacle);
 }
 
 struct Command {
@@ -40,13 +37,15 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"run",
-     "[--mps] [--no-zero-copy] [--report[=json]] [--timeline] [--report-dir=DIR] [--] PROGRAM "
+     "[--mps] [--no-zero-copy] [--check-sync] [--report[=json]] [--timeline] [--report-dir=DIR] "
+     "[--] PROGRAM "
      "[ARGUMENT...]",
      "Run a program, and route the GPU buffers of its MPI calls. The exit status is the "
      "program's,\n"
      "    or 125 if memlocus fails, 126 if the program cannot be run, 127 if it is not found.\n"
-     "    --report says at exit which messages were slow and why, what took effect, and what\n"
-     "    was allocated; --timeline writes a file for Perfetto; --report-dir puts both in DIR.\n"
+     "    --report says at exit which calls took how long, and why;\n"
+     "    --check-sync finds buffers that a kernel still writes; --timeline writes a file for "
+     "Perfetto; --report-dir puts both in DIR.\n"
      "    --mps gives ranks that share a GPU a private MPS daemon, so that they run at once.\n"
      "    --no-zero-copy turns routing off, and leaves the MPI's calls as they are.\n"
      "    Under MPI: mpirun -n 2 memlocus run -- ./app",

@@ -14,6 +14,7 @@
 #include "memlocus.h"
 #include "tools/command.hpp"
 #include "tools/elf_file.hpp"
+#include "tools/merger.hpp"
 #include "tools/mps/mps.hpp"
 
 namespace mlc::tools {
@@ -111,6 +112,8 @@ int apply(const std::string& option) {
         setenv("MEMLOCUS_REPORT", "text", 1);
     } else if (option == "--report=json") {
         setenv("MEMLOCUS_REPORT", "json", 1);
+    } else if (option == "--check-sync") {
+        setenv("MEMLOCUS_CHECK_SYNC", "yes", 1);
     } else if (option == "--timeline") {
         setenv("MEMLOCUS_TIMELINE", "yes", 1);
     } else if (option.starts_with(kDirectory)) {
@@ -124,6 +127,10 @@ int apply(const std::string& option) {
         setenv("MEMLOCUS_REPORT_DIR", absolute.c_str(), 1);
     } else {
         return usage_error("run has no option '" + option + "'");
+    }
+    if (option == "--report" || option == "--report=text" || option == "--check-sync") {
+        if (const Merger merger = find_merger(); merger.obstacle.empty())
+            setenv("_MEMLOCUS_MERGER", merger.path.c_str(), 1);
     }
     setenv("_MEMLOCUS_LAUNCHED", std::to_string(getpid()).c_str(), 1);
     return 0;

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "memlocus.h"
+#include "stack/mps.hpp"
 #include "tools/command.hpp"
 #include "tools/doctor/diagnosis.hpp"
 #include "tools/elf_file.hpp"
@@ -172,6 +173,16 @@ void examine_hooks(Diagnosis& diagnosis) {
     }
 }
 
+// The driver is not initialised, so nothing says how many ranks a GPU will get.
+void examine_sharing(Diagnosis& diagnosis) {
+    if (diagnosis.driver.empty() || diagnosis.mpi.name.empty() || stack::has_mps_daemon()) return;
+    diagnosis.findings.push_back(
+        {false, "shared-gpu",
+         "No MPS daemon is running, so ranks that share a GPU will take turns on it, which can be "
+         "ten times slower.",
+         "With more ranks than GPUs on a node, use `memlocus run --mps`."});
+}
+
 // The first obstacle that applies switches the service off.
 struct Obstacle {
     bool applies;
@@ -257,6 +268,7 @@ int doctor(Arguments arguments) {
     read_own_settings(diagnosis);
     examine_hooks(diagnosis);
     examine_routing(diagnosis, changed(diagnosis, "MEMLOCUS_ZERO_COPY").has_value());
+    examine_sharing(diagnosis);
     list_services(diagnosis);
 
     std::fputs((json ? as_json(diagnosis) : as_text(diagnosis)).c_str(), stdout);

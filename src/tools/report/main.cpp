@@ -55,25 +55,23 @@ bool would_destroy_input(const Options& options, const std::vector<std::string>&
 }
 
 int merge(const Options& options) {
-    Summary summary;
-    const std::vector<std::string> inputs = read_reports(options.paths, summary);
-    if (would_destroy_input(options, inputs)) {
+    Input input = read_reports(options.paths);
+    if (would_destroy_input(options, input.paths)) {
         return usage_error("--html would overwrite the input " + options.page);
     }
-    for (const Skipped& file : summary.skipped) {
-        fail(0, "skipped " + file.path + ": " + file.reason);
-    }
-    if (summary.ranks.empty()) {
+    for (const Skipped& file : input.skipped) fail(0, "skipped " + file.path + ": " + file.reason);
+    if (input.ranks.empty()) {
         return fail(1, "found no report: run the job with --report=json --report-dir=DIR");
     }
-    summary.finish();
-    resolve(summary.sites, summary.notes);
+    Merged merged{{}, input.skipped, {}};
+    resolve(input.sites, merged.notes);
+    for (const Job& job : split_into_jobs(input.ranks)) merged.jobs.emplace_back(job);
 
     if (!options.page.empty()) {
-        if (!write_file(options.page, render_html(summary))) return cannot_write(options.page);
+        if (!write_file(options.page, render_html(merged))) return cannot_write(options.page);
         if (!options.json) return 0;
     }
-    const std::string text = options.json ? render_json(summary) : render_text(summary);
+    const std::string text = options.json ? render_json(merged) : render_text(merged);
     return write(stdout, text) ? 0 : cannot_write("the output");
 }
 
@@ -82,7 +80,7 @@ int start(Arguments arguments) {
     Options options;
     bool only_paths = false;
     for (const std::string_view argument : arguments) {
-        if (only_paths || !argument.starts_with('-')) {
+        if (only_paths || argument == "-" || !argument.starts_with('-')) {
             options.paths.emplace_back(argument);
         } else if (argument == "--") {
             only_paths = true;

@@ -31,8 +31,13 @@ struct Frame {
 struct Site {
     std::vector<Frame> frames;  // innermost first
 
+    Place script;  // in a Python program, which then says more than the frames
+
     // The innermost frame that is the program's own, if any is.
     const Frame* own_frame() const;
+
+    // The one that is shown.
+    Place place() const;
 };
 
 // Ranks mostly have the same sites, so each is kept once, and is then known by its address.
@@ -45,10 +50,12 @@ inline void add_saturating(std::uint64_t& sum, std::uint64_t more) {
 struct Traffic {
     std::uint64_t bytes = 0;
     std::uint64_t copies = 0;
+    std::uint64_t sent_bytes = 0;
 
     void add(const Traffic& more) {
         add_saturating(bytes, more.bytes);
         add_saturating(copies, more.copies);
+        add_saturating(sent_bytes, more.sent_bytes);
     }
 };
 
@@ -71,11 +78,47 @@ struct Paths : std::array<Traffic, kPathCount> {
     }
 };
 
+// The buffers of some calls that took one way.
+struct Way {
+    std::string way, reason;
+    std::uint64_t buffers = 0;
+    std::uint64_t sent_bytes = 0;
+    std::uint64_t received_bytes = 0;
+};
+
+// The calls of one name at one site.
+struct Calls {
+    std::string name;
+    const Site* site = nullptr;
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t least_bytes = 0;
+    std::uint64_t most_bytes = 0;
+    double seconds = 0;
+    std::vector<Way> ways = {};
+
+    void add(const Calls& more);
+};
+
 struct Finding {
     std::string code, summary, evidence, cause, cure;
     double cost = 0;  // seconds
     const Site* site = nullptr;
     const Site* touched_by = nullptr;
+    std::string call = {};
+    const Site* call_site = nullptr;
+    std::uint64_t sent_bytes = 0;
+    std::uint64_t received_bytes = 0;
+};
+
+// Which run of which job a report is from.
+struct Run {
+    std::string name;     // the same on every node; may be empty
+    std::string on_node;  // the same in the job's ranks on one node; may be empty
+    double started = 0;   // in seconds of the wall clock
+    double seconds = 0;
+
+    double ended() const { return started + seconds; }
 };
 
 struct Identity {
@@ -91,16 +134,20 @@ struct Sample {
 
 struct Rank {
     Identity identity;
+    std::optional<Run> run;  // 0.1 and 0.2 did not say, nor which bytes were sent, nor any calls
     // What can be said of it in words, by subject: its command, its end, each adapter.
     std::vector<std::pair<std::string, std::string>> states;
     std::uint64_t peak_device_bytes = 0;
-    std::uint64_t not_freed_bytes = 0;
+    std::optional<std::uint64_t> not_freed_bytes;  // unless it was still running
     std::uint64_t driver_lookups = 0;
     std::optional<Paths> by_path;  // unless they were not watched, as 0.1 never did
     std::vector<std::pair<const Site*, Paths>> by_site;
     std::vector<std::pair<std::string, Paths>> by_region;
     std::vector<Sample> memory_over_time;
     std::vector<Finding> findings;
+    std::vector<Calls> calls;
+    std::uint64_t changed_calls = 0;
+    std::uint64_t spared_turns = 0;
 };
 
 }  // namespace mlc::tools::merged

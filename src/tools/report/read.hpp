@@ -1,15 +1,24 @@
-// Reads the ranks' files.
+// Finds and reads the ranks' reports.
 #pragma once
 
-#include <string>
-
-#include "tools/report/summary.hpp"
+#include "tools/report/rank.hpp"
 
 namespace mlc::tools::merged {
 
-// Adds the reports in these files and directories to the summary, each file once. One that is
-// no report adds nothing but its name and the reason. Throws if a path leads nowhere. Returns
-// every path that it came upon.
-std::vector<std::string> read_reports(const std::vector<std::string>& paths, Summary& summary);
+struct Skipped {
+    std::string path;
+    std::string reason;
+};
+
+struct Input {
+    Sites sites;
+    std::vector<Rank> ranks;
+    std::vector<Skipped> skipped;
+    std::vector<std::string> paths;  // of all that it has looked at
+};
+
+// Each path is a file, a directory, or "-" for reports on the lines of standard input. Throws if
+// one does not exist.
+Input read_reports(const std::vector<std::string>& paths);
 
 }  // namespace mlc::tools::merged

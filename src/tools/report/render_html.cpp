@@ -4,6 +4,7 @@
 
 #include "tools/command.hpp"
 #include "tools/report/render.hpp"
+#include "tools/report/tables.hpp"
 
 namespace mlc::tools::merged {
 namespace {
@@ -22,6 +23,8 @@ section { overflow-x: auto }
 table { border-collapse: collapse; width: 100% }
 th, td { padding: .2em .6em; text-align: right; vertical-align: top; white-space: pre }
 tr { border-top: 1px solid #8883 }
+.remark { border: 0; opacity: .75 }
+.remark td { padding-top: 0 }
 th[scope=row] { text-align: left; width: 9em }
 tr > :last-child { text-align: left; white-space: normal; overflow-wrap: anywhere; min-width: 14em }
 .finding { border-left: 4px solid #d55e00; padding-left: .8em; margin: 1.4em 0 }
@@ -96,7 +99,7 @@ void add_table(Page& page, const Table& table) {
     if (!table.heads.empty()) page.add("<tr>");
     for (const std::string& head : table.heads) page.add("<th>{}</th>", head);
     for (const Table::Row& row : table.rows) {
-        page.add("<tr>");
+        page.add(row.front().empty() ? R"(<tr class="remark">)" : "<tr>");
         for (const std::string& cell : row) {
             const bool is_label = table.heads.empty() && &cell == &row.front();
             page.add(is_label ? R"(<th scope="row">{}</th>)" : "<td>{}</td>", cell);
@@ -173,21 +176,27 @@ void add_memory_chart(Page& page, const MemoryCurve& curve) {
     page.add("</svg>");
 }
 
-}  // namespace
-
-std::string render_html(const Summary& summary) {
-    Page page;
-    page.add("<title>{}</title>\n<h1>{}</h1>", headline(summary), headline(summary));
-    // The verdicts, then the charts, then the figures behind them.
+// The verdicts, then the charts, then the figures behind them.
+void add_job(Page& page, const Summary& summary) {
+    page.add("<h1>{}</h1>", headline(summary));
     const std::vector<Table> tables = tables_of(summary);
     for (const Table& table : tables) {
-        if (table.heads.empty()) add_table(page, table);
+        if (table.leads) add_table(page, table);
     }
     add_traffic_chart(page, summary.by_path);
     add_memory_chart(page, summary.memory);
     for (const Table& table : tables) {
-        if (!table.heads.empty()) add_table(page, table);
+        if (!table.leads) add_table(page, table);
     }
+}
+
+}  // namespace
+
+std::string render_html(const Merged& merged) {
+    Page page;
+    page.add("<title>{}</title>", headline(merged.jobs.front()));
+    for (const Summary& job : merged.jobs) add_job(page, job);
+    if (const Table notes = notes_of(merged); !notes.rows.empty()) add_table(page, notes);
     page.add("</html>");
     return page.html();
 }

@@ -1,5 +1,9 @@
+#include <algorithm>
+#include <span>
+
 #include "base/json.hpp"
 #include "tools/report/render.hpp"
+#include "tools/report/tables.hpp"
 
 namespace mlc::tools::merged {
 namespace {
@@ -24,7 +28,7 @@ void write_place(Json& json, const Place& place) {
 void write_site(Json& json, const Site* site) {
     json.object([&] {
         if (site == nullptr) return json.key("frames").raw("[]");
-        if (const Frame* own = site->own_frame()) write_place(json, own->place);
+        write_place(json, site->place());
         write_objects(json.key("frames"), site->frames, [&](const Frame& frame) {
             json.key("object").string(frame.object.c_str());
             json.key("offset").string(hex(frame.offset).c_str());
@@ -67,8 +71,54 @@ void write_finding(Json& json, const Summary& summary, const MergedFinding& merg
     json.key("cost_seconds").raw(decimal(merged.cost));
     write_members(json, summary, merged.members);
     json.key("worst").object([&] { write_identity(json, summary.ranks[merged.worst_rank]); });
+    if (!it.call.empty()) {
+        json.key("call").string(it.call.c_str());
+        write_site(json.key("call_site"), it.call_site);
+        json.key("bytes").number(merged.bytes());
+    }
     if (it.site != nullptr) write_site(json.key("site"), it.site);
     if (it.touched_by != nullptr) write_site(json.key("touched_by"), it.touched_by);
+}
+
+void write_sums(Json& json, const Calls& calls) {
+    json.key("count").number(calls.count);
+    json.key("bytes").number(calls.bytes);
+    json.key("least_bytes").number(calls.least_bytes);
+    json.key("most_bytes").number(calls.most_bytes);
+    json.key("seconds").raw(decimal(calls.seconds, 9));
+}
+
+void write_call_site(Json& json, const Summary& summary, const MergedCalls& calls) {
+    write_site(json.key("site"), calls.site);
+    write_sums(json, calls);
+    json.key("most_seconds").raw(decimal(calls.most_seconds, 9));
+    write_members(json, summary, calls.members);
+    write_objects(json.key("ways"), calls.ways, [&](const Way& way) {
+        json.key("way").string(way.way.c_str());
+        json.key("reason").string(way.reason.c_str());
+        json.key("buffers").number(way.buffers);
+        json.key("sent_bytes").number(way.sent_bytes);
+        json.key("received_bytes").number(way.received_bytes);
+    });
+}
+
+void write_calls(Json& json, const Summary& summary) {
+    std::vector<Calls> by_name;
+    for (const MergedCalls& row : summary.calls) {
+        const auto known = std::ranges::find(by_name, row.name, &Calls::name);
+        (known != by_name.end() ? *known : by_name.emplace_back(Calls{row.name})).add(row);
+    }
+    std::ranges::stable_sort(by_name, std::greater(), &Calls::seconds);
+    write_objects(json, by_name, [&](const Calls& named) {
+        json.key("name").string(named.name.c_str());
+        write_sums(json, named);
+        json.key("by_site").array([&] {
+            for (const MergedCalls& row : summary.calls) {
+                if (row.name == named.name)
+                    json.object([&] { write_call_site(json, summary, row); });
+            }
+        });
+    });
 }
 
 void write_transfers(Json& json, const Summary& summary) {
@@ -107,34 +157,52 @@ void write_memory(Json& json, const MemoryCurve& curve) {
     });
 }
 
+void write_job(Json& json, const Summary& summary, const std::vector<std::string>& more_notes) {
+    json.key("ranks").number(summary.ranks.size());
+    if (const std::optional<Run>& run = summary.run) {
+        json.key("job").object([&] {
+            if (!run->name.empty()) json.key("name").string(run->name.c_str());
+            json.key("started").raw(decimal(run->started, 13));
+            json.key("seconds").raw(decimal(run->seconds));
+        });
+    }
+    write_objects(json.key("findings"), summary.findings,
+                  [&](const MergedFinding& it) { write_finding(json, summary, it); });
+    write_calls(json.key("calls"), summary);
+    json.key("changed_calls").number(summary.changed_calls);
+    json.key("spared_turns").number(summary.spared_turns);
+    write_objects(json.key("states"), summary.states, [&](const auto& it) {
+        json.key("subject").string(it.first.first.c_str());
+        json.key("state").string(it.first.second.c_str());
+        write_members(json, summary, it.second);
+    });
+    json.key("measures").object([&] {
+        for (const Measure& it : summary.measures) {
+            json.key(it.key).object([&] { write_measure(json, summary, it); });
+        }
+    });
+    json.key("transfers").object([&] { write_transfers(json, summary); });
+    write_memory(json.key("memory_over_time"), summary.memory);
+    json.key("notes").array([&] {
+        for (const auto* notes : {&summary.notes, &more_notes}) {
+            for (const std::string& note : *notes) json.string(note.c_str());
+        }
+    });
+}
+
 }  // namespace
 
-std::string render_json(const Summary& summary) {
+std::string render_json(const Merged& merged) {
     std::string text;
     Json json(text);
     json.object([&] {
         json.key("schema_version").number(1);
-        json.key("ranks").number(summary.ranks.size());
-        write_objects(json.key("findings"), summary.findings,
-                      [&](const MergedFinding& it) { write_finding(json, summary, it); });
-        write_objects(json.key("states"), summary.states, [&](const auto& it) {
-            json.key("subject").string(it.first.first.c_str());
-            json.key("state").string(it.first.second.c_str());
-            write_members(json, summary, it.second);
-        });
-        json.key("measures").object([&] {
-            for (const Measure& it : summary.measures) {
-                json.key(it.key).object([&] { write_measure(json, summary, it); });
-            }
-        });
-        json.key("transfers").object([&] { write_transfers(json, summary); });
-        write_memory(json.key("memory_over_time"), summary.memory);
-        write_objects(json.key("skipped"), summary.skipped, [&](const Skipped& it) {
+        write_job(json, merged.jobs.front(), merged.notes);
+        write_objects(json.key("earlier_jobs"), std::span(merged.jobs).subspan(1),
+                      [&](const Summary& job) { write_job(json, job, {}); });
+        write_objects(json.key("skipped"), merged.skipped, [&](const Skipped& it) {
             json.key("path").string(it.path.c_str());
             json.key("reason").string(it.reason.c_str());
-        });
-        json.key("notes").array([&] {
-            for (const std::string& note : summary.notes) json.string(note.c_str());
         });
     });
     return text + "\n";

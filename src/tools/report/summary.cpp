@@ -12,22 +12,30 @@ using Number = std::optional<std::uint64_t>;
 struct MeasureKind {
     const char* key;
     const char* title;
-    bool is_bytes;
+    Unit unit;
     Number (*of)(const Rank&);
 };
 
+Number time_in_mpi(const Rank& rank) {
+    constexpr double kLongest = 1e18;
+    double seconds = 0;
+    for (const Calls& calls : rank.calls) seconds += calls.seconds;
+    return rank.calls.empty() ? Number() : Number(std::min(seconds * 1e6, kLongest));
+}
+
 constexpr MeasureKind kMeasures[] = {
-    {"staged_bytes", "staged", true,
+    {"mpi_microseconds", "time in MPI", Unit::kMicroseconds, time_in_mpi},
+    {"staged_bytes", "staged", Unit::kBytes,
      [](const Rank& it) { return it.by_path ? Number(it.by_path->staged_bytes()) : Number(); }},
-    {"transferred_bytes", "transferred", true,
+    {"transferred_bytes", "transferred", Unit::kBytes,
      [](const Rank& it) { return it.by_path ? Number(it.by_path->total().bytes) : Number(); }},
-    {"copies", "copies", false,
+    {"copies", "copies", Unit::kCount,
      [](const Rank& it) { return it.by_path ? Number(it.by_path->total().copies) : Number(); }},
-    {"peak_device_bytes", "peak device memory", true,
+    {"peak_device_bytes", "peak device memory", Unit::kBytes,
      [](const Rank& it) { return Number(it.peak_device_bytes); }},
-    {"not_freed_bytes", "not freed", true,
-     [](const Rank& it) { return Number(it.not_freed_bytes); }},
-    {"driver_lookups", "driver lookups", false,
+    {"not_freed_bytes", "not freed", Unit::kBytes,
+     [](const Rank& it) { return it.not_freed_bytes; }},
+    {"driver_lookups", "driver lookups", Unit::kCount,
      [](const Rank& it) { return Number(it.driver_lookups); }},
 };
 
@@ -37,7 +45,7 @@ void find_outliers(Measure& measure) {
     std::ranges::stable_sort(measure.readings, {}, &Reading::value);
     if (measure.readings.size() < 3) return;
     const std::uint64_t median = measure.median();
-    const std::uint64_t enough = measure.is_bytes ? 1 << 20 : 1000;
+    const std::uint64_t enough = measure.unit == Unit::kCount ? 1000 : 1'000'000;
     const auto distance = [&](const Reading& it) {
         return std::max(it.value, median) - std::min(it.value, median);
     };
@@ -57,6 +65,28 @@ void add_rows(const std::vector<std::pair<Key, Paths>>& rows, std::map<Key, std:
         if (is_new) sums.emplace_back(key, Paths{});
         sums[entry->second].second.add(paths);
     }
+}
+
+// A message counts at its sender. What that left to its peer, the peer copied by IPC or a network
+// card moved.
+void count_once(Paths& paths) {
+    const Traffic& ipc = paths[kIpc];
+    const std::uint64_t fetched =
+        std::min(ipc.bytes - std::min(ipc.bytes, ipc.sent_bytes), paths[kUnseen].sent_bytes);
+    add_saturating(paths[kIpc].sent_bytes, fetched);
+    paths[kUnseen].sent_bytes -= fetched;
+    for (Traffic& traffic : paths) traffic.bytes = traffic.sent_bytes;
+}
+
+// Equal for the sites of one line, of which a compiler may have made several.
+std::string key_of(const Site* site) {
+    const Place place = site != nullptr ? site->place() : Place();
+    return place.line != 0 ? place.file + ':' + std::to_string(place.line)
+                           : std::to_string(reinterpret_cast<std::uintptr_t>(site));
+}
+
+bool is_fault(const Finding& finding) {
+    return finding.code == "cpu-access" || finding.code == "unsynchronized";
 }
 
 using Span = std::pair<std::uint64_t, std::uint64_t>;  // the first and the last
@@ -89,6 +119,22 @@ std::string list(const char* one, const char* several, const std::vector<Span>& 
 
 }  // namespace
 
+void Calls::add(const Calls& more) {
+    least_bytes = count == 0 ? more.least_bytes : std::min(least_bytes, more.least_bytes);
+    most_bytes = std::max(most_bytes, more.most_bytes);
+    add_saturating(count, more.count);
+    add_saturating(bytes, more.bytes);
+    seconds += more.seconds;
+    for (const Way& way : more.ways) {
+        const auto known = std::ranges::find_if(
+            ways, [&](const Way& it) { return it.way == way.way && it.reason == way.reason; });
+        Way& sum = known != ways.end() ? *known : ways.emplace_back(Way{way.way, way.reason});
+        add_saturating(sum.buffers, way.buffers);
+        add_saturating(sum.sent_bytes, way.sent_bytes);
+        add_saturating(sum.received_bytes, way.received_bytes);
+    }
+}
+
 void MemoryCurve::double_the_step() {
     for (std::size_t i = 0; i < steps_.size(); i += 2) {
         Step joined = steps_[i];
@@ -118,14 +164,28 @@ void MemoryCurve::add(const std::vector<Sample>& samples) {
     }
 }
 
+Summary::Summary(const Job& job) {
+    for (const Rank* rank : job) add(*rank);
+    finish();
+}
+
 void Summary::add(const Rank& rank) {
     const std::size_t index = ranks.size();
     ranks.push_back(rank.identity);
+    if (rank.run) {
+        if (!run) run = rank.run;
+        const double ended = std::max(run->ended(), rank.run->ended());
+        run->started = std::min(run->started, rank.run->started);
+        run->seconds = ended - run->started;
+    }
+    add(rank.calls, index);
+    add_saturating(changed_calls, rank.changed_calls);
+    add_saturating(spared_turns, rank.spared_turns);
     for (const auto& state : rank.states) states[state].push_back(index);
     for (const Finding& finding : rank.findings) add(finding, index);
     for (std::size_t i = 0; i < std::size(kMeasures); ++i) {
         const MeasureKind& kind = kMeasures[i];
-        if (index == 0) measures.push_back({kind.key, kind.title, kind.is_bytes});
+        if (index == 0) measures.push_back({kind.key, kind.title, kind.unit});
         if (const Number value = kind.of(rank)) measures[i].readings.push_back({*value, index});
     }
     if (rank.by_path) {
@@ -138,8 +198,12 @@ void Summary::add(const Rank& rank) {
 }
 
 void Summary::add(const Finding& finding, std::size_t rank) {
+    // Each unsynchronized call is a fault of its own. An allocator's line may serve many buffers.
+    const std::string place = is_fault(finding) && finding.call_site != nullptr
+                                  ? key_of(finding.call_site)
+                                  : std::to_string(reinterpret_cast<std::uintptr_t>(finding.site));
     const auto [entry, is_new] =
-        finding_index_.try_emplace({finding.code, finding.site}, findings.size());
+        finding_index_.try_emplace({finding.code, finding.cause, place}, findings.size());
     if (is_new) findings.emplace_back();
     MergedFinding& merged = findings[entry->second];
     if (is_new || finding.cost > merged.worst.cost) {
@@ -147,13 +211,37 @@ void Summary::add(const Finding& finding, std::size_t rank) {
         merged.worst_rank = rank;
     }
     merged.cost += finding.cost;
+    add_saturating(merged.sent_bytes, finding.sent_bytes);
+    add_saturating(merged.received_bytes, finding.received_bytes);
     if (is_new || merged.members.back() != rank) merged.members.push_back(rank);
 }
 
+void Summary::add(const std::vector<Calls>& rows, std::size_t rank) {
+    std::map<std::size_t, double> seconds;
+    for (const Calls& row : rows) {
+        const auto [entry, is_new] =
+            call_index_.try_emplace({row.name, key_of(row.site)}, calls.size());
+        if (is_new) calls.push_back({{row.name, row.site}});
+        calls[entry->second].add(row);
+        all_calls.add(row);
+        seconds[entry->second] += row.seconds;
+    }
+    for (const auto& [index, own] : seconds) {
+        calls[index].most_seconds = std::max(calls[index].most_seconds, own);
+        calls[index].members.push_back(rank);
+    }
+}
+
 void Summary::finish() {
-    // A death is worse than any delay, on however many ranks.
+    std::ranges::stable_sort(calls, std::greater(), &MergedCalls::seconds);
+    if (run) {
+        count_once(by_path);
+        for (auto& row : by_site) count_once(row.second);
+        for (auto& row : by_region) count_once(row.second);
+    }
+    // A fault is worse than any delay, on however many ranks.
     std::ranges::stable_sort(findings, std::greater(), [](const MergedFinding& it) {
-        return std::tuple(it.worst.code == "cpu-access", it.cost, it.members.size());
+        return std::tuple(is_fault(it.worst), it.cost, it.members.size());
     });
     const auto weight = [](const auto& row) {
         return std::pair(row.second.staged_bytes(), row.second.total().bytes);
@@ -163,6 +251,8 @@ void Summary::finish() {
     std::erase_if(measures, [](const Measure& it) { return it.readings.empty(); });
     for (Measure& measure : measures) find_outliers(measure);
     note_gaps();
+    if (!run && ranks_with_transfers > 1)
+        notes.emplace_back("these reports are from release 0.2, so a message counts at both ends");
 }
 
 void Summary::note_gaps() {

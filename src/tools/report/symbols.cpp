@@ -164,6 +164,12 @@ const Frame* Site::own_frame() const {
     return first;
 }
 
+Place Site::place() const {
+    if (script.line != 0) return script;
+    const Frame* const own = own_frame();
+    return own != nullptr ? own->place : Place();
+}
+
 void resolve(Sites& sites, std::vector<std::string>& notes) {
     unsetenv("DEBUGINFOD_URLS");  // or elfutils would send our build ids to those servers
 
