@@ -28,5 +28,5 @@ endif
 
 EXTRA_DIST += %D%/callers %D%/harness %D%/lists.sh %D%/property %D%/sanitized.sh \
     %D%/scenarios test/support/job.sh test/support/loopback_only.c test/support/modes.sh test/support/mpi.sh \
-    test/support/routing.sh
+    test/support/reports.sh test/support/routing.sh
 CLEANFILES += %D%/job-*

@@ -16,4 +16,4 @@ test_report_interrupted_LDFLAGS = $(TEST_LINK_FLAGS) -export-dynamic
 test_report_interrupted_LDADD = src/api/libmemlocus.la -ldl
 
 EXTRA_DIST += test/report/claims.py test/report/driver.h test/report/own_calls.c \
-    test/report/tensors.py test/report/unrouted.c
+    test/report/profiler.c test/report/tensors.py test/report/unrouted.c

@@ -113,6 +113,7 @@ int main(int argc, char** argv) {
     if (argc != 2 || mlc_init() != MLC_OK) return 1;
 #define WAY(name) (strcmp(argv[1], name) == 0)
     signal(SIGSEGV, SIG_DFL); /* in place of a sanitizer's */
+    signal(SIGBUS, SIG_DFL);
     signal(SIGPIPE, SIG_DFL);
     enter_context();
     void* buffer = allocate(5000);
@@ -133,6 +134,8 @@ int main(int argc, char** argv) {
         touch(allocate_managed(sizeof copy));
     }
     if (WAY("null")) touch(NULL);
+    if (WAY("abort")) abort();
+    if (WAY("bus")) raise(SIGBUS);
     if (WAY("own-faults")) {
         static volatile int faults;
         sigsetjmp(recovery, 1);

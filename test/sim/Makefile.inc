@@ -76,6 +76,8 @@ test_sim_libcudart_static_la_SOURCES = \
     test/sim/runtime/variables.cpp
 test_sim_libcudart_static_la_CXXFLAGS = $(GUEST_CXXFLAGS)
 test_sim_libcudart_static_la_LIBADD = -ldl -lpthread
+# NVIDIA's has no source lines either, by which a report tells it from the program.
+test/sim/runtime/%.lo: override CXXFLAGS += -g0
 
 # The shared runtimes are the same objects. Their symbols' version is their soname.
 test_sim_libcudart_la_SOURCES =

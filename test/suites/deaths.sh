@@ -176,11 +176,9 @@ handler_of_a_symbolic_open_mpi_runs() {
 check "an Open MPI that binds its own calls, as Ubuntu's does, still sets its handler" \
     handler_of_a_symbolic_open_mpi_runs
 
-other_faults_kill() {
-    ends 139 null
-    expect_equal "$(ls)" $'errors\noutput'
-}
-check "any other fault kills as before" other_faults_kill
+check "any other fault leaves a report, and kills" ends 139 null '.ended.signal == 11 and .findings == []'
+check "so does abort" ends 134 abort '.ended == {how: "signal", signal: 6}'
+check "so does a bus error" ends 135 bus '.ended.signal == 7'
 
 terminated='.ended == {how: "signal", signal: 15} and .memory.by_kind.device.live_bytes == 5000'
 check "SIGTERM leaves a report, and kills" ends 143 term "$terminated"

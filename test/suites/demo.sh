@@ -17,9 +17,9 @@ shows_each_cure() {
     demo 0
     expect_match "$(grep -A2 '^\$ mpirun -n 2 ./pitched' <<<"$output")" '^    It crashed with a segm'
     expect_match "$output" '^    The last 4 rows arrived intact\.$'
-    expect_match "$output" '^    rank 0: staged: 144.0 MiB'
-    expect_match "$output" '^    rank 0: cure: drop --no-zero-copy'
-    expect_match "$output" '^    rank 0: transfers: bounce 144.0 MiB'
+    expect_match "$output" '^    cost .* for 144.0 MiB$'
+    expect_match "$output" '^    cure drop --no-zero-copy'
+    expect_match "$output" '^    - device hop: IPC cannot share pool'
 }
 
 # A build whose command keeps IPC from the job.

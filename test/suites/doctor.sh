@@ -6,13 +6,14 @@ not_on_gpu
 unset "${!OMPI_@}" "${!OPAL_@}" "${!MPIR_@}" "${!MVP_@}"
 
 # examine STATUS [VARIABLE=VALUE...] [PROGRAM]
-# Leaves the JSON in $json.
+# Leaves the JSON in $json, without the note that every MPI gets here.
 examine() {
     local status=$1 variables=()
     shift
     while [[ ${1:-} == *=* ]]; do variables+=("$1") && shift; done
     json=$(expect_status "$status" env "${variables[@]}" "$memlocus" doctor --json "$@") ||
         { echo "$json" && false; }
+    json=$(jq 'del(.notes[] | select(.code == "shared-gpu"))' <<<"$json")
 }
 
 # expect JQ_FILTER VALUE
@@ -276,3 +277,14 @@ on_prefix MLC_MVAPICH mvapich "a node without a GPU or a driver is no problem" l
 if [[ -e five ]]; then
     on_prefix MLC_MVAPICH mvapich "a launcher of another MPI is noted" other_launcher
 fi
+
+recommends_mps() {
+    expect_match "$("$memlocus" doctor --json | jq '.notes[] | select(.code == "shared-gpu").cure')" 'run --mps'
+    mkdir mps
+    python3 -c 'import socket, subprocess, sys
+daemon = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+daemon.bind("mps/control")
+subprocess.run(sys.argv[1:])' env CUDA_MPS_PIPE_DIRECTORY=mps "$memlocus" doctor --json >out
+    expect_no_match "$(<out)" shared-gpu
+}
+check "--mps is recommended, unless a daemon is running" recommends_mps

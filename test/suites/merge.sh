@@ -15,6 +15,10 @@ stands_alone() {
     mkdir alone && cp "$memlocus" alone
     expect_status 1 alone/memlocus report "$old" 2>error
     expect_match "$(<error)" 'memlocus-report: .*libdw-dev and libsimdjson-dev'
+    sed 's/libdw\.so/libzz.so/' "$build_dir/src/tools/memlocus-report" >alone/memlocus-report
+    chmod +x alone/memlocus-report
+    expect_status 1 alone/memlocus report "$old" 2>error
+    expect_match "$(<error)" "this machine lacks libzz.so.1. Install elfutils' libdw"
 }
 check "the command loads none of the libraries, and says what it lacks without them" stands_alone
 
@@ -32,6 +36,7 @@ check "findings merge by code and site, worst first, and transfers add up" merge
 death_leads() {
     jq '.rank = 8 | .findings = [{code: "cpu-access", cost: 0}]' "$old" >death.json
     expect_equal "$(merged '.findings[0].code' job death.json)" '"cpu-access"'
+    expect_equal "$("$memlocus" report death.json | grep -A2 ^cpu-access | xargs)" "cpu-access on rank 8"
 }
 check "a death comes before any delay" death_leads
 
@@ -59,6 +64,31 @@ notes_gaps() {
     expect_match "$(merged .notes job "$old")" 'several reports from rank 0:'
 }
 check "missing and repeated ranks are noted, and a file counts once" notes_gaps
+
+# run_of NAME START HOST ON_NODE RANK...
+run_of() {
+    local rank
+    for rank in "${@:5}"; do
+        jq --arg name "$1" --argjson start "$2" --arg host "$3" --arg node "$4" --argjson rank "$rank" \
+            '.job = {name: $name, on_node: $node, started: $start, seconds: 5} | .host = $host | .rank = $rank' \
+            job/*rank0.* >"$(mktemp -p runs)"
+    done
+}
+
+tells_runs_apart() {
+    mkdir runs
+    run_of "" 1000 a 1 0 1 && run_of "" 1001 b 1 2
+    run_of "" 1002 a 2 0 && run_of "" 1003 b 2 1 # beside the first
+    run_of "" 5000 c 1 3
+    run_of same 6000 a 3 0 && run_of same 6000 b 3 1
+    run_of same 7000 a 4 0 && run_of same 7000 b 4 1 2 3
+    expect_equal "$(merged '[., .earlier_jobs[] | [.ranks, .job.started, .job.seconds]]' runs "$old")" \
+        '[[4,7000,5],[2,6000,5],[1,5000,5],[2,1002,6],[3,1000,6],[1,null,null]]'
+    "$memlocus" report --html=runs.html runs
+    expect_equal "$(grep -c '^<h1>' runs.html)" 5
+    expect_match "$(<runs.html)" '^<title>memlocus report: 4 ranks of app, 1970-01-01 01:56:40 UTC<'
+}
+check "runs are told apart, with or without a launcher's name for them" tells_runs_apart
 
 reads_old_files() {
     expect_equal "$(merged '[.ranks, .findings[].code, .measures.peak_device_bytes.most]' "$old")" \
@@ -97,6 +127,7 @@ skips_bad_files() {
         expect_match "$(<error)" "^memlocus: skipped bad/$file\.[a-z]+: ."
     done
     expect_equal "$(wc -l <error)" 10
+    expect_match "$(<error)" 'mistyped.json: its member "cost_seconds" has the wrong type$'
     expect_status 1 "$memlocus" report --html=none.html bad
     test ! -e none.html
 }

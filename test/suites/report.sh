@@ -107,8 +107,24 @@ check "helpers that a program starts keep quiet, and so does everything by defau
 refuses_a_bad_directory() {
     expect_status 125 "$memlocus" run --report --report-dir=/dev/null/x -- touch started
     [[ ! -e started ]]
-    MEMLOCUS_REPORT=yes MEMLOCUS_REPORT_DIR=absent "$workload" pool 2>report
-    expect_match "$(<report)" 'warning: cannot write to absent: No such file'
+    MEMLOCUS_REPORT=yes MEMLOCUS_REPORT_DIR=/dev/null/x "$workload" pool 2>report
+    expect_match "$(<report)" 'warning: cannot write to /dev/null/x: Not a directory'
     expect_match "$(<report)" '^allocations not freed: 1'
 }
 check "a directory that cannot be used is named, and the report is not lost" refuses_a_bad_directory
+
+makes_its_directory() {
+    MEMLOCUS_REPORT=json MEMLOCUS_REPORT_DIR=a/b/c "$workload" pool
+    holds a/b/c/memlocus.*.json '.calls == [] and .job.started > 1e9'
+}
+check "MEMLOCUS_REPORT_DIR makes its directory" makes_its_directory
+
+keeps_an_earlier_run() {
+    mkdir again
+    # shellcheck disable=SC2016
+    bash -c 'echo old >again/memlocus.$$.json; exec "$@"' - \
+        "$memlocus" run --report=json --report-dir=again -- "$workload" pool
+    holds again/memlocus.*.2.json .process
+    expect_equal "$(grep -lx old again/* | wc -l)" 1
+}
+check "a process id that comes again overwrites no report" keeps_an_earlier_run

@@ -27,7 +27,7 @@ compile_job() {
 # it, and the build directory keeps it for as long as nothing that went into it changes.
 job_object() {
     local cuda=$source_dir/test/sim flags mpi contents
-    flags=(-std=gnu11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -I"$source_dir/src/include")
+    flags=(-std=gnu11 -g1 -fno-optimize-sibling-calls -D_GNU_SOURCE -fPIC -fvisibility=hidden -I"$source_dir/src/include")
     if on_gpu; then cuda=${CUDA_HOME:-/usr/local/cuda}/include; else flags+=(-Wall -Wextra -Werror); fi
     flags+=(-isystem "$cuda")
     mpi=$build_dir/test/mpi/job-$(cksum <<<"$mpirun $cuda" | cut -d' ' -f1)

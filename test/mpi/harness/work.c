@@ -6,7 +6,7 @@
 
 static gate_t gate;
 
-static cudaStream_t side_stream(void) {
+cudaStream_t side_stream(void) {
     static cudaStream_t stream;
     if (!stream) CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     return stream;

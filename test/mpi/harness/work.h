@@ -2,6 +2,10 @@
 #ifndef MLC_TEST_WORK_H
 #define MLC_TEST_WORK_H
 
+#include "driver.h"
+
+cudaStream_t side_stream(void); /* it is non-blocking */
+
 void close_default_stream(void);
 void close_side_stream(void);
 

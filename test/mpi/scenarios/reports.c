@@ -1,6 +1,8 @@
 /* Traffic for reports to describe. Rank 0 sends to rank 1. A report names the function in which a
  * buffer was allocated, so a test can tell these scenarios apart. */
 #include <memlocus.h>
+#include <signal.h>
+#include <unistd.h>
 
 #include "../harness/transfer.h"
 
@@ -18,6 +20,9 @@ static void* find_in_memlocus(const char* name) {
 static void send_long_messages(buffer_t buffer) {
     for (int message = 0; message < MESSAGES; ++message) transfer(buffer, 0);
 }
+
+/* Open MPI first pins a word, as a trial, and then its segment. */
+BEFORE_MPI(refuse_to_pin) { SIM(fail)("cuMemHostRegister_v2", 2, 1); }
 
 SCENARIO(warm_up) {
     agree_on_ipc();
@@ -62,6 +67,53 @@ SCENARIO(managed) { send_long_messages(allocate(MANAGED, LONG)); }
 /* As a transport would that leaves managed memory to the CPU. */
 SCENARIO(uncopied) {
     MEMLOCUS(mlc_report_transfer)(allocate(MANAGED, LONG).data, LONG, 1U << MLC_PATH_LEGACY_IPC);
+}
+
+/* One of each form of call, with sizes that a report must add up. */
+SCENARIO(counted) {
+    char *out = allocate(ASYNC, LONG).data, *in = allocate(ASYNC, LONG).data;
+    const int peer = 1 - rank, counts[] = {100, 100}, places[] = {0, 100};
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    double sum = 1;
+    for (int round = 0; round < MESSAGES; ++round) {
+        MPI_Irecv(in, (int)LONG, MPI_BYTE, peer, 0, world, &requests[0]);
+        MPI_Isend(out, (int)LONG >> round, MPI_BYTE, peer, 0, world, &requests[1]); /* halves */
+        MPI_Waitall(2, requests, statuses);
+    }
+    MPI_Recv_init(in, 1000, MPI_INT, peer, 0, world, &requests[0]);
+    MPI_Send_init(out, 1000, MPI_INT, peer, 0, world, &requests[1]);
+    for (int round = 0; round < MESSAGES; ++round) {
+        MPI_Startall(2, requests);
+        MPI_Waitall(2, requests, statuses);
+    }
+    for (int at = 0; at < 2; ++at) MPI_Request_free(&requests[at]);
+    MPI_Alltoallv(out, counts, places, MPI_DOUBLE, in, counts, places, MPI_DOUBLE, world);
+    MPI_Sendrecv(out, 5000, MPI_BYTE, rank, 0, in, 5000, MPI_BYTE, rank, 0, world, statuses);
+    MPI_Ssend(out, 5000, MPI_BYTE, MPI_PROC_NULL, 0, world);
+    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_DOUBLE, MPI_SUM, world);
+}
+
+/* Rank 0 waits for a message that comes late, and says how long that took by its own clock. */
+SCENARIO(late_sender) {
+    char* data = allocate(ASYNC, LONG).data;
+    MPI_Request request;
+    if (rank == 1) usleep(200 * 1000);
+    const double start = MPI_Wtime();
+    if (rank == 0) MPI_Irecv(data, (int)LONG, MPI_BYTE, 1, 0, world, &request);
+    if (rank == 1) MPI_Isend(data, (int)LONG, MPI_BYTE, 0, 0, world, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    say("waited %f", MPI_Wtime() - start);
+}
+
+SCENARIO(host_only) {
+    start_cuda();
+    for (int round = 0; round < 200; ++round) pass(&round, 1, MPI_INT, round % 2);
+}
+
+SCENARIO(crash) {
+    if (rank == 1 && strcmp(argument, "abort") == 0) abort();
+    if (rank == 1) raise(SIGSEGV);
 }
 
 SCENARIO(strided) {

@@ -21,12 +21,59 @@ static void write_late(buffer_t out, int value) {
     REQUIRE(pthread_create(&opener, NULL, open_later, NULL) == 0, "no thread");
 }
 
+/* The program's own fault: no MPI waits for this stream. */
+static void write_late_aside(buffer_t out, int value) {
+    close_side_stream();
+    CUDA(cudaMemsetAsync(out.data, value, out.size, side_stream()));
+    REQUIRE(pthread_create(&opener, NULL, open_later, NULL) == 0, "no thread");
+}
+
+static void begin_other_work(void) {
+    static buffer_t other;
+    if (!other.data) other = allocate(DEVICE, MIB);
+    write_late_aside(other, (int)new_seed());
+}
+
 static void await_opener(void) { pthread_join(opener, NULL); }
 
 /* Each of these takes a list of actions. */
 
 SCENARIO(after_default_stream) {
     run_actions(argument, (circumstance_t){.write = write_late, .end = await_opener});
+}
+
+SCENARIO(after_side_stream) {
+    run_actions(argument, (circumstance_t){.write = write_late_aside, .end = await_opener});
+}
+
+/* Likewise, rank 1 clears its buffer and does not wait. The buffer is old enough to go directly. */
+SCENARIO(cleared_late) {
+    const buffer_t buffer = allocate(DEVICE, MIB);
+    for (int use = 0; use < 6; ++use) round_trip(buffer);
+    for (int form = 0; form < 3; ++form) {
+        const uint32_t seed = new_seed();
+        MPI_Request request = MPI_REQUEST_NULL;
+        fill(buffer, rank == 0 ? seed : ~seed);
+        if (rank == 0) {
+            pass(buffer.data, MIB, MPI_BYTE, 0);
+            continue;
+        }
+        write_late_aside(buffer, 0);
+        if (form == 0) pass(buffer.data, MIB, MPI_BYTE, 0);
+        if (form == 1) MPI_Irecv(buffer.data, (int)MIB, MPI_BYTE, 0, 0, world, &request);
+        if (form == 2) MPI_Recv_init(buffer.data, (int)MIB, MPI_BYTE, 0, 0, world, &request);
+        if (form == 2) MPI_Start(&request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        if (form == 2) MPI_Request_free(&request);
+        await_opener();
+        CUDA(cudaDeviceSynchronize());
+        expect_pattern(buffer, seed);
+    }
+    release(buffer);
+}
+
+SCENARIO(beside_brief_kernel) {
+    run_actions(argument, (circumstance_t){.begin = begin_other_work, .end = await_opener});
 }
 
 SCENARIO(beside_default_stream) {
