@@ -22,6 +22,7 @@ src_base_libbase_la_SOURCES = \
     src/base/os.cpp src/base/os.hpp \
     src/base/private.hpp \
     src/base/proc_maps.cpp src/base/proc_maps.hpp \
+    src/base/process.cpp src/base/process.hpp \
     src/base/range.hpp \
     src/base/shared.hpp \
     src/base/small_vector.hpp \

@@ -1,5 +1,5 @@
-// One line per message on standard error, written with a single system call and no allocation, so
-// it is safe inside a hook and lines of different ranks do not interleave.
+// One line per message, written with a single system call and no allocation, so it is safe inside a
+// hook and lines of different ranks do not interleave.
 #pragma once
 
 #include <atomic>
@@ -15,6 +15,10 @@ MLC_PRIVATE extern constinit std::atomic<mlc_log_level_t> log_level;
 inline bool is_logged(mlc_log_level_t level) {
     return level <= log_level.load(std::memory_order_relaxed);
 }
+
+// From now on, lines go to a file of this process's own in the directory, and not to standard
+// error. Call it once.
+void log_to_directory(const char* directory);
 
 // Control characters in the message are escaped: users' text cannot forge a line.
 [[gnu::format(printf, 2, 3)]] MLC_PRIVATE void log(mlc_log_level_t level, const char* pattern, ...);

@@ -34,7 +34,7 @@ inline constexpr Option kOptions[] = {
     {"UCX_MEMTYPE_CACHE", kTernary, "try", "no", store_in<&Options::cache>,
      "With no, every lookup asks the driver."},
     {"UCX_MEM_LOG_LEVEL", kLogLevel, "warn", "warn", store_in<&Options::log_level>,
-     "The least severe messages that go to standard error."},
+     "The least severe messages that are logged."},
     {"UCX_MEM_BISTRO_FORCE_FAR_JUMP", kBoolean, "no", "no", store_in<&Options::far_jump>,
      "Patch entries with a far jump even where a near one would reach."},
     {"MEMLOCUS_UCX", kBoolean, "yes", "yes", store_in<&Options::ucx_adapter>,
@@ -61,6 +61,8 @@ inline constexpr Option kOptions[] = {
     {"MEMLOCUS_REPORT_DIR", kPath, "", "", as_text,
      "Where reports and timelines go. If empty, the report goes to standard error and the timeline "
      "here."},
+    {"MEMLOCUS_LOG_DIR", kPath, "", "", as_text,
+     "Where each rank's log goes, as a file of its own. If empty, to standard error."},
 
     // Only UCX acts on these. `memlocus info` reads them, since one bad value makes UCX drop the
     // settings after it, some of those above among them.

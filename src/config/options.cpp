@@ -40,6 +40,8 @@ void try_to_publish() {
 
     const Settings* nothing = nullptr;
     if (published.compare_exchange_strong(nothing, copy)) {
+        if (const char* directory = setting_text("MEMLOCUS_LOG_DIR"); *directory != '\0')
+            log_to_directory(directory);
         copy->for_each_warning([](const char* warning) { log(MLC_LOG_WARN, "%s", warning); });
     } else if (memory != first_copy) {
         os::unmap(Range::at(address_of(memory), sizeof(Settings)));

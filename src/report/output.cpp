@@ -3,18 +3,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <sys/stat.h>
 #include <atomic>
-#include <cerrno>
-#include <climits>
 #include <csignal>
 #include <cstdlib>
-#include <cstring>
 #include <new>
 
 #include "base/harmless_write.hpp"
-#include "base/log.hpp"
 #include "base/os.hpp"
+#include "base/process.hpp"
 #include "base/state_lock.hpp"
 #include "config/options.hpp"
 #include "report/collector.hpp"
@@ -26,39 +22,16 @@
 namespace mlc::report {
 namespace {
 
-using Path = std::array<char, PATH_MAX + 64>;
-
 constinit long reporting_pid = 0;  // a forked child must not write its parent's report
-constinit Path report_path{};      // empty: standard error
-constinit Path timeline_path{};
+constinit FilePath report_path{};  // empty: standard error
+constinit FilePath timeline_path{};
 constinit std::atomic<bool> has_had_its_say{false};
-
-// False, with errno set, if the last cannot be made.
-bool make_directories(const char* directory) {
-    for (const char* slash = directory; (slash = std::strchr(slash + 1, '/')) != nullptr;)
-        mkdir(Text::format("%.*s", static_cast<int>(slash - directory), directory).c_str(), 0777);
-    return mkdir(directory, 0777) == 0 || errno == EEXIST;
-}
-
-// Made absolute now, since the program may change its directory.
-bool make_path(const char* directory, const char* extension, Path& path) {
-    if (!make_directories(directory) || realpath(directory, path.data()) == nullptr) {
-        log(MLC_LOG_WARN, "cannot write to %s: %s", directory, std::strerror(errno));
-        path = {};
-        return false;
-    }
-    const ProcessInfo process = ProcessInfo::current();
-    const Text rank = process.rank ? Text::format("rank%ld.", *process.rank) : Text();
-    const std::size_t used = std::strlen(path.data());
-    return std::snprintf(&path[used], path.size() - used, "/memlocus.%s%ld.%s", rank.c_str(),
-                         process.pid, extension) > 0;
-}
 
 // In a container, each run may have the same process ids.
 void make_report_path(const char* directory, const char* extension) {
     Text ending = Text::format("%s", extension);
-    for (int run = 2;
-         make_path(directory, ending.c_str(), report_path) && access(report_path.data(), F_OK) == 0;
+    for (int run = 2; make_own_path(directory, ending.c_str(), report_path) &&
+                      access(report_path.data(), F_OK) == 0;
          ++run) {
         ending = Text::format("%d.%s", run, extension);
     }
@@ -134,7 +107,7 @@ bool start_as_configured() {
         if (*directory != '\0') make_report_path(directory, wants_json() ? "json" : "txt");
     }
     if (options().timeline &&
-        make_path(*directory != '\0' ? directory : ".", "timeline.json", timeline_path)) {
+        make_own_path(*directory != '\0' ? directory : ".", "timeline.json", timeline_path)) {
         start_timeline(timeline_path.data());
     }
     (void)track::subscribe({.handler = on_activity,

@@ -1,3 +1,8 @@
+noinst_LTLIBRARIES += src/tools/libcommand.la
+src_tools_libcommand_la_SOURCES = \
+    src/tools/command_line.cpp src/tools/command_line.hpp \
+    src/tools/output.cpp src/tools/output.hpp
+
 include src/tools/check/Makefile.inc
 include src/tools/doctor/Makefile.inc
 include src/tools/report/Makefile.inc
@@ -5,7 +10,7 @@ include src/tools/report/Makefile.inc
 # The command finds its libraries relative to itself, so an installed prefix can be moved.
 bin_PROGRAMS += src/tools/memlocus
 src_tools_memlocus_SOURCES = \
-    src/tools/command.cpp src/tools/command.hpp \
+    src/tools/command.hpp \
     src/tools/elf_file.cpp src/tools/elf_file.hpp \
     src/tools/info.cpp \
     src/tools/main.cpp \

@@ -118,21 +118,27 @@ std::string describe_driver(const mlc_state_t& state) {
            std::to_string(state.driver_version % 1000 / 10) + ")";
 }
 
-void print_text(const Report& report) {
-    std::vector<std::array<std::string, 2>> summary = {
-        {"Version", mlc_version()},
-        {"Driver", describe_driver(report.state)},
-        {"Mode", report.state.mode},
-    };
-    if (*report.state.reason != '\0') summary.push_back({"Reason", report.state.reason});
-    print_table(summary);
-
+void print_hooks(const Report& report) {
     std::vector<std::array<std::string, 4>> hooks = {{"HOOK", "TABLE", "INSTALLED", "REASON"}};
     for (const mlc_hook_t& hook : report.hooks) {
         hooks.push_back({hook.name, hook.table, state_of(hook), hook.reason});
     }
     std::puts("");
     print_table(hooks);
+}
+
+void print_text(const Report& report, bool lists_hooks) {
+    std::vector<std::array<std::string, 2>> summary = {
+        {"Version", mlc_version()},
+        {"Driver", describe_driver(report.state)},
+        {"Mode", report.state.mode},
+    };
+    if (*report.state.reason != '\0') summary.push_back({"Reason", report.state.reason});
+    const auto installed = std::ranges::count_if(report.hooks, &mlc_hook_t::installed);
+    summary.push_back({"Hooks", std::to_string(installed) + " of " +
+                                    std::to_string(report.hooks.size()) + " are installed"});
+    print_table(summary);
+    if (lists_hooks) print_hooks(report);
 
     std::vector<std::array<std::string, 3>> settings = {{"SETTING", "VALUE", "SOURCE"}};
     for (const mlc_setting_t& setting : report.settings) {
@@ -150,10 +156,10 @@ void print_text(const Report& report) {
 }  // namespace
 
 int info(Arguments arguments) {
-    for (const std::string argument : arguments) {
-        if (argument != "--json") return usage_error("info has no option '" + argument + "'");
-    }
-    const bool json = !arguments.empty();
+    bool json = false;
+    bool lists_hooks = false;
+    if (!parse(arguments, {flag("json", json), flag("hooks", lists_hooks)}).empty())
+        return usage_error("info takes only options");
 
     Report report;
     report.state.struct_size = sizeof report.state;
@@ -168,7 +174,7 @@ int info(Arguments arguments) {
     if (json) {
         std::puts(as_json(report).c_str());
     } else {
-        print_text(report);
+        print_text(report, lists_hooks);
     }
     return 0;
 }

@@ -8,9 +8,11 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 
+#include "config/sources.hpp"
 #include "memlocus.h"
 #include "tools/command.hpp"
 #include "tools/elf_file.hpp"
@@ -103,55 +105,77 @@ void allow_asan_link_order(const std::string& program) {
     }
 }
 
-// Each option sets a variable, which is how it reaches the library in the program.
-int apply(const std::string& option) {
-    constexpr std::string_view kDirectory = "--report-dir=";
-    if (option == "--zero-copy" || option == "--no-zero-copy") {
-        setenv("MEMLOCUS_ZERO_COPY", option == "--zero-copy" ? "yes" : "no", 1);
-    } else if (option == "--report" || option == "--report=text") {
-        setenv("MEMLOCUS_REPORT", "text", 1);
-    } else if (option == "--report=json") {
+Option names_directory(const char* option, fs::path& directory) {
+    return {option, [&directory](const char* value) { directory = value; }, Option::kRequired};
+}
+
+// Made now, so that a mistake stops the job before it runs.
+int set_directory(const char* name, const fs::path& directory) {
+    if (directory.empty()) return 0;
+    std::error_code error;
+    fs::create_directories(directory, error);
+    const fs::path absolute = error ? fs::path() : fs::canonical(directory, error);
+    if (!error && access(absolute.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
+    if (error)
+        return fail(kOwnFailure, "cannot use '" + directory.string() + "': " + error.message());
+    setenv(name, absolute.c_str(), 1);
+    return 0;
+}
+
+// Without the warnings, which the program will give.
+Options settings_in_force() {
+    const auto settings = std::make_unique<config::Settings>();
+    config::read_sources(*settings);
+    return settings->options();
+}
+
+// --report-dir alone asks for the report that `memlocus report` reads.
+void prepare_report() {
+    const Options settings = settings_in_force();
+    if (!settings.wants_report() && !settings.timeline) {
         setenv("MEMLOCUS_REPORT", "json", 1);
-    } else if (option == "--check-sync") {
-        setenv("MEMLOCUS_CHECK_SYNC", "yes", 1);
-    } else if (option == "--timeline") {
-        setenv("MEMLOCUS_TIMELINE", "yes", 1);
-    } else if (option.starts_with(kDirectory)) {
-        const fs::path directory = option.substr(kDirectory.size());
-        std::error_code error;
-        fs::create_directories(directory, error);
-        const fs::path absolute = error ? fs::path() : fs::canonical(directory, error);
-        if (error) {
-            return fail(kOwnFailure, "cannot use '" + directory.string() + "': " + error.message());
-        }
-        setenv("MEMLOCUS_REPORT_DIR", absolute.c_str(), 1);
-    } else {
-        return usage_error("run has no option '" + option + "'");
-    }
-    if (option == "--report" || option == "--report=text" || option == "--check-sync") {
+    } else if (settings.wants_report() && settings.report != Options::Report::kJson) {
         if (const Merger merger = find_merger(); merger.obstacle.empty())
             setenv("_MEMLOCUS_MERGER", merger.path.c_str(), 1);
     }
     setenv("_MEMLOCUS_LAUNCHED", std::to_string(getpid()).c_str(), 1);
-    return 0;
 }
 
 }  // namespace
 
 int run(Arguments arguments) {
     bool wants_mps = false;
-    while (!arguments.empty() && arguments.front()[0] == '-') {
-        const std::string option = arguments.front();
-        arguments = arguments.subspan(1);
-        if (option == "--") break;
-        if (option == "--mps") {
-            wants_mps = true;
-        } else if (const int status = apply(option); status != 0) {
-            return status;
-        }
-    }
+    fs::path report_directory;
+    fs::path log_directory;
+    bool writes = false;
+
+    // Each option sets a variable, which is how it reaches the library in the program.
+    const auto route = [](const char* value) { setenv("MEMLOCUS_ZERO_COPY", value, 1); };
+    const auto ask = [&](const char* name, const char* value) {
+        setenv(name, value, 1);
+        writes = true;
+    };
+    arguments = parse(
+        arguments,
+        {flag("mps", wants_mps),
+         {"zero-copy", [&](auto) { route("yes"); }},
+         {"no-zero-copy", [&](auto) { route("no"); }},
+         {"check-sync", [&](auto) { ask("MEMLOCUS_CHECK_SYNC", "yes"); }},
+         {"timeline", [&](auto) { ask("MEMLOCUS_TIMELINE", "yes"); }},
+         {"report",
+          [&](const char* format) { ask("MEMLOCUS_REPORT", format != nullptr ? format : "text"); },
+          Option::kChoice,
+          {"text", "json"}},
+         names_directory("report-dir", report_directory),
+         names_directory("log-dir", log_directory)},
+        OptionsEnd::kAtTheFirstOperand);
     if (arguments.empty()) return usage_error("run needs a program");
     const std::string program = arguments.front();
+
+    if (set_directory("MEMLOCUS_REPORT_DIR", report_directory) != 0 ||
+        set_directory("MEMLOCUS_LOG_DIR", log_directory) != 0)
+        return kOwnFailure;
+    if (writes || !report_directory.empty()) prepare_report();
 
     if (!is_preloaded()) {
         if (const int status = preload_adapter(); status != 0) return status;

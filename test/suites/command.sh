@@ -20,10 +20,39 @@ mistake() {
     expect_equal "$(<out)" ""
     expect_match "$(<err)" '^memlocus: .*--help'
 }
-for words in "" frobnicate --frobnicate run "run --" "run -x true" "info --yaml"; do
+for words in "" frobnicate --frobnicate run "run --" "run -x true" "info --yaml" "info x" \
+    "info --json=yes" "run --report=xml true" "run --report-dir" "run --report-dir= true" \
+    "run --log-dir -- true" "run --rep true" "report --html" "doctor a b" "check --list=x"; do
     # shellcheck disable=SC2086 # split on purpose
     check "'memlocus $words' is a usage error" mistake $words
 done
+
+# sets "OPTION..." "VARIABLE=VALUE..."
+sets() {
+    # shellcheck disable=SC2086 # split on purpose
+    expect_equal "$("$memlocus" run $1 env 2>/dev/null | grep ^MEMLOCUS_ | sort | xargs)" "$2"
+}
+in_x=MEMLOCUS_REPORT_DIR=$(pwd -P)/x
+check "a value may follow a space" sets "--report json --report-dir x" "MEMLOCUS_REPORT=json $in_x"
+check "an optional one may be left out" sets --report MEMLOCUS_REPORT=text
+check "an option may be shortened" sets "--no-z" MEMLOCUS_ZERO_COPY=no
+check "--report-dir alone asks for JSON" sets --report-dir=x "MEMLOCUS_REPORT=json $in_x"
+check "but not beside --timeline" sets "--timeline --report-dir=x" "$in_x MEMLOCUS_TIMELINE=yes"
+
+keeps_a_stored_format() {
+    cd "$(mktemp -d -p "$scratch")"
+    echo MEMLOCUS_REPORT=text >ucx.conf
+    "$memlocus" run --report-dir . true
+    expect_match "$(echo memlocus.*)" '^memlocus\.[0-9]+\.txt$'
+}
+check "nor if ucx.conf asks for text" keeps_a_stored_format
+
+helps_anywhere() {
+    expect_match "$("$memlocus" report x --json --help)" '^Usage: memlocus report'
+    expect_match "$("$memlocus" run --mps -h true)" '^Usage: memlocus run'
+    expect_equal "$("$memlocus" run printf %s --help)" --help
+}
+check "--help works after other words, but not after run's program" helps_anywhere
 
 full_disk() { expect_status 1 "$memlocus" info >/dev/full; }
 check "output that cannot be written is a failure" full_disk
@@ -149,13 +178,24 @@ check "info --json describes the driver, the hooks and the settings" info_has '
 explains_mode() {
     export UCX_MEM_CUDA_HOOK_MODE=None
     info_has '.mode == "none" and .reason != "" and all(.hooks[]; .installed == "none")'
-    "$memlocus" info >out
+    "$memlocus" info --hooks >out
+    expect_match "$(<out)" '^Hooks +0 of [1-9][0-9]+ are installed$'
     expect_match "$(<out)" '^Driver +/.*libcuda\.so.* \(CUDA 1[0-9]\.[0-9]\)$'
     expect_match "$(<out)" '^Reason +.*UCX_MEM_CUDA_HOOK_MODE'
     expect_match "$(<out)" '^cuMemAlloc_v2 +driver +none +[^ ]'
     expect_match "$(<out)" '^UCX_MEM_CUDA_HOOK_MODE +none +environment$'
 }
 check "info gives the reason for a fallback mode" explains_mode
+
+is_short() { (($("$memlocus" info | wc -l) <= 40)); }
+check "info fits on a screen" is_short
+
+skips_a_huge_file() {
+    cd "$(mktemp -d -p "$scratch")"
+    truncate --size 1T ucx.conf
+    expect_match "$(timeout 60 "$memlocus" info 2>&1)" 'ucx.conf is ignored'
+}
+check "info does not read a ucx.conf that is too large" skips_a_huge_file
 
 survives_any_bytes() {
     export UCX_CONFIG_DIR=$scratch/$'"\\\n\e[31m\xc2\x9b\xff\xc0\x80\xed\xa0\x80\xe2\x82\xac\xe2'
@@ -167,6 +207,33 @@ survives_any_bytes() {
     expect_equal "$(tr -d '\n -~' <out)" $'\xe2\x82\xac\xe2\x82\xac'
 }
 check "info escapes whatever bytes a path holds" survives_any_bytes
+
+# ---- The log ----
+
+warned() { env MEMLOCUS_UCX=perhaps "$@" true 2>&1; }
+warning='memlocus\[[0-9]+\] warning: .*MEMLOCUS_UCX cannot be'
+
+names_its_origin() {
+    expect_match "$(warned "$memlocus" run)" "^$HOSTNAME $warning"
+    expect_match "$(warned SLURM_PROCID=12 "$memlocus" run)" "^$HOSTNAME rank 12 $warning"
+}
+check "a line of the log names the host, and the rank" names_its_origin
+
+logs_to_files() {
+    expect_equal "$(warned PMI_RANK=3 "$memlocus" run --log-dir 'a b/logs')" ""
+    expect_equal "$(warned PMI_RANK=4 MEMLOCUS_LOG_DIR='a b/logs' "$memlocus" run)" ""
+    expect_match "$(cat 'a b'/logs/memlocus.rank3.*.log)" " rank 3 $warning"
+    expect_match "$(cat 'a b'/logs/memlocus.rank4.*.log)" " rank 4 $warning"
+    "$memlocus" run --log-dir quiet true
+    expect_equal "$(ls quiet)" ""
+}
+check "each rank that has something to log gets a file" logs_to_files
+
+cannot_log_there() {
+    expect_status 125 "$memlocus" run --log-dir /dev/null/logs true
+    expect_match "$(warned MEMLOCUS_LOG_DIR=/dev/null/logs "$memlocus" run)" "$warning"
+}
+check "a bad directory stops the command, and sends the library's lines to standard error" cannot_log_there
 
 # ---- Without a working driver ----
 

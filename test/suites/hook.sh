@@ -72,7 +72,7 @@ logs_each_patch() {
     log=$(logged_at debug)
     expect_match "$log" 'debug: redirected mmap(64)? in libcuda\.so\.1: slot 0x'
     grep -q '^#define HAVE_ENTRY_PATCHES' "$build_dir/config.h" || return 0
-    for entry in cuMemAlloc_v2 $("$memlocus" info | awk '$3 == "bistro" { print $1 }'); do
+    for entry in cuMemAlloc_v2 $("$memlocus" info --hooks | awk '$3 == "bistro" { print $1 }'); do
         expect_match "$log" "debug: (patched $entry at 0x|$entry at 0x.* shares the patch)"
     done
 }

@@ -21,10 +21,9 @@ has_each_command() {
 check "it has the commands and the general options of --help" has_each_command
 
 has_the_options_of() {
-    local expected
-    expected=$("$memlocus" "$1" --help | options)
-    expect_equal "$(part ".SY \"memlocus $1\"" | options)" "$expected"
-    expect_equal "$(part ".SS $1" | entries | options)" "$expected"
+    "$memlocus" "$1" --help >help
+    expect_equal "$(part ".SY \"memlocus $1\"" | options)" "$(head -n 1 help | options)"
+    expect_equal "$(part ".SS $1" | entries | options)" "$(options <help)"
 }
 for command in "${commands[@]}"; do
     check "the synopsis and the section of $command have its options" has_the_options_of "$command"

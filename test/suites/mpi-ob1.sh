@@ -24,7 +24,7 @@ host=short-path:host,host pool=long-path:async,async to_host=long-path:device,ho
 # Open MPI must have nothing to say.
 job() {
     passes "$@"
-    expect_quiet '^([a-z]+ to [a-z]+, |rank [0-9] (has|destroyed) |memlocus\[[0-9]+\] info|.* UCX +INFO )'
+    expect_quiet '^([a-z]+ to [a-z]+, |rank [0-9] (has|destroyed) |.* memlocus\[[0-9]+\] info|.* UCX +INFO )'
 }
 
 expect_line() { expect_match "$output" "^$1$"; }

@@ -11,7 +11,7 @@ log_of_a_free() {
     local buffer
     UCX_MEM_LOG_LEVEL=$1 "$build_dir/test/track/one_free" 2>log || return
     buffer=$(sed -n 's/^before //p' log)
-    sed -E "1,/^before/d; /^after/,\$d; s/^memlocus\[[0-9]+\] //; s/$buffer/BUFFER/
+    sed -E "1,/^before/d; /^after/,\$d; s/^[^ ]+ memlocus\[[0-9]+\] //; s/$buffer/BUFFER/
         s/(thread|id|subscription) [0-9]+/\1 N/" log
 }
 

@@ -38,4 +38,4 @@ mlc_status_t mlc_query(const void* ptr, size_t length, mlc_info_t* info) {
     return status;
 }
 
-int main(int argc, char** argv) { return mlc::tools::check({argv + 1, argv + argc}); }
+int main(int argc, char** argv) { return mlc::tools::check({argv, argv + argc}); }

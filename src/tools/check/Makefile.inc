@@ -19,4 +19,4 @@ src_tools_check_libways_la_LIBADD = -ldl -lpthread
 src_tools_check_libcheck_la_SOURCES = \
     src/tools/check/check.cpp src/tools/check/check.hpp \
     src/tools/check/compare.cpp src/tools/check/compare.hpp
-src_tools_check_libcheck_la_LIBADD = src/tools/check/libways.la
+src_tools_check_libcheck_la_LIBADD = src/tools/check/libways.la src/tools/libcommand.la

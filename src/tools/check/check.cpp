@@ -12,12 +12,7 @@
 namespace mlc::tools {
 namespace {
 
-enum ExitStatus { kAllAgree = 0, kDifference = 1, kBadUsage = 2, kNoGpu = 3 };
-
-constexpr char kUsage[] =
-    "Usage: memlocus check [--list | WAY...]\n"
-    "Gets GPU memory in every way, or in those named, and compares memlocus's answers with the\n"
-    "driver's. Exits with 0 if all agree, 1 if not, and 3 if there is no usable GPU.\n";
+enum ExitStatus { kAllAgree = 0, kDifference = 1, kNoGpu = 3 };
 
 enum class Verdict { kAgrees, kUnsupported, kFails };
 
@@ -119,24 +114,18 @@ ExitStatus run(std::span<const Way> ways) {
 
 }  // namespace
 
-int check(std::span<char* const> arguments) {
+int check(Arguments arguments) {
+    bool only_lists = false;
+    const Arguments names = parse(arguments, {flag("list", only_lists)});
     const std::span<const Way> all = driver_ways();
+    if (only_lists) {
+        for (const Way& way : all) std::puts(std::string(way.name).c_str());
+        return kAllAgree;
+    }
     std::vector<Way> chosen;
-    for (const std::string_view argument : arguments) {
-        if (argument == "--help" || argument == "-h") {
-            std::fputs(kUsage, stdout);
-            return kAllAgree;
-        }
-        if (argument == "--list") {
-            for (const Way& way : all) std::puts(std::string(way.name).c_str());
-            return kAllAgree;
-        }
-        const auto way = std::ranges::find(all, argument, &Way::name);
-        if (way == all.end()) {
-            std::fprintf(stderr, "memlocus check: no way is called '%s'\n%s", argument.data(),
-                         kUsage);
-            return kBadUsage;
-        }
+    for (const std::string name : names) {
+        const auto way = std::ranges::find(all, name, &Way::name);
+        if (way == all.end()) return usage_error("no way is called '" + name + "'");
         chosen.push_back(*way);
     }
     if (chosen.empty()) {

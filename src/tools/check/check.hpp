@@ -1,13 +1,13 @@
 // `memlocus check [WAY...]`: gets memory in every way, and compares memlocus with the driver.
 #pragma once
 
-#include <span>
+#include "tools/command_line.hpp"
 
 namespace mlc::tools {
 
-// `arguments` are the words after "check". Returns the exit status: 0 if all agree, 1 for a
+// Returns the exit status: 0 if all agree, 1 for a
 // difference or a failed call, 2 for bad usage, 3 if there is no usable GPU. It forks a process to
 // import memory from, so CUDA must not be initialised yet.
-int check(std::span<char* const> arguments);
+int check(Arguments arguments);
 
 }  // namespace mlc::tools

@@ -237,30 +237,18 @@ bool check_libraries(Diagnosis& diagnosis, const std::string& user, const Depend
 
 int doctor(Arguments arguments) {
     bool json = false;
-    bool has_options = true;
-    std::optional<std::string> program;
-    for (const std::string argument : arguments) {
-        if (has_options && argument == "--") {
-            has_options = false;
-        } else if (has_options && argument == "--json") {
-            json = true;
-        } else if (has_options && argument.starts_with('-')) {
-            return usage_error("doctor has no option '" + argument + "'");
-        } else if (program) {
-            return usage_error("doctor takes one program, without its arguments");
-        } else {
-            program = argument;
-        }
-    }
+    const Arguments operands = parse(arguments, {flag("json", json)});
+    if (operands.size() > 1) return usage_error("doctor takes one program, without its arguments");
 
     Diagnosis diagnosis;
-    if (program) {
+    if (!operands.empty()) {
+        const std::string program = operands.front();
         // A library, such as a Python module, need not be executable.
-        const bool is_path = program->find('/') != std::string::npos;
-        const bool is_elf = is_path && !ElfFile(*program).needed_libraries().empty();
-        diagnosis.program = is_elf ? *program : find_program(*program);
+        const bool is_path = program.find('/') != std::string::npos;
+        const bool is_elf = is_path && !ElfFile(program).needed_libraries().empty();
+        diagnosis.program = is_elf ? program : find_program(program);
         if (diagnosis.program.empty()) {
-            return fail(kNotFound, "cannot find a program '" + *program + "' that can be run");
+            return fail(kNotFound, "cannot find a program '" + program + "' that can be run");
         }
     }
     diagnosis.has_gpu = exists("/dev/nvidiactl") || exists("/dev/dxg");

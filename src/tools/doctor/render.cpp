@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "base/json.hpp"
-#include "tools/command.hpp"
 #include "tools/doctor/diagnosis.hpp"
+#include "tools/output.hpp"
 
 namespace mlc::tools {
 namespace {

@@ -10,8 +10,8 @@
 #include "stack/job.hpp"
 #include "stack/mps.hpp"
 #include "stack/transports.hpp"
-#include "tools/command.hpp"
 #include "tools/mps/keeper.hpp"
+#include "tools/output.hpp"
 
 namespace mlc::tools::mps {
 namespace {

@@ -8,7 +8,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "tools/command.hpp"
+#include "tools/command_line.hpp"
+#include "tools/output.hpp"
 #include "tools/report/read.hpp"
 #include "tools/report/render.hpp"
 #include "tools/report/symbols.hpp"
@@ -61,7 +62,7 @@ int merge(const Options& options) {
     }
     for (const Skipped& file : input.skipped) fail(0, "skipped " + file.path + ": " + file.reason);
     if (input.ranks.empty()) {
-        return fail(1, "found no report: run the job with --report=json --report-dir=DIR");
+        return fail(1, "found no report: run the job with --report-dir=DIR");
     }
     Merged merged{{}, input.skipped, {}};
     resolve(input.sites, merged.notes);
@@ -76,24 +77,11 @@ int merge(const Options& options) {
 }
 
 int start(Arguments arguments) {
-    constexpr std::string_view kHtml = "--html=";
     Options options;
-    bool only_paths = false;
-    for (const std::string_view argument : arguments) {
-        if (only_paths || argument == "-" || !argument.starts_with('-')) {
-            options.paths.emplace_back(argument);
-        } else if (argument == "--") {
-            only_paths = true;
-        } else if (argument == "--json") {
-            options.json = true;
-        } else if (argument == "--html" || argument == kHtml) {
-            return usage_error("--html needs a file, as in --html=report.html");
-        } else if (argument.starts_with(kHtml)) {
-            options.page = argument.substr(kHtml.size());
-        } else {
-            return usage_error("report has no option '" + std::string(argument) + "'");
-        }
-    }
+    const Arguments paths = parse(
+        arguments, {flag("json", options.json),
+                    {"html", [&](const char* file) { options.page = file; }, Option::kRequired}});
+    options.paths.assign(paths.begin(), paths.end());
     if (options.paths.empty()) return usage_error("report needs a file or a directory of reports");
     return merge(options);
 }
@@ -103,7 +91,9 @@ int start(Arguments arguments) {
 
 int main(int argc, char** argv) {
     try {
-        return mlc::tools::merged::start({argv + (argc > 0 ? 1 : 0), argv + argc});
+        std::string command = "report";
+        argv[0] = command.data();
+        return mlc::tools::merged::start({argv, argv + argc});
     } catch (const std::exception& error) {
         return mlc::tools::fail(1, error.what());
     }

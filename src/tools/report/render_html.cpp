@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tools/command.hpp"
+#include "tools/output.hpp"
 #include "tools/report/render.hpp"
 #include "tools/report/tables.hpp"
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "tools/command.hpp"
+#include "tools/output.hpp"
 #include "tools/report/render.hpp"
 #include "tools/report/tables.hpp"
 

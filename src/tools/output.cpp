@@ -1,6 +1,8 @@
-#include "tools/command.hpp"
+#include "tools/output.hpp"
 
+#include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <string>
 
 #include "base/escape.hpp"
@@ -18,8 +20,9 @@ int fail(int status, std::string_view message) {
     return status;
 }
 
-int usage_error(std::string_view message) {
-    return fail(2, std::string(message) + " (see `memlocus --help`)");
+int finish_output(int status) {
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+    return fail(1, std::string("cannot write the output: ") + std::strerror(errno));
 }
 
 }  // namespace mlc::tools
