@@ -3,7 +3,7 @@ src_adapter_libadapter_la_CXXFLAGS = $(PRELOAD_CXXFLAGS)
 src_adapter_libadapter_la_SOURCES = \
     src/adapter/buffer.hpp \
     src/adapter/loading.cpp \
-    src/adapter/milestones.cpp \
+    src/adapter/abort.cpp \
     src/adapter/outcome.cpp src/adapter/outcome.hpp \
     src/adapter/presence.cpp src/adapter/presence.hpp \
     src/adapter/mpich/attach.cpp src/adapter/mpich/attach.hpp \

@@ -7,6 +7,7 @@ src_base_libbase_la_SOURCES = \
     src/base/clock.hpp \
     src/base/descriptor.hpp \
     src/base/digest.hpp \
+    src/base/environment.cpp src/base/environment.hpp \
     src/base/escape.hpp \
     src/base/fixed_vector.hpp \
     src/base/function_ref.hpp \
@@ -20,9 +21,9 @@ src_base_libbase_la_SOURCES = \
     src/base/mutex.cpp src/base/mutex.hpp \
     src/base/names.hpp \
     src/base/os.cpp src/base/os.hpp \
+    src/base/own_path.cpp src/base/own_path.hpp \
     src/base/private.hpp \
     src/base/proc_maps.cpp src/base/proc_maps.hpp \
-    src/base/process.cpp src/base/process.hpp \
     src/base/range.hpp \
     src/base/shared.hpp \
     src/base/small_vector.hpp \

@@ -9,10 +9,11 @@
 #include <string_view>
 
 #include "base/descriptor.hpp"
+#include "base/environment.hpp"
 #include "base/escape.hpp"
 #include "base/harmless_write.hpp"
 #include "base/os.hpp"
-#include "base/process.hpp"
+#include "base/own_path.hpp"
 #include "base/text.hpp"
 
 namespace mlc {

@@ -46,7 +46,9 @@ struct Call {
 
     // Tells the watcher, if there is one, of a GPU buffer's way.
     void note(std::size_t buffer, Address address, route::Choice choice) const {
-        if (notes != nullptr) notes[buffer] = {choice, address};
+        if (notes == nullptr) return;
+        notes[buffer].choice = choice;
+        notes[buffer].address = address;
     }
 
     const Entry& entry;

@@ -6,7 +6,6 @@
 #include "mpi/hooks.hpp"
 #include "mpi/overlap.hpp"
 #include "mpi/requests.hpp"
-#include "mpi/sync_check.hpp"
 #include "mpi/waits.hpp"
 #include "mpi/watch.hpp"
 
@@ -312,7 +311,7 @@ int start_all(int count, void* requests) {
 }
 
 int free_request(void* request) {
-    if (is_watching()) SyncCheck::before_free(request);
+    if (is_watching()) watch_free(request);
     Operation* taken = nullptr;
     if (has_requests() && request != nullptr) take_requests(request, {&taken, 1});
     Operation::Pointer operation(taken);

@@ -79,7 +79,9 @@ int finalize(Parameters... arguments) {
 
 int finalize_world() {
     report::hand_in_job_report();
-    return finalize<&Functions::Finalize>();
+    const int result = finalize<&Functions::Finalize>();
+    report::leave_job_report();
+    return result;
 }
 
 int open_session(Handle info, Handle handler, void* session) {

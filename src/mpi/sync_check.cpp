@@ -140,11 +140,18 @@ void SyncCheck::before_start(std::span<const Handle> requests, const TimedCall& 
         const Lock held(lock);
         Followed* const row = followed.find(request);
         if (row == nullptr) continue;
-        row->culprit = culprit_of(timed);
         row->is_due = row->is_held_back;
-        if (!row->is_due) suspects.add(*row->operation, row->culprit);
+        if (!row->is_due) suspects.add(*row->operation, culprit_of(timed));
     }
     suspects.check(culprit_of(timed));
+}
+
+void SyncCheck::after_start(std::span<const Handle> requests, const TimedCall& timed) {
+    if (!options().check_sync) return;
+    const Lock held(lock);
+    for (const Handle request : requests) {
+        if (Followed* const row = followed.find(request)) row->culprit = culprit_of(timed);
+    }
 }
 
 void SyncCheck::before_completion(std::span<const Handle> requests, const TimedCall& timed) {
@@ -153,11 +160,10 @@ void SyncCheck::before_completion(std::span<const Handle> requests, const TimedC
     for (const Handle request : requests) forget(request, false);
 }
 
-void SyncCheck::before_free(const void* request) {
-    if (request == nullptr || !options().check_sync) return;
-    const Handle handle = abi.handle_at(request, 0);
-    check_due({&handle, 1}, {"Request_free", 0});
-    forget(handle, true);
+void SyncCheck::before_free(Handle request) {
+    if (!options().check_sync) return;
+    check_due({&request, 1}, {"Request_free", 0});
+    forget(request, true);
 }
 
 }  // namespace mlc::mpi

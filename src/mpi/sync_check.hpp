@@ -18,8 +18,9 @@ class SyncCheck {
     void follow(Handle request);
 
     static void before_start(std::span<const Handle> requests, const report::TimedCall& timed);
+    static void after_start(std::span<const Handle> requests, const report::TimedCall& timed);
     static void before_completion(std::span<const Handle> requests, const report::TimedCall& timed);
-    static void before_free(const void* request);
+    static void before_free(Handle request);
 
   private:
     const Call& call_;

@@ -14,21 +14,26 @@ namespace {
 
 using report::TimedCall;
 
-// The call has succeeded, so its arguments are sound.
+// Before the call, during which another thread may free the datatype. The MPI will refuse the
+// arguments that this leaves out.
 void measure(const Call& call, std::size_t index, report::Passed& passed) {
     const BufferSlots& slots = call.signature().buffers[index];
     Role role;
-    if (slots.packed_size || !find_role(call, index, role)) return;
+    if (slots.packed_size || !find_role(call, index, role) ||
+        (slots.counts && call[slots.counts] == 0) || (slots.types && call[slots.types] == 0))
+        return;
     for (std::size_t part = 0; part < role.parts; ++part) {
         const Count count = count_of(call, slots, role, part);
         if (count <= 0) continue;
+        const Handle type =
+            slots.types ? abi.handle_at(call.pointer(slots.types), part) : call.handle(slots.type);
         Count size = 0;
-        pmpi.Type_size_x(
-            slots.types ? abi.handle_at(call.pointer(slots.types), part) : call.handle(slots.type),
-            &size);
-        if (role.reads(part)) passed.sent += count * size;
+        if (abi.may_be_type(type)) pmpi.Type_size_x(type, &size);
+        if (role.reads(part)) passed.sent += static_cast<std::uint64_t>(count) * size;
         if (role.writes(part))
-            passed.received += (role.written_count >= 0 ? role.written_count : count) * size;
+            passed.received +=
+                static_cast<std::uint64_t>(role.written_count >= 0 ? role.written_count : count) *
+                size;
     }
 }
 
@@ -50,11 +55,14 @@ void record(const TimedCall& timed, report::Deeds deeds) {
 }  // namespace
 
 int watch(const Call& call, const void* caller, int (*serve)(Call)) {
-    if (TimedCall::is_open()) return serve(call);
+    if (TimedCall::is_nested(caller)) return serve(call);
     const Signature& signature = call.signature();
     std::array<report::Passed, Signature::kMostBuffers> buffers{};
     Call noted = call;
     noted.notes = buffers.data();
+    const bool is_measured = report::is_collecting() && !is_void(call);
+    for (std::size_t index = 0; is_measured && index < signature.buffer_count; ++index)
+        measure(call, index, buffers[index]);
 
     TimedCall timed(call.entry.name.data(), caller);
     SyncCheck check(noted, timed);
@@ -63,9 +71,7 @@ int watch(const Call& call, const void* caller, int (*serve)(Call)) {
     if (!report::is_collecting()) return result;
 
     report::Deeds deeds{.is_persistent = call.entry.form == kPersistent};
-    if (result == kSuccess && !is_void(call)) {
-        for (std::size_t index = 0; index < signature.buffer_count; ++index)
-            measure(call, index, buffers[index]);
+    if (result == kSuccess && is_measured) {
         deeds.buffers = {buffers.data(), signature.buffer_count};
         if (signature.request) deeds.request = abi.handle_at(call.pointer(signature.request), 0);
         check.follow(deeds.request);
@@ -75,7 +81,7 @@ int watch(const Call& call, const void* caller, int (*serve)(Call)) {
 }
 
 int watch(const char* name, const void* caller, Requests requests, FunctionRef<int()> serve) {
-    if (TimedCall::is_open()) return serve();
+    if (TimedCall::is_nested(caller)) return serve();
     SmallVector<report::Request, 16> handles;
     for (int index = 0; requests.handles != nullptr && index < requests.count; ++index) {
         const Handle handle = abi.handle_at(requests.handles, index);
@@ -89,8 +95,16 @@ int watch(const char* name, const void* caller, Requests requests, FunctionRef<i
     SyncCheck::before_completion(deeds.awaited, timed);
     const int result = serve();
     timed.stop();
+    SyncCheck::after_start(deeds.started, timed);
     if (report::is_collecting()) record(timed, deeds);
     return result;
+}
+
+void watch_free(const void* request) {
+    if (request == nullptr) return;
+    const Handle handle = abi.handle_at(request, 0);
+    SyncCheck::before_free(handle);
+    report::note_freed_request(handle);
 }
 
 }  // namespace mlc::mpi

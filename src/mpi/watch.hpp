@@ -21,6 +21,9 @@ struct Requests {
 int watch(const Call& call, const void* caller, int (*serve)(Call));
 int watch(const char* name, const void* caller, Requests requests, FunctionRef<int()> serve);
 
+// Before MPI_Request_free.
+void watch_free(const void* request);
+
 // For a call without buffers. Only a hook itself, or what is inlined there, may use it.
 template <class Serve>
 [[gnu::always_inline]] inline int watched(const char* name, Serve serve, Requests requests = {}) {

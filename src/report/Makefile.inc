@@ -22,6 +22,7 @@ src_report_libreport_la_SOURCES = \
     src/report/render_json.cpp \
     src/report/render_text.cpp \
     src/report/report_data.hpp \
+    src/report/signals.cpp src/report/signals.hpp \
     src/report/site.cpp src/report/site.hpp \
     src/report/span.cpp src/report/span.hpp \
     src/report/timeline.cpp src/report/timeline.hpp \

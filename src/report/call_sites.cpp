@@ -11,9 +11,9 @@
 namespace mlc::report {
 namespace {
 
-// What a return address is: a SiteId, or one of these.
-constexpr SiteId kWrapper = kMostSites;
-constexpr SiteId kPython = kMostSites + 1;
+// What a return address is: a SiteId, to which kPython is added in mpi4py; or kWrapper.
+constexpr SiteId kPython = kMostSites;
+constexpr SiteId kWrapper = 2 * kMostSites;
 
 SiteId classify(Address code) {
     const stack::Owner owner = stack::owner_of(code);
@@ -28,14 +28,14 @@ SiteId classify(Address code) {
                      (*path != '\0' && object.definition_of("MPI_Init") != nullptr);
     });
     if (is_python) look_for_python();
-    if (is_python || is_wrapper) return is_python ? kPython : kWrapper;
+    if (is_wrapper && !is_python) return kWrapper;
     const Lock lock(state_lock);
-    return intern({.frames = {code}});
+    return intern({.frames = {code}}) + (is_python ? kPython : 0);
 }
 
 SiteId known_as(Address code) {
-    constexpr unsigned kIdBits = 13;
-    static_assert(kPython < 1U << kIdBits);
+    constexpr unsigned kIdBits = 14;
+    static_assert(kWrapper < 1U << kIdBits);
     static constinit std::array<std::atomic<Address>, 4093> known{};  // addresses over ids
     std::atomic<Address>& slot = known[code % known.size()];
     const Address entry = slot.load(std::memory_order_relaxed);
@@ -66,14 +66,18 @@ Address behind_wrappers(Address caller) {
 
 SiteId site_of_call(Address caller) {
     if (known_as(caller) == kWrapper) caller = behind_wrappers(caller);
-    SiteId id = known_as(caller);
-    if (id == kPython) {
-        with_python_line([&](const ScriptLine& line) {
-            const Lock lock(state_lock);
-            id = intern({.frames = {caller}, .script = line});
-        });
-    }
-    return id < kMostSites ? id : 0;
+    return known_as(caller) % kMostSites;
+}
+
+SiteId site_in_script(SiteId id) {
+    const Site& site = site_of(id);
+    if (id == 0 || site.script.file != nullptr || known_as(site.frames[0]) != id + kPython)
+        return id;
+    with_python_line([&](const ScriptLine& line) {
+        const Lock lock(state_lock);
+        id = intern({.frames = site.frames, .script = line});
+    });
+    return id;
 }
 
 }  // namespace mlc::report

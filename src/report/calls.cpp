@@ -11,6 +11,7 @@
 #include "report/nvtx.hpp"
 #include "report/timeline.hpp"
 #include "report/transfers.hpp"
+#include "stack/owner.hpp"
 
 namespace mlc::report {
 namespace {
@@ -50,6 +51,7 @@ using Uses = std::array<Use, kMostBuffers>;
 struct RequestRow {
     Request request = 0;
     Uses uses;
+    bool is_persistent = false;
 };
 
 constinit Calls calls MLC_GUARDED_BY(state_lock);
@@ -92,7 +94,7 @@ RequestRow& row_of(Request request) MLC_REQUIRES(state_lock) {
 template <class Visit>
 void for_each_known(std::span<const Request> handles, const Visit& visit) MLC_REQUIRES(state_lock) {
     for (const Request handle : handles) {
-        if (const RequestRow& row = row_of(handle); row.request == handle) visit(row.uses);
+        if (const RequestRow& row = row_of(handle); row.request == handle) visit(row);
     }
 }
 
@@ -143,12 +145,18 @@ TimedCall::TimedCall(const char* name, const void* caller) : name_(name) {
 
 bool TimedCall::is_open() { return is_in_call; }
 
+// An error handler may have left the last call by longjmp or an exception.
+bool TimedCall::is_nested(const void* caller) {
+    return is_in_call && stack::owner_of(address_of(caller)) != stack::Owner::kProgram;
+}
+
 void TimedCall::stop() {
     const std::int64_t duration = nanoseconds_now() - start_;
     nanoseconds_ = duration;
     nvtx::pop();
     if (has_timeline() && !is_idle_poll(name_, duration))
         add_to_timeline({full_name(name_).c_str(), "call", start_, duration});
+    site_ = site_in_script(site_);
     is_in_call = false;
 }
 
@@ -171,17 +179,19 @@ void TimedCall::record(const Deeds& deeds) const {
         }
         ++at;
     }
-    if (deeds.request != 0) row_of(deeds.request) = {deeds.request, uses};
+    if (deeds.request != 0) row_of(deeds.request) = {deeds.request, uses, deeds.is_persistent};
     std::uint64_t bytes = deeds.is_persistent ? 0 : count_uses(uses);
     bool has_changed = is_changed(uses);
     share_out(nanoseconds_, uses);
-    for_each_known(deeds.started, [&](const Uses& its) {
-        bytes += count_uses(its);
-        has_changed = has_changed || is_changed(its);
+    for_each_known(deeds.started, [&](const RequestRow& it) {
+        if (!it.is_persistent) return;  // an old row, and a request without buffers
+        bytes += count_uses(it.uses);
+        has_changed = has_changed || is_changed(it.uses);
     });
     for (const std::span<const Request> handles : {deeds.started, deeds.awaited})
-        for_each_known(handles,
-                       [&](const Uses& its) { share_out(nanoseconds_ / handles.size(), its); });
+        for_each_known(handles, [&](const RequestRow& it) {
+            share_out(nanoseconds_ / handles.size(), it.uses);
+        });
 
     const CallRow one{name_, site_, 1, bytes, bytes, bytes, nanoseconds_};
     call.add(one);
@@ -190,10 +200,16 @@ void TimedCall::record(const Deeds& deeds) const {
 }
 
 void note_unsynchronized(const char* call, SiteId site, Address buffer, std::uint64_t byte) {
+    site = site_in_script(site);
     const Lock lock(state_lock);
     auto& found = row_of(call, site).unsynchronized;
     const SitedBuffer* const sited = find_sited_buffer(buffer);
     if (found.count++ == 0) found = {1, sited != nullptr ? sited->site : SiteId{}, byte};
+}
+
+void note_freed_request(Request request) {
+    const Lock lock(state_lock);
+    if (RequestRow& row = row_of(request); row.request == request) row = {request};
 }
 
 void count_spared_turn() {

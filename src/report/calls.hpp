@@ -27,7 +27,7 @@ struct Deeds {
     bool takes_turns = false;
 };
 
-// Times one call on this thread. Those that it makes in turn are not timed.
+// Times one call on this thread. Those that the MPI makes in turn are not timed.
 class MLC_PRIVATE TimedCall {
   public:
     // The name lacks "MPI_", and must last. `caller` is the return address of the MPI's function.
@@ -36,6 +36,7 @@ class MLC_PRIVATE TimedCall {
     TimedCall& operator=(const TimedCall&) = delete;
 
     static bool is_open();
+    static bool is_nested(const void* caller);
 
     const char* name() const { return name_; }
     SiteId site() const { return site_; }
@@ -54,6 +55,8 @@ class MLC_PRIVATE TimedCall {
 // The buffer of that call changed, first at that byte of its data, during a wait for the GPU.
 MLC_PRIVATE void note_unsynchronized(const char* call, SiteId site, Address buffer,
                                      std::uint64_t byte);
+
+MLC_PRIVATE void note_freed_request(Request request);
 
 // A copy of the MPI's has gone round a turn on the GPU.
 MLC_PRIVATE void count_spared_turn();

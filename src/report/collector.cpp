@@ -12,7 +12,6 @@
 #include "report/allocations.hpp"
 #include "report/calls.hpp"
 #include "report/copies.hpp"
-#include "report/deaths.hpp"
 #include "report/diagnosis.hpp"
 #include "report/process_info.hpp"
 #include "report/span.hpp"
@@ -174,7 +173,7 @@ bool is_collecting() { return collecting.load(std::memory_order_relaxed); }
 void record_adapter(const char* name, stack::Status status, const Text& detail) {
     const Adapter adapter{name_from(name), status, detail};
     if (name == kRouting) routing = status;
-    if (adapter.is_in_effect()) renew_handlers();
+    if (adapter.is_in_effect()) tell_launched_process();
     record(adapter);
 }
 

@@ -4,6 +4,7 @@
 
 #include "report/render.hpp"
 #include "route/way.hpp"
+#include "stack/job.hpp"
 #include "stack/transports.hpp"
 
 namespace mlc::report {

@@ -10,7 +10,8 @@ namespace mlc::report {
 MLC_PRIVATE void join_job_report();
 MLC_PRIVATE void close_job_report_to_newcomers();
 
-// Call it before MPI_Finalize.
+// Call these before and after MPI_Finalize.
 MLC_PRIVATE void hand_in_job_report();
+MLC_PRIVATE void leave_job_report();
 
 }  // namespace mlc::report

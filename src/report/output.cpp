@@ -10,7 +10,7 @@
 
 #include "base/harmless_write.hpp"
 #include "base/os.hpp"
-#include "base/process.hpp"
+#include "base/own_path.hpp"
 #include "base/state_lock.hpp"
 #include "config/options.hpp"
 #include "report/collector.hpp"
@@ -56,11 +56,8 @@ bool is_worth_reporting() {
     return has_anything_to_report() || !(is_descendant() || has_heard_from_descendant());
 }
 
-// A library may set its handlers at any time. After the start, looking for them is made rare.
 void on_activity(const mlc_event_t* event, void* /*arg*/) {
-    static constinit std::atomic<std::uint64_t> count{0};
-    const std::uint64_t before = count.fetch_add(1, std::memory_order_relaxed);
-    if (before < 256 || before % 256 == 0) renew_handlers();
+    tell_launched_process();
 
     // For an exit on another thread than the main one. Exit handlers run newest first, and the CUDA
     // runtime has added its own by now.
@@ -72,7 +69,7 @@ void on_activity(const mlc_event_t* event, void* /*arg*/) {
 
 // Late, so that the program's own destructors have freed their memory.
 [[gnu::destructor(101)]] void finish() {
-    finish_timeline(!is_descendant());
+    finish_timeline();
     if (reporting_pid == getpid() && !has_had_its_say) report_exit();
 }
 
@@ -89,7 +86,7 @@ void leave_report(Ending ending) {
 
     OutputBuffer out;
     if (!render(wants_json() ? MLC_REPORT_JSON : MLC_REPORT_TEXT, ending, out)) return;
-    const bool is_saved = report_path[0] != '\0' && out.save_as(report_path.data());
+    const bool is_saved = has_report_file() && out.save_as(report_path.data());
     if (!is_saved && has_standard_error()) (void)out.write_to(STDERR_FILENO);
 }
 
@@ -116,7 +113,9 @@ bool start_as_configured() {
     return true;
 }
 
-bool prints_text() { return reporting_pid == getpid() && !wants_json() && report_path[0] == '\0'; }
+bool has_report_file() { return report_path[0] != '\0'; }
+
+bool prints_text() { return reporting_pid == getpid() && !wants_json() && !has_report_file(); }
 
 void report_only_a_death() { has_had_its_say = true; }
 

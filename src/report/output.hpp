@@ -13,7 +13,8 @@ bool start_as_configured();
 // code does not hold the state lock.
 void leave_report(Ending ending);
 
-// Whether that is text for standard error.
+// Whether that goes to a file, and whether it is text for standard error.
+bool has_report_file();
 bool prints_text();
 
 // For a rank that has had its say in the job's report.

@@ -15,7 +15,7 @@
 #include "base/bounded_wait.hpp"
 #include "base/clock.hpp"
 #include "base/descriptor.hpp"
-#include "base/process.hpp"
+#include "base/environment.hpp"
 #include "base/text.hpp"
 #include "cuda/attach.hpp"
 #include "stack/job.hpp"
@@ -91,7 +91,9 @@ void listen_for_descendants() {
 }
 
 void tell_launched_process() {
-    if (!is_descendant()) return;
+    static constinit std::atomic<bool> has_told{false};
+    if (has_told.exchange(true) || !is_descendant()) return;
+    const os::KeepErrno keep_errno;
     const long launched = number_in("_MEMLOCUS_LAUNCHED").value_or(0);
     for (int number = kFirstMailbox; number < kFirstMailbox + kMailboxes; ++number) {
         const Text path = Text::format("/proc/%ld/fd/%d", launched, number);

@@ -15,6 +15,7 @@
 #include "base/assert.hpp"
 #include "base/bounded_wait.hpp"
 #include "base/clock.hpp"
+#include "base/environment.hpp"
 #include "base/json.hpp"
 #include "base/log.hpp"
 #include "base/names.hpp"
@@ -32,7 +33,7 @@ using Json = JsonWriter<OutputBuffer>;
 
 constinit std::int64_t wall_clock_lead = 0;
 constinit const char* output = nullptr;
-constinit std::atomic<bool> has_events{false};
+constinit std::optional<long> rank;
 constinit long writer_pid = 0;  // a forked child shares the file, and must leave it alone
 constinit std::atomic<bool> is_open{false};
 constinit std::atomic<int> writers{0};
@@ -46,6 +47,35 @@ std::uint64_t most_bytes() {
     rlimit limit{};
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? std::min<std::uint64_t>(kCap, limit.rlim_cur)
                                                 : kCap;
+}
+
+// Returns its length.
+[[gnu::noinline]] std::size_t begin_file() {
+    OutputBuffer out;
+    out.append("[");  // closed by finish_timeline
+    JsonWriter json(out);
+    json.object([&] {
+        json.key("name").string("process_name");
+        json.key("ph").string("M");
+        json.key("pid").number(writer_pid);
+        json.key("args").object([&] {
+            const Text name =
+                Text::format("%s %ld", rank ? "rank" : "process", rank.value_or(writer_pid));
+            json.key("name").string(name.c_str());
+        });
+    });
+    return out.save_as(output) ? out.length() : 0;
+}
+
+// The first call makes it, so that the small commands of a job's scripts leave none.
+bool has_file() {
+    static constinit std::atomic<bool> is_begun{false};
+    static constinit std::atomic<bool> is_settled{false};
+    if (!is_begun.exchange(true)) {
+        file_length = begin_file();
+        is_settled = true;
+    }
+    return wait_for_a_while([] { return is_settled.load(); }) && file_length != 0;
 }
 
 // An event that does not fit is left out whole, so that the file stays JSON.
@@ -80,9 +110,8 @@ void add_event(const char* name, const char* category, const char* phase, std::i
         json.key("ts").raw(in_microseconds(time + wall_clock_lead).c_str());
         write_rest(json);
     });
-    has_events = true;
     ++writers;
-    if (is_open) append(out);
+    if (is_open && has_file()) append(out);
     --writers;
 }
 
@@ -113,25 +142,11 @@ void append_event(const mlc_event_t* event, void* /*arg*/) {
 
 void start_timeline(const char* path) {
     MLC_ASSERT(output == nullptr && path[0] == '/');
-    const ProcessInfo process = ProcessInfo::current();
     output = path;
-    writer_pid = process.pid;
+    writer_pid = getpid();
+    rank = rank_from_launcher();
     wall_clock_lead = nanoseconds_now(CLOCK_REALTIME) - nanoseconds_now();
-    OutputBuffer out;
-    out.append("[");  // closed by finish_timeline
-    JsonWriter json(out);
-    json.object([&] {
-        json.key("name").string("process_name");
-        json.key("ph").string("M");
-        json.key("pid").number(writer_pid);
-        json.key("args").object([&] {
-            const Text name = Text::format("%s %ld", process.rank ? "rank" : "process",
-                                           process.rank.value_or(writer_pid));
-            json.key("name").string(name.c_str());
-        });
-    });
-    if (!out.save_as(output)) return;
-    file_length = out.length();
+    if (!is_descendant() && !has_file()) return;
     is_open = true;
     (void)start_collecting();  // which tells of the calls and the copies
     (void)track::subscribe(
@@ -158,14 +173,13 @@ void add_to_timeline(const Stretch& stretch) {
               [&](Json& json) { json.key("dur").raw(in_microseconds(stretch.duration).c_str()); });
 }
 
-void finish_timeline(bool keep_if_empty) {
+void finish_timeline() {
     if (getpid() != writer_pid || !is_open.exchange(false)) return;
     // Not for long: a signal handler that calls exit may have interrupted a writer.
     wait_for_a_while([] { return writers == 0; }, 100'000);
     OutputBuffer out;
     out.append(kClosing);
-    (void)out.write_to(output, O_APPEND);
-    if (!has_events && !keep_if_empty) unlink(output);
+    if (file_length != 0) (void)out.write_to(output, O_APPEND);
 }
 
 }  // namespace mlc::report

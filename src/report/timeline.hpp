@@ -20,6 +20,6 @@ void start_timeline(const char* path);
 bool has_timeline();
 void add_to_timeline(const Copy& copy);  // if there is one
 void add_to_timeline(const Stretch& stretch);
-void finish_timeline(bool keep_if_empty);
+void finish_timeline();
 
 }  // namespace mlc::report

@@ -3,10 +3,12 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
 #include "base/digest.hpp"
+#include "base/environment.hpp"
 
 namespace mlc::stack {
 namespace {
@@ -42,6 +44,14 @@ std::optional<Job> this_job(Launcher launcher) {
     const std::optional<std::uint64_t> id = pmi != nullptr ? pmi_job(pmi) : pmix_job();
     if (rank == nullptr || !id) return std::nullopt;
     return Job{*id, std::strtol(rank, nullptr, 10)};
+}
+
+long ranks_on_node() {
+    for (const char* name : {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}) {
+        if (const std::optional<long> count = number_in(name)) return *count;
+    }
+    const char* const tasks = std::getenv("SLURM_GTIDS");  // such as "4,5,6,7"
+    return tasks != nullptr ? std::ranges::count(std::string_view(tasks), ',') + 1 : 0;
 }
 
 }  // namespace mlc::stack

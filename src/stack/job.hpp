@@ -18,4 +18,7 @@ struct Job {
 // Nothing under a launcher that names no job.
 MLC_PRIVATE std::optional<Job> this_job(Launcher launcher);
 
+// 0 if no launcher says.
+MLC_PRIVATE long ranks_on_node();
+
 }  // namespace mlc::stack

@@ -35,11 +35,4 @@ bool mpich_allows_gpu() {
                                 });
 }
 
-long ranks_on_node() {
-    for (const char* name : {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}) {
-        if (const char* const value = std::getenv(name)) return std::strtol(value, nullptr, 10);
-    }
-    return 0;
-}
-
 }  // namespace mlc::stack

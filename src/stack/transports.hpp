@@ -15,7 +15,4 @@ bool open_mpi_allows_smcuda();
 
 MLC_PRIVATE bool mpich_allows_gpu();
 
-// How many ranks the launcher says that this node has; 0 if it does not say.
-MLC_PRIVATE long ranks_on_node();
-
 }  // namespace mlc::stack

@@ -15,5 +15,5 @@ test_report_interrupted_CPPFLAGS = $(TEST_CPPFLAGS) -D_GNU_SOURCE
 test_report_interrupted_LDFLAGS = $(TEST_LINK_FLAGS) -export-dynamic
 test_report_interrupted_LDADD = src/api/libmemlocus.la -ldl
 
-EXTRA_DIST += test/report/claims.py test/report/driver.h test/report/own_calls.c \
+EXTRA_DIST += test/report/claims.py test/report/driver.h \
     test/report/profiler.c test/report/tensors.py test/report/unrouted.c

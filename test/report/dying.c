@@ -5,6 +5,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -25,10 +26,39 @@ static void recover(int number) { siglongjmp(recovery, number); }
 static void chain(int number, siginfo_t* info, void* context) {
     say("handled\n");
     if (found.sa_handler != SIG_DFL) found.sa_sigaction(number, info, context);
+    if (number == SIGSEGV) sigaction(number, &found, NULL);
 }
 
 static void chain_to_predecessor(int number) {
     const struct sigaction action = {.sa_sigaction = chain, .sa_flags = SA_SIGINFO};
+    sigaction(number, &action, &found);
+}
+
+static void chain_and_recover(int number, siginfo_t* info, void* context) {
+    chain(number, info, context);
+    recover(number);
+}
+
+static void raise_again(int number) { raise(number); }
+
+static int sees_own_actions(void) {
+    const struct sigaction given = {.sa_handler = leave, .sa_flags = SA_RESETHAND};
+    struct sigaction first, second;
+    sigaction(SIGTERM, &given, &first);
+    sigaction(SIGTERM, &first, &second);
+    return first.sa_handler == SIG_DFL && second.sa_handler == leave &&
+           (second.sa_flags & (SA_RESETHAND | SA_SIGINFO | SA_RESTART)) == SA_RESETHAND &&
+           signal(SIGTERM, SIG_IGN) == SIG_DFL && signal(SIGTERM, SIG_DFL) == SIG_IGN;
+}
+
+/* Little more than the kernel's own frame, above a guard page. */
+static void handle_on_small_stack(int number) {
+    const size_t guard = 64 << 10, size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 3072;
+    char* memory =
+        mmap(NULL, guard + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const stack_t stack = {.ss_sp = memory + guard, .ss_size = size};
+    const struct sigaction action = {.sa_sigaction = chain, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    if (mprotect(memory, guard, PROT_NONE) != 0 || sigaltstack(&stack, NULL) != 0) exit(1);
     sigaction(number, &action, &found);
 }
 
@@ -123,6 +153,8 @@ int main(int argc, char** argv) {
     if (WAY("own-faults")) signal(SIGSEGV, recover);
     if (WAY("term-chained")) chain_to_predecessor(SIGTERM);
     if (WAY("term-ignored")) signal(SIGTERM, SIG_IGN);
+    if (WAY("term-small-stack")) handle_on_small_stack(SIGTERM);
+    if (WAY("own-actions") && !sees_own_actions()) return 1;
     churn(1);
 
     if (strncmp(argv[1], "touch", 5) == 0) touch(buffer);
@@ -133,7 +165,17 @@ int main(int argc, char** argv) {
         touch(copy);
         touch(allocate_managed(sizeof copy));
     }
-    if (WAY("null")) touch(NULL);
+    if (WAY("recovers-then-aborts")) {
+        const struct sigaction action = {.sa_sigaction = chain_and_recover, .sa_flags = SA_SIGINFO};
+        sigaction(SIGBUS, &action, &found);
+        if (sigsetjmp(recovery, 1) == 0) raise(SIGBUS);
+        abort();
+    }
+    if (WAY("null-one-shot")) {
+        const struct sigaction action = {.sa_handler = raise_again, .sa_flags = SA_RESETHAND};
+        sigaction(SIGSEGV, &action, NULL);
+    }
+    if (strncmp(argv[1], "null", 4) == 0) touch(NULL);
     if (WAY("abort")) abort();
     if (WAY("bus")) raise(SIGBUS);
     if (WAY("own-faults")) {

@@ -51,6 +51,34 @@ gives_one_report() {
     expect_equal "$(compgen -G "/dev/shm/memlocus-report.*" | xargs -r -I{} find {} -size +0)" ""
 }
 
+# is_printed RANKS COMMAND...
+is_printed() {
+    passes "${@:2}"
+    expect_equal "$(grep -aoE '^== memlocus report: [0-9]+' <<<"$output")" "== memlocus report: $1"
+}
+
+# shellcheck disable=SC2016
+is_printed_by_the_audible_rank() {
+    local rank
+    for rank in 0 1; do
+        is_printed 2 bash -c '((${OMPI_COMM_WORLD_RANK:-$PMI_RANK} != $0)) || exec 2>/dev/null
+            exec "$@"' $rank "$memlocus" run --report -- ./job cuda-first plain
+    done
+}
+
+outlives_a_late_abort() {
+    expect_crash run_job "$memlocus" run --report -- ./job cuda-first plain late-abort
+    expect_match "$output" ' 12.0 MiB in 3 x MPI_Send at '
+}
+
+odd_calls_are_counted() {
+    reported -- env MALLOC_PERTURB_=165 GLIBC_TUNABLES=glibc.malloc.tcache_count=0 \
+        ./job threads:multiple type-freed-in-call request-reused
+    holds "sums('MPI_Sendrecv')[:2] == (1, 32)" "sums('MPI_Start')[:2] == (1, 0)"
+    reported -- ./job error-jumps
+    holds "sums('MPI_Scan')[0] == 5"
+}
+
 runs_stay_apart() {
     local run
     for run in plain temporaries plain; do
@@ -138,18 +166,25 @@ test_stack() {
                 check "a Python job has its lines" python_has_lines python3 cupy-async
             elif [[ ${MLC_MPI4PY:-} ]]; then
                 check "a Python job has its lines" python_has_lines "$MLC_MPI4PY" cupy
+                check "a call does not wait for the interpreter's lock" passes "$memlocus" run --check-sync \
+                    -- "$MLC_MPI4PY" -B "$source_dir/test/mpi/callers/lock_holder.py"
             else
                 skip "a Python job has its lines" "needs MLC_MPI4PY"
             fi
             ;;
         ob1)
             check "the measured time is the program's, and a finding's cost" time_is_the_programs
+            check "a rank in MPI_Finalize reports if its peer aborts" outlives_a_late_abort
             check "calls are measured with routing off" are_counted_without_routing
             ;;
         debian-*) check "$stack: a Fortran job has its lines" fortran_has_lines ;;
     esac
     [[ $stack == ucx || $stack == mvapich ]] || return 0
     check "$stack: three runs in one directory stay three jobs" runs_stay_apart
+    check "$stack: a report needs no variable, and sends no SIGCHLD" \
+        is_printed 2 "$memlocus" run --report -- ./job cuda-first plain fussy
+    check "$stack: a rank whose output is dropped leaves the printing to another" is_printed_by_the_audible_rank
+    check "$stack: calls are counted after a jump, with a freed type and with a reused request" odd_calls_are_counted
     check "$stack: abort leaves a report" crash_is_reported abort 6
     check "$stack: so does a segmentation fault" crash_is_reported segv 11
 }

@@ -165,16 +165,11 @@ check "a later handler that chains runs once" chained_handler_runs_once 139 touc
 check "a program's own faults are left to it" \
     ends 0 own-faults '.findings == [] and .ended.how == "exit"'
 
-handler_of_a_symbolic_open_mpi_runs() {
-    local source=$source_dir/test/report/own_calls.c
-    enter_new_directory
-    gcc -shared -fPIC -Wl,-Bsymbolic-functions -DLIBRARY -o opal.so "$source" -ldl
-    gcc -o program "$source" "$PWD/opal.so" -ldl
-    expect_status 11 "$memlocus" run --report -- ./program 2>report
-    expect_match "$(<report)" '^cpu-access'
-}
-check "an Open MPI that binds its own calls, as Ubuntu's does, still sets its handler" \
-    handler_of_a_symbolic_open_mpi_runs
+check "a program sees the actions that it would see without memlocus" ends 0 own-actions '.ended.how == "exit"'
+check "a handler that chains to none recovers, and a later abort is reported" \
+    ends 134 recovers-then-aborts '.ended.signal == 6'
+check "a handler that raises the signal again leaves a report" ends 139 null-one-shot '.ended.signal == 11'
+check "a handler on a small stack of its own runs" ends 0 term-small-stack '.ended.how == "exit"'
 
 check "any other fault leaves a report, and kills" ends 139 null '.ended.signal == 11 and .findings == []'
 check "so does abort" ends 134 abort '.ended == {how: "signal", signal: 6}'

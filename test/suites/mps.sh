@@ -222,11 +222,11 @@ holds_nothing_of_the_launcher() {
     [[ $held ]]
 }
 
-# under_slurm NODE "KIND..." [VARIABLE=VALUE...]
+# under_slurm TASKS "KIND..." [VARIABLE=VALUE...]
 # Two tasks with different parents.
 under_slurm() {
-    local task=(env "$driver" SLURM_JOB_ID=$BASHPID SLURM_STEP_ID=0 "SLURM_NODEID=$1"
-        "SLURM_STEP_TASKS_PER_NODE=1(x2),2,1" "${@:3}" timeout 60 "${ours[@]}" rank 2)
+    local task=(env "$driver" SLURM_JOB_ID=$BASHPID SLURM_STEP_ID=0 "SLURM_GTIDS=$1"
+        "${@:3}" timeout 60 "${ours[@]}" rank 2)
     "${task[@]}" &
     "${task[@]}"
     wait $!
@@ -273,7 +273,7 @@ done
 
 test_that "the processes of one parent are a job" serves_one_parent
 test_that "the program gets no child, descriptor or signal of ours" leaves_the_process_alone
-test_that "Slurm: the tasks of a step share a daemon" under_slurm 2 "client client"
+test_that "Slurm: the tasks of a step share a daemon" under_slurm 2,3 "client client"
 test_that "Slurm: a node with one task gets none" under_slurm 1 "plain plain"
 [[ $stack ]] || exit 0
 

@@ -4,12 +4,10 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <sstream>
 
 #include "base/digest.hpp"
 #include "stack/job.hpp"
 #include "stack/mps.hpp"
-#include "stack/transports.hpp"
 #include "tools/mps/keeper.hpp"
 #include "tools/output.hpp"
 
@@ -17,23 +15,6 @@ namespace mlc::tools::mps {
 namespace {
 
 using namespace std::chrono_literals;
-
-// srun lists the tasks of each node, such as "4(x2),3" for three nodes.
-long slurm_ranks_on_node() {
-    const char* const list = std::getenv("SLURM_STEP_TASKS_PER_NODE");
-    const char* const node = std::getenv("SLURM_NODEID");
-    if (list == nullptr || node == nullptr) return 0;
-    long nodes_before = std::strtol(node, nullptr, 10);
-    std::istringstream items(list);
-    for (std::string item; std::getline(items, item, ',');) {
-        char* rest = nullptr;
-        const long tasks = std::strtol(item.c_str(), &rest, 10);
-        nodes_before -=
-            std::string_view(rest).starts_with("(x") ? std::strtol(rest + 2, nullptr, 10) : 1;
-        if (nodes_before < 0) return tasks;
-    }
-    return 0;
-}
 
 std::uint64_t job_id() {
     for (const stack::Launcher launcher : {stack::Launcher::kPmiOrPmix, stack::Launcher::kPmix}) {
@@ -71,8 +52,7 @@ std::optional<std::string> ask_keeper(const Group& group) {
 }  // namespace
 
 void join() {
-    long ranks = stack::ranks_on_node();
-    if (ranks == 0) ranks = slurm_ranks_on_node();
+    const long ranks = stack::ranks_on_node();
     if (ranks == 1 || stack::has_mps_daemon()) return;
     if (getpid() == 1) {
         fail(0,

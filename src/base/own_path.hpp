@@ -1,16 +1,10 @@
-// Which process of a job this is, and the files that it names after itself.
+// The files that a process names after itself.
 #pragma once
 
 #include <array>
 #include <climits>
-#include <optional>
 
 namespace mlc {
-
-// The variable's value, if that is a whole number and not negative.
-std::optional<long> number_in(const char* variable);
-
-std::optional<long> rank_from_launcher();
 
 using FilePath = std::array<char, PATH_MAX + 64>;
 
