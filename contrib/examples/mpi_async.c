@@ -12,11 +12,6 @@
 
 enum { MESSAGES = 9, MEBIBYTES = 16, LENGTH = MEBIBYTES << 20 };
 
-static int compare(const void* left, const void* right) {
-    const double a = *(const double*)left, b = *(const double*)right;
-    return (a > b) - (a < b);
-}
-
 int main(void) {
     const int rank = start();
     char* buffer = NULL;
@@ -29,9 +24,8 @@ int main(void) {
     CUDA(cuStreamSynchronize(NULL));
 
     if (rank == 1) {
-        qsort(seconds, MESSAGES, sizeof *seconds, compare);
         printf("%d MiB arrived intact, in %d messages.\n", MESSAGES * MEBIBYTES, MESSAGES);
-        printf("The median message took %.0f us.\n", 1e6 * seconds[MESSAGES / 2]);
+        printf("The median message took %.0f us.\n", 1e6 * median(seconds, MESSAGES));
     }
     MPI_Finalize();
     return 0;

@@ -12,6 +12,7 @@ int cuDeviceGet(int* device, int ordinal);
 int cuDevicePrimaryCtxRetain(void** context, int device);
 int cuCtxSetCurrent(void* context);
 int cuStreamSynchronize(void* stream);
+int cuMemAlloc_v2(char** buffer, size_t length);
 int cuMemAllocAsync(char** buffer, size_t length, void* stream);
 int cuMemAllocPitch_v2(char** buffer, size_t* pitch, size_t width, size_t height, unsigned element);
 int cuMemcpyHtoD_v2(void* to, const void* from, size_t length);
@@ -46,6 +47,16 @@ static inline int start(void) {
     CUDA(cuDevicePrimaryCtxRetain(&context, device));
     CUDA(cuCtxSetCurrent(context));
     return rank;
+}
+
+static inline int compare(const void* left, const void* right) {
+    const double a = *(const double*)left, b = *(const double*)right;
+    return (a > b) - (a < b);
+}
+
+static inline double median(double* numbers, int count) {
+    qsort(numbers, count, sizeof *numbers, compare);
+    return numbers[count / 2];
 }
 
 static inline unsigned char pattern(int offset, int number) {
