@@ -66,6 +66,12 @@ in_python() {
     expect_logged "mpi: MPI_$3: $way hop"
 }
 
+beside_nccl() {
+    LD_LIBRARY_PATH+=:$mpi_libraries
+    passes "$debug" "${ours[@]}" python3 -B "$callers/with_nccl.py"
+    expect_logged 'mpi: MPI_Allreduce: one pass'
+}
+
 test_python() {
     local library name="$stack: CuPy's arrays hop through mpi4py"
     if on_gpu; then
@@ -82,14 +88,20 @@ test_python() {
 test_stack() {
     local binding
     [[ $stack != ucx && $stack != ob1 && $stack != as-shipped ]] || test_python
-    # The rest is the same for each transport of one MPI, and needs no real driver.
-    on_gpu || [[ $stack == ob1 || $stack == as-shipped ]] && return
-    check "$stack: the job builds as a library" build_job libjob.so -shared
-    check "$stack: buffers hop when memlocus is linked" linked
-    check "$stack: buffers hop when the MPI is opened by dlopen" opened
+    if [[ $stack == ucx || $stack == ob1 ]] && on_gpu; then
+        check "$stack: NCCL works in the same process" beside_nccl
+    elif [[ $stack == ucx ]]; then
+        skip "NCCL works in the same process" "needs a GPU"
+    fi
+    # The rest is the same for each transport of one MPI.
+    [[ $stack != ob1 && $stack != as-shipped ]] || return 0
     check "$stack: a tool before memlocus sees each call once, as it was made" \
         tool_sees_each_call_once "$PWD/tool.so:$adapter"
     check "$stack: so does a tool after memlocus" tool_sees_each_call_once "$adapter:$PWD/tool.so"
+    on_gpu && return
+    check "$stack: the job builds as a library" build_job libjob.so -shared
+    check "$stack: buffers hop when memlocus is linked" linked
+    check "$stack: buffers hop when the MPI is opened by dlopen" opened
     for binding in ${bindings[$stack]-MPIF_H USE_MPI USE_MPI_F08}; do
         check "$stack: buffers hop from Fortran: $binding" in_fortran "$binding"
     done
