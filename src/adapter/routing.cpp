@@ -15,6 +15,7 @@
 #include "report/nvtx.hpp"
 #include "report/span.hpp"
 #include "stack/transports.hpp"
+#include "team/proof.hpp"
 
 namespace mlc::adapter {
 namespace {
@@ -62,6 +63,7 @@ Abilities abilities_of_open_mpi(void* mpi) {
     } else if (pml == "ob1") {
         abilities.transport = Transport::kOb1;
         abilities.has_ipc = ompi::started_transport(mpi, "smcuda") != nullptr;
+        abilities.ipc_is_unproven = !is_version_5 && team::may_gpus_be_hidden();
         if (is_version_5 && mpi::is_routing) ompi::keep_self_from_gpu_memory(mpi);
     }
     return abilities;
@@ -103,7 +105,8 @@ Abilities abilities_of_mpich(void* mpi) {
     return {.transport = Transport::kMpich,
             .stages_broadcasts = is_serial,
             .has_ipc_race = !is_serial,
-            .ipc_may_abort = !can_all_gpus_reach_each_other()};
+            .ipc_may_abort = !can_all_gpus_reach_each_other(),
+            .ipc_is_unproven = team::may_gpus_be_hidden()};
 }
 
 Abilities find_abilities() {

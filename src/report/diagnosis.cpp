@@ -131,6 +131,8 @@ void find_missing_ipc(Report& report) MLC_REQUIRES(state_lock) {
     } else if (!report.transfers.is_staged_by_ucx && !stack::open_mpi_allows_smcuda()) {
         words.cause = "Open MPI's btl list leaves out smcuda, the one with IPC under pml ob1";
         words.cure = "allow smcuda in --mca btl (OMPI_MCA_btl), or leave that list unset";
+    } else if (stack::spans_nodes()) {
+        return;  // the peers may have been on other nodes
     }
     find_among(report, words, is_fit);
 }

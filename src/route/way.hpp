@@ -96,7 +96,10 @@ constexpr Choice choose_from_gpu(const Message& message, const stack::Abilities&
     // so that must not meet the race even if only the peer has threads.
     const bool is_managed =
         message.memory == Memory::kManagedOnGpu || message.memory == Memory::kManagedOnCpu;
-    const bool has_device_hop = message.is_ipc_guarded && !mpi.ipc_may_abort;
+    const bool stock_tries_ipc =
+        message.memory == Memory::kEstablished || message.memory == Memory::kNew;
+    const bool has_device_hop =
+        message.is_ipc_guarded && !mpi.ipc_may_abort && (stock_tries_ipc || !mpi.ipc_is_unproven);
     const bool ipc_fails = message.is_finalizing || !has_device_hop ||
                            (mpi.has_ipc_race && (message.is_among_threads || is_managed));
     const Way hop = suits_host_hop(message) || ipc_fails ? Way::kHostHop : Way::kDeviceHop;

@@ -54,4 +54,11 @@ long ranks_on_node() {
     return tasks != nullptr ? std::ranges::count(std::string_view(tasks), ',') + 1 : 0;
 }
 
+bool spans_nodes() {
+    for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+        if (const std::optional<long> count = number_in(name)) return *count > ranks_on_node();
+    }
+    return false;
+}
+
 }  // namespace mlc::stack

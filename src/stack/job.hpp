@@ -21,4 +21,7 @@ MLC_PRIVATE std::optional<Job> this_job(Launcher launcher);
 // 0 if no launcher says.
 MLC_PRIVATE long ranks_on_node();
 
+// False if no launcher says.
+bool spans_nodes();
+
 }  // namespace mlc::stack

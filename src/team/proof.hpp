@@ -15,4 +15,7 @@ void publish_proof(Launcher launcher);
 // and the others get false.
 bool has_proof(int rank);
 
+// After that fence too. False if all the node's ranks have proof, and see the same GPUs.
+bool may_gpus_be_hidden();
+
 }  // namespace mlc::team

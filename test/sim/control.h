@@ -15,8 +15,10 @@
  *                           which it has allocated or mapped itself
  *   MLC_SIM_MPS             if 1, the devices say that MPS is on
  *   MLC_SIM_NO_PEER_ACCESS  if set, cuDeviceCanAccessPeer says no, and another device's IPC handle
- * fails CUDA_INJECTION64_PATH   a library that cuInit opens CUDA_VISIBLE_DEVICES    empty or -1:
- * cuInit finds no device
+ *                           does not open
+ *   CUDA_INJECTION64_PATH   a library that cuInit opens
+ *   CUDA_VISIBLE_DEVICES    empty or -1: cuInit finds no device. 0 or 1: that card is the only
+ *                           device, and the other's IPC handles do not open, as if a cgroup hid it
  *
  * A long kernel needs no control, here or on a GPU: cuStreamWaitValue32 on a word of pinned memory
  * keeps a stream busy until the test writes the word. Where a real driver may crash, this one

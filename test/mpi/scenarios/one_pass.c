@@ -1,5 +1,7 @@
 /* What the one-pass reduction promises, and what it meets. */
 #include <pthread.h>
+#include <signal.h>
+#include <time.h>
 
 #include "../harness/start.h"
 #include "../harness/transfer.h"
@@ -48,6 +50,23 @@ static buffer_t old_buffer(size_t size) {
     const buffer_t buffer = allocate(DEVICE, size), start = part_of(buffer, 0, 256 * KIB);
     for (int use = 0; use < USES_TO_GROW_OLD; ++use) add_up(start, start, world);
     return buffer;
+}
+
+/* last-rank:stops or last-rank:dies, as the others enter a reduction. A timer ends the stop. */
+SCENARIO(last_rank) {
+    const buffer_t buffer = old_buffer(LONG);
+    if (rank == ranks - 1) {
+        struct sigevent waking = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+        const struct itimerspec each_second = {{1, 0}, {1, 0}};
+        timer_t timer;
+        REQUIRE(timer_create(CLOCK_MONOTONIC, &waking, &timer) == 0 &&
+                    timer_settime(timer, 0, &each_second, NULL) == 0,
+                "there is no timer");
+        raise(strcmp(argument, "dies") == 0 ? SIGKILL : SIGSTOP);
+        timer_delete(timer);
+    }
+    expect_allreduce(buffer, buffer, world, new_seed());
+    release(buffer);
 }
 
 SCENARIO(sums_in_rank_order) {

@@ -63,6 +63,15 @@ void die(const char* problem, const char* subject) {
     std::abort();
 }
 
+std::optional<int> only_card() {
+    static const std::optional<int> card = []() -> std::optional<int> {
+        const char* text = std::getenv("CUDA_VISIBLE_DEVICES");
+        const std::string_view visible = text ? text : "";
+        return visible == "0" || visible == "1" ? std::optional(visible[0] - '0') : std::nullopt;
+    }();
+    return card;
+}
+
 int version() {
     static const int selected = [] {
         const char* text = std::getenv("MLC_SIM_VERSION");

@@ -57,7 +57,7 @@ Result device_get(Device& result, Ordinal device) {
 }
 
 Result device_get_count(int& count) {
-    count = kDeviceCount;
+    count = device_count();
     return kSuccess;
 }
 
@@ -73,13 +73,13 @@ Result device_get_uuid(char (&uuid)[16], Ordinal device) {
     const char* const job = std::getenv("MLC_SIM_JOB");
     const size_t stamp = job != nullptr ? std::hash<std::string_view>()(job) : 0;
     if (stamp != 0) std::memcpy(uuid, &stamp, sizeof stamp);
-    uuid[sizeof uuid - 1] = static_cast<char>(device + 1);
+    uuid[sizeof uuid - 1] = static_cast<char>(card_of(device) + 1);
     return kSuccess;
 }
 
 Result device_get_bus_id(char& text, int size, Ordinal device) {
     if (size <= 0) return kInvalidValue;
-    std::snprintf(&text, size, "0000:%02X:00.0", device + 1);
+    std::snprintf(&text, size, "0000:%02X:00.0", card_of(device) + 1);
     return kSuccess;
 }
 
@@ -92,7 +92,7 @@ Result device_get_attribute(int& value, int number, Ordinal device) {
     const auto* found = std::ranges::find(kAttributes, number, &Attribute::number);
     const Attribute attribute = found == std::end(kAttributes) ? Attribute{number, 0} : *found;
     if (number < 1 || number > kLastAttribute || version() < attribute.since) return kInvalidValue;
-    value = number == kPciBus ? device + 1 : attribute.value;
+    value = number == kPciBus ? card_of(device) + 1 : attribute.value;
     if (const char* mps = number == kMpsEnabled ? std::getenv("MLC_SIM_MPS") : nullptr)
         value = *mps == '1';
     if (number == kPoolHandleTypes && version() < 12030) {

@@ -1,6 +1,7 @@
 // Memory from another process: legacy IPC and pool imports. The importer opens the exporter's
 // device memory through /proc, so both really see the same bytes.
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -11,6 +12,11 @@
 
 namespace mlc::sim {
 namespace {
+
+uint64_t pid_namespace() {
+    struct stat status {};
+    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
 
 struct Exporter {
     static constexpr uint64_t kMagic = 0x73696d2d69706321;
@@ -26,8 +32,8 @@ struct Ticket {
     Exporter exporter;
     Range charge;  // of the block
     Range part;    // of the block, counted from its start
-    uint64_t device = 0;
-    uint64_t unused = 0;
+    uint64_t card = 0;
+    uint64_t container = pid_namespace();  // in another, the pid would be a stranger's
 };
 static_assert(sizeof(Ticket) == sizeof(IpcHandle));
 
@@ -50,7 +56,8 @@ IpcHandle ticket_for(const Allocation& allocation) {
     block.share();
     const Range range = allocation.range();
     const Range part = Range::at(range.begin - block.range.begin, range.length());
-    const Ticket ticket{{}, block.charge->numbers(), part, static_cast<uint64_t>(block.device)};
+    const Ticket ticket{
+        {}, block.charge->numbers(), part, static_cast<uint64_t>(card_of(block.device))};
     IpcHandle handle;
     std::memcpy(handle.bytes, &ticket, sizeof ticket);
     return handle;
@@ -58,7 +65,8 @@ IpcHandle ticket_for(const Allocation& allocation) {
 
 Result read_ticket(const IpcHandle& handle, Ticket& ticket) {
     std::memcpy(static_cast<void*>(&ticket), handle.bytes, sizeof ticket);
-    const bool sound = ticket.exporter.magic == Exporter::kMagic && is_charge(ticket.charge) &&
+    const bool sound = ticket.container == pid_namespace() &&
+                       ticket.exporter.magic == Exporter::kMagic && is_charge(ticket.charge) &&
                        !ticket.part.empty() && ticket.part.end <= bytes_of(ticket.charge).length();
     return sound ? kSuccess : kInvalidValue;
 }
@@ -101,7 +109,8 @@ Result ipc_open(Address& address, IpcHandle handle, unsigned) {
     SIM_TRY(read_ticket(handle, ticket));
     if (ticket.exporter.pid == getpid()) return kInvalidContext;
     const Context& context = current().owner();
-    const bool is_far = ticket.device != static_cast<uint64_t>(context.device);
+    const bool is_far = ticket.card != static_cast<uint64_t>(card_of(context.device));
+    if (is_far && only_card()) return kInvalidValue;
     if (is_far && std::getenv("MLC_SIM_NO_PEER_ACCESS") != nullptr)
         return cuda::kPeerAccessUnsupported;
     const auto piece = import_piece(ticket, context.space, context.device, nullptr);

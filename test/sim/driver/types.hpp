@@ -1,6 +1,8 @@
 // The part of the driver's ABI that the simulation needs beyond what memlocus itself declares.
 #pragma once
 
+#include <optional>
+
 #include "base/range.hpp"
 #include "cuda/abi.hpp"
 
@@ -110,7 +112,10 @@ struct DeviceResource {
     unsigned multiprocessors;
 };
 
-constexpr bool is_device(Device device) { return device >= 0 && device < kDeviceCount; }
+std::optional<int> only_card();  // if CUDA_VISIBLE_DEVICES leaves one
+inline int device_count() { return only_card() ? 1 : kDeviceCount; }
+inline bool is_device(Device device) { return device >= 0 && device < device_count(); }
+inline int card_of(Device device) { return only_card().value_or(device); }
 
 }  // namespace mlc::sim
 
