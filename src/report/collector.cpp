@@ -9,6 +9,7 @@
 #include "base/clock.hpp"
 #include "cache/address_set.hpp"
 #include "cache/records.hpp"
+#include "cache/regions.hpp"
 #include "report/allocations.hpp"
 #include "report/calls.hpp"
 #include "report/copies.hpp"
@@ -190,6 +191,7 @@ void add_finding(const Finding& finding) {
 }
 
 Name region_name_at(Range range) {
+    if (!cache::regions.may_be_near(range.begin)) return {};
     const mlc_region_t region = track::with_region({}, range).region;
     return region.value != 0 ? name_of(region) : Name{};
 }

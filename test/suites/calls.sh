@@ -48,7 +48,7 @@ gives_one_report() {
     expect_equal "$(grep -ac '^== memlocus report' <<<"$output")" 1
     expect_match "$output" "^== memlocus report: ${ranks:-2} ranks of job, 20[0-9-]+ [0-9:]+ UTC ==$"
     expect_match "$output" ' 24.0 MiB +4.0 MiB  MPI_Send at pass \(.*transfer.c:[0-9]+\)$'
-    expect_equal "$(compgen -G "/dev/shm/memlocus-report.*" | xargs -r -I{} find {} -size +0)" ""
+    expect_equal "$(find /dev/shm -ignore_readdir_race -name 'memlocus-report.*' -size +0)" ""
 }
 
 # is_printed RANKS COMMAND...

@@ -9,6 +9,9 @@ test_stack() {
     # Stock's MPI_Allgather copies a rank's own block within the GPU, and so waits for room.
     local actions=send,isend,persistent,self,bcast,strided,allreduce,pack
     has_cuda || actions+=,allgather
+    # Where ranks take turns, UCX keeps a non-blocking message, and waits for room as on stock.
+    local in_turns=${actions/,isend/}
+    if [[ $stack == ucx && ! ${CUDA_MPS_PIPE_DIRECTORY:-} ]] && on_gpu; then actions=$in_turns; fi
     check_scenarios "$stack" "growing-buffers agree beside-full-gpu:$actions host-beside-full-gpu" \
         "${ours[@]}" ./job
     if [[ $stack == ucx || $stack == as-shipped ]]; then
@@ -16,7 +19,8 @@ test_stack() {
     fi
     if [[ $stack == ucx ]]; then
         check_scenarios "$stack" mixed-beside-full-gpu "${ours[@]}" ./job cuda-first
-        check_scenarios "$stack, in turns" mixed-beside-full-gpu MLC_SIM_MPS=0 "${ours[@]}" ./job cuda-first
+        check_scenarios "$stack, in turns" "mixed-beside-full-gpu beside-full-gpu:$in_turns" MLC_SIM_MPS=0 \
+            "${ours[@]}" ./job cuda-first
     fi
     check_scenarios "$stack" "sums-beside-full-gpu replaced-buffers:all replaced-buffers:one" "${ours[@]}" ./job cuda-first
     if has_cuda; then
