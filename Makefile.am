@@ -18,7 +18,7 @@ GUEST_LINK_FLAGS = -pthread -Wl,-z,nodelete -Wl,-z,now
 # libtool's CURRENT:REVISION:AGE. A release that adds to the interface raises CURRENT and AGE
 # together, which keeps the sonames. One that would misread older binaries raises CURRENT and sets
 # AGE to 0. Any other release raises REVISION.
-LIBRARY_VERSION = 1:0:1
+LIBRARY_VERSION = 2:0:2
 
 # libtool would compile each file a second time for archives, which can hold the same objects.
 AM_LIBTOOLFLAGS = --tag=disable-static
@@ -63,6 +63,7 @@ endif
 if WITH_COMMAND
 include src/tools/Makefile.inc
 dist_man_MANS = docs/memlocus.1
+include docs/Makefile.inc
 
 # The tests and benchmarks use every part.
 include test/Makefile.inc

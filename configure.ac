@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([memlocus], [0.2.0])
+AC_INIT([memlocus], [0.3.0])
 AC_CONFIG_SRCDIR([src/include/memlocus.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_REQUIRE_AUX_FILE([tap-driver.sh])
@@ -25,6 +25,10 @@ MLC_PYTHON
 MLC_REPORT_COMMAND
 MLC_TEST_TOOLS
 MLC_KERNELS
+
+# What is linked by pkg-config must start without LD_LIBRARY_PATH.
+AS_IF([test "$prefix" != /usr], [PC_RUN_PATH=' -Wl,-rpath,${libdir}'])
+AC_SUBST([PC_RUN_PATH])
 
 AC_CONFIG_FILES([Makefile memlocus.pc:src/api/memlocus.pc.in
                  memlocus-mpi.pc:src/adapter/memlocus-mpi.pc.in])

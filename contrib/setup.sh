@@ -23,13 +23,15 @@ die() {
 }
 have() { command -v "$1" >/dev/null; }
 
-# Whether a need, written COMMAND, <HEADER> or a library's soname, is met.
+# Whether a need, written COMMAND, /PATH, <HEADER> or a library's soname, is met.
 is_met() {
     if [[ $1 == \<* ]]; then
         # shellcheck disable=SC2086 # these hold several words
         ${CXX:-g++} ${CPPFLAGS:-} -E -x c++ - <<<"#include $1" &>/dev/null
     elif [[ $1 == lib*.so.* ]]; then
         [[ $(PATH=$PATH:/sbin ldconfig -p) == *"$1 "* ]]
+    elif [[ $1 == /* ]]; then
+        [[ -e $1 ]]
     else
         have "$1"
     fi
@@ -74,8 +76,16 @@ test_needs=(
     "<gtest/gtest.h>=libgtest-dev" "<ucp/api/ucp.h>=libucx-dev" ucx_info=ucx-utils jq=jq
     "<benchmark/benchmark.h>=libbenchmark-dev" python3=python3 gfortran=gfortran spin=spin
     libjemalloc.so.2=libjemalloc2 abidw=abigail-tools clang=clang
+    /usr/share/bash-completion/bash_completion=bash-completion
     # Debian ranks Open MPI above MPICH, so plain mpicc and mpirun stay Open MPI's.
     mpiexec.mpich=mpich "<mpich/mpi_proto.h>=libmpich-dev"
+)
+
+# Only CI installs these: on a machine with systemd, Debian would start them as services.
+# shellcheck disable=SC2034 # for the scripts that source this
+cluster_needs=(
+    /usr/sbin/slurmctld=slurmctld /usr/sbin/slurmd=slurmd srun=slurm-client /usr/sbin/munged=munge
+    ip=iproute2 pgrep=procps
 )
 
 # conda_prefix NAME PACKAGE...

@@ -17,7 +17,10 @@ memlocus-config-version.cmake: contrib/packaging/config-version.cmake.in Makefil
 	$(AM_V_GEN)$(FILL_IN_CMAKE) $(srcdir)/contrib/packaging/config-version.cmake.in >$@
 
 modulefiledir = $(datadir)/modulefiles/memlocus
+completiondir = $(datadir)/bash-completion/completions
 if WITH_COMMAND
+dist_completion_DATA = contrib/packaging/completions/memlocus
+
 modulefile_DATA = modulefiles/$(PACKAGE_VERSION)
 CLEANFILES += $(modulefile_DATA)
 
@@ -42,7 +45,7 @@ endif
 
 uninstall-hook:
 	for directory in '$(cmakedir)' '$(modulefiledir)' '$(pythondir)/memlocus' \
-	    '$(pkglibdir)/ucx' '$(pkglibdir)'; do \
+	    '$(pkglibdir)/ucx' '$(pkglibdir)' '$(docdir)'/docs/dev '$(docdir)'/docs '$(docdir)'; do \
 	    rmdir "$(DESTDIR)$$directory" 2>/dev/null || :; \
 	done
 

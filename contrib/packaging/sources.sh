@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Shared by build-deb and build-conda, which both start from a release tarball.
+# Shared by build-deb, build-rpm and build-conda, which start from a release tarball.
 # shellcheck source=contrib/setup.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../setup.sh"
 

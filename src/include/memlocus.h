@@ -25,7 +25,7 @@ extern "C" {
 #define MLC_API __attribute__((visibility("default")))
 
 #define MLC_VERSION_MAJOR 0
-#define MLC_VERSION_MINOR 2
+#define MLC_VERSION_MINOR 3
 
 /* ---- Status ---------------------------------------------------------------------------------- */
 
@@ -71,7 +71,7 @@ MLC_API mlc_status_t mlc_init(void);
  */
 MLC_API void mlc_finalize(void);
 
-/* The running library's version, such as "0.2.0". */
+/* The running library's version, such as "0.3.0". */
 MLC_API const char* mlc_version(void);
 
 /* ---- Lookups --------------------------------------------------------------------------------- */

@@ -43,8 +43,20 @@ if HAVE_PYTHON
 check_DATA += $(WHEEL)
 endif
 
+if WITH_COMMAND
+WHEEL_LIBDIR = data/`realpath -ms --relative-to='$(prefix)' '$(libdir)'`
+WHEEL_NEEDS = $(bin_PROGRAMS) $(lib_LTLIBRARIES)
+WHEEL_COMMAND = scripts=src/tools/.libs/memlocus $(WHEEL_MERGER) \
+    $(WHEEL_LIBDIR)=src/api/.libs/libmemlocus.so.0 \
+    $(WHEEL_LIBDIR)=src/adapter/.libs/libmemlocus-mpi.so.0
+if WITH_REPORT_COMMAND
+WHEEL_MERGER = scripts=src/tools/memlocus-report
+endif
+endif
+
 .PHONY: wheel
 wheel: $(WHEEL)
-$(WHEEL): src/python/build_wheel.py $(dist_pkgpython_DATA) $(pkgpython_LTLIBRARIES) docs/python.md
+$(WHEEL): src/python/build_wheel.py $(dist_pkgpython_DATA) $(pkgpython_LTLIBRARIES) docs/python.md \
+    $(WHEEL_NEEDS)
 	$(AM_V_GEN)$(PYTHON) $(srcdir)/src/python/build_wheel.py $@ \
-	    src/python/.libs/libmemlocus-python.so src/api/.libs/libmemlocus.so.0
+	    src/python/.libs/libmemlocus-python.so src/api/.libs/libmemlocus.so.0 $(WHEEL_COMMAND)

@@ -1,9 +1,10 @@
 """Builds the wheel, with nothing but the standard library, so that it works with no network.
 
-Usage: build_wheel.py OUTPUT.whl LIBRARY...
+Usage: build_wheel.py OUTPUT.whl [PLACE=]FILE...
 
-That is how `make wheel` calls it. It is also the backend that pyproject.toml names, and then runs
-configure and `make wheel` in a copy of the source tree.
+That is how `make wheel` calls it. A file goes into the package, or to that place in the wheel's data.
+It is also the backend that pyproject.toml names, and then runs configure and
+`make wheel` in a copy of the source tree.
 """
 
 from __future__ import annotations
@@ -34,17 +35,30 @@ def metadata() -> bytes:
         "Metadata-Version: 2.1\n"
         "Name: memlocus\n"
         f"Version: {version()}\n"
-        "Summary: Tells what GPU memory is and how it can travel; a pool for CuPy, Numba, PyTorch\n"
+        "Summary: Lets MPI calls take any GPU buffer quickly; a pool for CuPy, Numba, PyTorch\n"
         "License: BSD-3-Clause\n"
         "Requires-Python: >=3.9\n"
         "Description-Content-Type: text/markdown\n\n"
     ).encode() + (ROOT / "docs/python.md").read_bytes()
 
 
-def pack(wheel: Path, libraries: list[Path]) -> None:
+def read_binary(path: str) -> bytes:
+    """Without the run path into the build tree, which libtool would remove as it installs."""
+    return re.sub(
+        rb"(?<=\0)/[^\0]*/\.libs:\$ORIGIN(?=\0)",
+        lambda found: b"$ORIGIN".ljust(len(found[0]), b"\0"),
+        Path(path).read_bytes(),
+    )
+
+
+def pack(wheel: Path, binaries: list[str]) -> None:
     package = ROOT / "src/python/memlocus"
-    contents = [*sorted(package.glob("*.py")), package / "py.typed", *libraries]
+    contents = [*sorted(package.glob("*.py")), package / "py.typed"]
     files = {f"memlocus/{path.name}": path.read_bytes() for path in contents}
+    for binary in binaries:
+        place, _, path = binary.rpartition("=")
+        directory = f"memlocus-{version()}.data/{place}" if place else "memlocus"
+        files[f"{directory}/{Path(path).name}"] = read_binary(path)
 
     info, tag = f"memlocus-{version()}.dist-info", wheel.stem.split("-", 2)[2]
     files[f"{info}/LICENSE"] = (ROOT / "LICENSE").read_bytes()
@@ -61,7 +75,7 @@ def pack(wheel: Path, libraries: list[Path]) -> None:
     with zipfile.ZipFile(wheel, "w") as archive:
         for name, data in files.items():
             entry = zipfile.ZipInfo(name)  # with a fixed date
-            entry.external_attr = 0o100644 << 16
+            entry.external_attr = (0o100755 if "/scripts/" in name else 0o100644) << 16
             archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
 
 
@@ -86,7 +100,9 @@ def build_wheel(
         for name in source_files():
             Path(tree, name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, Path(tree, name))
-        configure = ["./configure", "--disable-adapters", "--disable-static", "--with-python"]
+        # The command's libraries keep out of lib, which `pip install --target` leaves out.
+        libdir = "--libdir=${prefix}/libexec/memlocus"
+        configure = ["./configure", libdir, "--disable-static", "--with-python"]
         flags = [] if "CXXFLAGS" in os.environ else ["CXXFLAGS=-O2"]  # no debug information
         for command in (
             ["./autogen.sh"],
@@ -113,4 +129,4 @@ def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
 
 
 if __name__ == "__main__":
-    pack(Path(sys.argv[1]), [Path(name) for name in sys.argv[2:]])
+    pack(Path(sys.argv[1]), sys.argv[2:])

@@ -57,6 +57,37 @@ check "--help works after other words, but not after run's program" helps_anywhe
 full_disk() { expect_status 1 "$memlocus" info >/dev/full; }
 check "output that cannot be written is a failure" full_disk
 
+# completes LINE WORDS
+completes() {
+    local COMP_LINE="memlocus $1" COMP_POINT COMP_WORDS COMP_CWORD COMPREPLY=() PATH=${memlocus%/*}:$PATH
+    set +eu
+    trap - ERR
+    # shellcheck disable=SC1091
+    . /usr/share/bash-completion/bash_completion
+    # shellcheck source=contrib/packaging/completions/memlocus
+    . "$source_dir/contrib/packaging/completions/memlocus"
+    complete -W its-own-word app
+    read -ra COMP_WORDS <<<"${COMP_LINE//=/ = }"
+    COMP_POINT=${#COMP_LINE} COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+    _memlocus memlocus 2>/dev/null
+    expect_equal "${COMPREPLY[*]}" "$2"
+}
+if [[ -e /usr/share/bash-completion/bash_completion ]]; then
+    mkdir results
+    while IFS=: read -r line offered; do check "bash completes '$line'" completes "$line" "$offered"; done <<'TEXT'
+r:report run
+run --mps --rep:--report --report-dir
+run --report=j:json
+run --report-dir resu:results
+run --report=json --log-dir x app its:its-own-word
+run -- app its:its-own-word
+info --h:--help --hooks
+check pool-dest:pool-destroyed-first
+TEXT
+else
+    skip "bash completes the command" "needs bash-completion"
+fi
+
 # ---- run ----
 
 run() { "$memlocus" run -- "$@"; }

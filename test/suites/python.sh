@@ -43,9 +43,15 @@ pip_installs_the_wheel() {
     expect_equal "$(env -u LD_LIBRARY_PATH PYTHONPATH=installed "$python" -c \
         'import importlib.metadata as m, memlocus as l; print(m.version("memlocus"), l.kind(0))'
     )" "$("$memlocus" --version | cut -d ' ' -f 2) host"
+    unset LD_LIBRARY_PATH PYTHONPATH
+    "$python" -m pip --quiet --disable-pip-version-check install --no-index --prefix installed \
+        "$build_dir"/memlocus-*.whl
+    expect_match "$(installed/bin/memlocus run cat /proc/self/maps)" " $PWD/installed/lib.*/libmemlocus-mpi"
+    installed/bin/memlocus report "$source_dir/test/compatibility/0.2" >/dev/null
+    expect_no_match "$(readelf --dynamic installed/bin/* installed/lib*/*.so.0)" '\.libs'
 }
 if has_module "$python" pip; then
-    check "pip installs the wheel" pip_installs_the_wheel
+    check "pip installs the wheel, with the command" pip_installs_the_wheel
 else
     skip "pip installs the wheel" "needs MLC_MPI4PY to name a Python with pip"
 fi

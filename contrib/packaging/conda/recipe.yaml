@@ -1,7 +1,7 @@
 # For rattler-build, from within an unpacked release tarball; ../build-conda does that.
 package:
   name: memlocus
-  version: 0.2.0
+  version: 0.3.0
 
 source:
   - path: ../../..

@@ -22,7 +22,7 @@ installs() {
     memlocus report "$source_dir/test/compatibility/0.1/rank0.json" >merged
     expect_match "$(ldd /usr/lib/*/memlocus/ucx/libucm_cuda.so.0)" 'libmemlocus-mpi.so.0 => /'
     expect_match "$(<"$HOME/files")" '^/usr/lib/python3/dist-packages/memlocus/__init__.py$'
-    expect_match "$(<"$HOME/files")" '^/usr/share/doc/memlocus/install.md'
+    expect_match "$(<"$HOME/files")" '^/usr/share/doc/memlocus/docs/install.md$'
 }
 check "dpkg installs the package, which works with its dependencies alone" in_new_directory installs
 
@@ -33,7 +33,7 @@ prerequisites_suffice() {
 }
 check "the manual's list of Debian packages satisfies configure" in_new_directory prerequisites_suffice
 check "the tools for the next checks install" \
-    in_new_directory quietly apt-get install autoconf automake cmake jq libtool
+    in_new_directory quietly apt-get install autoconf automake cmake jq libtool libopenmpi-dev openmpi-bin
 
 check_uses "Debian package" /usr true
 

@@ -61,6 +61,7 @@ installs() {
     quietly make -C "$build_dir" install DESTDIR="$stage"
     cp -a "$stage$prefix" "$moved"
     test -f "$moved/share/man/man1/memlocus.1"
+    diff -r -x Makefile.inc -x memlocus.1 {"$source_dir","$moved/share/doc/memlocus"}/docs
     expect_no_match "$(readelf --dynamic "$moved"/bin/* "$moved"/lib*/*.so)" "$build_dir"
 }
 check "make install honours DESTDIR, and leaves no path into the build" installs

@@ -64,6 +64,24 @@ try_deb() {
     check "the checks in that root ran to their end" expect_equal "status $?" "status 0"
 }
 
+# Into a root of its own, since this machine's libraries are not in rpm's database.
+install_rpm() {
+    unset CFLAGS CXXFLAGS
+    unpack_into .
+    run_sample build-rpm
+    cp "$HOME"/rpm/memlocus-*.rpm "$release"
+    rpm --install --nodeps --root "$HOME/root" "$HOME"/rpm/memlocus-*.rpm
+    rpm --query --root "$HOME/root" --requires --provides memlocus >relations
+    expect_match "$(<relations)" '^libdw'
+    expect_no_match "$(<relations)" 'libucm|libcuda'
+}
+
+enter_rpm() {
+    local usr=$HOME/root/usr
+    PKG_CONFIG_PATH=$(echo "$usr"/lib*/pkgconfig) PYTHONPATH=$(echo "$usr"/lib*/python3*/*-packages)
+    export PATH=$usr/bin:$PATH CMAKE_PREFIX_PATH=$usr PKG_CONFIG_PATH PYTHONPATH
+}
+
 build_conda() {
     unpack_into .
     run_sample build-conda
@@ -93,6 +111,7 @@ by_pip() {
         'import memlocus; print(memlocus.kind(b"x"), open("/proc/self/maps").read())' >output
     expect_match "$(<output)" '^host '
     expect_match "$(<output)" " $PWD/site/memlocus/libmemlocus.so.0$"
+    PATH=$PWD/site/bin:$PATH job_without_cuda "$PWD/site"
 }
 
 # readme_command ROOT COMMAND
@@ -156,6 +175,10 @@ for part in ${MLC_RELEASE_PARTS:?start this with contrib/packaging/check-release
         deb)
             check "the Debian package builds" in_new_directory build_deb
             try_deb
+            ;;
+        rpm)
+            check "the rpm package builds and installs" in_new_directory install_rpm
+            check_jobs "rpm package" "$HOME/root/usr" enter_rpm
             ;;
         conda)
             check "the conda package builds" in_new_directory build_conda

@@ -47,6 +47,16 @@ main_job() {
         "[2,[],$((2 * mebibytes << 20))]"
 }
 
+# Stock crashes on this. The reduction shows that the kernels are there.
+job_without_cuda() {
+    expect_equal "$(command -v memlocus)" "$1/bin/memlocus"
+    use_system_mpi
+    mpi_compile -o solver "$source_dir/contrib/examples/mpi_halo.c" "$driver"
+    succeeds ob1 memlocus run --report ./solver
+    expect_match "$output" 'arrived intact'
+    expect_match "$output" '- kernel: '
+}
+
 # compile_consumer SAMPLE
 compile_consumer() {
     # shellcheck disable=SC2317 # the sample calls it
@@ -111,12 +121,18 @@ as_user() {
     "${@:2}"
 }
 
-# check_uses LABEL PREFIX SETUP [no-static]
+# check_jobs LABEL PREFIX SETUP
 # SETUP is a command that gives the shell the user's environment.
-check_uses() {
-    local components=(mpi)
+check_jobs() {
     check "$1: the command starts, and Python imports the package" as_user "$3" imports "$2"
     check "$1: reports show the MPI example's staging, and its cure" as_user "$3" main_job "$2"
+    check "$1: Debian's Open MPI sends GPU buffers" as_user "$3" job_without_cuda "$2"
+}
+
+# check_uses LABEL PREFIX SETUP [no-static]
+check_uses() {
+    local components=(mpi)
+    check_jobs "$@"
     check "$1: a C99 program builds with pkg-config" as_user "$3" shared_c99 "$2"
     if [[ ${4:-} != no-static ]]; then
         components+=(static)
