@@ -35,6 +35,9 @@ bool has_ucx_cuda() {
     return is_loaded && stack::ucx_allows("cuda_copy");
 }
 
+// With routing off the ranks do not compare, and a report says what routing would do at its best.
+bool may_gpus_be_hidden() { return mpi::is_routing && team::may_gpus_be_hidden(); }
+
 Abilities abilities_of_open_mpi(void* mpi) {
     const auto name_of = [&](const char* variable) {
         const auto* component = static_cast<ompi::Component*>(hook::find_variable(mpi, variable));
@@ -63,7 +66,7 @@ Abilities abilities_of_open_mpi(void* mpi) {
     } else if (pml == "ob1") {
         abilities.transport = Transport::kOb1;
         abilities.has_ipc = ompi::started_transport(mpi, "smcuda") != nullptr;
-        abilities.ipc_is_unproven = !is_version_5 && team::may_gpus_be_hidden();
+        abilities.ipc_is_unproven = !is_version_5 && may_gpus_be_hidden();
         if (is_version_5 && mpi::is_routing) ompi::keep_self_from_gpu_memory(mpi);
     }
     return abilities;
@@ -106,7 +109,7 @@ Abilities abilities_of_mpich(void* mpi) {
             .stages_broadcasts = is_serial,
             .has_ipc_race = !is_serial,
             .ipc_may_abort = !can_all_gpus_reach_each_other(),
-            .ipc_is_unproven = team::may_gpus_be_hidden()};
+            .ipc_is_unproven = may_gpus_be_hidden()};
 }
 
 Abilities find_abilities() {

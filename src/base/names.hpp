@@ -31,4 +31,21 @@ constexpr const char* name_of(mlc_origin_t origin) {
     return "unknown";
 }
 
+// To follow "memory from".
+constexpr const char* maker_of(mlc_origin_t origin) {
+    switch (origin) {
+        case MLC_ORIGIN_UNKNOWN: break;
+        case MLC_ORIGIN_PLAIN: return "cudaMalloc or its kin";
+        case MLC_ORIGIN_REGISTERED: return "cudaHostRegister";
+        case MLC_ORIGIN_POOL: return "a CUDA pool";
+        case MLC_ORIGIN_VMM: return "cuMemMap";
+        case MLC_ORIGIN_GRAPH: return "a graph";
+        case MLC_ORIGIN_VARIABLE: return "a module's variable";
+        case MLC_ORIGIN_IPC_IMPORT:
+        case MLC_ORIGIN_POOL_IMPORT: return "another process";
+        case MLC_ORIGIN_EXTERNAL: return "another API";
+    }
+    return "a call that no hook saw";
+}
+
 }  // namespace mlc

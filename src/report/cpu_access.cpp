@@ -187,10 +187,10 @@ void find_cpu_access(const Fault& fault) {
     if (buffer) {
         const cache::Allocation& it = buffer->allocation;
         finding.site = site_of(buffer->site);
-        finding.evidence = Text::format(
-            "SIGSEGV at byte %zu of the %zu at %p, device memory of origin %s on GPU %d",
-            fault.address - it.range.begin, it.range.length(), pointer_to(it.range.begin),
-            name_of(it.origin), it.device);
+        finding.evidence =
+            Text::format("SIGSEGV at byte %zu of the %zu at %p, device memory from %s on GPU %d",
+                         fault.address - it.range.begin, it.range.length(),
+                         pointer_to(it.range.begin), maker_of(it.origin), it.device);
     }
     const Advice advice = advice_from(clues);
     finding.cause = Text::format("%s", advice.cause);

@@ -25,8 +25,8 @@ void buffer_list(const char* title, const Buffers& buffers, OutputBuffer& out) {
     mlc_refusal_t explained = MLC_REFUSAL_NONE;
     for (const Buffer& buffer : buffers.largest.items()) {
         const cache::Allocation& it = buffer.allocation;
-        out.print("  %p, %s, %s memory of origin %s on GPU %d", pointer_to(it.range.begin),
-                  size_text(it.range.length()).data(), name_of(it.kind), name_of(it.origin),
+        out.print("  %p, %s, %s memory from %s on GPU %d", pointer_to(it.range.begin),
+                  size_text(it.range.length()).data(), name_of(it.kind), maker_of(it.origin),
                   it.device);
         if (buffer.region[0] != '\0') out.print(", in region ");
         out.printable(buffer.region.data());
@@ -108,7 +108,8 @@ void path_list(const Paths& paths, OutputBuffer& out) {
     for (std::size_t path = 0; path < kPathNames.size(); ++path) {
         const Traffic& traffic = paths.each[path];
         if (traffic.copies == 0) continue;
-        out.print("%s%s ", std::exchange(separator, ", "), kPathNames[path]);
+        out.print("%s%s ", std::exchange(separator, ", "),
+                  Path(path) == Path::kUnseen ? "other" : kPathNames[path]);
         if (static_cast<Path>(path) != Path::kUnseen) {
             out.print("%s in %" PRIu64 " %s", size_text(traffic.bytes).data(), traffic.copies,
                       traffic.copies == 1 ? "copy" : "copies");

@@ -76,7 +76,7 @@ text_leads_with_findings() {
     cat text/*rank0*
     expect_match "$(grep -m1 -B1 "^  call: *MPI_Send at " text/*rank0*)" '^staged: long messages were staged'
     expect_match "$(grep -m1 "^  allocated at:" text/*rank0*)" '^  allocated at: .*temporaries in job'
-    expect_match "$(cat text/*rank0*)" 'uncopied in job.*: unseen 4.0 MiB'
+    expect_match "$(cat text/*rank0*)" 'uncopied in job.*: other 4.0 MiB'
     expect_match "$(cat text/*rank0*)" '^adapter-off: the ompi adapter is not in effect'
 }
 

@@ -16,7 +16,7 @@ constexpr const char* kHead = R"(<!DOCTYPE html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <style>
 :root { color-scheme: light dark }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 60em; margin: 2em auto; padding: 0 1em }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 76em; margin: 2em auto; padding: 0 1em }
 h1 { font-size: 1.6em }
 h2 { font-size: 1.1em; margin: 1.6em 0 .4em; overflow-wrap: anywhere }
 section { overflow-x: auto }

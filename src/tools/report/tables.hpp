@@ -20,7 +20,7 @@ std::vector<Table> tables_of(const Summary& summary);
 Table notes_of(const Merged& merged);
 
 inline constexpr const char* kPathTitles[kPathCount] = {"IPC", "through host", "bounce buffer",
-                                                        "unseen"};
+                                                        "other"};
 
 std::string in_units(double bytes);                  // "1.5 MiB"
 std::string in_time(double seconds);                 // "1.50 ms"
