@@ -59,8 +59,8 @@ inline constexpr Option kOptions[] = {
     {"MEMLOCUS_CHECK_SYNC", kBoolean, "no", "no", store_in<&Options::check_sync>,
      "Wait for the GPU before each MPI call on its memory, and report a buffer that changes."},
     {"MEMLOCUS_REPORT_DIR", kPath, "", "", as_text,
-     "Where reports and timelines go. If empty, the report goes to standard error and the timeline "
-     "here."},
+     "Where reports and timelines go. If empty, reports go to standard error, and timelines to "
+     "the current directory."},
     {"MEMLOCUS_LOG_DIR", kPath, "", "", as_text,
      "Where each rank's log goes, as a file of its own. If empty, to standard error."},
 

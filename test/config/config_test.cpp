@@ -95,11 +95,12 @@ TEST(OptionTable, EachOptionReachesItsField) {
 TEST(OptionTable, IsWhatTheManualSays) {
     const char* root = std::getenv("MLC_SOURCE");
     ASSERT_NE(root, nullptr) << "start this with test/run";
-    std::ifstream page(root + "/docs/configuration.md"s);
     Strings documented;
-    for (std::string line; std::getline(page, line);) {
-        if (line.starts_with("| `UCX_") || line.starts_with("| `MEMLOCUS_")) {
-            documented.push_back(line);
+    for (const char* path : {"/docs/configuration.md", "/docs/dev/settings.md"}) {
+        std::ifstream page(std::string(root) + path);
+        for (std::string line; std::getline(page, line);) {
+            if (line.starts_with("| `UCX_") || line.starts_with("| `MEMLOCUS_"))
+                documented.push_back(line);
         }
     }
     Strings actual;

@@ -8,27 +8,30 @@ programs=$scratch/programs
 if [[ ${MLC_CUDA_MPI:-} ]]; then use_cuda_mpi; fi
 unset UCX_MEM_BISTRO_GRACE_DURATION # `memlocus info` would show it
 
-# ---- What the samples may use: an installed memlocus, an MPI, and Slurm ----
+# ---- What the samples may use: an installed memlocus, a driver and an MPI ----
 
-export PATH=$scratch/bin:$PATH PKG_CONFIG_PATH=$scratch/pkgconfig
-export LIBRARY_PATH=$build_dir/test/sim/.libs
+prefix=$scratch/prefix
+export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+export LIBRARY_PATH=$build_dir/test/sim/.libs LD_LIBRARY_PATH=$build_dir/test/sim/.libs
 
 prepare_samples() {
-    mkdir bin pkgconfig "$programs"
-    ln -s "$memlocus" bin/memlocus
+    local name
     # `make install` would relink libraries that other suites are using.
-    sed "s|^libdir=.*|libdir=$build_dir/src/api/.libs|
-         s|^includedir=.*|includedir=$source_dir/src/include|" \
-        "$build_dir/memlocus.pc" >pkgconfig/memlocus.pc
-    sed "s|^libdir=.*|libdir=$build_dir/src/adapter/.libs|
-         s|^ucx_plugin_dir=.*|ucx_plugin_dir=$build_dir/src/adapter/ucx/.libs|" \
-        "$build_dir/memlocus-mpi.pc" >pkgconfig/memlocus-mpi.pc
+    mkdir -p "$prefix"/{bin,lib/pkgconfig,lib/memlocus/ucx} "$programs"
+    cp "$memlocus" "$build_dir/src/tools/memlocus-report" "$prefix/bin"
+    cp -a "$build_dir"/src/{api,adapter}/.libs/libmemlocus*.so{,.*} "$prefix/lib"
+    cp -a "$build_dir"/src/adapter/ucx/.libs/libucm_cuda.so* "$prefix/lib/memlocus/ucx"
+    ln -s "$source_dir/src/include" "$prefix"
+    for name in memlocus memlocus-mpi; do
+        sed "s|^prefix=.*|prefix=$prefix|" "$build_dir/$name.pc" >"$PKG_CONFIG_PATH/$name.pc"
+    done
     [[ ${MLC_CUDA_MPI:-} ]] || return 0
 
     cd "$programs" || return
     cp "$source_dir/contrib/examples/mpi_common.h" .
     cp "$source_dir/contrib/examples/mpi_async.c" app.c
     mpicc -g -o app app.c -lcuda
+    mpicc -g -o solver "$source_dir/contrib/examples/mpi_halo.c" -lcuda
     mpicc -o pitched "$source_dir/contrib/examples/mpi_pitched.c" -lcuda
 }
 
@@ -42,14 +45,6 @@ mpirun() {
     while [[ $1 == -x ]]; do options+=("$1" "$2") && shift 2; done
     launch --oversubscribe --bind-to none --mca pml ucx "${options[@]}" -- "$@" </dev/null
 }
-
-srun() {
-    [[ $1 != --mpi=pmix ]] || shift
-    mpirun -n 2 "$@"
-}
-
-# shellcheck disable=SC1090
-sbatch() { . "$1"; }
 
 # ---- One function for each language ----
 
@@ -85,8 +80,8 @@ try_ini() {
     local -x UCX_CONFIG_DIR=$1.d
     mkdir "$UCX_CONFIG_DIR" && cp "$1" "$UCX_CONFIG_DIR/ucx.conf"
     # A section may be for a CPU that memlocus cannot tell from this one.
-    expect_equal "$(UCX_MEM_LOG_LEVEL=warn "$memlocus" info 2>&1 >/dev/null | grep -v 'cannot tell')" ""
-    expect_equal "$("$memlocus" info --json | jq -c .ucx_differences)" "[]"
+    expect_equal "$(UCX_MEM_LOG_LEVEL=warn memlocus info 2>&1 >/dev/null | grep -v 'cannot tell')" ""
+    expect_equal "$(memlocus info --json | jq -c .ucx_differences)" "[]"
     "$MLC_CUDA_MPI/bin/ucx_info" -c >"$1.ucx" 2>&1
     expect_no_match "$(<"$1.ucx")" ' UCX +(ERROR|WARN) '
 }

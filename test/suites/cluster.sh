@@ -84,11 +84,27 @@ test_stack() {
     placement="$one_node --gpus-per-task=1" isolated "a GPU each" "${ours[@]}" ./job
     in_containers
 
-    # MPICH's ranks do not yield, and so need a processor each.
-    [[ $stack != *mpich && $stack != mvapich ]] || return 0
+    # MPICH's ranks do not yield, and so need a processor each. Stock Open MPI 4.1.6 crashes in every
+    # second start of such a job.
+    [[ $stack != *mpich && $stack != mvapich && $stack != ompi4 ]] || return 0
     placement="--nodes=3 --ntasks=4 --cpu-bind=none" properties "four ranks on three nodes" MLC_SIM_MPS=0 "${ours[@]}" ./job
     placement="--nodes=2 --ntasks=4 --cpu-bind=none --distribution=cyclic"
     check "$stack: --report prints once on each node, and misses no IPC between them" reports_on_each_node
 }
 
 MLC_MPI_STACKS=${MLC_MPI_STACKS:-${stacks[*]} debian-ompi debian-mpich} on_each_stack test_stack
+
+# The variables are those that a site's module would set.
+samples_work() {
+    check "the samples' programs build" prepare_samples
+    export OMPI_MCA_pml=ucx UCX_TLS=$UCX_TLS,tcp
+    check "the samples of cluster.md work" try_page "$source_dir/docs/cluster.md"
+}
+
+if [[ ${MLC_CUDA_MPI:-} ]]; then
+    # shellcheck source=test/docs/samples.sh
+    . "$source_dir/test/docs/samples.sh"
+    samples_work
+else
+    skip "the samples of cluster.md work" "needs MLC_CUDA_MPI"
+fi

@@ -19,11 +19,11 @@ check "the samples' programs build" prepare_samples
 sed -n '/^\.EX/,/^\.EE/ { s/\\-/-/g; s/^\.EX/```sh/; s/^\.EE/```/; p }' \
     "$source_dir/docs/memlocus.1" >memlocus.1
 
-for page in "$source_dir/README.md" "$source_dir"/docs/*.md "$scratch/memlocus.1"; do
+for page in "$source_dir/README.md" "$source_dir"/docs/*.md "$source_dir"/docs/dev/settings.md "$scratch/memlocus.1"; do
     name=${page##*/}
-    if [[ $name == install.md || $name == python.md ]] || ! grep -qE '^\s*(```|~~~)' "$page"; then
+    if [[ $name =~ ^(install|cluster|python)\.md$ ]] || ! grep -qE '^\s*(```|~~~)' "$page"; then
         continue
-    elif [[ -z ${MLC_CUDA_MPI:-} ]] && grep -qE '^(\$ )?(.*/app|mpirun|srun|```ini)' "$page"; then
+    elif [[ -z ${MLC_CUDA_MPI:-} ]] && grep -qE '^(\$ )?(.*/app|mpirun|```ini)' "$page"; then
         skip "the samples of $name work" "needs MLC_CUDA_MPI"
     else
         check "the samples of $name work" try_page "$page"

@@ -1,4 +1,4 @@
-"""The README's table: where memlocus is faster than stock, as fast, and slower."""
+"""The README's table: where memlocus is faster than stock, and where it is slower."""
 
 from .call_tables import cell
 from .results import Results, table
@@ -27,12 +27,6 @@ ROWS = [
         f"calls/ob1-no-cuda/no-mps/core/send/contiguous/malloc/{LARGE}",
         "us",
     ),
-    (
-        "Send 16 MiB from `cudaMalloc`, `pml ucx`",
-        f"calls/ucx/mps/core/send/contiguous/malloc/{LARGE}",
-        "us",
-    ),
-    ("`MPI_Allreduce` of 8 host bytes, `pml ucx`", "messages/ucx/allreduce", "us"),
     ("Start a rank, to the end of `MPI_Init`, `pml ob1`", "messages/ob1/start", "ms"),
 ]
 COLUMNS = {"stock": "Stock", "hand": "By hand", "memlocus": "With memlocus"}
