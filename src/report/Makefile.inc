@@ -16,6 +16,7 @@ src_report_libreport_la_SOURCES = \
     src/report/nvtx.cpp src/report/nvtx.hpp \
     src/report/output.cpp src/report/output.hpp \
     src/report/output_buffer.cpp src/report/output_buffer.hpp \
+    src/report/own_stack.cpp src/report/own_stack.hpp \
     src/report/process_info.cpp src/report/process_info.hpp \
     src/report/python.cpp src/report/python.hpp \
     src/report/render.hpp \

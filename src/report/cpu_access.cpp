@@ -163,7 +163,7 @@ std::span<const Address> stack_of(const Fault& fault, std::span<Address> frames)
 }  // namespace
 
 void find_cpu_access(const Fault& fault) {
-    // Static, since the handler may be on a small stack. One thread is here at a time.
+    // One thread is here at a time.
     static constinit std::array<Address, 48> frames{};
     static constinit Finding finding;
     const std::span<const Address> stack = stack_of(fault, frames);

@@ -16,6 +16,7 @@
 #include "cache/records.hpp"
 #include "report/cpu_access.hpp"
 #include "report/output.hpp"
+#include "report/own_stack.hpp"
 #include "report/signals.hpp"
 
 namespace mlc::report {
@@ -26,12 +27,12 @@ constinit std::atomic<long> watched_pid{0};
 // One thread writes at a time, and neither another nor the launcher may end the process under it.
 void take_turn(FunctionRef<void()> write) {
     static constinit std::atomic<bool> is_taken{false};
-    sigset_t termination{};
+    sigset_t all{};
     sigset_t before{};
-    sigaddset(&termination, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &termination, &before);
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     if (wait_for_a_while([] { return !is_taken.exchange(true); })) {
-        write();
+        call_on_own_stack(write);
         is_taken = false;
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
@@ -44,14 +45,6 @@ Fault fault_in(const siginfo_t& info, const void* context) {
 #else
     return {address_of(info.si_addr), machine.pc};
 #endif
-}
-
-// The program's alternate stack may be too small for a report.
-bool has_room_on_stack() {
-    constexpr std::size_t kNeeded = 16 << 10;
-    stack_t stack{};
-    return sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_ONSTACK) == 0 ||
-           address_of(__builtin_frame_address(0)) - address_of(stack.ss_sp) >= kNeeded;
 }
 
 // No lock and no system call: a runtime such as Java's takes many faults of its own.
@@ -68,7 +61,7 @@ void on_crash(int signal, const siginfo_t& info, const void* context, bool is_fa
     static constinit std::atomic<bool> has_told{false};
     const Fault fault = signal == SIGSEGV && info.si_code > 0 ? fault_in(info, context) : Fault{};
     const bool is_touch = is_device_memory(fault.address);
-    if (!(is_fatal || is_touch || signal == SIGABRT) || !has_room_on_stack()) return;
+    if (!(is_fatal || is_touch || signal == SIGABRT)) return;
     take_turn([&] {
         if (has_told.exchange(true)) return;
         if (state_lock_comes_free()) {
@@ -96,7 +89,7 @@ bool postpone_termination() {
 // False if the signal will come again. A program that handles it may yet be killed, so its file is
 // written now, and again at exit.
 bool on_termination(bool is_fatal) {
-    if (!(is_fatal || has_report_file()) || !has_room_on_stack()) return true;
+    if (!(is_fatal || has_report_file())) return true;
     if (!state_lock_comes_free(10'000)) return !(is_fatal && postpone_termination());
     take_turn([] { leave_report({"signal", SIGTERM}); });
     return true;
@@ -113,7 +106,9 @@ bool on_signal(int signal, const siginfo_t& info, const void* context, bool is_f
 void watch_for_deaths() {
     static constexpr std::array kSignals{SIGSEGV, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGTERM};
     watched_pid = getpid();
-    if (const std::optional<Text> why_not = watch_signals(kSignals, on_signal))
+    // SIGTERM does not end a container's first process, and with a handler it would interrupt it.
+    const std::span signals(kSignals.data(), kSignals.size() - (watched_pid == 1 ? 1 : 0));
+    if (const std::optional<Text> why_not = watch_signals(signals, on_signal))
         log(MLC_LOG_DIAG, "a crash will leave no report: %s", why_not->c_str());
 }
 

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <atomic>
 #include <cinttypes>
 #include <csignal>
 #include <cstdlib>
@@ -29,6 +30,7 @@ namespace mlc::report {
 namespace {
 
 constinit int file = -1;
+constinit std::atomic<bool> has_name{false};
 constinit ino_t inode = 0;  // the program may close the descriptor, and use its number again
 
 // From the start, since the program may clear its variables.
@@ -122,11 +124,12 @@ void join_job_report() {
         return;
     inode = status.st_ino;
     file = opened.release();
+    has_name = true;
 }
 
 void close_job_report_to_newcomers() {
     const os::KeepErrno keep_errno;
-    if (file >= 0) unlink(path_of_file().c_str());
+    if (has_name.exchange(false)) unlink(path_of_file().c_str());
 }
 
 void hand_in_job_report() {

@@ -15,6 +15,7 @@
 #include "config/options.hpp"
 #include "report/collector.hpp"
 #include "report/deaths.hpp"
+#include "report/job_report.hpp"
 #include "report/render.hpp"
 #include "report/timeline.hpp"
 #include "track/replay.hpp"
@@ -76,6 +77,8 @@ void on_activity(const mlc_event_t* event, void* /*arg*/) {
 }  // namespace
 
 void leave_report(Ending ending) {
+    close_job_report_to_newcomers();  // if the rank ends within MPI_Init
+
     // The launcher's SIGTERM follows an abort or a crash, and is not how the rank ended.
     static constinit std::atomic<bool> is_final{false};
     if (is_final || !is_worth_reporting()) return;
@@ -87,7 +90,7 @@ void leave_report(Ending ending) {
     OutputBuffer out;
     if (!render(wants_json() ? MLC_REPORT_JSON : MLC_REPORT_TEXT, ending, out)) return;
     const bool is_saved = has_report_file() && out.save_as(report_path.data());
-    if (!is_saved && has_standard_error()) (void)out.write_to(STDERR_FILENO);
+    if (!is_saved) out.write_to_standard_error();
 }
 
 bool start_as_configured() {

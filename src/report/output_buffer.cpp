@@ -1,9 +1,12 @@
 #include "report/output_buffer.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <cerrno>
+#include <climits>
 #include <cstdarg>
 #include <cstring>
 
@@ -72,6 +75,22 @@ bool OutputBuffer::write_to(const char* path, int open_flags) {
     const long flags = O_WRONLY | O_CLOEXEC | O_NOFOLLOW | open_flags;
     const Descriptor file(syscall(SYS_openat, long{AT_FDCWD}, path, flags, 0666L));
     return file && write_to(file.get());
+}
+
+void OutputBuffer::write_to_standard_error() {
+    struct stat status {};
+    if (!is_whole_ || !has_standard_error() || fstat(STDERR_FILENO, &status) != 0) return;
+    // A pipe that is ready takes this much. A file gets one piece, since ranks may share it.
+    const std::size_t piece = S_ISREG(status.st_mode) ? length_ : PIPE_BUF;
+    const auto has_room = [] {
+        pollfd error{STDERR_FILENO, POLLOUT, 0};
+        timespec patience{2, 0};
+        return syscall(SYS_ppoll, &error, 1L, &patience, nullptr, 0L) ==
+               1;  // no cancellation point
+    };
+    for (std::size_t at = 0; at < length_ && has_room(); at += piece) {
+        if (!write_harmlessly(STDERR_FILENO, {text_ + at, std::min(piece, length_ - at)})) return;
+    }
 }
 
 bool OutputBuffer::save_as(const char* path) {

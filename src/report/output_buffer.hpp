@@ -30,6 +30,9 @@ class OutputBuffer {
     [[nodiscard]] bool write_to(int file);
     [[nodiscard]] bool write_to(const char* path, int open_flags);
 
+    // For a process that is ending: it gives up on a reader that takes nothing for two seconds.
+    void write_to_standard_error();
+
     // Makes or replaces the file, and warns if it cannot.
     bool save_as(const char* path);
 

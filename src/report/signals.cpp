@@ -48,7 +48,12 @@ void handle(int signal, siginfo_t* info, void* context) {
     if (handler != nullptr) return handler(signal, info, context);
     static constexpr Action kDefault{};
     tell_kernel(signal, &kDefault, nullptr);
-    if (info->si_code <= 0 || signal == SIGTERM) raise(signal);  // a fault repeats by itself
+    if (info->si_code > 0 && signal != SIGTERM) return;  // a fault repeats by itself
+    // Now, since the return from a call such as sigsuspend would block it again.
+    sigset_t only{};
+    sigaddset(&only, signal);
+    pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+    raise(signal);
 }
 
 int change_action(int signal, const Action* action, Action* old) {

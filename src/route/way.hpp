@@ -97,7 +97,8 @@ constexpr Choice choose_from_gpu(const Message& message, const stack::Abilities&
     const bool is_managed =
         message.memory == Memory::kManagedOnGpu || message.memory == Memory::kManagedOnCpu;
     const bool stock_tries_ipc =
-        message.memory == Memory::kEstablished || message.memory == Memory::kNew;
+        (message.memory == Memory::kEstablished || message.memory == Memory::kNew) &&
+        (message.is_contiguous || mpi.transport == stack::Transport::kMpich);
     const bool has_device_hop =
         message.is_ipc_guarded && !mpi.ipc_may_abort && (stock_tries_ipc || !mpi.ipc_is_unproven);
     const bool ipc_fails = message.is_finalizing || !has_device_hop ||

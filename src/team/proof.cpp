@@ -78,7 +78,8 @@ bool has_proof(int rank) {
 bool may_gpus_be_hidden() {
     const os::KeepErrno keep_errno;
     const long count = stack::ranks_on_node();
-    return count > 1 && !use_name(SYS_connect, asking_socket, view, count);
+    return count > 1 &&
+           (view != view_of_gpus() || !use_name(SYS_connect, asking_socket, view, count));
 }
 
 }  // namespace mlc::team

@@ -15,7 +15,8 @@ void publish_proof(Launcher launcher);
 // and the others get false.
 bool has_proof(int rank);
 
-// After that fence too. False if all the node's ranks have proof, and see the same GPUs.
+// After that fence too. False if all the node's ranks have proof, and see the same GPUs. A rank
+// that has changed its view since counts as one that differs.
 bool may_gpus_be_hidden();
 
 }  // namespace mlc::team

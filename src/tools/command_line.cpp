@@ -93,6 +93,12 @@ Arguments parse(Arguments arguments, std::initializer_list<Option> options, Opti
         if (code == 'h') describe(command);
         if (code == '?' && optopt < kFirstCode) {
             const bool is_long = optopt == 0 || optopt == 'h';
+            const std::string_view word = arguments[optind - 1];
+            const auto fits = [&](const Option& it) {
+                return ("--" + std::string(it.name)).starts_with(word.substr(0, word.find('=')));
+            };
+            if (is_long && std::ranges::count_if(options, fits) > 1)
+                refuse("several options of " + command + " begin with '" + std::string(word) + "'");
             refuse(command + " has no option '" +
                    (is_long ? arguments[optind - 1] : std::string{'-', static_cast<char>(optopt)}) +
                    "'");

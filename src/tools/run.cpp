@@ -116,9 +116,13 @@ int set_directory(const char* name, const fs::path& directory) {
     fs::create_directories(directory, error);
     const fs::path absolute = error ? fs::path() : fs::canonical(directory, error);
     if (!error && access(absolute.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
+    // The closing slash keeps a space at the end of the name.
+    const std::string value = absolute.string().ends_with(' ') ? absolute / "" : absolute;
+    if (!error && !config::kPath.parse(value))
+        error = std::make_error_code(std::errc::filename_too_long);
     if (error)
         return fail(kOwnFailure, "cannot use '" + directory.string() + "': " + error.message());
-    setenv(name, absolute.c_str(), 1);
+    setenv(name, value.c_str(), 1);
     return 0;
 }
 

@@ -176,6 +176,20 @@ int main(int argc, char** argv) {
         sigaction(SIGSEGV, &action, NULL);
     }
     if (strncmp(argv[1], "null", 4) == 0) touch(NULL);
+    if (WAY("suspended")) {
+        sigset_t all, none;
+        sigfillset(&all);
+        sigemptyset(&none);
+        sigprocmask(SIG_BLOCK, &all, NULL);
+        raise(SIGTERM);
+        sigsuspend(&none);
+    }
+    if (WAY("full-pipe")) {
+        fcntl(STDERR_FILENO, F_SETFL, O_NONBLOCK);
+        while (write(STDERR_FILENO, "full", 4) > 0) continue;
+        fcntl(STDERR_FILENO, F_SETFL, 0);
+        raise(SIGTERM);
+    }
     if (WAY("abort")) abort();
     if (WAY("bus")) raise(SIGBUS);
     if (WAY("own-faults")) {

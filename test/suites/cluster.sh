@@ -31,6 +31,7 @@ isolated() {
     local places=()
     [[ $stack != mvapich && $stack != ompi4 ]] || places=(only:host,managed-on-gpu,async,vmm)
     properties "$@" "${places[@]}"
+    [[ $stack != ompi4 ]] || check_scenarios "$stack, $1" vector:device "${@:2}"
     check_scenarios "$stack, $1" "both-ways:managed,async,vmm allreduce" "${@:2}"
 }
 

@@ -80,7 +80,7 @@ run --mps --rep:--report --report-dir
 run --report=j:json
 run --report-dir resu:results
 run --report=json --log-dir x app its:its-own-word
-run -- app its:its-own-word
+run -- app --a=b its:its-own-word
 info --h:--help --hooks
 check pool-dest:pool-destroyed-first
 TEXT
@@ -262,6 +262,7 @@ check "each rank that has something to log gets a file" logs_to_files
 
 cannot_log_there() {
     expect_status 125 "$memlocus" run --log-dir /dev/null/logs true
+    expect_status 125 "$memlocus" run --log-dir "$(printf 'long/%.0s' {1..60})" true
     expect_match "$(warned MEMLOCUS_LOG_DIR=/dev/null/logs "$memlocus" run)" "$warning"
 }
 check "a bad directory stops the command, and sends the library's lines to standard error" cannot_log_there

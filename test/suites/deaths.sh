@@ -177,6 +177,15 @@ check "so does a bus error" ends 135 bus '.ended.signal == 7'
 
 terminated='.ended == {how: "signal", signal: 15} and .memory.by_kind.device.live_bytes == 5000'
 check "SIGTERM leaves a report, and kills" ends 143 term "$terminated"
+check "so it does where only a wait unblocks it" ends 143 suspended "$terminated"
+
+ends_beside_a_full_pipe() {
+    enter_new_directory
+    mkfifo unread
+    # shellcheck disable=SC2016 # for the inner shell
+    MEMLOCUS_REPORT=text expect_status 143 timeout -s KILL 60 bash -c 'exec "$0" full-pipe 2<>unread' "$dying"
+}
+check "and where nobody reads standard error" ends_beside_a_full_pipe
 check "a program that handles SIGTERM goes on" \
     chained_handler_runs_once 0 term-chained '.ended == {how: "exit"}'
 check "so does one that ignores it" ends 0 term-ignored '.ended == {how: "exit"}'

@@ -43,7 +43,7 @@ attaches_without_inner_names() {
 # report_counts_what_was_sent SCENARIO COUNT
 # With this order of linking, MPICH asks the same questions at a free as at a send.
 report_counts_what_was_sent() {
-    passes "$memlocus" run --report -- ./mpi-first "$1"
+    passes MEMLOCUS_REPORT=text "$memlocus" run ./mpi-first "$1"
     expect_match "$output" "^mpich adapter: in effect"
     expect_equal "$(grep -ac "could not go zero-copy: $2" <<<"$output")" 2
 }
