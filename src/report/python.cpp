@@ -57,8 +57,8 @@ bool is_python_thread() {
 
 // It lasts as long as the code object.
 const char* text_in(Object code, const char* attribute) {
-    Object const name = python.PyUnicode_InternFromString(attribute);
-    Object const value = name != nullptr ? python.PyObject_GetAttr(code, name) : nullptr;
+    Object name = python.PyUnicode_InternFromString(attribute);
+    Object value = name != nullptr ? python.PyObject_GetAttr(code, name) : nullptr;
     const char* const text =
         value != nullptr ? python.PyUnicode_AsUTF8AndSize(value, nullptr) : nullptr;
     python.Py_DecRef(value);
@@ -94,7 +94,7 @@ void look_for_python() {
 void with_python_line(FunctionRef<void(const ScriptLine&)> visit) {
     if (!is_python_thread()) return;
     const int state = python.PyGILState_Ensure();
-    if (Object const innermost =
+    if (Object innermost =
             python.PyErr_Occurred() == nullptr ? python.PyEval_GetFrame() : nullptr) {
         Object frame = innermost;
         while (frame != nullptr && is_installed(file_of(frame)))

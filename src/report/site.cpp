@@ -23,7 +23,7 @@ namespace {
 using stack::Owner, stack::owner_of;
 
 constinit std::array<Site, kMostSites> sites;  // an open hash table; a row never changes once set
-constinit std::array<char, 256 << 10> script_texts MLC_GUARDED_BY(state_lock);
+constinit std::array<char, 256 << 10> script_texts MLC_GUARDED_BY(state_lock) = {};
 constinit std::size_t script_texts_length MLC_GUARDED_BY(state_lock) = 0;
 
 constinit std::array<char, PATH_MAX> program_path{};

@@ -59,7 +59,8 @@ std::vector<Job> split_into_jobs(const std::vector<Rank>& ranks) {
     }
 
     std::vector<Job> jobs;
-    for (auto job = found.rbegin(); job != found.rend(); ++job) jobs.push_back(job->ranks);
+    for (const auto& job : found) jobs.push_back(job.ranks);
+    std::ranges::reverse(jobs);
     if (!undated.empty()) jobs.push_back(undated);
     for (Job& job : jobs)
         std::ranges::stable_sort(job, {}, [](const Rank* it) { return it->identity.rank; });

@@ -14,6 +14,6 @@ struct Refusal : std::runtime_error {
     using runtime_error::runtime_error;
 };
 
-Rank parse_rank(simdjson::dom::element report, Sites& sites);
+Rank parse_rank(simdjson::dom::element value, Sites& sites);
 
 }  // namespace mlc::tools::merged
