@@ -31,7 +31,9 @@ constinit std::atomic<bool> has_had_session{false};
 // buffer.
 void stand_before_copies(const stack::Abilities& mpi) {
     transfer::serve_transports();
-    if (mpi.is_over_ucx()) transfer::guard_fragments(is_established);
+    if (!mpi.is_over_ucx()) return;
+    transfer::guard_fragments(is_established);
+    transfer::bound_first_waits_of_ucx();
 }
 
 // MPI_Finalize deletes the attributes of MPI_COMM_SELF newest first, and the program's callbacks

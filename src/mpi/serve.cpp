@@ -150,7 +150,8 @@ int route_buffers(Call& call, Vote& vote) {
     const Call given = call;
     Operation::Pointer operation = Operation::describe(call);
     if (!operation) return fail(call, kOutOfMemory);
-    for (const Hop& hop : operation->hops()) keep_memory_operations_synchronous(hop.buffer);
+    for (const Hop& hop : operation->hops())
+        keep_memory_operations_synchronous(hop.buffer, call.entry.use);
 
     const auto by_kernel = [&](Reason reason, int result) {
         note_ways(call, *operation, [&](const Hop&) {

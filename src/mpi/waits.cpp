@@ -5,10 +5,9 @@
 #include <atomic>
 
 #include "base/clock.hpp"
-#include "cuda/driver.hpp"
-#include "cuda/hooks/captures.hpp"
 #include "mpi/front.hpp"
 #include "mpi/pmpi.hpp"
+#include "transfer/first_waits.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -17,6 +16,13 @@ using namespace std::chrono_literals;
 using stack::Patience, stack::Transport;
 
 Patience now() { return Patience(nanoseconds_now() / 1000); }
+
+// Open MPI copies any other buffer through the host itself.
+bool ucx_would_see(const Buffer& buffer, stack::Use use) {
+    const stack::Abilities& mpi = abilities();
+    return mpi.is_over_ucx() && buffer.is_contiguous && buffer.is_dense &&
+           use != stack::Use::kFile && mpi.takes_device_memory(use, true);
+}
 
 }  // namespace
 
@@ -67,25 +73,20 @@ bool default_stream_drains_soon(transfer::Gpu& gpu) {
     return drains;
 }
 
-void keep_memory_operations_synchronous(const Buffer& buffer) {
+void keep_memory_operations_synchronous(const Buffer& buffer, stack::Use use) {
+    if (buffer.allocation.origin == MLC_ORIGIN_VMM) {
+        // It has no such attribute, so UCX sets the flag of its context.
+        if (!ucx_would_see(buffer, use)) return;
+        if (transfer::Gpu* const gpu = transfer::gpu_for(buffer.allocation))
+            transfer::make_context_synchronous(*gpu);
+        return;
+    }
     if (buffer.age != Age::kFirstUse) return;
     const stack::Abilities& mpi = abilities();
     const bool stock_would = mpi.is_over_ucx() || (mpi.transport == Transport::kOb1 &&
                                                    buffer.memory == route::Memory::kNew);
-    if (!stock_would) return;
-    if (buffer.allocation.origin != MLC_ORIGIN_VMM) {
-        if (transfer::Gpu* const gpu = transfer::gpu_for(buffer.allocation))
-            transfer::set_synchronous_memory_operations(*gpu, buffer.allocation);
-        return;
-    }
-    // VMM memory has no such attribute, so UCX sets the flag of the thread's context. That waits
-    // for all its work, and so would spoil a capture.
-    if (cuda::is_any_capture_listed()) return;
-    unsigned flags = 0;
-    if (cuda::driver()->context_flags(&flags) == cuda::kSuccess &&
-        (flags & cuda::kContextSyncMemops) == 0) {
-        cuda::driver()->set_context_flags(flags | cuda::kContextSyncMemops);
-    }
+    if (transfer::Gpu* const gpu = stock_would ? transfer::gpu_for(buffer.allocation) : nullptr)
+        transfer::set_synchronous_memory_operations(*gpu, buffer.allocation);
 }
 
 }  // namespace mlc::mpi

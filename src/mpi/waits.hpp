@@ -23,6 +23,6 @@ bool default_stream_drains_soon(transfer::Gpu& gpu);
 // UCX and smcuda make the program's cudaMemcpy and cudaMemset of a buffer synchronous once they
 // have seen it. They do not see one that hops. Call it for every buffer, since a later call
 // may hop even if its first does not.
-void keep_memory_operations_synchronous(const Buffer& buffer);
+void keep_memory_operations_synchronous(const Buffer& buffer, stack::Use use);
 
 }  // namespace mlc::mpi

@@ -6,6 +6,7 @@
 #include "report/calls.hpp"
 #include "stack/owner.hpp"
 #include "stream/capture.hpp"
+#include "transfer/first_waits.hpp"
 #include "transfer/gpu_state.hpp"
 #include "transfer/guards.hpp"
 #include "transfer/streams.hpp"
@@ -16,6 +17,7 @@ namespace {
 using cuda::DevicePointer, cuda::kOverride, cuda::kSuccess, cuda::Next, cuda::Result, cuda::Stream;
 
 constinit Shared<FreeWrapper> free_wrapper;
+constinit std::atomic<bool> bounds_first_waits{false};
 
 void install_once(std::atomic<bool>& is_installed, std::span<const cuda::Override> overrides) {
     if (is_installed.load() || !stream::hooks_see_streams() || is_installed.exchange(true)) return;
@@ -76,10 +78,27 @@ Result on_stream_end(Next<Stream> next, Stream stream) {
     return next(stream);
 }
 
+bool is_ucxs(const void* caller) {
+    return stack::owner_of(address_of(caller)) == stack::Owner::kUcx;
+}
+
+Result on_context_flags(Next<unsigned> next, unsigned flags) {
+    return is_ucxs(next.caller()) && skips_context_flags(flags) ? kSuccess : next(flags);
+}
+
 Result on_free(Next<DevicePointer> next, DevicePointer base) {
+    if (bounds_first_waits.load() && is_ucxs(next.caller()) && skips_free(base)) return kSuccess;
+    const FreeWrapper wrapper = free_wrapper.load();
+    if (wrapper == nullptr) return next(base);
     Result result = kSuccess;
-    free_wrapper.load()([&] { result = next(base); });
+    wrapper([&] { result = next(base); });
     return result;
+}
+
+void stand_before_frees() {
+    static constexpr std::array kOverrides{kOverride<cuda::entry::cuMemFree_v2, on_free>};
+    static constinit std::atomic<bool> is_installed{false};
+    install_once(is_installed, kOverrides);
 }
 
 Result on_context_wait(Next<> next) {
@@ -103,13 +122,18 @@ void serve_transports() {
     if (options().zero_copy && cuda::driver() != nullptr) install_once(is_installed, kOverrides);
 }
 
+void bound_first_waits_of_ucx() {
+    static constexpr std::array kOverrides{kOverride<cuda::entry::cuCtxSetFlags, on_context_flags>};
+    if (cuda::driver() == nullptr) return;
+    install_once(bounds_first_waits, kOverrides);
+    stand_before_frees();
+}
+
 bool can_guard_ipc_copies() { return stream::hooks_see_streams(); }
 
 bool wrap_frees(FreeWrapper wrapper) {
-    static constexpr std::array kOverrides{kOverride<cuda::entry::cuMemFree_v2, on_free>};
-    static constinit std::atomic<bool> is_installed{false};
-    if (!is_installed.load()) free_wrapper.store(wrapper);
-    install_once(is_installed, kOverrides);
+    if (free_wrapper.load() == nullptr) free_wrapper.store(wrapper);
+    stand_before_frees();
     return stream::hooks_see_streams();
 }
 

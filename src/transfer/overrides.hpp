@@ -10,6 +10,9 @@ namespace mlc::transfer {
 // detour or be guarded. It does nothing until a driver is loaded.
 void serve_transports();
 
+// See first_waits.hpp.
+void bound_first_waits_of_ucx();
+
 // While one lives, the thread's calls count as a transport's, though the runtime or an adapter
 // makes them.
 class TransportCall {

@@ -70,6 +70,16 @@ TEST_F(WaitsSim, ALibraryWaitsWhenItIsLoadedAndAtItsFirstUseOnly) {
     EXPECT_EQ(SIM_COUNT(mlc_sim_context_waits), before + 2);
 }
 
+TEST_F(Waits, MakingAContextsCopiesSynchronousWaitsForOtherStreams) {
+    EXPECT_CALL_OK("cuCtxSetFlags", 0U);
+    LongKernel kernel;
+    kernel.expect_to_hold_up([&] {
+        EXPECT_CALL_OK("cuCtxSetCurrent", context_);
+        EXPECT_CALL_OK("cuCtxSetFlags", cuda::kContextSyncMemops);
+    });
+    EXPECT_CALL_OK("cuCtxSetFlags", 0U);
+}
+
 TEST_F(Waits, PoolsChunksAndAllocationsDoNotWait) {
     Handle stream = new_stream(), pool = nullptr;
     EXPECT_CALL_OK("cuDeviceGetDefaultMemPool", &pool, 0);

@@ -23,12 +23,8 @@ stock_waits() {
     has_cuda && echo isend-returns:async start-returns:async
 }
 
-# Stock UCX waits for the whole context in its first long GPU message, and in its first of VMM memory.
-# warm_up SCENARIO, which passes before that
-warm_up() { [[ $stack != ucx && $stack != as-shipped ]] || echo "$1" agree actions:isend; }
-
 with_threads() {
-    echo "$(warm_up beside-capture:allreduce,pack)" beside-capture:all
+    echo beside-capture:all
     [[ $stack != mvapich ]] || echo churn
     # smcuda complains of a thread that has no context, and MPICH 4.0's MPI_Request_free takes no lock.
     [[ $stack == ob1 || $stack == ompi4 ]] || echo completed-elsewhere:device,async
@@ -115,7 +111,7 @@ test_stack() {
     esac
 
     # A job's first scenario finds no kernel loaded and no staging made.
-    check_scenarios "$stack" "$(warm_up beside-kernel:allreduce) beside-kernel:all calls-in-finalize
+    check_scenarios "$stack" "beside-kernel:all calls-in-finalize
         $(stock_waits) shared-handles:async $more many-requests:async many-types:async
         periodic-face:device,managed post-for-finalize" \
         "${ours[@]}" ./job
@@ -127,6 +123,8 @@ test_stack() {
         OMPI_MCA_osc=^ucx check_scenarios "$stack" get-into-window:managed "${ours[@]}" ./job
     elif [[ $stack == ucx ]]; then # on later drivers, UCX sets a flag of the whole context
         check_scenarios "$stack" sync-memops-after-pack MLC_SIM_VERSION=12000 "${ours[@]}" ./job
+        check_scenarios "$stack" "first-calls-beside-kernel sync-memops-of-vmm" "${ours[@]}" ./job
+        check_scenarios "$stack, CUDA first" first-calls-beside-kernel "${ours[@]}" ./job cuda-first
     fi
     if has_cuda && ! on_gpu; then
         check "$stack: ranks on one GPU take turns" takes_turns 2 MLC_SIM_MPS=0 "${ours[@]}" ./job cuda-first

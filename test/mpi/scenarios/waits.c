@@ -135,6 +135,34 @@ SCENARIO(mixed_beside_full_gpu) {
     release(spread);
 }
 
+/* As a job's first scenario, this shows no transport any GPU memory on stock. One rank's kernel
+ * waits for the calls, as NCCL's may. */
+SCENARIO(first_calls_beside_kernel) {
+    enum { ROWS = 64 };
+    const kind_t kinds[] = {VMM, DEVICE};
+    const int sizes[] = {LONG, 32 * KIB};
+    for (size_t turn = 0; turn < 2 * COUNT_OF(sizes) * COUNT_OF(kinds); ++turn) {
+        const int size = sizes[turn / 2 % 2], rows = turn % 2 ? 1 : ROWS;
+        const buffer_t out = allocate(kinds[turn / 4], 2 * (size_t)size),
+                       in = allocate(kinds[turn / 4], 2 * (size_t)size);
+        const uint32_t seed = new_seed();
+        MPI_Datatype face;
+        MPI_Type_create_subarray(2, (int[]){rows, 2 * size / rows}, (int[]){rows, size / rows},
+                                 (int[]){0, 0}, MPI_ORDER_C, MPI_BYTE, &face);
+        MPI_Type_commit(&face);
+        fill(out, seed);
+        if (rank == 0) close_side_stream();
+        MPI_Sendrecv(out.data, 1, face, 1 - rank, 0, in.data, 1, face, 1 - rank, 0, world,
+                     MPI_STATUS_IGNORE);
+        MPI_Allreduce(MPI_IN_PLACE, in.data, size, MPI_BYTE, MPI_BAND, world);
+        if (rank == 0) open_and_drain();
+        expect_pattern(part_of(in, 0, (size_t)(size / rows)), seed);
+        MPI_Type_free(&face);
+        release(out);
+        release(in);
+    }
+}
+
 /* UCX passes host memory to and from a peer's GPU through a fragment on its own GPU. */
 SCENARIO(host_beside_full_gpu) {
     const buffer_t buffer = allocate(rank == 1 ? HOST : ASYNC, LONG);

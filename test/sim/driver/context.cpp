@@ -181,6 +181,7 @@ Result context_get_flags(unsigned& flags) {
 }
 
 Result context_set_flags(unsigned flags) {
+    if ((flags & ~current().flags & cuda::kContextSyncMemops) != 0) wait_for_context(current());
     current().flags = flags;
     return kSuccess;
 }
