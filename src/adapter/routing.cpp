@@ -27,10 +27,12 @@ constinit std::optional<hook::Object> mpi_library;
 constinit std::optional<hook::Object> program;
 constinit std::atomic<bool> is_found{false};
 
-bool has_ucx_cuda() {
+// Whether UCX uses a CUDA module that calls this function of the driver.
+bool has_ucx_cuda_with(const char* function) {
     bool is_loaded = false;
-    hook::for_each_object([&](const hook::Object& /*object*/, const char* path) {
-        is_loaded = is_loaded || has_prefix(file_name(path), "libuct_cuda");
+    hook::for_each_object([&](const hook::Object& object, const char* path) {
+        is_loaded =
+            is_loaded || (has_prefix(file_name(path), "libuct_cuda") && object.imports(function));
     });
     return is_loaded && stack::ucx_allows("cuda_copy");
 }
@@ -57,10 +59,12 @@ Abilities abilities_of_open_mpi(void* mpi) {
         .starts_with_fence = !is_set(hook::find_variable(mpi, "ompi_async_mpi_init"))};
     const std::string_view pml = name_of("mca_pml_base_selected_component");
     if (pml == "ucx") {
-        abilities.transport = !has_ucx_cuda() ? Transport::kNone
-                              : knows_cuda    ? Transport::kUcx
-                                              : Transport::kUcxAlone;
+        abilities.transport = !has_ucx_cuda_with("cuPointerGetAttributes") ? Transport::kNone
+                              : knows_cuda                                 ? Transport::kUcx
+                                                                           : Transport::kUcxAlone;
         abilities.has_ipc = stack::ucx_allows("cuda_ipc");
+        // From 1.18, one switch of its build brings both.
+        abilities.flags_contexts = has_ucx_cuda_with("cuMemCreate");
     } else if (!knows_cuda) {
         abilities.transport = Transport::kNone;
     } else if (pml == "ob1") {

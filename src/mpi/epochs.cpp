@@ -8,6 +8,7 @@
 #include "mpi/hooks.hpp"
 #include "mpi/requests.hpp"
 #include "mpi/watch.hpp"
+#include "transfer/first_waits.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -153,6 +154,7 @@ int create_window(void* base, Count size, Word unit, Handle info, Handle communi
                   void* window) {
     const auto& create = original<kName, void*, Count, Word, Handle, Handle, void*>;
     if (!is_refused(base, size)) {
+        const transfer::UnchangedCall unchanged;
         const int result = create(base, size, unit, info, communicator, window);
         if (result == kSuccess) note_exposed(abi.handle_at(window, 0), base, size, false);
         return result;
@@ -167,6 +169,7 @@ int attach(Handle window, void* base, Count size) {
     if (is_refused(base, size))
         return raise_on_window(abi.handle(window), "Win_attach", abi.error_class.buffer,
                                kNoGpuWindows);
+    const transfer::UnchangedCall unchanged;
     const int result = original<"Win_attach", Handle, void*, Count>(window, base, size);
     if (result == kSuccess) note_exposed(abi.handle(window), base, size, true);
     return result;

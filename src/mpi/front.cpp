@@ -33,7 +33,7 @@ void stand_before_copies(const stack::Abilities& mpi) {
     transfer::serve_transports();
     if (!mpi.is_over_ucx()) return;
     transfer::guard_fragments(is_established);
-    transfer::bound_first_waits_of_ucx();
+    transfer::avoid_first_waits_of_ucx();
 }
 
 // MPI_Finalize deletes the attributes of MPI_COMM_SELF newest first, and the program's callbacks

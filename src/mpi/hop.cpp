@@ -52,8 +52,11 @@ bool replace_by_bytes(Call& call, const BufferSlots& slots, const Buffer& buffer
 }  // namespace
 
 route::Message Hop::message_of(const Call& call, Peers peers) const {
+    // UCX may be shown more than stock shows it only where its first waits can be left out.
+    const bool has_patches = transfer::can_guard_ipc_copies();
     const bool is_plain =
-        buffer.is_contiguous && (buffer.is_dense || may_go_as_bytes(call, buffer));
+        buffer.is_contiguous && (buffer.is_dense || (may_go_as_bytes(call, buffer) &&
+                                                     (has_patches || !abilities().is_over_ucx())));
     return {.memory = buffer.memory,
             .use = call.entry.use,
             .is_contiguous = is_plain,
@@ -64,7 +67,7 @@ route::Message Hop::message_of(const Call& call, Peers peers) const {
             .is_recognised = is_plain || !is_host_address(buffer.first_used().base),
             .takes_turns = transfer::takes_turns(),
             .is_among_threads = is_among_threads(),
-            .is_ipc_guarded = transfer::can_guard_ipc_copies(),
+            .is_ipc_guarded = has_patches,
             .is_finalizing = is_finalizing};
 }
 

@@ -3,7 +3,6 @@
 #include "mpi/buffer.hpp"
 #include "mpi/front.hpp"
 #include "mpi/self_sends.hpp"
-#include "transfer/first_waits.hpp"
 #include "transfer/turns.hpp"
 
 namespace mlc::mpi {
@@ -18,8 +17,7 @@ bool is_routine_buffer(const Call& call, const BufferSlots& slots) {
     if (mlc_query(call.pointer(slots.address), 1, &allocation) != MLC_OK ||
         allocation.kind != MLC_KIND_DEVICE)
         return false;
-    const bool is_pooled = allocation.origin == MLC_ORIGIN_POOL && abilities().is_over_ucx() &&
-                           !transfer::has_skipped_wait();
+    const bool is_pooled = allocation.origin == MLC_ORIGIN_POOL && abilities().is_over_ucx();
     if (!is_pooled && !is_established(allocation)) return false;
     note_gpu_buffer(allocation);
     const Count count = call.count(slots.count);

@@ -13,6 +13,7 @@
 #include "mpi/routine.hpp"
 #include "mpi/waits.hpp"
 #include "mpi/watch.hpp"
+#include "transfer/first_waits.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -145,6 +146,7 @@ int route_buffers(Call& call, Vote& vote) {
     call.overlaps = Overlap::note_call(call.entry);
     if (!call.is_held_back && is_routine_message(call)) {
         MLC_DEBUG_LOG("mpi: MPI_%s: direct, as usual for its memory", call.entry.name.data());
+        const transfer::UnchangedCall unchanged;
         return pass_on(call);
     }
     const Call given = call;

@@ -17,11 +17,10 @@ using stack::Patience, stack::Transport;
 
 Patience now() { return Patience(nanoseconds_now() / 1000); }
 
-// Open MPI copies any other buffer through the host itself.
-bool ucx_would_see(const Buffer& buffer, stack::Use use) {
-    const stack::Abilities& mpi = abilities();
-    return mpi.is_over_ucx() && buffer.is_contiguous && buffer.is_dense &&
-           use != stack::Use::kFile && mpi.takes_device_memory(use, true);
+// To its transport. Open MPI copies any other buffer through the host itself.
+bool stock_passes_on(const Buffer& buffer, stack::Use use) {
+    return buffer.is_contiguous && buffer.is_dense && use != stack::Use::kFile &&
+           abilities().takes_device_memory(use, true);
 }
 
 }  // namespace
@@ -74,19 +73,19 @@ bool default_stream_drains_soon(transfer::Gpu& gpu) {
 }
 
 void keep_memory_operations_synchronous(const Buffer& buffer, stack::Use use) {
-    if (buffer.allocation.origin == MLC_ORIGIN_VMM) {
-        // It has no such attribute, so UCX sets the flag of its context.
-        if (!ucx_would_see(buffer, use)) return;
-        if (transfer::Gpu* const gpu = transfer::gpu_for(buffer.allocation))
-            transfer::make_context_synchronous(*gpu);
-        return;
-    }
-    if (buffer.age != Age::kFirstUse) return;
     const stack::Abilities& mpi = abilities();
-    const bool stock_would = mpi.is_over_ucx() || (mpi.transport == Transport::kOb1 &&
-                                                   buffer.memory == route::Memory::kNew);
-    if (transfer::Gpu* const gpu = stock_would ? transfer::gpu_for(buffer.allocation) : nullptr)
-        transfer::set_synchronous_memory_operations(*gpu, buffer.allocation);
+    const bool is_smcudas =
+        mpi.transport == Transport::kOb1 && buffer.memory == route::Memory::kNew;
+    // VMM memory has no such attribute.
+    const bool marks_buffer = buffer.age == Age::kFirstUse && (mpi.is_over_ucx() || is_smcudas) &&
+                              buffer.allocation.origin != MLC_ORIGIN_VMM;
+    const bool marks_context = mpi.flags_contexts && buffer.allocation.kind == MLC_KIND_DEVICE &&
+                               stock_passes_on(buffer, use);
+    transfer::Gpu* const gpu =
+        marks_buffer || marks_context ? transfer::gpu_for(buffer.allocation) : nullptr;
+    if (gpu == nullptr) return;
+    if (marks_buffer) transfer::set_synchronous_memory_operations(*gpu, buffer.allocation);
+    if (marks_context) transfer::make_context_synchronous(*gpu);
 }
 
 }  // namespace mlc::mpi

@@ -109,8 +109,10 @@ constexpr Choice choose_from_gpu(const Message& message, const stack::Abilities&
     const bool repays_mapping = message.memory == Memory::kEstablished ||
                                 (message.memory == Memory::kNew && message.is_persistent);
     if (repays_mapping) return {Way::kDirect, Reason::kShareable};
-    // A long host hop would be slower than stock.
-    if (!has_device_hop && !suits_host_hop(message)) return {Way::kDirect, Reason::kNoDeviceHop};
+    // A long host hop would be slower than stock. A short one would put off UCX's first waits,
+    // which only the same patches can leave out.
+    if (!has_device_hop && (!suits_host_hop(message) || mpi.is_over_ucx()))
+        return {Way::kDirect, Reason::kNoDeviceHop};
     // Nobody maps the origin of a one-sided call, so a hop can save only a turn.
     const bool saves_turn = message.takes_turns && hop == Way::kHostHop;
     if ((mpi.is_over_ucx() && suits_staging_by_ucx(message)) ||

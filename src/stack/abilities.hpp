@@ -50,8 +50,9 @@ struct Abilities {
     bool takes_gpu_origins = true;     // of one-sided calls
     bool stages_broadcasts = false;    // through the host, a few KiB at a time
     bool has_ipc_race = false;         // two threads that receive by IPC may deadlock
-    bool ipc_may_abort = false;      // it also tries IPC between GPUs that cannot reach each other
-    bool ipc_is_unproven = false;    // it tries IPC on a GPU that may be hidden, and fails badly
+    bool ipc_may_abort = false;    // it also tries IPC between GPUs that cannot reach each other
+    bool ipc_is_unproven = false;  // it tries IPC on a GPU that may be hidden, and fails badly
+    bool flags_contexts = false;   // its UCX sets SYNC_MEMOPS on a buffer's context, not the buffer
     bool starts_with_fence = false;  // MPI_Init waits until all the node's ranks have called it
 
     constexpr bool is_over_ucx() const {

@@ -1,8 +1,7 @@
 #include "transfer/first_waits.hpp"
 
-#include "base/log.hpp"
+#include "base/clock.hpp"
 #include "cuda/hooks/captures.hpp"
-#include "stream/context_wait.hpp"
 #include "transfer/gpu_state.hpp"
 
 namespace mlc::transfer {
@@ -10,18 +9,13 @@ namespace {
 
 using cuda::kContextSyncMemops, cuda::kSuccess, stream::calls;
 
-constinit std::atomic<bool> has_skipped{false};
-
-// Only the first miss takes long. Without context events there is no telling.
-bool stays_busy(Gpu& gpu) {
-    const InContext scope(gpu);
-    if (!scope || !stream::has_context_events()) return false;
-    const bool is_busy = has_skipped.load()
-                             ? !is_seen_idle(gpu)
-                             : !stream::context_work_finishes(stream::Patience::kBrief);
-    if (is_busy) MLC_DEBUG_LOG("transfer: the context is busy, so a wait for it is left out");
-    has_skipped.store(is_busy);
-    return is_busy;
+// A look at a busy context takes a millisecond, so a miss is followed by a pause.
+bool may_wait_now(Gpu& gpu) {
+    constexpr std::int64_t kPause = 100'000'000;
+    if (nanoseconds_now() < gpu.next_idle_look.load()) return false;
+    if (is_seen_idle(gpu)) return true;
+    gpu.next_idle_look = nanoseconds_now() + kPause;
+    return false;
 }
 
 // The current context's, if SYNC_MEMOPS is not among them.
@@ -33,27 +27,30 @@ std::optional<unsigned> asynchronous_flags() {
 
 }  // namespace
 
+void make_context_synchronous(Gpu& gpu) {
+    if (gpu.is_synchronous.load()) return;
+    const InContext scope(gpu);
+    if (!scope) return;
+    if (const std::optional<unsigned> flags = asynchronous_flags()) {
+        const bool is_first = !gpu.is_past_first_wait.exchange(true);
+        if (is_first ? cuda::is_any_capture_listed() : !may_wait_now(gpu)) return;
+        calls().set_context_flags(*flags | kContextSyncMemops);
+    }
+    gpu.is_synchronous = true;
+}
+
 bool skips_context_flags(unsigned flags) {
-    if ((flags & kContextSyncMemops) == 0 || !asynchronous_flags()) return false;
+    if (UnchangedCall::is_so() || (flags & kContextSyncMemops) == 0 || !asynchronous_flags())
+        return false;
     Gpu* const gpu = gpu_of_thread();
-    return gpu != nullptr && stays_busy(*gpu);
+    return gpu != nullptr && !may_wait_now(*gpu);
 }
 
 bool skips_free(Address base) {
     const mlc_info_t allocation = describe(base);
     if (allocation.kind != MLC_KIND_DEVICE || allocation.length != 1) return false;
     Gpu* const gpu = gpu_for(allocation);
-    return gpu != nullptr && stays_busy(*gpu);
+    return gpu != nullptr && !may_wait_now(*gpu);
 }
-
-void make_context_synchronous(Gpu& gpu) {
-    const InContext scope(gpu);
-    const std::optional<unsigned> flags = scope ? asynchronous_flags() : std::nullopt;
-    // The wait would spoil a capture.
-    if (flags && !cuda::is_any_capture_listed() && !stays_busy(gpu))
-        calls().set_context_flags(*flags | kContextSyncMemops);
-}
-
-bool has_skipped_wait() { return has_skipped.load(std::memory_order_relaxed); }
 
 }  // namespace mlc::transfer

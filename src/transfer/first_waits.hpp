@@ -1,6 +1,7 @@
 // UCX waits for all of a context's work twice as it first meets GPU memory: it sets SYNC_MEMOPS on
-// the context, and frees a byte that it allocated as a probe. Routing changes the call in which
-// that happens, and a kernel may be waiting for that call. So here both waits have an end.
+// the context, and frees a byte that it allocated as a probe. Hops change the call in which that
+// happens, and a kernel may be waiting for that call. So the flag is set where stock would set it,
+// and UCX's own two calls are left out unless the context is idle.
 #pragma once
 
 #include "base/range.hpp"
@@ -8,16 +9,28 @@
 
 namespace mlc::transfer {
 
+// For a buffer that UCX would have seen. Only a context's first such call waits, and not beside a
+// capture.
+void make_context_synchronous(Gpu& gpu);
+
+// While one lives, the thread is in a call that shows UCX what stock would.
+class UnchangedCall {
+  public:
+    UnchangedCall() { ++depth; }
+    ~UnchangedCall() { --depth; }
+    UnchangedCall(const UnchangedCall&) = delete;
+    UnchangedCall& operator=(const UnchangedCall&) = delete;
+
+    static bool is_so() { return depth != 0; }
+
+  private:
+    [[gnu::tls_model("initial-exec")]] static constinit inline thread_local unsigned depth = 0;
+};
+
 // Whether UCX's call to give the thread's context these flags is to be left out.
 bool skips_context_flags(unsigned flags);
 
 // Whether its free of this allocation is. The byte then stays for good.
 bool skips_free(Address base);
-
-// Sets SYNC_MEMOPS on the context, as UCX would, unless that is left out likewise.
-void make_context_synchronous(Gpu& gpu);
-
-// Whether the last of these waits ran out, so that a context may lack the flag.
-bool has_skipped_wait();
 
 }  // namespace mlc::transfer

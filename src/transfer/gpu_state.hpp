@@ -53,6 +53,11 @@ class Gpu {
     std::atomic<std::int64_t> next_load{0};  // the time of the next try
     std::int64_t load_pause = 0;
 
+    // See first_waits.hpp.
+    std::atomic<bool> is_past_first_wait{false};
+    std::atomic<bool> is_synchronous{false};
+    std::atomic<std::int64_t> next_idle_look{0};
+
     stream::DefaultStream default_stream;
     Detours detours;
     Arena device_arena;

@@ -17,7 +17,7 @@ namespace {
 using cuda::DevicePointer, cuda::kOverride, cuda::kSuccess, cuda::Next, cuda::Result, cuda::Stream;
 
 constinit Shared<FreeWrapper> free_wrapper;
-constinit std::atomic<bool> bounds_first_waits{false};
+constinit std::atomic<bool> avoids_first_waits{false};
 
 void install_once(std::atomic<bool>& is_installed, std::span<const cuda::Override> overrides) {
     if (is_installed.load() || !stream::hooks_see_streams() || is_installed.exchange(true)) return;
@@ -87,7 +87,7 @@ Result on_context_flags(Next<unsigned> next, unsigned flags) {
 }
 
 Result on_free(Next<DevicePointer> next, DevicePointer base) {
-    if (bounds_first_waits.load() && is_ucxs(next.caller()) && skips_free(base)) return kSuccess;
+    if (avoids_first_waits.load() && is_ucxs(next.caller()) && skips_free(base)) return kSuccess;
     const FreeWrapper wrapper = free_wrapper.load();
     if (wrapper == nullptr) return next(base);
     Result result = kSuccess;
@@ -122,10 +122,10 @@ void serve_transports() {
     if (options().zero_copy && cuda::driver() != nullptr) install_once(is_installed, kOverrides);
 }
 
-void bound_first_waits_of_ucx() {
+void avoid_first_waits_of_ucx() {
     static constexpr std::array kOverrides{kOverride<cuda::entry::cuCtxSetFlags, on_context_flags>};
     if (cuda::driver() == nullptr) return;
-    install_once(bounds_first_waits, kOverrides);
+    install_once(avoids_first_waits, kOverrides);
     stand_before_frees();
 }
 

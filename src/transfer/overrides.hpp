@@ -11,7 +11,7 @@ namespace mlc::transfer {
 void serve_transports();
 
 // See first_waits.hpp.
-void bound_first_waits_of_ucx();
+void avoid_first_waits_of_ucx();
 
 // While one lives, the thread's calls count as a transport's, though the runtime or an adapter
 // makes them.

@@ -88,7 +88,7 @@ TEST(Ways, StageNothingOnTheGpuWithoutTheGuard) {
         return ways_of(message);
     };
     EXPECT_EQ(unguarded({kUnshareable, Use::kMessage, true, kLarge}), "HDDDDD");
-    EXPECT_EQ(unguarded({kUnshareable, Use::kMessage, true, 8}), "HHHHHD");
+    EXPECT_EQ(unguarded({kUnshareable, Use::kMessage, true, 8}), "HDDHHD");
     EXPECT_EQ(unguarded({kEstablished, Use::kMessage, false, kLarge}), "HHHHHD");
 }
 

@@ -23,6 +23,9 @@ stock_waits() {
     has_cuda && echo isend-returns:async start-returns:async
 }
 
+# Stock UCX waits for the whole context at its first plain GPU buffer, however short.
+warm_up() { [[ $stack != ucx && $stack != as-shipped ]] || echo beside-kernel:strided,allreduce short-warm-up; }
+
 with_threads() {
     echo beside-capture:all
     [[ $stack != mvapich ]] || echo churn
@@ -111,7 +114,7 @@ test_stack() {
     esac
 
     # A job's first scenario finds no kernel loaded and no staging made.
-    check_scenarios "$stack" "beside-kernel:all calls-in-finalize
+    check_scenarios "$stack" "$(warm_up) beside-kernel:all calls-in-finalize
         $(stock_waits) shared-handles:async $more many-requests:async many-types:async
         periodic-face:device,managed post-for-finalize" \
         "${ours[@]}" ./job
@@ -123,7 +126,12 @@ test_stack() {
         OMPI_MCA_osc=^ucx check_scenarios "$stack" get-into-window:managed "${ours[@]}" ./job
     elif [[ $stack == ucx ]]; then # on later drivers, UCX sets a flag of the whole context
         check_scenarios "$stack" sync-memops-after-pack MLC_SIM_VERSION=12000 "${ours[@]}" ./job
-        check_scenarios "$stack" "first-calls-beside-kernel sync-memops-of-vmm" "${ours[@]}" ./job
+        check_scenarios "$stack" "first-calls-beside-kernel first-message-waits:vmm" "${ours[@]}" ./job
+        check_scenarios "$stack" first-message-waits:async "${ours[@]}" ./job
+        check_scenarios "$stack, without context events" "short-warm-up beside-kernel:all" \
+            MEMLOCUS_CONTEXT_EVENTS=no "${ours[@]}" ./job
+        check_scenarios "$stack, in mode reloc" "first-calls-beside-kernel short-warm-up beside-kernel:isend" \
+            UCX_MEM_CUDA_HOOK_MODE=reloc "${ours[@]}" ./job
         check_scenarios "$stack, CUDA first" first-calls-beside-kernel "${ours[@]}" ./job cuda-first
     fi
     if has_cuda && ! on_gpu; then

@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "../harness/transfer.h"
-#include "../harness/work.h"
 
 /* memlocus describes each new allocation once. An MPI pins more memory whenever it runs short, as
  * at its first unexpected message, so those descriptions are left out. */
@@ -105,18 +104,6 @@ SCENARIO(sync_memops_after_pack) {
     MPI_Pack(buffer.data, SHORT, MPI_BYTE, packed, SHORT, &position, world);
     swap_short_messages(buffer);
     REQUIRE(has_sync_memops(buffer), "the first message did not set SYNC_MEMOPS");
-    release(buffer);
-}
-
-/* VMM memory has only the context's flag, which its first call may have had to leave alone. */
-SCENARIO(sync_memops_of_vmm) {
-    const buffer_t buffer = allocate(VMM, 4 * KIB);
-    CUDA(ENTRY_TAKING(cuCtxSetFlags, unsigned)(0));
-    close_side_stream();
-    swap_short_messages(buffer);
-    open_and_drain();
-    swap_short_messages(buffer);
-    REQUIRE(has_sync_memops(buffer), "a message in an idle context did not set SYNC_MEMOPS");
     release(buffer);
 }
 

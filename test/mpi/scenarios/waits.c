@@ -163,6 +163,25 @@ SCENARIO(first_calls_beside_kernel) {
     }
 }
 
+SCENARIO(short_warm_up) {
+    const buffer_t buffer = allocate(DEVICE, KIB);
+    round_trip(buffer);
+    release(buffer);
+}
+
+/* Stock UCX waits for every stream when it first sees a plain buffer. */
+SCENARIO_FOR_KINDS(first_message_waits) {
+    const buffer_t buffer = allocate(kind, KIB), expected = allocate(HOST, KIB);
+    memset(expected.data, 1, KIB);
+    fill(buffer, new_seed());
+    if (rank == 0) write_late_aside(buffer, 1);
+    pass(buffer.data, KIB, MPI_BYTE, 0);
+    if (rank == 0) await_opener();
+    expect_bytes(buffer, expected.data);
+    release(buffer);
+    release(expected);
+}
+
 /* UCX passes host memory to and from a peer's GPU through a fragment on its own GPU. */
 SCENARIO(host_beside_full_gpu) {
     const buffer_t buffer = allocate(rank == 1 ? HOST : ASYNC, LONG);
