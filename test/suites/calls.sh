@@ -128,6 +128,7 @@ are_ranges() {
 
 pass_a_tool() {
     mpi_compile -shared -fPIC -o tool.so "$source_dir/test/mpi/callers/tool.c"
+    # shellcheck disable=SC2016 # for the rank's shell to expand
     reported -- bash -c 'LD_PRELOAD+=:$PWD/tool.so exec "$@"' - ./job watched:async
     holds "sums('MPI_Send')[0] == 1 and are_lines_right()"
 }

@@ -29,7 +29,7 @@ properties() {
 # Where IPC fails, stock MVAPICH aborts on cudaMalloc memory, and Open MPI 4.1 complains of it.
 isolated() {
     local places=()
-    [[ $stack != mvapich && $stack != ompi4 ]] || places=(only:host,managed-on-gpu,async,vmm)
+    [[ $stack != mvapich && $stack != ompi4 ]] || places=("only:host,managed-on-gpu,async,vmm")
     properties "$@" "${places[@]}"
     [[ $stack != ompi4 ]] || check_scenarios "$stack, $1" vector:device "${@:2}"
     check_scenarios "$stack, $1" "both-ways:managed,async,vmm allreduce" "${@:2}"

@@ -58,9 +58,8 @@ std::vector<Job> split_into_jobs(const std::vector<Rank>& ranks) {
         (job != found.rend() ? *job : found.emplace_back()).add(*rank);
     }
 
-    std::vector<Job> jobs;
-    for (const auto& job : found) jobs.push_back(job.ranks);
-    std::ranges::reverse(jobs);
+    std::vector<Job> jobs(found.size());
+    std::ranges::transform(found, jobs.rbegin(), [](const auto& job) { return job.ranks; });
     if (!undated.empty()) jobs.push_back(undated);
     for (Job& job : jobs)
         std::ranges::stable_sort(job, {}, [](const Rank* it) { return it->identity.rank; });

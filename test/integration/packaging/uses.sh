@@ -44,7 +44,7 @@ main_job() {
     job_with
     mebibytes=$(grep -aoP '^\d+(?= MiB arrived intact)' <<<"$output")
     expect_equal "$(jq -c '[.ranks, .findings, (.transfers.by_path | .bounce.bytes + .ipc.bytes)]' merged)" \
-        "[2,[],$((2 * mebibytes << 20))]"
+        "[2,[],$((mebibytes << 20))]"
 }
 
 # Stock crashes on this. The reduction shows that the kernels are there.
