@@ -4,8 +4,8 @@
 . "$(dirname "$0")/../support/suite.sh"
 
 # Every fixture runs in every mode, unless it states other needs: see test/support/needs.hpp.
-for mode in bistro reloc none; do
-    gtest $mode UCX_MEM_CUDA_HOOK_MODE=$mode test/api/api_test
+for mode in ${MLC_HOOK_MODES:-bistro reloc none}; do
+    gtest "$mode" "UCX_MEM_CUDA_HOOK_MODE=$mode" test/api/api_test
 done
 
 exports_only_its_own_names() {

@@ -10,14 +10,22 @@ pool() { gtest "$1" "${@:3}" test/pool/pool_test --gtest_filter="$2"; }
 # Streams that share a hardware queue would be ordered by accident, and the controls would fail.
 export CUDA_DEVICE_MAX_CONNECTIONS=32
 
-for mode in bistro reloc bistro,reloc none; do
-    pool "$mode" '-Teardown*' UCX_MEM_CUDA_HOOK_MODE=$mode
-    pool "$mode, plain" 'Order*:Captures*:*BesideCuda*' UCX_MEM_CUDA_HOOK_MODE=$mode MEMLOCUS_CONTEXT_EVENTS=no
+in_mode() {
+    local mode=UCX_MEM_CUDA_HOOK_MODE=$1
+    pool "$1" '-Teardown*' "$mode"
+    pool "$1, plain" 'Order*:Captures*:*BesideCuda*' "$mode" MEMLOCUS_CONTEXT_EVENTS=no
     # Contexts are slow to make on a GPU, and pools do not rely on the hooks to see them end.
-    if [[ $mode == bistro ]] || ! on_gpu; then
-        pool "$mode" 'Teardown*' UCX_MEM_CUDA_HOOK_MODE=$mode CUDA_DEVICE_MAX_CONNECTIONS=1
+    if [[ $1 == bistro ]] || ! on_gpu; then
+        pool "$1" 'Teardown*' "$mode" CUDA_DEVICE_MAX_CONNECTIONS=1
     fi
+}
+
+# On the simulation they mostly sleep. On a GPU, some take all of its memory.
+for mode in ${MLC_HOOK_MODES:-bistro reloc bistro,reloc none}; do
+    apart in_mode "$mode" &
+    if on_gpu; then wait; fi
 done
+wait
 
 export CUDA_DEVICE_MAX_CONNECTIONS=1
 outlives_the_driver() {
