@@ -88,7 +88,7 @@ const char* Hop::prepare(const Call& call, Peers peers) {
     reason_ = best.reason;
     if (hops()) {
         has_stock_way_ = message.is_recognised && buffer.memory != Memory::kScattered &&
-                         abilities().takes_device_memory(message.use, buffer.is_contiguous);
+                         abilities().takes_device_memory(message.use, message.is_contiguous);
         if (const char* why_not = set_out(call)) return why_not;
     } else if (buffer.memory == Memory::kNew && message.is_persistent) {
         establish(buffer.allocation);

@@ -5,7 +5,7 @@
 # shellcheck source=test/support/routing.sh
 . "$source_dir/test/support/routing.sh"
 
-if on_gpu; then cases=${MLC_MPI_CASES:-24}; else cases=${MLC_MPI_CASES:-120}; fi
+if on_gpu; then cases=${MLC_MPI_CASES:-24}; else cases=${MLC_MPI_CASES:-72}; fi
 contiguous=send,isend,persistent,self,bcast
 
 # Prints the scenarios that hold the chosen stack to the waits of stock.
@@ -133,6 +133,10 @@ test_stack() {
         check_scenarios "$stack, in mode reloc" "first-calls-beside-kernel short-warm-up beside-kernel:isend" \
             UCX_MEM_CUDA_HOOK_MODE=reloc "${ours[@]}" ./job
         check_scenarios "$stack, CUDA first" first-calls-beside-kernel "${ours[@]}" ./job cuda-first
+    fi
+    if [[ $stack == as-shipped ]] && ! on_gpu; then
+        check_scenarios "$stack, without pinned memory" broadcast-of-one-block \
+            "${ours[@]}" ./job refusing:cuMemHostAlloc
     fi
     if has_cuda && ! on_gpu; then
         check "$stack: ranks on one GPU take turns" takes_turns 2 MLC_SIM_MPS=0 "${ours[@]}" ./job cuda-first

@@ -43,6 +43,8 @@ enum {
     STOCK_TRUSTS_A_LOWER_BOUND_OF_0 = IS_OPEN_MPI,
     /* MPI_Alltoallw fails in place and between groups, unless it is blocking. */
     STOCK_IALLTOALLW_IS_FRAIL = IS_OPEN_MPI || IS_MPICH_4_0,
+    /* MPI_Neighbor_alltoallw with int counts loses data where a rank's two degrees differ. */
+    STOCK_NEIGHBOR_ALLTOALLW_NEEDS_LARGE_COUNTS = IS_MPICH_4_0,
     /* A long MPI_Gather or MPI_Scatter between groups of several ranks hangs. */
     STOCK_SCATTER_HANGS_BETWEEN_GROUPS = IS_MPICH,
     /* Collectives allocate all that lies between a type's blocks, even from one heap to another. */

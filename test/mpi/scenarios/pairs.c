@@ -349,3 +349,20 @@ SCENARIO_FOR_KINDS(null_neighbours) { send_beside_null_neighbours(kind, KIB, 2 *
 
 /* Laid end to end, the parts would need displacements that no int holds. */
 SCENARIO_FOR_KINDS(long_parts) { send_beside_null_neighbours(kind, 1 << 30, 0); }
+
+/* A collective keeps its datatype, which UCX packs on the CPU even if its bytes are in one piece.
+ */
+SCENARIO(broadcast_of_one_block) {
+    const size_t size = 256 * KIB;
+    const buffer_t buffer = allocate(DEVICE, 2 * size), block = part_of(buffer, size, size);
+    const uint32_t seed = new_seed();
+    MPI_Datatype type;
+    MPI_Type_create_subarray(1, (int[]){2 * (int)size}, (int[]){(int)size}, (int[]){(int)size},
+                             MPI_ORDER_C, MPI_BYTE, &type);
+    MPI_Type_commit(&type);
+    if (rank == 0) fill(block, seed);
+    MPI_Bcast(buffer.data, 1, type, 0, world);
+    expect_pattern(block, seed);
+    MPI_Type_free(&type);
+    release(buffer);
+}

@@ -217,6 +217,10 @@ PROPERTY(random_collectives) {
     if (STOCK_IALLTOALLW_IS_FRAIL && collective->in == TYPED && (in_place || group->is_inter)) {
         manner = (manner_t){BLOCKING, 1};
     }
+    if (STOCK_NEIGHBOR_ALLTOALLW_NEEDS_LARGE_COUNTS &&
+        collective->post == post_Neighbor_alltoallw) {
+        large_counts = true;
+    }
     const plan_t plan = draw_plan(collective, group, in_place);
     describe(" root %d%s", role.argument, in_place ? ", in place" : "");
 
