@@ -34,7 +34,7 @@ constexpr const char* kNotice = "__gmon_start__";
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 constexpr bool kIsInstrumented = true;
 #elif defined(__has_feature)
-constexpr bool kIsInstrumented =
+constexpr bool kIsInstrumented =  // NOLINTNEXTLINE(misc-redundant-expression): both may be 0
     __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
 #else
 constexpr bool kIsInstrumented = false;

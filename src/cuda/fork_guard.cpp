@@ -54,7 +54,7 @@ bool is_forked() {
     if (syscall(SYS_read, file.get(), text, sizeof text - 1) <= 0) return false;
     const char* after_name = std::strrchr(text, ')');
     unsigned flags = 0;
-    // NOLINTNEXTLINE(cert-err34-c): the kernel writes the number
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel writes the number
     if (after_name != nullptr) std::sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags);
     return (flags & kForkNoExec) != 0;
 }

@@ -120,9 +120,11 @@ void wait_for_calls_of(std::uint64_t serial) MLC_EXCLUDES(state_lock) {
 [[gnu::cold]] void log_event(const Event& event, std::uint64_t serial) {
     constexpr const char* kNames[] = {"alloc",          "free",         "territory-gain",
                                       "territory-loss", "region-begin", "region-end"};
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): every event has a type
+    const char* const name = kNames[lowest(event.type)];
     log(MLC_LOG_DEBUG, "event %s%s%s %p+%zu, to subscription %lu",
         (event.flags & MLC_EVENT_FLAG_REPLAYED) != 0 ? "replayed " : "",
-        (event.flags & MLC_EVENT_FLAG_LATE) != 0 ? "late " : "", kNames[lowest(event.type)],
+        (event.flags & MLC_EVENT_FLAG_LATE) != 0 ? "late " : "", name,
         pointer_to(event.range.begin), event.range.length(), serial);
 }
 

@@ -142,6 +142,7 @@ class Subscription {
         Handler handler;
     };
 
+    // NOLINTNEXTLINE(bugprone-exception-escape): an exception must not unwind through C
     static void dispatch(const mlc_event_t* event, void* state) noexcept {
         static_cast<State*>(state)->shared_from_this()->handler(*event);
     }
@@ -313,7 +314,7 @@ inline void* allocate(const Pool& pool, std::size_t size, std::size_t alignment,
 
 inline const Pool& for_the_cpu(const Pool& pool, const char* user) {
     if (pool.info().kind == MLC_KIND_DEVICE) throw Error(MLC_ERR_WRONG_KIND, user);
-    return pool;
+    return pool;  // NOLINT(bugprone-return-const-ref-from-parameter): callers copy it at once
 }
 
 // CCCL declares its properties in a namespace whose name changes with the version, so this header

@@ -49,6 +49,7 @@ class Page {
             line(text);
         };
         std::vector<std::string> names;
+        names.reserve(diagnosis.candidates.size());
         for (const Candidate& candidate : diagnosis.candidates) names.push_back(candidate.name);
         line("");
         columns("Way of a large message", names);
