@@ -88,7 +88,8 @@ int watch(const char* name, const void* caller, Requests requests, FunctionRef<i
         if (handle != abi.null_request) static_cast<void>(handles.add(handle));
     }
     report::Deeds deeds;
-    (requests.are_started ? deeds.started : deeds.awaited) = {handles.begin(), handles.size()};
+    (requests.are_started ? deeds.started : deeds.awaited) =
+        std::span(handles.begin(), handles.size());
 
     TimedCall timed(name, caller);
     SyncCheck::before_start(deeds.started, timed);

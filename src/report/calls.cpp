@@ -1,5 +1,6 @@
 #include "report/calls.hpp"
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/clock.hpp"
@@ -224,7 +225,7 @@ void copy_calls(Calls& copy) {
         const auto known = std::ranges::find(names, row.name, &CallRow::name);
         (known != names.end() ? &*known : copy.by_name.add({row.name}))->add(row);
     }
-    std::ranges::sort(copy.by_name.items(), std::greater(), &CallRow::nanoseconds);
+    std::ranges::sort(copy.by_name.items(), std::ranges::greater(), &CallRow::nanoseconds);
     for (const BufferRow& row : calls.buffers.items()) copy.buffers.add(row);
     copy.in_turns = calls.in_turns;
     copy.is_routed = routing_status() == stack::Status::kInEffect;

@@ -108,7 +108,7 @@ void write_calls(Json& json, const Summary& summary) {
         const auto known = std::ranges::find(by_name, row.name, &Calls::name);
         (known != by_name.end() ? *known : by_name.emplace_back(Calls{row.name})).add(row);
     }
-    std::ranges::stable_sort(by_name, std::greater(), &Calls::seconds);
+    std::ranges::stable_sort(by_name, std::ranges::greater(), &Calls::seconds);
     write_objects(json, by_name, [&](const Calls& named) {
         json.key("name").string(named.name.c_str());
         write_sums(json, named);
