@@ -34,15 +34,20 @@ bool has_unknown_length(const Entry& entry) {
            (sends_and_receives && (entry.form == kImmediate || signature.buffer_count == 1));
 }
 
-// For buffers that need no way, but whose address would crash it.
-void spare_mpich(Call& call, const BufferSlots& slots, const Buffer& buffer) {
+// For buffers that need no way, but whose address would crash the MPI.
+void replace_harmful_address(Call& call, const BufferSlots& slots, const Buffer& buffer) {
+    const stack::Transport transport = abilities().transport;
+    const bool is_mpich = transport == stack::Transport::kMpich;
     Word& address = call[slots.address];
     if (buffer.is_unused) {
-        // It copies a whole reduction into any result buffer that is on a GPU, and aborts if it
-        // sends nothing from one.
-        if (!slots.packed_size && !is_host_address(address)) address = address_of(&slots);
-    } else if (address == 0 && buffer.memory == route::Memory::kHost && slots.is_written &&
-               slots.type && call.entry.use <= stack::Use::kCollective) {
+        // MPICH copies a whole reduction into any result buffer that is on a GPU, and aborts if it
+        // sends nothing from one. Open MPI's osc ucx reads the origin of MPI_NO_OP.
+        const bool is_touched =
+            is_mpich || (call.signature().window && transport != stack::Transport::kUnknown);
+        if (is_touched && !slots.packed_size && !is_host_address(address))
+            address = address_of(&slots);
+    } else if (is_mpich && address == 0 && buffer.memory == route::Memory::kHost &&
+               slots.is_written && slots.type && call.entry.use <= stack::Use::kCollective) {
         // Version 4.3 cannot receive at MPI_BOTTOM by IPC, which is how a peer's staging sends.
         if (const std::optional<Rebased> rebased = rebased_twin_of(call.handle(slots.type))) {
             address = rebased->shift;
@@ -73,7 +78,7 @@ const char* redirect(Call& call, Operation& operation, bool to_self) {
     const Call given = call;
     for (std::size_t index = 0; Hop & hop : operation.hops()) {
         const BufferSlots& slots = call.signature().buffers[index++];
-        if (abilities().transport == stack::Transport::kMpich) spare_mpich(call, slots, hop.buffer);
+        replace_harmful_address(call, slots, hop.buffer);
         if (hop.buffer.memory == route::Memory::kHost) continue;
         hop.is_prefilled = slots.is_written && has_unknown_length(call.entry);
         if (const char* why_not = hop.prepare(given, peers)) return why_not;

@@ -35,6 +35,22 @@ SCENARIO_FOR_KINDS(get_to_device) {
     release(origin);
 }
 
+/* MPI_NO_OP makes no use of the origin, but osc ucx reads it. */
+SCENARIO_FOR_KINDS(ignored_origin) {
+    const buffer_t exposed = allocate(HOST, SHORT), origin = allocate(kind, SHORT);
+    const buffer_t result = allocate(kind, SHORT);
+    const uint32_t seed = new_seed();
+    fill(exposed, seed);
+    MPI_Win window = expose(exposed);
+    MPI_Fetch_and_op(origin.data, result.data, MPI_INT64_T, 1 - rank, 0, MPI_NO_OP, window);
+    MPI_Win_fence(0, window);
+    expect_pattern(result, seed);
+    MPI_Win_free(&window);
+    release(result);
+    release(origin);
+    release(exposed);
+}
+
 static void expect_refusal(int code, const char* call) {
     char text[MPI_MAX_ERROR_STRING];
     int length = 0;
