@@ -12,6 +12,7 @@ noinst_LTLIBRARIES += src/mpi/libfront.la
 src_mpi_libfront_la_CXXFLAGS = $(PRELOAD_CXXFLAGS)
 src_mpi_libfront_la_SOURCES = \
     src/mpi/ages.cpp src/mpi/ages.hpp \
+    src/mpi/attachment.cpp \
     src/mpi/buffer.cpp src/mpi/buffer.hpp \
     src/mpi/buffer_hooks.cpp \
     src/mpi/call.hpp \

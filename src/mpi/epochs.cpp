@@ -73,9 +73,6 @@ class Ending {
 };
 
 template <Literal kName, class... Parameters>
-constinit Function<Parameters...> original;
-
-template <Literal kName, class... Parameters>
 [[gnu::always_inline]] inline int end_epoch(Handle object, int target, Parameters... arguments) {
     return watched(kName.text, [=] {
         Ending ending(object, target);
@@ -180,24 +177,19 @@ int detach(Handle window, void* base) {
     return original<"Win_detach", Handle, void*>(window, base);
 }
 
-template <Literal kName, class... Parameters>
-void list(const HookList& hooks, int (*hook)(Parameters...)) {
-    hooks.add(kName.text, hook, original<kName, Parameters...>);
-}
-
 template <Literal... kNames>
 void list_for_all(const HookList& hooks) {
-    (list<kNames>(hooks, end_for_all<kNames>), ...);
+    (hooks.add<kNames>(end_for_all<kNames>), ...);
 }
 
 template <Literal... kNames>
 void list_for_target(const HookList& hooks) {
-    (list<kNames>(hooks, end_for_target<kNames>), ...);
+    (hooks.add<kNames>(end_for_target<kNames>), ...);
 }
 
 template <Literal... kNames>
 void list_split(const HookList& hooks) {
-    (list<kNames>(hooks, end_split<kNames>), ...);
+    (hooks.add<kNames>(end_split<kNames>), ...);
 }
 
 }  // namespace
@@ -233,12 +225,12 @@ void note_ended_early() {
 void list_epoch_hooks(const HookList& hooks) {
     list_for_all<"Win_complete", "Win_unlock_all", "Win_flush_all", "Win_flush_local_all">(hooks);
     list_for_target<"Win_unlock", "Win_flush", "Win_flush_local">(hooks);
-    list<"Win_fence">(hooks, fence);
-    list<"Win_free">(hooks, free_window);
-    list<"Win_create">(hooks, create_window<"Win_create">);
-    list<"Win_create_c">(hooks, create_window<"Win_create_c">);
-    list<"Win_attach">(hooks, attach);
-    list<"Win_detach">(hooks, detach);
+    hooks.add<"Win_fence">(fence);
+    hooks.add<"Win_free">(free_window);
+    hooks.add<"Win_create">(create_window<"Win_create">);
+    hooks.add<"Win_create_c">(create_window<"Win_create_c">);
+    hooks.add<"Win_attach">(attach);
+    hooks.add<"Win_detach">(detach);
     list_split<"File_read_all_end", "File_read_at_all_end", "File_read_ordered_end",
                "File_write_all_end", "File_write_at_all_end", "File_write_ordered_end">(hooks);
 }

@@ -163,6 +163,7 @@ int take_message(int source, int tag, Handle communicator, Rest... rest) {
 }
 
 void list_hooks(const HookList& hooks) {
+    list_attachment_hooks(hooks);
     list_buffer_hooks(hooks);
     list_completion_hooks(hooks);
     list_epoch_hooks(hooks);

@@ -4,32 +4,43 @@
 #include <atomic>
 
 #include "base/function_ref.hpp"
+#include "base/literal.hpp"
 #include "mpi/pmpi.hpp"
 
 namespace mlc::mpi {
 
+// For a function that only its hook calls.
+template <Literal kName, class... Parameters>
+constinit inline Function<Parameters...> original;
+
 // Is given each hook, with its function's name after PMPI_, and the place for the original.
 class HookList {
   public:
-    using Add = FunctionRef<void(const char* name, void* hook, std::atomic<void*>& original)>;
+    using Add = FunctionRef<void(const char* name, void* hook, std::atomic<void*>& place)>;
 
     explicit HookList(Add add) : add_(add) {}
 
     template <class... Parameters>
-    void add(const char* name, int (*hook)(Parameters...), std::atomic<void*>& original) const {
-        add_(name, reinterpret_cast<void*>(hook), original);
+    void add(const char* name, int (*hook)(Parameters...), std::atomic<void*>& place) const {
+        add_(name, reinterpret_cast<void*>(hook), place);
     }
 
     template <class... Parameters>
     void add(const char* name, int (*hook)(Parameters...),
-             Function<Parameters...>& original) const {
-        add(name, hook, original.address);
+             Function<Parameters...>& function) const {
+        add(name, hook, function.address);
+    }
+
+    template <Literal kName, class... Parameters>
+    void add(int (*hook)(Parameters...)) const {
+        add(kName.text, hook, original<kName, Parameters...>);
     }
 
   private:
     Add add_;
 };
 
+void list_attachment_hooks(const HookList& hooks);
 void list_buffer_hooks(const HookList& hooks);
 void list_completion_hooks(const HookList& hooks);
 void list_epoch_hooks(const HookList& hooks);

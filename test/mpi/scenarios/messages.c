@@ -84,3 +84,22 @@ SCENARIO(host_vmm) {
     exchange(buffer);
     exchange_on_new_threads(buffer);
 }
+
+/* Both ranks send before they receive, so the messages must lie in the attached buffer. */
+SCENARIO_FOR_KINDS(attached_buffer) {
+    const buffer_t room = allocate(kind, MIB + MPI_BSEND_OVERHEAD), message = allocate(kind, MIB);
+    const uint32_t seeds[] = {new_seed(), new_seed()};
+    fill(message, seeds[rank]);
+    MPI_Buffer_attach(room.data, (int)room.size);
+    MPI_Bsend(message.data, (int)message.size, MPI_BYTE, 1 - rank, 0, world);
+    fill(message, new_seed());
+    MPI_Recv(message.data, (int)message.size, MPI_BYTE, 1 - rank, 0, world, MPI_STATUS_IGNORE);
+    expect_pattern(message, seeds[1 - rank]);
+
+    char* detached = NULL;
+    int size = 0;
+    MPI_Buffer_detach(&detached, &size);
+    REQUIRE(detached == room.data && size == (int)room.size, "another buffer was detached");
+    release(message);
+    release(room);
+}
