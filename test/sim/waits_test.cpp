@@ -80,6 +80,25 @@ TEST_F(Waits, MakingAContextsCopiesSynchronousWaitsForOtherStreams) {
     EXPECT_CALL_OK("cuCtxSetFlags", 0U);
 }
 
+TEST_F(Waits, MakingAContextsCopiesSynchronousEndsACapture) {
+    Handle stream = new_stream(), graph = nullptr;
+    EXPECT_CALL_OK("cuCtxSetFlags", 0U);
+    EXPECT_CALL_OK("cuStreamBeginCapture_v2", stream, kRelaxedCapture);
+    EXPECT_EQ(call("cuCtxSetFlags", cuda::kContextSyncMemops), kCaptureUnsupported);
+    EXPECT_NE(call("cuStreamEndCapture", stream, &graph), kSuccess);
+    EXPECT_CALL_OK("cuCtxSetFlags", 0U);
+}
+
+TEST_F(Waits, UnpinningWaitsForOtherStreams) {
+    alignas(4096) static char page[4096];
+    EXPECT_CALL_OK("cuMemHostRegister_v2", page, sizeof page, 0U);
+    LongKernel kernel;
+    kernel.expect_to_hold_up([&] {
+        EXPECT_CALL_OK("cuCtxSetCurrent", context_);
+        EXPECT_CALL_OK("cuMemHostUnregister", page);
+    });
+}
+
 TEST_F(Waits, PoolsChunksAndAllocationsDoNotWait) {
     Handle stream = new_stream(), pool = nullptr;
     EXPECT_CALL_OK("cuDeviceGetDefaultMemPool", &pool, 0);
@@ -106,6 +125,25 @@ TEST_F(Waits, AContextsEventTellsWhetherItIsIdle) {
     kernel.release();
     EXPECT_CALL_OK("cuCtxSynchronize");
     EXPECT_CALL_OK("cuEventSynchronize", event);
+}
+
+// So a transport that polls its copies cannot work beside one.
+TEST_F(Waits, AGlobalCaptureForbidsOtherThreadsToAskAboutAnyWork) {
+    Handle stream = new_stream(), event = new_event(), graph = nullptr;
+    EXPECT_CALL_OK("cuEventRecord", event, stream);
+    const std::pair<const char*, Handle> questions[] = {{"cuEventQuery", event},
+                                                        {"cuEventSynchronize", event},
+                                                        {"cuStreamQuery", stream},
+                                                        {"cuStreamSynchronize", stream}};
+    for (const auto& question : questions) {
+        Handle capturing = new_stream();
+        EXPECT_CALL_OK("cuStreamBeginCapture_v2", capturing, kGlobalCapture);
+        std::thread([&] {
+            EXPECT_CALL_OK("cuCtxSetCurrent", context_);
+            EXPECT_EQ(call(question.first, question.second), kCaptureUnsupported) << question.first;
+        }).join();
+        EXPECT_NE(call("cuStreamEndCapture", capturing, &graph), kSuccess) << question.first;
+    }
 }
 
 TEST_F(WaitsSim, EachWaitForAContextIsCounted) {

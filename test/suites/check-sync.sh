@@ -39,8 +39,9 @@ spares_a_waiting_kernel() {
     expect_equal "$(grep -ac 'check-sync: the GPU is still busy .* MPI_Sendrecv goes ahead' <<<"$output")" 2
 }
 
+# A transport that knows CUDA fails beside a global capture, so it gets no GPU memory there.
 spares_a_capture() {
-    finds_nothing beside-capture:send,allreduce beside-global-capture:send
+    finds_nothing beside-capture:send,allreduce beside-global-capture:self,allreduce
     expect_logged 'check-sync: a graph is being captured'
 }
 

@@ -43,6 +43,16 @@ Result check_not_capturing(Stream& stream) {
     return kCaptureUnsupported;
 }
 
+Result check_no_capture_in(const Context& context) {
+    Result result = kSuccess;
+    table<Stream>().for_each([&](Stream& stream) {
+        if (stream.context.get() == &context && check_not_capturing(stream)) {
+            result = kCaptureUnsupported;
+        }
+    });
+    return result;
+}
+
 Result check_no_strict_capture() {
     return invalidate_captures(kCaptureUnsupported,
                                [](const ActiveCapture& capture, const Stream&) {

@@ -181,7 +181,10 @@ Result context_get_flags(unsigned& flags) {
 }
 
 Result context_set_flags(unsigned flags) {
-    if ((flags & ~current().flags & cuda::kContextSyncMemops) != 0) wait_for_context(current());
+    if ((flags & ~current().flags & cuda::kContextSyncMemops) != 0) {
+        SIM_TRY(check_no_capture_in(current()));
+        wait_for_context(current());
+    }
     current().flags = flags;
     return kSuccess;
 }

@@ -123,11 +123,13 @@ bool Stream::is_independent() const { return (flags & kStreamNonBlocking) && !ha
 
 Result stream_query(Stream& stream) {
     SIM_TRY(check_not_capturing(stream));
+    SIM_TRY(check_no_strict_capture());
     return poll(end_of(stream)) ? kSuccess : kNotReady;
 }
 
 Result stream_synchronize(Stream& stream) {
     SIM_TRY(check_not_capturing(stream));
+    SIM_TRY(check_no_strict_capture());
     wait_for(end_of(stream));
     settle(&stream);
     return kSuccess;
@@ -189,13 +191,7 @@ Result context_synchronize_v2(OrCurrent context) {
 Result context_record_event(OrCurrent context, Event& event) {
     if (&event.context->owner() != &context.context.owner()) return kInvalidHandle;
     crash_if_another_thread_captures(context.context);
-    Result result = kSuccess;
-    table<Stream>().for_each([&](Stream& stream) {
-        if (stream.context.get() == &context.context && check_not_capturing(stream)) {
-            result = kCaptureUnsupported;
-        }
-    });
-    SIM_TRY(result);
+    SIM_TRY(check_no_capture_in(context.context));
     ++counters.context_waits;
     event.positions = end_of(context.context);
     event.capture = nullptr;
@@ -223,11 +219,13 @@ Result event_record(Event& event, Stream& stream) {
 
 Result event_query(Event& event) {
     if (event.capture && !event.capture->ended) return kCapturedEvent;
+    SIM_TRY(check_no_strict_capture());
     return poll(event.positions) ? kSuccess : kNotReady;
 }
 
 Result event_synchronize(Event& event) {
-    if (event_query(event) == kCapturedEvent) return kCapturedEvent;
+    if (const Result state = event_query(event); state != kSuccess && state != kNotReady)
+        return state;
     wait_for(Positions(event.positions));  // a copy: it may be recorded again meanwhile
     see_frees(nullptr);
     return kSuccess;

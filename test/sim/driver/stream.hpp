@@ -80,6 +80,7 @@ void settle(const Stream* only);
 
 // Fail, and invalidate the capture, if the call is one that a capture in progress forbids.
 Result check_not_capturing(Stream& stream);
+Result check_no_capture_in(const Context& context);
 Result check_no_strict_capture();
 Result check_no_implicit_capture(const Stream& stream);
 
