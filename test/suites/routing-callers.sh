@@ -76,7 +76,7 @@ test_python() {
     local library name="$stack: CuPy's arrays hop through mpi4py"
     if on_gpu; then
         for library in cupy-async torch-expandable; do
-            check "$stack: $library hops through mpi4py" in_python python3 $library Sendrecv
+            check "$stack: $library hops through mpi4py" in_python python3 $library Send
         done
     elif [[ ${MLC_MPI4PY:-} ]]; then
         check "$name" in_python "$MLC_MPI4PY" cupy Isend

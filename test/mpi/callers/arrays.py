@@ -49,7 +49,11 @@ def main(library):
     every_second.Free()
     assert (to_host(received) == numpy.where(numbers % 2, 0, numbers + peer)).all()
 
-    world.Sendrecv(sent, peer, recvbuf=received, source=peer)
+    for sender in range(2):
+        if world.rank == sender:
+            world.Send(sent, peer)
+        else:
+            world.Recv(received, peer)
     assert (to_host(received) == numbers + peer).all()
 
     world.Allreduce(sent, received)
