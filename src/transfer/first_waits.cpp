@@ -2,6 +2,7 @@
 
 #include "base/clock.hpp"
 #include "cuda/hooks/captures.hpp"
+#include "stream/capture.hpp"
 #include "transfer/gpu_state.hpp"
 
 namespace mlc::transfer {
@@ -39,11 +40,16 @@ void make_context_synchronous(Gpu& gpu) {
     gpu.is_synchronous = true;
 }
 
-bool skips_context_flags(unsigned flags) {
-    if (UnchangedCall::is_so() || (flags & kContextSyncMemops) == 0 || !asynchronous_flags())
-        return false;
+bool may_wait_for_context() {
     Gpu* const gpu = gpu_of_thread();
-    return gpu != nullptr && !may_wait_now(*gpu);
+    return gpu == nullptr || may_wait_now(*gpu);
+}
+
+// Beside a capture the call would fail, and end the capture.
+bool skips_context_flags(unsigned flags) {
+    if ((flags & kContextSyncMemops) == 0 || !asynchronous_flags()) return false;
+    if (!stream::NoCapture()) return true;
+    return !UnchangedCall::is_so() && !may_wait_for_context();
 }
 
 bool skips_free(Address base) {

@@ -13,6 +13,9 @@ namespace mlc::transfer {
 // capture.
 void make_context_synchronous(Gpu& gpu);
 
+// False unless the thread's context is seen to be idle, or it has none.
+bool may_wait_for_context();
+
 // While one lives, the thread is in a call that shows UCX what stock would.
 class UnchangedCall {
   public:
