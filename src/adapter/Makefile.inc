@@ -35,6 +35,7 @@ src_adapter_libadapter_la_SOURCES = \
     src/adapter/ucx/interpose.cpp \
     src/adapter/ucx/layout.cpp src/adapter/ucx/layout.hpp \
     src/adapter/ucx/lookups.cpp src/adapter/ucx/lookups.hpp \
+    src/adapter/ucx/peer_fragments.cpp src/adapter/ucx/peer_fragments.hpp \
     src/adapter/ucx/plugin.h \
     src/adapter/ucx/refusal.cpp src/adapter/ucx/refusal.hpp
 

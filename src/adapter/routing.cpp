@@ -7,6 +7,7 @@
 #include "adapter/ompi/pairing.hpp"
 #include "adapter/outcome.hpp"
 #include "adapter/presence.hpp"
+#include "adapter/ucx/peer_fragments.hpp"
 #include "base/strings.hpp"
 #include "cuda/driver.hpp"
 #include "hook/interpose/symbols.hpp"
@@ -65,6 +66,7 @@ Abilities abilities_of_open_mpi(void* mpi) {
         abilities.has_ipc = stack::ucx_allows("cuda_ipc");
         // From 1.18, one switch of its build brings both.
         abilities.flags_contexts = has_ucx_cuda_with("cuMemCreate");
+        if (abilities.is_over_ucx() && mpi::is_routing) ucx::put_off_unpinning_fragments();
     } else if (!knows_cuda) {
         abilities.transport = Transport::kNone;
     } else if (pml == "ob1") {

@@ -40,7 +40,8 @@ pairs() {
     # UCX keeps short pool messages, and stock does not wait for them there.
     [[ $stack == ucx || $stack == as-shipped ]] && echo freed-before-disconnect:device || echo freed-before-disconnect:device,async
     echo requests-without-flush:async null-neighbours:async
-    echo to-host-at-bottom:device,async
+    echo to-host-at-bottom:device,async ignored-origin:device,async
+    echo attached-buffer:device,host,async,managed
     has_cuda && echo long-parts:async managed-reduction-returns
     [[ $stack == debian-ompi ]] || echo get-into-window:managed
     [[ $stack != mvapich && $stack != standard ]] || echo freed-before-session-ends:async
@@ -127,14 +128,17 @@ test_stack() {
     elif [[ $stack == ucx ]]; then # on later drivers, UCX sets a flag of the whole context
         check_scenarios "$stack" sync-memops-after-pack MLC_SIM_VERSION=12000 "${ours[@]}" ./job
         check_scenarios "$stack" "first-calls-beside-kernel first-message-waits:vmm" "${ours[@]}" ./job
-        check_scenarios "$stack" first-message-waits:async "${ours[@]}" ./job
+        check_scenarios "$stack" "first-message-waits:async longer-messages-beside-kernel:async" "${ours[@]}" ./job
         check_scenarios "$stack, without context events" "short-warm-up beside-kernel:all" \
             MEMLOCUS_CONTEXT_EVENTS=no "${ours[@]}" ./job
         check_scenarios "$stack, in mode reloc" "first-calls-beside-kernel short-warm-up beside-kernel:isend" \
             UCX_MEM_CUDA_HOOK_MODE=reloc "${ours[@]}" ./job
         check_scenarios "$stack, CUDA first" first-calls-beside-kernel "${ours[@]}" ./job cuda-first
     fi
-    if [[ $stack == as-shipped ]] && ! on_gpu; then
+    if [[ $stack == ucx ]] && ! on_gpu; then # UCX then keeps more of the messages
+        check_scenarios "$stack, in turns" "$(warm_up) beside-kernel:all $(stock_waits)" MLC_SIM_MPS=0 "${ours[@]}" ./job
+        check_scenarios "$stack, in turns" beside-capture:all MLC_SIM_MPS=0 "${ours[@]}" ./job threads:multiple
+    elif [[ $stack == as-shipped ]] && ! on_gpu; then
         check_scenarios "$stack, without pinned memory" broadcast-of-one-block \
             "${ours[@]}" ./job refusing:cuMemHostAlloc
     fi
@@ -144,7 +148,7 @@ test_stack() {
         check "$stack: nor with a GPU each" takes_turns 0 MLC_SIM_MPS=0 "${ours[@]}" ./job gpu-each cuda-next
         check "$stack: a short message needs no turn" short_messages_pass_full_gpu
     fi
-    if [[ $stack == ucx || $stack == ob1 ]]; then
+    if [[ $stack == ob1 ]] || { [[ $stack == ucx ]] && ! on_gpu; }; then # in turns, UCX keeps them
         check "$stack: managed pages that kernels may use stay on the GPU" managed_pages_may_move
     fi
     case $stack in
@@ -164,7 +168,7 @@ test_stack() {
     # handles that a reset invalidates.
     if [[ $stack != as-shipped ]] && ! has_cuda; then
         check "$stack: a GPU window is refused, with its cause" window_is_refused
-        check_scenarios "$stack" "beside-global-capture:all context-is-kept:device,async
+        check_scenarios "$stack" "beside-global-capture:all $(on_gpu || echo context-is-kept:device,async)
             actions-around-reset:all" "${ours[@]}" ./job
     fi
 }
