@@ -147,7 +147,7 @@ python_has_lines() {
     if on_gpu; then LD_LIBRARY_PATH+=:$mpi_libraries; fi
     export PYTHONPATH=$source_dir/test/python PYTHONDONTWRITEBYTECODE=1
     reported -- "$1" "$source_dir/test/mpi/callers/arrays.py" "$2"
-    holds "len(job['calls']) == 5 and are_lines_right()" \
+    holds "len(job['calls']) == 6 and are_lines_right()" \
         "all('to_gpu(' in text_at(row['site']) for row in job['transfers']['by_site'])"
 }
 

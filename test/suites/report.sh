@@ -24,7 +24,7 @@ sends_tensors() {
     export LD_LIBRARY_PATH+=:$MLC_CUDA_MPI/lib
     expect_equal "$(mpi_run ucx "$memlocus" run --no-zero-copy --report -- python3 \
         "$source_dir/test/report/tensors.py" 2>reports)" delivered || { cat reports && false; }
-    expect_match "$(<reports)" 'reason: .*cudaMallocAsync'
+    expect_match "$(grep -A3 '^staged: ' reports)" 'allocated at +stream_ordered '
 }
 
 if ! use_cuda_mpi >missing; then
