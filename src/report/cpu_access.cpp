@@ -109,8 +109,8 @@ Advice advice_under_routing(const Clues& clues) {
     }
     if (clues.has_ucx_misjudged()) return advice_for_ucx(clues);
     return {
-        "the MPI used the CPU on a buffer that routing leaves to it, such as a window, an "
-        "attached buffer or that of a partitioned call",
+        "the MPI used the CPU on a buffer that routing leaves to it, such as a window or that "
+        "of a partitioned call",
         "keep that buffer in host or managed memory"};
 }
 

@@ -1,4 +1,4 @@
-/* Gives the MPI GPU memory that routing leaves to it: a window, or the buffer for MPI_Bsend. */
+/* Gives the MPI GPU memory that routing leaves to it: a window, or a name. */
 #include <string.h>
 
 #include "../../contrib/examples/mpi_common.h"
@@ -18,8 +18,7 @@ int main(int argc, char** argv) {
         MPI_Accumulate(data, count, MPI_INT, rank, 0, count, MPI_INT, MPI_SUM, window);
         MPI_Win_fence(0, window);
     } else {
-        MPI_Buffer_attach(buffer, LENGTH);
-        MPI_Bsend(data, count, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD);
+        MPI_Comm_set_name(MPI_COMM_WORLD, buffer);
     }
     MPI_Abort(MPI_COMM_WORLD, 1);
     return 1;

@@ -70,7 +70,7 @@ test_stack() {
         debian-ompi)
             check "a crash that routing would prevent offers it" crash_offers_routing
             check "a crash under routing does not blame the MPI's build" \
-                crash_blames attached 'an attached buffer'
+                crash_blames name 'a buffer that routing leaves to it'
             ;;
     esac
 }
