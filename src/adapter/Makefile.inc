@@ -10,7 +10,7 @@ src_adapter_libadapter_la_SOURCES = \
     src/adapter/mpich/handles.cpp src/adapter/mpich/handles.hpp \
     src/adapter/mpich/pointers.cpp src/adapter/mpich/pointers.hpp \
     src/adapter/mpich/reset.cpp src/adapter/mpich/reset.hpp \
-    src/adapter/mpich/calls.hpp \
+    src/adapter/mpich/calls.hpp src/adapter/mpich/captures.hpp \
     src/adapter/ompi/abi.hpp \
     src/adapter/ompi/check_addr.cpp src/adapter/ompi/check_addr.hpp \
     src/adapter/ompi/device.cpp src/adapter/ompi/device.hpp \

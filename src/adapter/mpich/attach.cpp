@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "adapter/mpich/calls.hpp"
+#include "adapter/mpich/captures.hpp"
 #include "adapter/mpich/handles.hpp"
 #include "adapter/mpich/pointers.hpp"
 #include "adapter/mpich/reset.hpp"
@@ -56,6 +57,14 @@ void attach(const hook::Object& mpi) {
         call.copy.patch("cudaMemcpyAsync", copy),
         call.create_stream.patch("cudaStreamCreateWithFlags", create_stream),
         call.destroy_stream.patch("cudaStreamDestroy", destroy_stream),
+        relax<"cudaEventQuery", cuda::Handle>(),
+        relax<"cudaStreamQuery", cuda::Stream>(),
+        relax<"cudaStreamSynchronize", cuda::Stream>(),
+        relax<"cudaMalloc", void**, std::size_t>(),
+        relax<"cudaMallocHost", void**, std::size_t>(),
+        relax<"cudaMallocManaged", void**, std::size_t, unsigned>(),
+        relax<"cudaHostRegister", void*, std::size_t, unsigned>(),
+        relax<"cudaIpcOpenMemHandle", void**, cuda::IpcHandle, unsigned>(),
     };
     if (cuda::notice_driver() == nullptr || !mpi.imports(patches[0].name) ||
         !mpi.imports(patches[1].name)) {

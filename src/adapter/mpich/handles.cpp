@@ -13,10 +13,9 @@
 #include <optional>
 #include <span>
 
-#include "adapter/mpich/calls.hpp"
+#include "adapter/mpich/captures.hpp"
 #include "base/log.hpp"
 #include "base/mutex.hpp"
-#include "cuda/driver.hpp"
 #include "hook/interpose/symbols.hpp"
 
 namespace mlc::adapter::mpich {
@@ -75,13 +74,9 @@ std::optional<Export> try_to_list(const Export& added) {
 void forget(const Export& ended) {
     MLC_DEBUG_LOG("mpich: dropping the handle of %p, %zu bytes",
                   static_cast<const void*>(ended.base), ended.length);
-    // Or even a refused free might end another thread's capture
-    int capture_mode = cuda::kCaptureRelaxed;
-    const bool relaxed = cuda::driver()->exchange_capture_mode(&capture_mode) == kSuccess;
     being_forgotten = &ended;
-    mpi_free(&export_count);
+    call_relaxed(mpi_free, &export_count);  // even a refused free might end a capture
     being_forgotten = nullptr;
-    if (relaxed) cuda::driver()->exchange_capture_mode(&capture_mode);
 
     // Only now, or another thread could find no predecessor, and send the old handle.
     const Lock held(lock);

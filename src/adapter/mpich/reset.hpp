@@ -2,14 +2,15 @@
 // reset the device since. Here, releasing what went with its context succeeds.
 #pragma once
 
-#include "adapter/mpich/calls.hpp"
+#include "adapter/mpich/captures.hpp"
 
 namespace mlc::adapter::mpich {
 
 template <hook::Forward<Release> Calls::*kOriginal>
 Result release(void* memory) {
-    return memory != nullptr && mlc_kind(memory) == MLC_KIND_HOST ? kSuccess
-                                                                  : (call.*kOriginal)(memory);
+    return memory != nullptr && mlc_kind(memory) == MLC_KIND_HOST
+               ? kSuccess
+               : call_relaxed(call.*kOriginal, memory);
 }
 
 // For each GPU buffer that MPICH meets. Warns once, if its streams have gone.
