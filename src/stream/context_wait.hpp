@@ -13,7 +13,7 @@ enum class Patience {
     kLong,   // five, where the only other outcome is an error
 };
 
-bool becomes_true(FunctionRef<bool()> condition, Patience patience);
+MLC_PRIVATE bool becomes_true(FunctionRef<bool()> condition, Patience patience);
 
 // Whether the driver has cuCtxRecordEvent, the settings allow it, and hooks see the captures that
 // it would crash beside.

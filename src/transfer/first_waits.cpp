@@ -1,9 +1,9 @@
 #include "transfer/first_waits.hpp"
 
 #include "base/clock.hpp"
-#include "cuda/hooks/captures.hpp"
-#include "stream/capture.hpp"
+#include "stream/context_wait.hpp"
 #include "transfer/gpu_state.hpp"
+#include "transfer/streams.hpp"
 
 namespace mlc::transfer {
 namespace {
@@ -17,6 +17,15 @@ bool may_wait_now(Gpu& gpu) {
     if (is_seen_idle(gpu)) return true;
     gpu.next_idle_look = nanoseconds_now() + kPause;
     return false;
+}
+
+// Stock may not wait in this call after all, so this wait ends after a second.
+bool may_wait_after_work(Gpu& gpu) {
+    using stream::Patience;
+    if (!stream::NoCapture()) return false;
+    if (stream::has_context_events())
+        return stream::context_work_finishes(Patience::kBrief) && is_seen_idle(gpu);
+    return stream::becomes_true([&] { return are_programs_streams_idle(gpu); }, Patience::kBrief);
 }
 
 // The current context's, if SYNC_MEMOPS is not among them.
@@ -34,7 +43,9 @@ void make_context_synchronous(Gpu& gpu) {
     if (!scope) return;
     if (const std::optional<unsigned> flags = asynchronous_flags()) {
         const bool is_first = !gpu.is_past_first_wait.exchange(true);
-        if (is_first ? cuda::is_any_capture_listed() : !may_wait_now(gpu)) return;
+        if (!(is_first ? may_wait_after_work(gpu) : may_wait_now(gpu))) return;
+        const stream::NoCapture no_capture;
+        if (!no_capture) return;
         calls().set_context_flags(*flags | kContextSyncMemops);
     }
     gpu.is_synchronous = true;
@@ -42,7 +53,7 @@ void make_context_synchronous(Gpu& gpu) {
 
 bool may_wait_for_context() {
     Gpu* const gpu = gpu_of_thread();
-    return gpu == nullptr || may_wait_now(*gpu);
+    return gpu != nullptr && may_wait_now(*gpu);
 }
 
 // Beside a capture the call would fail, and end the capture.

@@ -1,7 +1,7 @@
 // UCX waits for all of a context's work twice as it first meets GPU memory: it sets SYNC_MEMOPS on
 // the context, and frees a byte that it allocated as a probe. Hops change the call in which that
-// happens, and a kernel may be waiting for that call. So the flag is set where stock would set it,
-// and UCX's own two calls are left out unless the context is idle.
+// happens, and a kernel may be waiting for that call. So the wait comes where stock has it, and
+// neither call is made unless the context is idle.
 #pragma once
 
 #include "base/range.hpp"
@@ -9,11 +9,11 @@
 
 namespace mlc::transfer {
 
-// For a buffer that UCX would have seen. Only a context's first such call waits, and not beside a
-// capture.
+// For a buffer that UCX would have seen. Only a context's first such call waits: for a second at
+// most, and not beside a capture.
 void make_context_synchronous(Gpu& gpu);
 
-// False unless the thread's context is seen to be idle, or it has none.
+// False unless the thread's context is seen to be idle.
 bool may_wait_for_context();
 
 // While one lives, the thread is in a call that shows UCX what stock would.

@@ -75,7 +75,11 @@ void on_drop(void* context, void* fragment) {
     if (mapping.pinned == nullptr) return;
     if (mapping.has_own_address() && !transfer::may_wait_for_context() && keep(mapping)) return;
     unmap(mapping);
-    while (const std::optional<Mapping> older = take_kept()) unmap(*older);
+    while (transfer::may_wait_for_context()) {
+        const std::optional<Mapping> older = take_kept();
+        if (!older) break;
+        unmap(*older);
+    }
 }
 
 std::optional<Text> stand_before(const void* libucp) {
