@@ -3,6 +3,9 @@
 #include <array>
 #include <atomic>
 
+#include "transfer/exports.hpp"
+#include "transfer/gpu.hpp"
+
 namespace mlc::mpi {
 namespace {
 
@@ -38,12 +41,16 @@ Age note_use(const mlc_info_t& allocation) {
     if (before == kEstablished) return Age::kEstablished;
     const std::uint64_t steps =
         left_behind.load(std::memory_order_relaxed) / kLeftBehindForEachStep;
-    if ((allocation.capabilities & MLC_CAP_LEGACY_IPC) != 0 && before >= kLeastUses * (1 + steps)) {
+    const bool is_due = (allocation.capabilities & MLC_CAP_LEGACY_IPC) != 0 &&
+                        (before == 0 ? transfer::overlaps_export(transfer::range_of(allocation))
+                                     : before >= kLeastUses * (1 + steps));
+    if (is_due) {
         establish(allocation);
-        return Age::kEstablished;
+    } else {
+        set_uses(allocation.id, std::min(before + 1, kEstablished - 1));
     }
-    set_uses(allocation.id, std::min(before + 1, kEstablished - 1));
-    return before == 0 ? Age::kFirstUse : Age::kNew;
+    if (before == 0) return Age::kFirstUse;
+    return is_due ? Age::kEstablished : Age::kNew;
 }
 
 bool is_established(const mlc_info_t& allocation) { return uses_of(allocation.id) == kEstablished; }
@@ -55,6 +62,7 @@ void establish(const mlc_info_t& allocation) {
         mlc_subscription_t subscription{};
         mlc_subscribe(&attr, &subscription);
     }
+    transfer::note_export(transfer::range_of(allocation));
     set_uses(allocation.id, kEstablished);
 }
 

@@ -5,6 +5,7 @@
 #include "base/os.hpp"
 #include "mpi/front.hpp"
 #include "mpi/pmpi.hpp"
+#include "transfer/gpu.hpp"
 
 namespace mlc::mpi {
 namespace {
@@ -182,7 +183,7 @@ bool Buffer::is_on_cpu() const {
 }
 
 void Buffer::classify() {
-    const Range whole = Range::at(address_of(allocation.base), allocation.length);
+    const Range whole = transfer::range_of(allocation);
     bool is_scattered = false;
     for (Part& part : parts()) {
         const Range span = part.layout.span(part.base);
@@ -205,7 +206,7 @@ void Buffer::classify() {
     // A receive is often posted for more than its buffer holds.
     const bool is_one_run = part_count_ == 1 && is_contiguous;
     if (is_shareable && (is_within_ || is_one_run)) {
-        memory = age == Age::kEstablished ? Memory::kEstablished : Memory::kNew;
+        memory = is_established(allocation) ? Memory::kEstablished : Memory::kNew;
     } else if (is_scattered) {
         memory = Memory::kScattered;
     } else if (allocation.kind == MLC_KIND_MANAGED) {

@@ -10,6 +10,7 @@
 #include "mpi/pmpi.hpp"
 #include "mpi/waits.hpp"
 #include "report/collector.hpp"
+#include "transfer/exports.hpp"
 #include "transfer/overrides.hpp"
 #include "transfer/turns.hpp"
 
@@ -93,6 +94,8 @@ const char* Hop::prepare(const Call& call, Peers peers) {
     } else if (buffer.memory == Memory::kNew && message.is_persistent) {
         establish(buffer.allocation);
     }
+    if (!hops() && buffer.memory == Memory::kNew)
+        transfer::note_export(transfer::range_of(buffer.allocation));
     MLC_DEBUG_LOG("mpi: MPI_%s: %s, %zu bytes at %p", call.entry.name.data(), name_of(way_),
                   buffer.size, pointer_to(buffer.parts()[0].base));
     return nullptr;

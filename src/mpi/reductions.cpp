@@ -49,10 +49,9 @@ void follow_default_stream(const Call& call, Gpu& gpu, Operands operands) {
 
 team::Operand operand_of(const Buffer& buffer) {
     if (buffer.is_unused) return {};
-    const bool repays_mapping =
-        buffer.memory == route::Memory::kEstablished &&
-        Range::at(address_of(buffer.allocation.base), buffer.allocation.length)
-            .contains(bytes_of(buffer));
+    const bool repays_mapping = buffer.memory == route::Memory::kEstablished &&
+                                buffer.age == Age::kEstablished &&
+                                transfer::range_of(buffer.allocation).contains(bytes_of(buffer));
     return {bytes_of(buffer).begin, repays_mapping ? &buffer.allocation : nullptr};
 }
 

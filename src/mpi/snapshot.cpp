@@ -13,7 +13,7 @@ constexpr std::uint64_t kMostBytes = 64 << 20;
 std::uint64_t readable_size(const Buffer& buffer, const Part& part) {
     if (!part.is_used()) return 0;
     const Range span = part.layout.span(part.base);
-    const Range whole = Range::at(address_of(buffer.allocation.base), buffer.allocation.length);
+    const Range whole = transfer::range_of(buffer.allocation);
     if (part.is_read || whole.contains(span)) return part.layout.size();
     return whole.contains(span.begin) && part.layout.is_contiguous() ? whole.end - span.begin : 0;
 }

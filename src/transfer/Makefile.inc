@@ -6,6 +6,7 @@ src_transfer_libtransfer_la_SOURCES = \
     src/transfer/copy.cpp src/transfer/copy.hpp \
     src/transfer/detours.cpp src/transfer/detours.hpp \
     src/transfer/engines.cpp src/transfer/engines.hpp \
+    src/transfer/exports.cpp src/transfer/exports.hpp \
     src/transfer/first_waits.cpp src/transfer/first_waits.hpp \
     src/transfer/gpu.cpp src/transfer/gpu.hpp src/transfer/gpu_state.hpp \
     src/transfer/guards.cpp src/transfer/guards.hpp \

@@ -94,7 +94,7 @@ class RunCopier {
         constexpr std::size_t kSmallestPage = 4096;  // host memory has no bounds that we know
         const mlc_info_t info = describe(address);
         is_on_gpu_ = info.kind == MLC_KIND_DEVICE || info.kind == MLC_KIND_MANAGED;
-        allocation_ = is_on_gpu_ ? Range::at(address_of(info.base), info.length)
+        allocation_ = is_on_gpu_ ? range_of(info)
                                  : Range::at(align_down(address, kSmallestPage), kSmallestPage);
         if (!is_on_gpu_) return info.kind != MLC_KIND_UNKNOWN;
         Gpu* const gpu = gpu_for(info);

@@ -1,10 +1,15 @@
 // What memlocus keeps in one context for moving buffers: its streams, its kernels and its staging.
 #pragma once
 
+#include "base/range.hpp"
 #include "memlocus.h"
 #include "stream/default_stream.hpp"
 
 namespace mlc::transfer {
+
+inline Range range_of(const mlc_info_t& allocation) {
+    return Range::at(address_of(allocation.base), allocation.length);
+}
 
 // Never destroyed. Once its context has ended, it is not handed out again, and whatever still
 // refers to it touches none of that context's handles or memory.

@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "base/os.hpp"
 #include "config/options.hpp"
+#include "transfer/exports.hpp"
 #include "transfer/gpu_state.hpp"
 #include "transfer/ipc.hpp"
 #include "transfer/overrides.hpp"
@@ -72,12 +73,17 @@ Arena::Block* take_from_new_slab(Gpu* gpu, Place place, std::size_t size) {
         std::bit_ceil(std::max({excess(size, mark), excess(arena.total(), mark), first}));
     const std::size_t wanted =
         std::max(std::min(usual, kFullSlab) + mark, align_up(size, 2 * kMiB));
+    std::optional<ExportFence> fence;
+    if (place == Place::kDevice) fence.emplace();
     for (const std::size_t length : {std::min(wanted, room), least}) {
         const Address slab =
             place == Place::kPageable ? map_lazily(length) : allocate_for_good(place, length);
         if (slab == 0) continue;
         MLC_DEBUG_LOG("transfer: a new slab of %zu bytes at %p", length, pointer_to(slab));
-        return arena.take_from_new(Range::at(slab, length), size);
+        const Range range = Range::at(slab, length);
+        if (!fence || !overlaps_export(range)) return arena.take_from_new(range, size);
+        arena.take_from_new(range, length);  // it is never used, since its free would wait
+        return nullptr;
     }
     return nullptr;
 }

@@ -129,6 +129,8 @@ test_stack() {
         check_scenarios "$stack" sync-memops-after-pack MLC_SIM_VERSION=12000 "${ours[@]}" ./job
         check_scenarios "$stack" "first-calls-beside-kernel first-message-waits:vmm" "${ours[@]}" ./job
         check_scenarios "$stack" "first-message-waits:async longer-messages-beside-kernel:async" "${ours[@]}" ./job
+        check_scenarios "$stack" "lone-broadcast-beside-kernel longer-message-on-a-new-thread:async" \
+            "${ours[@]}" ./job threads:serialized
         check_scenarios "$stack, without context events" "short-warm-up beside-kernel:all" \
             MEMLOCUS_CONTEXT_EVENTS=no "${ours[@]}" ./job
         check_scenarios "$stack, in mode reloc" "first-calls-beside-kernel short-warm-up beside-kernel:isend" \
@@ -141,6 +143,9 @@ test_stack() {
     elif [[ $stack == as-shipped ]] && ! on_gpu; then
         check_scenarios "$stack, without pinned memory" broadcast-of-one-block \
             "${ours[@]}" ./job refusing:cuMemHostAlloc
+    fi
+    if has_cuda; then
+        check_scenarios "$stack" "first-slab-beside-kernel successor-beside-kernel" "${ours[@]}" ./job cuda-first
     fi
     if has_cuda && ! on_gpu; then
         check "$stack: ranks on one GPU take turns" takes_turns 2 MLC_SIM_MPS=0 "${ours[@]}" ./job cuda-first
@@ -158,13 +163,16 @@ test_stack() {
             check "$stack: a short one does not" own_neighbour_takes 64 "device hop"
             ;;
         ucx) on_gpu || check "$stack: UCC keeps its collectives" ucc_keeps_its_collectives ;;
-        mvapich) check "$stack: a thread whose buffers go directly counts too" every_thread_counts ;;
+        mvapich)
+            check "$stack: a thread whose buffers go directly counts too" every_thread_counts
+            check_scenarios "$stack" "agree beside-global-capture:all" "${ours[@]}" ./job cuda-first
+            ;;
         debian-mpich) check "an unknown MPI keeps its ways" unknown_mpi_keeps_its_ways ;;
     esac
     if [[ $stack == ucx || $stack == debian-mpich ]]; then
         check_scenarios "$stack" many-blocks:async "${ours[@]}" ./job
     fi
-    # A transport that knows CUDA may serve a window, fails beside a global capture, and keeps
+    # A transport that knows CUDA may serve a window, may fail beside a global capture, and keeps
     # handles that a reset invalidates.
     if [[ $stack != as-shipped ]] && ! has_cuda; then
         check "$stack: a GPU window is refused, with its cause" window_is_refused
