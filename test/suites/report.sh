@@ -11,8 +11,8 @@ hostile=$'a"b\\c\n\e[2J\xff%s'
 # names_the_async_buffer PML
 names_the_async_buffer() {
     local address
-    address=$(mpi_run "$1" "$memlocus" run --no-zero-copy --report --report-dir="$1" -- \
-        ./sender cuda-first one-from-a-pool | sed -n 's/^pool memory at //p')
+    pml=$1 passes "$memlocus" run --no-zero-copy --report --report-dir="$1" -- ./sender cuda-first one-from-a-pool
+    address=$(grep -aoP 'pool memory at \K.*' <<<"$output")
     cat "$1"/memlocus.rank[01].*.txt
     expect_match "$(cat "$1"/memlocus.rank0.*.txt)" "^${1/ob1/ompi} adapter: in effect"
     expect_match "$(grep -A3 'zero-copy: 1 ' "$1"/memlocus.rank0.*.txt | tr -d '\n')" \
