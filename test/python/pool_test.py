@@ -106,7 +106,7 @@ class Promises:
     def test_a_small_array_does_not_keep_the_memory_of_a_large_one(self):
         self.empty(1024 * MIB)
         self.framework.empty_cache()
-        small = self.empty(4 * MIB)
+        small = self.empty(20 * MIB)  # PyTorch takes this much for a smaller one too
         self.framework.empty_cache()
         self.assertLessEqual(memlocus.pool_usage(0).reserved, len(small) + self.spare)
 

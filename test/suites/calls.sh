@@ -144,7 +144,7 @@ fortran_has_lines() {
 # python_has_lines PYTHON LIBRARY
 python_has_lines() {
     [[ ! -d ${1%/bin/*}/conda-meta ]] || export CONDA_PREFIX=${1%/bin/*} # for CuPy
-    if on_gpu; then LD_LIBRARY_PATH+=:$mpi_libraries; fi
+    show_stack_to_mpi4py
     export PYTHONPATH=$source_dir/test/python PYTHONDONTWRITEBYTECODE=1
     reported -- "$1" "$source_dir/test/mpi/callers/arrays.py" "$2"
     holds "len(job['calls']) == 6 and are_lines_right()" \

@@ -28,6 +28,7 @@ computes_the_same() {
 sends_zero_copy() {
     cd "$scratch"
     use_stack "$2"
+    show_stack_to_mpi4py
     stack_run "$memlocus" run --no-zero-copy --report=json --report-dir=reports -- \
         "$python" "$python_tests/job.py" send "$1"
     "$python" "$python_tests/job.py" judge reports/*.json
@@ -64,6 +65,7 @@ framework() {
 
 manuals_job_runs() {
     use_stack ucx
+    show_stack_to_mpi4py
     stack_run "$memlocus" run -- "$python" "$python_tests/manual_test.py"
 }
 if has_module "$python" cupy && has_module "$python" mpi4py && (use_stack ucx >missing); then

@@ -21,7 +21,7 @@ names_the_async_buffer() {
 }
 
 sends_tensors() {
-    export LD_LIBRARY_PATH+=:$MLC_CUDA_MPI/lib
+    show_stack_to_mpi4py
     expect_equal "$(mpi_run ucx "$memlocus" run --no-zero-copy --report -- python3 \
         "$source_dir/test/report/tensors.py" 2>reports)" delivered || { cat reports && false; }
     expect_match "$(grep -A3 '^staged: ' reports)" 'allocated at +stream_ordered '

@@ -60,14 +60,14 @@ in_python() {
     local way=device
     has_cuda || way='(device|host)'
     [[ ! -d ${1%/bin/*}/conda-meta ]] || export CONDA_PREFIX=${1%/bin/*} # for CuPy
-    if on_gpu; then LD_LIBRARY_PATH+=:$mpi_libraries; fi
+    show_stack_to_mpi4py
     passes "$debug" "PYTHONPATH=$source_dir/test/python" PYTHONDONTWRITEBYTECODE=1 \
         "${ours[@]}" "$1" "$callers/arrays.py" "$2"
     expect_logged "mpi: MPI_$3: $way hop"
 }
 
 beside_nccl() {
-    LD_LIBRARY_PATH+=:$mpi_libraries
+    show_stack_to_mpi4py
     passes "$debug" "${ours[@]}" python3 -B "$callers/with_nccl.py"
     expect_logged 'mpi: MPI_Allreduce: one pass'
 }

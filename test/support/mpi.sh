@@ -146,6 +146,9 @@ use_stack() {
     esac && stack=$1
 }
 
+# A GPU host's mpi4py is built for no MPI in particular, and would find the system's.
+show_stack_to_mpi4py() { if on_gpu; then LD_LIBRARY_PATH+=:$mpi_libraries; fi; }
+
 # Whether the chosen stack takes GPU memory by itself.
 has_cuda() { [[ " ${stacks[*]} " == *" $stack "* ]]; }
 
