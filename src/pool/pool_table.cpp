@@ -226,7 +226,7 @@ bool trim_closed_pools(Patience patience) {
     return trimmed;
 }
 
-bool trim_pools_of_idle_contexts() {
+bool trim_pools_of_idle_contexts(Patience patience) {
     bool trimmed = trim_closed_pools(Patience::kNone);
     for_each_slot([&](PoolSlot& slot) MLC_UNANALYSED {
         std::uint64_t handle = 0;
@@ -235,8 +235,10 @@ bool trim_pools_of_idle_contexts() {
             if (slot.handle == 0 || slot.pool->heap.idle_bytes() == 0) return;
             handle = slot.handle;
         }
-        trimmed |= with_pool(handle, [](Pool& pool) {
-                       return status_of(slab_backing::trim(pool, 0, Patience::kBrief));
+        trimmed |= with_pool(handle, [&](Pool& pool) {
+                       const Result result = slab_backing::trim(pool, 0, patience);
+                       if (result == cuda::kNotReady) patience = Patience::kNone;
+                       return status_of(result);
                    }) == MLC_OK;
     });
     return trimmed;

@@ -62,6 +62,6 @@ void queue_for_trim(Pool& pool) MLC_REQUIRES(pool.mutex);
 bool trim_closed_pools(Patience patience = Patience::kBrief);
 
 // Frees the unused slabs of every pool whose context has no work. True if there were any.
-bool trim_pools_of_idle_contexts();
+bool trim_pools_of_idle_contexts(Patience patience);
 
 }  // namespace mlc::pool

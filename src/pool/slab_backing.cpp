@@ -1,5 +1,7 @@
 #include "pool/slab_backing.hpp"
 
+#include <utility>
+
 #include "base/log.hpp"
 #include "cuda/hooks/override.hpp"
 #include "pool/pool_table.hpp"
@@ -13,14 +15,16 @@ constexpr std::size_t kLargeSlabStep = 32 * kMiB;  // in which CUDA's pool grows
 
 namespace entry = cuda::entry;
 
-constinit thread_local bool keeps_slabs = false;  // while a pool that may not wait is growing
+// For an allocation that has failed. There is none while a pool that may not wait is growing.
+constinit thread_local std::optional<Patience> patience_to_trim = Patience::kBrief;
 
 // Only context events can show that freeing a slab would wait for no kernel.
 template <class... Parameters>
 Result on_allocate(cuda::Next<Parameters...> next, Parameters... arguments) {
     const Result result = next(arguments...);
-    const bool again = result == cuda::kOutOfMemory && !keeps_slabs &&
-                       stream::has_context_events() && trim_pools_of_idle_contexts();
+    const bool again = result == cuda::kOutOfMemory && patience_to_trim &&
+                       stream::has_context_events() &&
+                       trim_pools_of_idle_contexts(*patience_to_trim);
     return again ? next(arguments...) : result;
 }
 
@@ -152,9 +156,10 @@ class Search {
 
     bool grow(std::size_t length) {
         const auto source = [&](std::size_t granted, Address& base) {
-            keeps_slabs = !pool_.may_wait();
+            const Patience patience = std::exchange(patience_to_trim_, Patience::kNone);
+            patience_to_trim = pool_.may_wait() ? std::optional(patience) : std::nullopt;
             const Result result = allocate_slab(pool_.attr.kind, granted, base);
-            keeps_slabs = false;
+            patience_to_trim = Patience::kBrief;
             return result;
         };
         result_ = pool_.grow(request_, length, caller_, source, block_);
@@ -225,6 +230,7 @@ class Search {
     const CallerStream& caller_;
     Block* block_ = nullptr;
     Result result_ = kSuccess;
+    Patience patience_to_trim_ = Patience::kBrief;  // only the first try to grow has any
 };
 
 }  // namespace

@@ -144,7 +144,7 @@ TEST_F(BesideCuda, NoSlabIsFreedBesideAKernelAndAllAreOnceItEnds) {
     const Stream stream = has_context_events() ? other : side;
     void* block = take(pool, 32 * kMiB, stream);
     {
-        const Gate gate(side);
+        const Gate gate(side), second(side);  // on a GPU, one ends before the pool's patience
         EXPECT_OK(mlc_pool_free(block, stream));
         void* refused = nullptr;
         EXPECT_STATUS(mlc_pool_alloc(pool, 64 * kMiB, other, &refused), MLC_ERR_NO_MEMORY);
