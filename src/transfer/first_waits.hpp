@@ -1,7 +1,7 @@
 // UCX waits for all of a context's work twice as it first meets GPU memory: it sets SYNC_MEMOPS on
 // the context, and frees a byte that it allocated as a probe. Hops change the call in which that
 // happens, and a kernel may be waiting for that call. So the wait comes where stock has it, and
-// neither call is made unless the context is idle.
+// elsewhere UCX's own two calls are left out unless the context is idle.
 #pragma once
 
 #include "base/range.hpp"
