@@ -41,6 +41,8 @@ enum {
     STOCK_RESTARTS_NO_COLLECTIVES = IS_OPEN_MPI_4 || IS_MPICH_4_0,
     /* pml ucx takes a type without gaps to begin at its lower bound, if that is 0. */
     STOCK_TRUSTS_A_LOWER_BOUND_OF_0 = IS_OPEN_MPI,
+    /* In place and with empty parts, MPI_Ialltoallv reuses a buffer that it is still sending. */
+    STOCK_IALLTOALLV_RACES_IN_PLACE = IS_OPEN_MPI,
     /* MPI_Alltoallw fails in place and between groups, unless it is blocking. */
     STOCK_IALLTOALLW_IS_FRAIL = IS_OPEN_MPI || IS_MPICH_4_0,
     /* MPI_Neighbor_alltoallw with int counts loses data where a rank's two degrees differ. */

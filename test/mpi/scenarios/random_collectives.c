@@ -217,6 +217,10 @@ PROPERTY(random_collectives) {
     if (STOCK_IALLTOALLW_IS_FRAIL && collective->in == TYPED && (in_place || group->is_inter)) {
         manner = (manner_t){BLOCKING, 1};
     }
+    if (STOCK_IALLTOALLV_RACES_IN_PLACE && collective->post == post_Alltoallv && in_place &&
+        ranks > 2) {
+        manner = (manner_t){BLOCKING, 1};
+    }
     if (STOCK_NEIGHBOR_ALLTOALLW_NEEDS_LARGE_COUNTS &&
         collective->post == post_Neighbor_alltoallw) {
         large_counts = true;
