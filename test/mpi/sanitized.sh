@@ -23,6 +23,9 @@ declare -A adapters=([ucx]=ucx [ob1]=ompi [ompi4]=ompi4 [mvapich]=mpich)
 declare -A particular=([ucx]=sync-memops [ob1]="long-path:device,async put:host" [ompi4]=host-vmm
     [mvapich]="mpich-reuse-otherwise get-to-device:async,vmm")
 
+# These reach the same code of ours on each Open MPI.
+of_the_front() { [[ $stack == ob1 || $stack == ompi4 ]] || { computations && as_on_stock; }; }
+
 # is_clean FORMAT WORD...
 is_clean() {
     local reports
@@ -38,7 +41,7 @@ for name in "${stacks[@]}"; do
     check "$name: the job builds" build_job "$name"
     check "$name: threads and their buffers are clean" is_clean text threads:multiple churn
     with_tsan && continue # the rest has one thread at a time
-    read -rd '' -a words < <(echo "${particular[$name]}" && messages && computations && as_on_stock)
+    read -rd '' -a words < <(echo "${particular[$name]}" && messages && of_the_front)
     check "$name: the scenarios are clean" is_clean text threads:serialized "${words[@]}" device-reset
     check "$name: the ways are clean" is_clean json ways:all
 done

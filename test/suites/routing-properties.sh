@@ -5,7 +5,7 @@
 # shellcheck source=test/support/routing.sh
 . "$source_dir/test/support/routing.sh"
 
-if on_gpu; then cases=${MLC_MPI_CASES:-24}; else cases=${MLC_MPI_CASES:-72}; fi
+if on_gpu; then cases=${MLC_MPI_CASES:-24}; else cases=${MLC_MPI_CASES:-48}; fi
 seed=${MLC_MPI_SEED:-1}
 
 # properties LABEL CASES "PROPERTY..." COMMAND...

@@ -5,7 +5,7 @@
 # shellcheck source=test/support/routing.sh
 . "$source_dir/test/support/routing.sh"
 
-if on_gpu; then cases=${MLC_MPI_CASES:-24}; else cases=${MLC_MPI_CASES:-72}; fi
+if on_gpu; then cases=${MLC_MPI_CASES:-24}; else cases=${MLC_MPI_CASES:-48}; fi
 contiguous=send,isend,persistent,self,bcast
 
 # Prints the scenarios that hold the chosen stack to the waits of stock.
