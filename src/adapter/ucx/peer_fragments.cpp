@@ -44,6 +44,11 @@ bool keep(const Mapping& mapping) {
     return true;
 }
 
+bool has_kept() {
+    const Lock held(lock);
+    return kept_count != 0;
+}
+
 std::optional<Mapping> take_kept() {
     const Lock held(lock);
     return kept_count != 0 ? std::optional(kept[--kept_count]) : std::nullopt;
@@ -75,10 +80,8 @@ void on_drop(void* context, void* fragment) {
     if (mapping.pinned == nullptr) return;
     if (mapping.has_own_address() && !transfer::may_wait_for_context() && keep(mapping)) return;
     unmap(mapping);
-    while (transfer::may_wait_for_context()) {
-        const std::optional<Mapping> older = take_kept();
-        if (!older) break;
-        unmap(*older);
+    while (has_kept() && transfer::may_wait_for_context()) {
+        if (const std::optional<Mapping> older = take_kept()) unmap(*older);
     }
 }
 
