@@ -23,7 +23,7 @@ declare -A adapters=([ucx]=ucx [ob1]=ompi [ompi4]=ompi4 [mvapich]=mpich)
 declare -A particular=([ucx]=sync-memops [ob1]="long-path:device,async put:host" [ompi4]=host-vmm
     [mvapich]="mpich-reuse-otherwise get-to-device:async,vmm")
 
-# These reach the same code of ours on each Open MPI.
+# These are slow and mostly try the front, so they run on one stack of each binary interface.
 of_the_front() { [[ $stack == ob1 || $stack == ompi4 ]] || { computations && as_on_stock; }; }
 
 # is_clean FORMAT WORD...

@@ -26,7 +26,7 @@ def in_another_thread(function, *arguments):
 
 
 class Promises:
-    framework, spare = None, 0
+    framework, spare, small_size = None, 0, 4 * MIB
 
     def setUp(self):
         cls = type(self)
@@ -106,7 +106,7 @@ class Promises:
     def test_a_small_array_does_not_keep_the_memory_of_a_large_one(self):
         self.empty(1024 * MIB)
         self.framework.empty_cache()
-        small = self.empty(20 * MIB)  # PyTorch takes this much for a smaller one too
+        small = self.empty(self.small_size)
         self.framework.empty_cache()
         self.assertLessEqual(memlocus.pool_usage(0).reserved, len(small) + self.spare)
 
@@ -207,6 +207,7 @@ def first_bytes(tensors, results):
 
 class Torch(Promises, unittest.TestCase):
     name = "torch"
+    small_size = 20 * MIB  # PyTorch takes this much for a smaller array too
 
     def test_record_stream_holds_a_block_until_that_stream_has_passed(self):
         tensor, side = self.empty(12 * MIB), self.framework.torch.cuda.Stream()

@@ -11,7 +11,7 @@ test_stack() {
     has_cuda || actions+=,allgather
     # Where ranks take turns, UCX keeps a non-blocking message, and waits for room as on stock.
     local in_turns=${actions/,isend/}
-    if [[ $stack == ucx && ! ${CUDA_MPS_PIPE_DIRECTORY:-} ]] && on_gpu; then actions=$in_turns; fi
+    if [[ $stack == ucx ]] && lacks_mps; then actions=$in_turns; fi
     check_scenarios "$stack" "growing-buffers agree beside-full-gpu:$actions host-beside-full-gpu" \
         "${ours[@]}" ./job
     if [[ $stack == ucx || $stack == as-shipped ]]; then

@@ -153,7 +153,7 @@ test_stack() {
         check "$stack: nor with a GPU each" takes_turns 0 MLC_SIM_MPS=0 "${ours[@]}" ./job gpu-each cuda-next
         check "$stack: a short message needs no turn" short_messages_pass_full_gpu
     fi
-    if [[ $stack == ob1 ]] || { [[ $stack == ucx ]] && ! on_gpu; }; then # in turns, UCX keeps them
+    if [[ $stack == ob1 ]] || { [[ $stack == ucx ]] && ! lacks_mps; }; then # in turns, UCX keeps them
         check "$stack: managed pages that kernels may use stay on the GPU" managed_pages_may_move
     fi
     case $stack in

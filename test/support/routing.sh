@@ -15,6 +15,9 @@ noise+='|^\[WARNING\] yaksa: |was not returned to mpool ucp_requests$'
 # MPICH's single copy fails on a host type of more than 1,024 blocks.
 export MPIR_CVAR_CH4_CMA_ENABLE=0
 
+# On the simulation, a job has MPS unless it sets MLC_SIM_MPS=0.
+lacks_mps() { on_gpu && [[ ! ${CUDA_MPS_PIPE_DIRECTORY:-} ]]; }
+
 on_stack() {
     use_stack "$2" >"missing-$2" || { skip "routing on $2" "$(<"missing-$2")" && return; }
     # Open MPI 4's default one crashes in MPI_Compare_and_swap on shared memory.
